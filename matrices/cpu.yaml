@@ -2,9 +2,6 @@
 # device is about the library's interface, and holds on any platform.
 devmatrix: 1
 
-profiles:
-  cpu: {device: numpy-cpu, os: linux, machine: x86_64, count: 1, runner: ubuntu-latest}
-
 rules:
   ## What a library lacks for every op, and matrix products
 

@@ -2,45 +2,6 @@
 # that a card lacks, such as TF32 on a T4, needs no rule.
 devmatrix: 1
 
-# The libraries are those of NVIDIA's wheels for CUDA 13.0 and 12.9, with the cuDNN that PyTorch 2.13
-# pins, or the oldest that TensorFlow 2.22 accepts. `driver` is the newest CUDA that the driver runs.
-profiles:
-  h100:
-    <<: &h100 {arch: sm_90, compute: 9.0, count: 1, os: linux, machine: x86_64, runner: linux-h100}
-    device: cupy-cuda
-    version: 14.2
-    cuda: 13.0
-    facts: &cuda13 {driver: 13.0, cublas: 13.1.1, cufft: 12.0.0, cusolver: 12.0.4, cusparse: 12.6.3}
-  h100-torch:
-    <<: *h100
-    device: torch-cuda
-    version: 2.13
-    cuda: 13.0
-    facts: {<<: *cuda13, cudnn: 9.20.0}
-  h100-jax:
-    <<: *h100
-    device: jax-cuda
-    version: 0.10.2
-    cuda: 13.0
-    facts: {<<: *cuda13, cudnn: 9.20.0}
-  t4:
-    device: cupy-cuda
-    version: 14.2
-    arch: sm_75
-    compute: 7.5
-    cuda: 12.9
-    count: 1
-    os: linux
-    machine: x86_64
-    runner: linux-t4
-    facts: &cuda12 {driver: 12.9, cublas: 12.9.1, cufft: 11.4.1, cusolver: 11.7.5, cusparse: 12.5.10}
-  h100-tensorflow:
-    <<: *h100
-    device: tensorflow-cuda
-    version: 2.22
-    cuda: 12.5
-    facts: {<<: *cuda12, driver: 13.0, cudnn: 9.10.2}
-
 rules:
   - id: builtin:cuda-half-fft
     when:

@@ -2,9 +2,6 @@
 # The device has no float64 or complex128, which needs no rule.
 devmatrix: 1
 
-profiles:
-  m2: {device: torch-mps, version: 2.13, count: 1, os: macos, machine: arm64, runner: macos-m2}
-
 rules:
   - id: builtin:mps-pool-5d
     when: {device: torch-mps, version: "<2.9", needs: pool_5d}

@@ -5,31 +5,6 @@
 # uses it for pooling too, so every rule that spares no backend by name holds for tensorflow-rocm.
 devmatrix: 1
 
-# The libraries are those of ROCm 7.1, and `driver` is the amdgpu module that comes with it.
-profiles:
-  mi300:
-    <<: &mi300
-      {arch: gfx942, rocm: 7.1, hip: 7.1, count: 1, os: linux, machine: x86_64, runner: linux-mi300}
-    device: cupy-rocm
-    version: 14.2
-    facts: &rocm7 {driver: 6.16.6, rocblas: 5.1.0, rocfft: 1.0.35, rocsolver: 3.31.0, hipsparse: 4.1.0}
-  mi300-torch:
-    <<: *mi300
-    device: torch-rocm
-    version: 2.13
-    facts: &with-miopen {<<: *rocm7, miopen: 3.5.1}
-  mi300-jax: {<<: *mi300, device: jax-rocm, version: 0.10.2, facts: *with-miopen}
-  # AMD's image for this pair is rocm/tensorflow:rocm7.1.1-py3.12-tf2.20-dev.
-  mi300-tensorflow: {<<: *mi300, device: tensorflow-rocm, version: 2.20, facts: *with-miopen}
-  mi50-rocm2:
-    device: cupy-rocm
-    arch: gfx906
-    rocm: 2.6
-    count: 1
-    os: linux
-    machine: x86_64
-    runner: linux-mi50
-
 rules:
   - id: builtin:rocm-complex-blas
     when: {rocm: "<2.10", needs: complex_blas}

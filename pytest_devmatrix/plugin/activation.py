@@ -67,18 +67,17 @@ def activate(config: pytest.Config) -> Runner:
 
 def _assemble(config: pytest.Config) -> Runner:
     compat.leave_our_asserts_alone(config)
-    from ..backends import worker_environment
     from .collect.cells import Cells
     from .config.project import project_of
     from .events import Listener
-    from .run.assuming import Assuming
     from .run.recording import Recorder
     from .run.running import Runner
-    from .run.watchdog import Watchdog
-    from .workers.worker import Worker
 
     worker = None
     if given := _worker_input(config):
+        from ..backends import worker_environment
+        from .workers.worker import Worker
+
         worker = config.stash[_WORKER] = Worker(config, given)
         for name, value in worker_environment().items():
             os.environ.setdefault(name, value)
@@ -101,12 +100,16 @@ def _assemble(config: pytest.Config) -> Runner:
     limit = None if project.trial is None else project.trial.timeout
     if worker is not None:
         runner.retire, worker.unrun = worker.retire, runner.unrun
-        plugins["watchdog"] = Watchdog(config.stash[_STDERR], limit, worker.armed)
     elif isinstance(listener, Recorder):
         listener.unrun = runner.unrun
-        if limit is not None:
-            plugins["watchdog"] = Watchdog(config.stash[_STDERR], limit)
+    if worker is not None or limit is not None:
+        from .run.watchdog import Watchdog
+
+        on_arming = None if worker is None else worker.armed
+        plugins["watchdog"] = Watchdog(config.stash[_STDERR], limit, on_arming)
     if project.settings.assume is not None:
+        from .run.assuming import Assuming
+
         plugins["assuming"] = Assuming(runner.judged, listener)
     for name, plugin in plugins.items():
         config.pluginmanager.register(plugin, f"devmatrix-{name}")

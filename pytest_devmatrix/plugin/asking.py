@@ -13,8 +13,8 @@ from ..model.axes import AxisValue
 from ..model.cell import Cell
 from ..model.errors import BadInputError
 from ..model.gauge import current_gauge
+from ..model.records import Ask
 from ..model.status import Status
-from ..results import Ask
 from . import compat
 from .activation import runner_of
 from .collect.collecting import ambiguous_primary

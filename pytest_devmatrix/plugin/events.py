@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
-from typing import Any, Protocol
+from dataclasses import dataclass
+from typing import Protocol
 
 from ..matrix.analysis.lint import RuleWarning
 from ..model.device import DeviceInfo
-from ..results import CellRecord, ModuleRecord, decode_module, encode_module
+from ..model.records import CellRecord, ModuleRecord
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,24 +30,6 @@ class Collected:
     """As `RunRecord.files`. With it, `selected` counts only the tests of this shard's files."""
     advice: str | None = None
     """A last line for the summary."""
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            **{name: getattr(self, name) for name in self.__slots__},
-            "devices": [device.to_json() for device in self.devices],
-            "modules": [encode_module(module) for module in self.modules],
-            "rule_warnings": [asdict(warning) for warning in self.rule_warnings],
-        }
-
-    @classmethod
-    def from_json(cls, data: dict[str, Any]) -> Collected:
-        fields: dict[str, Any] = {
-            name: tuple(value) if isinstance(value, list) else value for name, value in data.items()
-        }
-        fields["devices"] = tuple(map(DeviceInfo.from_json, data["devices"]))
-        fields["modules"] = tuple(map(decode_module, data["modules"]))
-        fields["rule_warnings"] = tuple(RuleWarning(**each) for each in data["rule_warnings"])
-        return cls(**fields)
 
 
 class Listener(Protocol):

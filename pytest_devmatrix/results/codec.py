@@ -14,19 +14,15 @@ from typing import Any
 from ..model.arithmetic import ARITHMETICS, Remedy, declaration, shortest
 from ..model.cell import Size
 from ..model.device import DeviceInfo
+from ..model.records import Ask, CellRecord, Failure, FailureKind, ModuleRecord
 from ..model.status import Outcome, Status
 from . import fields
 from .fields import FieldError, Json, list_of, optional, required
 from .records import (
     FORMAT,
-    Ask,
-    CellRecord,
     EndRecord,
     ExpectedJob,
-    Failure,
-    FailureKind,
     MergeRecord,
-    ModuleRecord,
     RuleRecord,
     RunRecord,
     Shard,

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from ..model.errors import BadInputError
+from ..model.records import CellRecord, ModuleRecord
 from .codec import decode_cell, decode_end, decode_header, decode_merge, decode_module, decode_start
 from .fields import FieldError, required
-from .records import FORMAT, CellRecord, EndRecord, MergeRecord, ModuleRecord, Run, RunRecord, Start
+from .records import FORMAT, EndRecord, MergeRecord, Run, RunRecord, Start
 from .text import EmptyFileError, json_fault, read_text
 
 _EMPTY = "the results file is empty: its run stopped before it had collected its tests"

@@ -14,9 +14,10 @@ from collections.abc import Container, Iterable
 
 from ..model.cell import Cell
 from ..model.errors import BadInputError
+from ..model.records import CellRecord
 from ..model.status import Outcome
 from .fields import list_of, optional, required, scalars
-from .records import CellRecord, Run
+from .records import Run
 
 _AXES = ("op", "dtype")
 _LARGEST_BYTES = 2**30

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..model.node_ids import file_of
+from ..model.records import CellRecord
 from ..model.status import Outcome
-from .records import CellRecord, Run
+from .records import Run
 
 
 def skipped_everywhere(runs: Sequence[Run]) -> list[str]:

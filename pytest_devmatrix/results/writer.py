@@ -9,8 +9,9 @@ from typing import Any
 
 from ..model.errors import BadInputError
 from ..model.outputs import OutputKind, check_output
+from ..model.records import CellRecord, ModuleRecord
 from .codec import encode_cell, encode_end, encode_header, encode_merge, encode_module, encode_start
-from .records import CellRecord, EndRecord, MergeRecord, ModuleRecord, RunRecord, Start
+from .records import EndRecord, MergeRecord, RunRecord, Start
 
 # All ASCII, so an id with a lone surrogate (a file name in another encoding) comes back as it was.
 _to_json = json.JSONEncoder(allow_nan=False, check_circular=False).encode

@@ -64,3 +64,25 @@ def test_the_plugin_loads_with_autoloading_on(pytester, monkeypatch, flags):
     monkeypatch.delenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD")
     pytester.makepyfile("import pytest\n@pytest.mark.devmatrix\ndef test_x(xp): xp.ones(1)")
     pytester.runpytest_subprocess(*flags, "--dm-device=numpy").assert_outcomes(passed=1)
+
+
+def test_a_plain_run_loads_nothing_that_only_a_flag_or_another_library_needs(pytester):
+    pytester.makefile(".yaml", devmatrix="{devmatrix: 1, include: builtin:rocm, devices: [numpy]}")
+    pytester.makeconftest("""
+        import os, sys
+
+        opened = []
+        sys.addaudithook(lambda event, args: event == "open" and opened.append(str(args[0])))
+
+        def pytest_unconfigure():
+            print("read", *sorted({os.path.basename(p) for p in opened if p.endswith(".yaml")}))
+            print("imported", *sys.modules)
+    """)
+    pytester.makepyfile("import pytest\n@pytest.mark.devmatrix\ndef test_x(xp): pass")
+    result = pytester.runpytest_subprocess("-p", "devmatrix")
+    result.assert_outcomes(passed=1)
+    result.stdout.fnmatch_lines(["read capabilities.yaml devmatrix.yaml profiles.yaml rocm.yaml"])
+    imported = {name.removeprefix("pytest_devmatrix.") for name in result.outlines[-1].split()}
+    assert "plugin.run.running" in imported
+    unused = {"split", "results", "cases", "plugin.workers", "plugin.config.trial"}
+    assert imported.isdisjoint({*unused, "tensorflow", "mlx"})

@@ -22,7 +22,6 @@ from ...devices.host import numpy_dtype
 from ...devices.library import SAMPLE, Library, NoDeviceError, verify_doubled
 from ...devices.settings import GlobalSetting
 from ...model.dtypes import DTYPES
-from .modes import transformed
 from .versions import versions
 
 if TYPE_CHECKING:
@@ -135,6 +134,8 @@ class Jax(Library):
         return [*super().global_settings(), GlobalSetting(lambda: dict(jax.config.values), write)]
 
     def wrap(self, device: Device, function: Callable[..., Any], mode: str) -> Callable[..., Any]:
+        from .modes import transformed
+
         return transformed(function, mode)
 
     def synchronize(self, device: Device) -> None:

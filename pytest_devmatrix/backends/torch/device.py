@@ -15,7 +15,6 @@ from ...devices.settings import GlobalSetting
 from ...devices.versions import driver_version, library_versions
 from ...model.dtypes import COMMON_DTYPES, DTYPES, ML_DTYPES
 from ...model.private_names import PrivateNames
-from .precision import float32_precision, full_precision_sums
 from .settings import SWITCHES, settings_of
 
 if TYPE_CHECKING:
@@ -99,6 +98,8 @@ class Torch(Library):
     @contextmanager
     def activated(self, device: Device, precision: str) -> Iterator[None]:
         import torch
+
+        from .precision import float32_precision, full_precision_sums
 
         native = device.native
         with ExitStack() as stack:

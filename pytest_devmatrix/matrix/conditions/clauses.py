@@ -44,7 +44,8 @@ class Environment:
         return self._variables.setdefault(name, os.environ.get(name, ABSENT))
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+# Clauses are never changed. They are not frozen, because frozen classes slow every run's start.
+@dataclass(slots=True, eq=False)
 class Clause(ABC):
     """One key of a mapping. Each name under ``params`` and its like is a clause of its own."""
 
@@ -74,9 +75,10 @@ class Clause(ABC):
         return f"{self.key}: " + (value if self.name is None else f"{{{self.name}: {value}}}")
 
 
-@dataclass(frozen=True, slots=True, eq=False)
 class DeviceClause(Clause):
     """A key that is the same for all the cells of a device."""
+
+    __slots__ = ()
 
     def value_in(self, cell: Cell) -> Any:
         return self.value_on(cell.device)
@@ -87,7 +89,7 @@ class DeviceClause(Clause):
         return device.facts.get(self.name or self.key, ABSENT)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class NameClause(DeviceClause):
     patterns: tuple[str, ...]
     """In lower case."""
@@ -102,7 +104,7 @@ class NameClause(DeviceClause):
         return self.key == "platform" and ANY_ACCELERATOR in self.patterns and text != "cpu"
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class VersionClause(DeviceClause):
     ranges: tuple[VersionRange, ...]
 
@@ -111,7 +113,7 @@ class VersionClause(DeviceClause):
         return version is not None and any(version in versions for versions in self.ranges)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class PackageClause(VersionClause):
     environment: Environment
 
@@ -119,7 +121,7 @@ class PackageClause(VersionClause):
         return self.environment.version(str(self.name))
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class FactClause(DeviceClause):
     choices: Choices
     patterns: tuple[str, ...]
@@ -133,7 +135,7 @@ class FactClause(DeviceClause):
         return version is not None and any(version in versions for versions in self.ranges)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class EnvClause(FactClause):
     environment: Environment
 
@@ -141,7 +143,7 @@ class EnvClause(FactClause):
         return self.environment.variable(str(self.name))
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class AxisClause(Clause):
     choices: Choices
 
@@ -152,7 +154,7 @@ class AxisClause(Clause):
         return self.choices.accept(value)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class ParamClause(Clause):
     choices: Choices
 
@@ -163,9 +165,10 @@ class ParamClause(Clause):
         return self.choices.accept(value)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
 class CaseClause(ParamClause):
     """``values``, or a name under ``sizes`` or ``options``."""
+
+    __slots__ = ()
 
     def value_in(self, cell: Cell) -> Any:
         if self.name is None:
@@ -180,7 +183,7 @@ class CaseClause(ParamClause):
         return value if self.key == "sizes" and isinstance(value, tuple) else (value,)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class MemberClause(Clause):
     """``needs`` or ``marker``."""
 
@@ -193,7 +196,7 @@ class MemberClause(Clause):
         return not self.names.isdisjoint(value)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class IdClause(Clause):
     """``test``."""
 
@@ -206,7 +209,7 @@ class IdClause(Clause):
         return any(pattern.matches(value) for pattern in self.patterns)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class SourceClause(Clause):
     """``source``."""
 

@@ -18,6 +18,8 @@ from .sections import FORMAT, SECTIONS, section
 
 _SUFFIXES = (".yaml", ".yml")
 _MAX_INCLUDE_DEPTH = 64
+DEFINING = ("capabilities", "profiles")
+"""The built-in files that every matrix needs. The rest hold only rules, and are read on demand."""
 # Any other section would change the cells of other backends.
 _BACKEND_SECTIONS = ("devmatrix", "capabilities", "profiles", "rules")
 
@@ -49,23 +51,45 @@ class Files:
         self._seen: set[Path] = set()
         self._chain: list[Path] = []
         self.project: list[Table] = []
-        self.builtin: dict[Path, Table] = {}
+        self._builtin: dict[Path, Table | None] = dict.fromkeys(self._builtin_paths.values())
         self.included_builtins: set[Path] = set()
         self.complete = True
         """False if a file could not be read, so that what it defines is unknown."""
-        for path in self._builtin_paths.values():
+        for name in DEFINING:
+            self._read_builtin(self._builtin_paths[name])
+        self.of_backends = tuple((name, _real(path)) for name, path in of_backends)
+        for backend, path in self.of_backends:
+            if path not in self._builtin:
+                self._add_of_backend(backend, path)
+
+    @property
+    def builtin(self) -> dict[Path, Table]:
+        """The package's files that have been read, by name, and then those of the backends."""
+        return {path: table for path, table in self._builtin.items() if table is not None}
+
+    @property
+    def unread(self) -> list[Path]:
+        """The package's files that have not been needed so far."""
+        return [path for path in self._builtin_paths.values() if path not in self._seen]
+
+    def read_other_builtins(self) -> list[Table]:
+        return [table for table in map(self._read_builtin, self.unread) if table is not None]
+
+    def _read_builtin(self, path: Path) -> Table | None:
+        if path not in self._seen:
+            self._seen.add(path)
             status = path.stat()
             try:
                 node, problems = _parse_builtin(path, (status.st_mtime_ns, status.st_size))
             except MatrixError as error:
                 self._lost(error.problems)
-                continue
-            if (table := self._checked(path.name, node, problems)) is not None:
-                self.builtin[path] = table
-        self.of_backends = tuple((name, _real(path)) for name, path in of_backends)
-        for backend, path in self.of_backends:
-            if path not in self.builtin:
-                self._add_of_backend(backend, path)
+            else:
+                self._builtin[path] = self._checked(path.name, node, problems)
+        return self._builtin[path]
+
+    def _include_builtin(self, path: Path) -> None:
+        self.included_builtins.add(path)
+        self._read_builtin(path)
 
     def _add_of_backend(self, backend: str, path: Path) -> None:
         """Its rules count as built in: they hold in the suite alone, and no command edits them."""
@@ -82,7 +106,7 @@ class Files:
             return
         if table is None:
             return
-        self.builtin[path] = table
+        self._builtin[path] = table
         for key, (place, _) in table.entries.items():
             if key in SECTIONS and key not in _BACKEND_SECTIONS:
                 self._reader.complain(place, f"a backend's matrix cannot have {key!r}")
@@ -92,7 +116,7 @@ class Files:
         if text.startswith(BUILTIN_PREFIX):
             name = text.removeprefix(BUILTIN_PREFIX)
             if name in self._builtin_paths:
-                self.included_builtins.add(self._builtin_paths[name])
+                self._include_builtin(self._builtin_paths[name])
             else:
                 known = [BUILTIN_PREFIX + each for each in self._builtin_paths]
                 self._fail(origin, text, unknown("built-in matrix", text, known))
@@ -150,7 +174,7 @@ class Files:
     def _add_file(self, written: Path, origin: Node | None) -> None:
         path = _real(written)
         if path in self._builtin_paths.values():
-            self.included_builtins.add(path)
+            self._include_builtin(path)
         elif path in self._chain and origin is not None:
             cycle = [*self._chain[self._chain.index(path) :], path]
             self._reader.complain(origin, f"include cycle: {' -> '.join(map(self.shown, cycle))}")

@@ -84,6 +84,9 @@ def condition_from(data: object, matrix: Matrix) -> Condition:
 def _assemble(
     reader: Reader, files: Files, backends: Iterable[str], ops: Sequence[OpListing]
 ) -> Matrix:
+    if files.of_backends:
+        # A backend's file may be one of ours, or repeat the id of a rule in one.
+        files.read_other_builtins()
     builtin, project = list(files.builtin.values()), files.project
     registered = frozenset(name.lower() for name in backends)
 
@@ -123,28 +126,36 @@ def _assemble(
         {key.text: read_capability(reader, reading, key.text, node) for key, node in each}
         for reading, each in zip((of_builtin, conditions), declared, strict=True)
     )
-    unread = _only_for_the_suite(files)
-    at_once = [table for path, table in files.builtin.items() if path not in unread]
-    rules = _rules(reader, [*zip(project, repeat(conditions)), *zip(at_once, repeat(of_builtin))])
-    disabled = _disabled(reader, files, rules)
+    rules = _rules(reader, [*zip(project, repeat(conditions)), *zip(builtin, repeat(of_builtin))])
+
+    def other_rules() -> dict[str, Rule]:
+        return _rules(reader, [(table, of_builtin) for table in files.read_other_builtins()])
+
+    to_disable = list(_to_disable(reader, project))
+    if any(entry.text.strip() not in rules for entry in to_disable):
+        rules = other_rules() | rules
+    disabled = _disabled(reader, files, to_disable, rules)
     devices = _devices(reader, conditions, project)
     suite = read_suite(reader, conditions, project)
     supported = read_supported(reader, conditions, project)
     reader.finish()
 
-    in_force = tuple(_for_its_backend(rules[name], files) for name in rules if name not in disabled)
+    def in_order(each: Iterable[Rule]) -> tuple[Rule, ...]:
+        places = {path: place for place, path in enumerate(files.builtin)}
+        return tuple(sorted(each, key=lambda rule: places.get(rule.path, -1)))
+
+    in_force = in_order(_for_its_backend(rules[n], files) for n in rules if n not in disabled)
     applied = tuple(r for r in in_force if not r.builtin or r.path in files.included_builtins)
 
     def with_the_unread() -> tuple[Rule, ...]:
-        rest = _rules(reader, [(files.builtin[path], of_builtin) for path in unread])
+        others = other_rules().values()
         reader.finish()
-        places = {path: place for place, path in enumerate(files.builtin)}
-        return tuple(sorted((*in_force, *rest.values()), key=lambda r: places.get(r.path, -1)))
+        return in_order((*in_force, *others))
 
     return Matrix(
         project=Scope(applied, project_axes, needs | builtin_capabilities | own_capabilities),
         conformance=Scope(
-            UnreadRules(with_the_unread) if unread else in_force,
+            UnreadRules(with_the_unread) if files.unread else in_force,
             {**project_axes, **builtin_axes},
             own_capabilities | needs | builtin_capabilities,
         ),
@@ -160,13 +171,6 @@ def _assemble(
         suite=suite,
         supported=supported,
     )
-
-
-def _only_for_the_suite(files: Files) -> list[Path]:
-    """The package's files whose rules can wait, as no other file names or repeats their ids."""
-    if files.of_backends or any(section(table, "disable") for table in files.project):
-        return []
-    return [path for path in files.builtin if path not in files.included_builtins]
 
 
 def _for_its_backend(rule: Rule, files: Files) -> Rule:
@@ -234,23 +238,29 @@ def _rules(reader: Reader, tables: list[tuple[Table, ConditionReader]]) -> dict[
     return rules
 
 
-def _disabled(reader: Reader, files: Files, rules: Mapping[str, Rule]) -> set[str]:
+def _to_disable(reader: Reader, tables: list[Table]) -> Iterator[Scalar]:
+    for table in tables:
+        if node := section(table, "disable"):
+            yield from reader.scalars(node, "'disable'")
+
+
+def _disabled(
+    reader: Reader, files: Files, entries: Iterable[Scalar], rules: Mapping[str, Rule]
+) -> set[str]:
     disabled = set()
-    for table in files.project:
-        node = section(table, "disable")
-        for entry in reader.scalars(node, "'disable'") if node else ():
-            name = entry.text.strip()
-            if name in rules:
-                disabled.add(name)
-            elif name.startswith(BUILTIN_PREFIX):
-                guess = nearest(name, rules)
-                reader.notes.append(
-                    f"{entry.where}: 'disable' names {name!r}, which is not a built-in rule now; "
-                    + ("remove it" if guess is None else f"remove it, or did you mean {guess!r}?")
-                )
-            elif files.complete:
-                known = rules if nearest(name, rules) else ()
-                reader.complain(entry, unknown("rule", name, known))
+    for entry in entries:
+        name = entry.text.strip()
+        if name in rules:
+            disabled.add(name)
+        elif name.startswith(BUILTIN_PREFIX):
+            guess = nearest(name, rules)
+            reader.notes.append(
+                f"{entry.where}: 'disable' names {name!r}, which is not a built-in rule now; "
+                + ("remove it" if guess is None else f"remove it, or did you mean {guess!r}?")
+            )
+        elif files.complete:
+            known = rules if nearest(name, rules) else ()
+            reader.complain(entry, unknown("rule", name, known))
     return disabled
 
 

@@ -13,12 +13,14 @@ from dataclasses import replace
 import numpy as np
 
 from ...judge import trees
-from ...judge.noise import Rounding, derive
 from ...judge.problem import Criterion, Problem
 from ...judge.roundoff import is_inexact
 
 
 def judge_rnn(problem: Problem) -> Criterion:
+    # Collection, and a test that makes no check, need not import this large package.
+    from ...judge.noise import Rounding, derive
+
     rounding = Rounding.of(problem)
     # Real 16-bit kernels keep gates and states in 16 bits between operations.
     rounding = replace(rounding, results=rounding.factors)

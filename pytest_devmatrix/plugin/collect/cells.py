@@ -17,8 +17,8 @@ from ...model.axes import AxisValue
 from ...model.cell import CONFORMANCE_PREFIX, USUAL_VALUES, Cell
 from ...model.dtypes import dtype_name
 from ...model.errors import BadInputError
+from ...model.records import CellRecord
 from ...model.status import Outcome
-from ...results import CellRecord
 from ..config.ids import Ids
 from ..config.options import MARKER
 from ..config.project import Project, merged_answers

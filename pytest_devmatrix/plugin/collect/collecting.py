@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Generator, Mapping, Sequence
+from collections.abc import Collection, Generator, Sequence
 from datetime import date
+from typing import TYPE_CHECKING
 
 import pytest
 
-from ... import split
 from ...model.device import DeviceInfo
 from ...model.errors import BadInputError
 from ...model.node_ids import file_of
+from ...model.records import Ask, ModuleRecord
 from ...model.status import Outcome
-from ...results import Ask, ModuleRecord
-from ...results.roster import pack_roster
 from ..events import Collected, Listener
 from ..parametrizers import check_parametrizers
 from ..terminal.summary import device_lines
 from .cells import Cells
-from .meanings import meanings_of
 from .modules import (
     cause_of,
     judge_by_name,
@@ -28,7 +26,9 @@ from .modules import (
     skipping_all_of,
 )
 from .rule_warnings import rule_warnings
-from .sharding import Sharding
+
+if TYPE_CHECKING:
+    from .sharding import Sharding
 
 _ADVICE = "tip: --dm-catalogue 2 adds larger cases, and finds reads and writes out of bounds"
 
@@ -41,10 +41,18 @@ def ambiguous_primary(devices: Sequence[DeviceInfo], cause: str, cell_id: str) -
     )
 
 
+def _sharding(cells: Cells) -> Sharding | None:
+    if cells.project.shard is None:
+        return None
+    from .sharding import Sharding
+
+    return Sharding(cells.project, cells.ids, *cells.project.shard)
+
+
 class Collecting:
     def __init__(self, cells: Cells, listener: Listener) -> None:
         self._cells, self._project, self._listener = cells, cells.project, listener
-        self._sharding = Sharding(cells.project, cells.ids)
+        self._sharding = _sharding(cells)
         self._everything: list[pytest.Item] = []
         self._modules: dict[str, ModuleRecord] = {}
         self._asks: dict[str, list[Ask]] = {}
@@ -59,7 +67,7 @@ class Collecting:
 
     @pytest.hookimpl(tryfirst=True, specname="pytest_make_collect_report")
     def pytest_pass_over_a_file(self, collector: pytest.Collector) -> pytest.CollectReport | None:
-        if self._sharding.is_anothers(collector):
+        if self._sharding is not None and self._sharding.is_anothers(collector):
             return pytest.CollectReport(collector.nodeid, "passed", None, [])
         return None
 
@@ -123,21 +131,27 @@ class Collecting:
         job = project.job(project.present or devices)
 
         selected, fingerprint, shard_line = len(session.items), None, None
-        shard, files = self._sharding.shard, None
+        sharding, files, meanings, roster = self._sharding, None, {}, ""
         is_worker = hasattr(project.config, "workerinput")
-        is_compared = is_worker or (shard is not None and shard.total > 1 and settings.results)
-        meanings = meanings_of(session.items, self._cells.ids) if is_compared else {}
+        if is_worker or (sharding is not None and sharding.shard.total > 1 and settings.results):
+            from .meanings import meanings_of
+
+            meanings = meanings_of(session.items, self._cells.ids)
         items, shards = list(session.items), {}
-        if shard is not None:
-            division = self._sharding.divide(list(map(self._cells.ids.of, items)), job)
+        if sharding is not None:
+            division = sharding.divide(list(map(self._cells.ids.of, items)), job)
             fingerprint, shard_line, files = division.fingerprint, division.line, division.files
             shards = dict(division.shards)
-            self._keep(session, {id_ for id_, number in shards.items() if number == shard.index})
+            self._keep(session, {id_ for id_, n in shards.items() if n == sharding.shard.index})
         planned: tuple[str, ...] = ()
         if settings.results is not None or is_worker:
             planned = tuple(map(self._cells.ids.of, session.items))
-        if settings.results is not None and fingerprint is None:
-            fingerprint = split.fingerprint([planned])
+        if settings.results is not None:
+            from ... import split
+            from ...results.roster import pack_roster
+
+            fingerprint = fingerprint or split.fingerprint([planned])
+            roster = pack_roster((shards.get(c.id, 1), c) for c in map(self._cells.cell_of, items))
         modules = list(self._modules.values())
         modules += [ModuleRecord(m, Outcome.PASSED, "", tuple(a)) for m, a in self._asks.items()]
         return Collected(
@@ -152,13 +166,10 @@ class Collecting:
             meanings=meanings,
             files=files,
             warnings=tuple(warnings),
-            roster="" if settings.results is None else self._roster(items, shards),
+            roster=roster,
             rule_warnings=tuple(of_rules),
             advice=_ADVICE if self._cells.has_first_edition and not settings.catalogue else None,
         )
-
-    def _roster(self, items: Sequence[pytest.Item], number: Mapping[str, int]) -> str:
-        return pack_roster((number.get(c.id, 1), c) for c in map(self._cells.cell_of, items))
 
     def _on_trial(self, items: Sequence[pytest.Item]) -> set[str]:
         trial = self._project.trial

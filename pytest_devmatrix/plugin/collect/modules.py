@@ -11,7 +11,7 @@ import pytest
 from ...matrix import Verdict
 from ...matrix.analysis.whole_modules import verdict_on_all_below
 from ...model.node_ids import file_of
-from ...results import Ask
+from ...model.records import Ask
 from .. import compat
 from ..config.options import MARKER
 from .cells import Cells

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,28 +9,15 @@ from functools import cached_property
 import pytest
 
 from ... import split
-from ...model.errors import BadInputError
 from ...model.wording import counted
 from ...results import Shard
 from ...split.by_files import FileSplit
+from ...split.timings import for_job
 from ..config.ids import Ids
 from ..config.narrowing import narrowing_arguments
 from ..config.project import Project
 from ..config.targets import Targets
 from ..terminal.summary import duration
-
-
-def requested_shard(project: Project) -> tuple[Shard | None, str | None]:
-    """This run's shard, and the CI variables that it came from."""
-    if project.settings.shard is None:
-        return None, None
-    for flag, option in (("--lf", "lf"), ("--sw", "stepwise"), ("--sw-skip", "stepwise_skip")):
-        if project.config.getoption(option, False):
-            raise BadInputError(
-                f"--dm-shard cannot be used with {flag}: it selects by this machine's cache, "
-                "so the shards would not add up to one run"
-            )
-    return split.parse_shard(project.settings.shard, os.environ)
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,23 +32,23 @@ class Division:
 
 
 class Sharding:
-    def __init__(self, project: Project, ids: Ids) -> None:
+    def __init__(self, project: Project, ids: Ids, shard: Shard, source: str | None) -> None:
         self._project, self._ids = project, ids
         self._targets = Targets(project.config, ids)
-        self.shard, self._source = requested_shard(project)
+        self.shard, self._source = shard, source
         self._files: dict[str, tuple[int, ...]] = {}
 
     def is_anothers(self, collector: pytest.Collector) -> bool:
         """Whether it is a file that this shard must not import."""
         is_file = isinstance(collector, pytest.File)
-        if self.shard is None or self._project.settings.split != "files" or not is_file:
+        if self._project.settings.split != "files" or not is_file:
             return False
         file = self._ids.of(collector)
         shards = self._files[file] = self._file_split.shards_of(file)
         return self.shard.index - 1 not in shards
 
     def _timings(self, job: str) -> split.Timings:
-        return self._targets.with_our_ids(self._project.timings(job))
+        return self._targets.with_our_ids(for_job(self._project.timed_jobs, job))
 
     @cached_property
     def _file_timings(self) -> split.Timings:
@@ -71,13 +57,11 @@ class Sharding:
 
     @cached_property
     def _file_split(self) -> FileSplit:
-        assert self.shard is not None
         return self._targets.file_split(self.shard.total, self._file_timings)
 
     def divide(self, ids: Sequence[str], job: str) -> Division:
-        assert self.shard is not None
         if self._project.settings.split == "files":
-            return self._by_files(ids, job, self.shard)
+            return self._by_files(ids, job)
         whole = split.split(ids, self.shard.total, self._timings(job))
         shards = {id: number for number, each in enumerate(whole.shards, 1) for id in each}
         size = f"{sum(shards[id] == self.shard.index for id in ids)} of {len(ids)} tests"
@@ -85,7 +69,8 @@ class Sharding:
         line = self._line(job, size, whole.timed_share, predicted, whole.fingerprint)
         return Division(shards, whole.fingerprint, line)
 
-    def _by_files(self, ids: Sequence[str], job: str, shard: Shard) -> Division:
+    def _by_files(self, ids: Sequence[str], job: str) -> Division:
+        shard = self.shard
         divided = self._file_split.divide(ids, self._files)
         shards = {id: number + 1 for id, number in divided.items()}
         files = {file: tuple(n + 1 for n in each) for file, each in sorted(self._files.items())}

@@ -13,7 +13,6 @@ from pathlib import Path
 
 import pytest
 
-from ...model.errors import BadInputError
 from .options import with_values_joined
 
 _FLAG = "--dm-results="
@@ -45,6 +44,7 @@ def empty_results_missed(config: pytest.Config) -> None:
 
 
 def _empty(config: pytest.Config, name: str) -> None:
+    from ...model.errors import BadInputError
     from ...model.outputs import OutputKind, check_output
 
     # If the file may not be written, the run says so when it starts.

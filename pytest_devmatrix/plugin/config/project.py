@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
@@ -16,10 +17,13 @@ from ...matrix import Matrix, load
 from ...model.device import RESERVED_PLATFORMS, DeviceInfo
 from ...model.errors import BadInputError, unknown
 from ...ops import Registry
-from ...split.timings import Timings, for_job, read_jobs
 from .. import compat
 from .settings import read_settings
-from .trial import Trial, read_trial
+
+if TYPE_CHECKING:
+    from ...results import Shard
+    from ...split import Timings
+    from .trial import Trial
 
 GPU_PLATFORMS = ("cuda", "rocm")
 """The platforms whose GPUs ``--dm-gpus-per-worker`` shares out."""
@@ -38,7 +42,7 @@ def project_of(config: pytest.Config) -> Project:
 
 
 class Project:
-    """Everything is worked out on first use, and once."""
+    """Everything is worked out on first use, and once. What few runs need is imported then."""
 
     def __init__(self, config: pytest.Config) -> None:
         self.config = config
@@ -95,7 +99,11 @@ class Project:
 
     @cached_property
     def trial(self) -> Trial | None:
-        return read_trial(self.settings.trial) if self.settings.trial else None
+        if self.settings.trial is None:
+            return None
+        from .trial import read_trial
+
+        return read_trial(self.settings.trial)
 
     @cached_property
     def matrix(self) -> Matrix:
@@ -119,17 +127,33 @@ class Project:
             ops=self.ops.added,
         )
 
-    def timings(self, job: str | None) -> Timings:
-        return for_job(self._timed_jobs, job)
+    @cached_property
+    def shard(self) -> tuple[Shard, str | None] | None:
+        """This run's shard, and the CI variables that it came from."""
+        if self.settings.shard is None:
+            return None
+        for flag, option in (("--lf", "lf"), ("--sw", "stepwise"), ("--sw-skip", "stepwise_skip")):
+            if self.config.getoption(option, False):
+                raise BadInputError(
+                    f"--dm-shard cannot be used with {flag}: it selects by this machine's cache, "
+                    "so the shards would not add up to one run"
+                )
+        from ...split import parse_shard
+
+        return parse_shard(self.settings.shard, os.environ)
 
     @cached_property
-    def _timed_jobs(self) -> dict[str, Timings]:
+    def timed_jobs(self) -> dict[str, Timings]:
         # The ini key serves sharded runs only: a laptop need not have CI's timings.
         wanted = self.settings.shard or self.config.getoption("dm_timings")
-        return read_jobs(self.timings_path) if self.timings_path is not None and wanted else {}
+        if self.timings_path is None or not wanted:
+            return {}
+        from ...split.timings import read_jobs
+
+        return read_jobs(self.timings_path)
 
     def check_timings(self) -> None:
-        _ = self._timed_jobs
+        _ = self.timed_jobs
 
     def job(self, devices: Iterable[DeviceInfo]) -> str:
         return self.settings.job or "+".join(sorted(device.name for device in devices))

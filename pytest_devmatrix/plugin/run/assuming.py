@@ -7,7 +7,7 @@ from collections.abc import Callable
 import pytest
 
 from ...model.errors import BadInputError
-from ...results import CellRecord
+from ...model.records import CellRecord
 from ..events import Listener
 
 

@@ -14,9 +14,8 @@ from ...matrix.verdicts.rules import SlowMatchError
 from ...model.arithmetic import VacuousBoundError, remedy_of, shortest
 from ...model.cell import Cell
 from ...model.gauge import Gauge
+from ...model.records import LONGEST_MESSAGE, Ask, CellRecord, Failure, FailureKind
 from ...model.status import Outcome, Status, strongest
-from ...results import Ask, CellRecord, Failure, FailureKind
-from ...results.records import LONGEST_MESSAGE
 from .. import compat
 
 # If a cell's phases or subtests end differently, it gets the outcome that comes last in this list.

@@ -12,7 +12,7 @@ import pytest
 
 from ...devices import Device
 from ...matrix import Verdict
-from ...results import Ask
+from ...model.records import Ask
 from .. import compat
 from ..collect.parametrize import CaseToken, DtypeToken, NamespaceToken
 from .cell_run import CellRun

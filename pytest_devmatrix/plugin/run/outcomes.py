@@ -9,8 +9,8 @@ from __future__ import annotations
 import pytest
 
 from ...matrix.verdicts.rules import SlowMatchError
+from ...model.records import Failure, FailureKind
 from ...model.status import Outcome, Status
-from ...results import Failure, FailureKind
 from .cell_run import CellRun, StaleRule, cite, failure_of, is_timeout, stale_message
 
 

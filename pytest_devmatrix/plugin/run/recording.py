@@ -1,23 +1,16 @@
-"""The reporting side of a run: the results file and the terminal summary."""
+"""The reporting side of a run: the terminal summary and the exit status, and the file if asked."""
 
 from __future__ import annotations
 
-import subprocess
-import time
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable
 from dataclasses import replace
-from datetime import UTC, datetime
-from pathlib import Path
 
 import pytest
 
-from ...model.arithmetic import shortest
 from ...model.errors import BadInputError
+from ...model.records import CellRecord
 from ...model.status import Outcome
-from ...results import CellRecord, EndRecord, RuleRecord, RunRecord, Writer
-from ..collect.sharding import requested_shard
-from ..config.narrowing import narrowing_arguments
 from ..config.project import Project
 from ..events import Collected
 from ..terminal.summary import Tally, device_lines
@@ -28,17 +21,16 @@ class Recorder:
 
     def __init__(self, project: Project, *, probes_here: bool) -> None:
         self._project, self._config = project, project.config
-        self._began, self._started = time.perf_counter(), datetime.now(UTC)
         self._probes_here, self._devices_shown = probes_here, False
-        self._shard, _ = requested_shard(project)
+        self._shard_count = 1 if project.shard is None else project.shard[0].total
         self._tally = Tally(assumed=project.settings.assume is not None)
-        self._recorded: Counter[str] = Counter()
         self._finished = 0
-        self._reruns: dict[str, str] = {}
         self._collected: Collected | None = None
-        self._writer = Writer(project.settings.results) if project.settings.results else None
-        if self._writer is not None:
-            self._config.add_cleanup(self._writer.close)
+        self._file = None
+        if project.settings.results is not None:
+            from .results_file import ResultsFile
+
+            self._file = ResultsFile(project, project.settings.results)
         self.unrun: Callable[[Counter[str]], Iterable[CellRecord]] = lambda missing: ()
         """Describes the cells with these ids, which a run that stopped early never reached."""
 
@@ -61,62 +53,18 @@ class Recorder:
         self._collected = collected
         for module in collected.modules:
             self._tally.add_module(module)
-        if self._writer is not None:
-            self._writer.header(self._header(collected))
-            for module in collected.modules:
-                self._writer.module(module)
-
-    def _header(self, collected: Collected) -> RunRecord:
-        settings = self._project.settings
-        return RunRecord(
-            devices=collected.devices,
-            rules=tuple(
-                RuleRecord(
-                    r.id,
-                    r.reason,
-                    r.where,
-                    r.status,
-                    r.tolerance_factor,
-                    r.link,
-                    shortest(r.arithmetic),
-                )
-                for r in self._project.matrix.rules
-            ),
-            planned=collected.planned,
-            started=self._started.isoformat(timespec="microseconds"),
-            job=collected.job,
-            shard=self._shard,
-            fingerprint=collected.fingerprint,
-            selected=collected.selected if collected.files is None else None,
-            files=collected.files,
-            required=settings.devices,
-            commit=_commit_of(self._project.root),
-            assumed=settings.assume,
-            cases=settings.cases,
-            catalogue=settings.catalogue or 1,
-            seed=settings.seed,
-            search=settings.search,
-            roster=collected.roster,
-            matrix=self._project.matrix.digest,
-            narrowed=narrowing_arguments(self._config),
-            meanings=collected.meanings if self._shard else {},
-        )
+        if self._file is not None:
+            self._file.collected(collected)
 
     def started(self, record: CellRecord, rerun: str) -> None:
-        if self._writer is not None:
-            self._reruns[record.id] = rerun
-            failed = None if record.failure is None else replace(record, rerun=rerun)
-            self._writer.start(record.id, record.where, rerun, failed)
+        if self._file is not None:
+            self._file.started(record, rerun)
 
     def finished(self, record: CellRecord) -> None:
         self._tally.add(record)
         self._finished += 1
-        if self._writer is not None:
-            self._recorded[record.id] += 1
-            rerun = self._reruns.pop(record.id, None)
-            if record.failure is not None:
-                record = replace(record, rerun=rerun)
-            self._writer.cell(record)
+        if self._file is not None:
+            self._file.finished(record)
 
     def aborted(self, message: str) -> None:
         """pytest itself prints the usage error that follows."""
@@ -131,7 +79,7 @@ class Recorder:
         not_judged = any(module.outcome is Outcome.NOT_RUN for module in collected.modules)
         all_skipped = any(module.asks for module in collected.modules)
         # Other shards may have files with tests in them, which only 'devmatrix merge' can tell.
-        is_a_part = bool(collected.files) and self._shard is not None and self._shard.total > 1
+        is_a_part = bool(collected.files) and self._shard_count > 1
         if session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and (
             collected.selected
             or is_a_part
@@ -142,16 +90,14 @@ class Recorder:
         with_workers = self._config.pluginmanager.hasplugin("dsession")
         if with_workers and not session.exitstatus and self._finished < len(collected.planned):
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
-        if self._writer is not None:
+        if self._file is not None:
             try:
-                self._record_the_rest(collected)
-                seconds = time.perf_counter() - self._began
-                self._writer.end(EndRecord(int(session.exitstatus), seconds))
+                self._record_the_rest(Counter(collected.planned) - self._file.recorded)
+                self._file.end(int(session.exitstatus))
             except BadInputError as error:
                 pytest.exit(str(error), pytest.ExitCode.USAGE_ERROR)
 
-    def _record_the_rest(self, collected: Collected) -> None:
-        missing = Counter(collected.planned) - self._recorded
+    def _record_the_rest(self, missing: Counter[str]) -> None:
         known = {record.id: record for record in self.unrun(missing)} if missing else {}
         only_collected = self._config.getoption("collectonly")
         reason = "only collected" if only_collected else "the run stopped before this test"
@@ -181,18 +127,3 @@ class Recorder:
             terminalreporter.write_line(f"warning: {warning}", yellow=True)
         if self._collected.advice:
             terminalreporter.write_line(self._collected.advice)
-
-
-def _commit_of(root: Path) -> str | None:
-    try:
-        git = subprocess.run(
-            ["git", "rev-parse", "--verify", "--quiet", "HEAD"],
-            cwd=root,
-            capture_output=True,
-            text=True,
-            timeout=10,
-            check=False,
-        )
-    except (OSError, subprocess.TimeoutExpired):
-        return None
-    return git.stdout.strip() or None

@@ -20,8 +20,8 @@ from ...model.device import DeviceInfo
 from ...model.errors import BadInputError, UnsupportedError
 from ...model.gauge import Gauge, using
 from ...model.node_ids import file_of
+from ...model.records import Ask, CellRecord, Failure, FailureKind
 from ...model.status import Outcome
-from ...results import Ask, CellRecord, Failure, FailureKind
 from .. import compat
 from ..collect.cells import Cells, record_before_running
 from ..collect.collecting import Collecting

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from ...matrix import Rule
+from ...model.records import CellRecord
 from ...model.status import Outcome, Status
 from ...model.wording import counted
-from ...results import CellRecord
 
 _MOST_CAUSES = {"skipped": 5, "expected to fail": 2}
 _LONGEST_REASON = 110

@@ -10,9 +10,9 @@ from ...matrix import Rule
 from ...model.arithmetic import ADMITS_ZEROS, spelled
 from ...model.axes import OPS
 from ...model.device import DeviceInfo
+from ...model.records import Ask, CellRecord, ModuleRecord
 from ...model.status import Outcome, Status
 from ...model.wording import counted
-from ...results import Ask, CellRecord, ModuleRecord
 from .folding import Causes
 
 if TYPE_CHECKING:

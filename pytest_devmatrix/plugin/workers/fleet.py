@@ -12,8 +12,9 @@ import pytest
 
 from ...model.device import DeviceInfo
 from ...model.errors import BadInputError
+from ...model.records import CellRecord, Failure, FailureKind
 from ...model.status import Outcome
-from ...results import CellRecord, Failure, FailureKind, decode_cell
+from ...results import decode_cell
 from ...results.meanings import reordered
 from .. import compat
 from ..config.project import GPU_PLATFORMS, project_of
@@ -22,6 +23,7 @@ from ..run.last_words import ENDED_WHILE_SHRINKING
 from ..run.recording import Recorder
 from ..run.running import add_rerun_command, junit_properties
 from . import hosts
+from .messages import decode_collected
 from .specs import is_local
 
 # Hosts may differ in these and still be the same kind of runner.
@@ -73,7 +75,7 @@ class Fleet:
             case "collecting":
                 self.collecting[node] = content
             case "collected":
-                self._collected(node, Collected.from_json(content))
+                self._collected(node, decode_collected(content))
             case "started":
                 record, rerun = decode_cell(content[0]), content[1]
                 # The clocks run on when a cell is announced again.

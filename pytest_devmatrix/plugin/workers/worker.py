@@ -13,9 +13,11 @@ import pytest
 
 from ...devices import Inventory
 from ...model.errors import BadInputError
-from ...results import CellRecord, encode_cell
+from ...model.records import CellRecord
+from ...results import encode_cell
 from ..config.project import Project
 from ..events import Collected
+from .messages import encode_collected
 
 
 class Worker:
@@ -58,7 +60,7 @@ class Worker:
             self._send("collecting", collector.nodeid)
 
     def collected(self, collected: Collected) -> None:
-        self._send("collected", collected.to_json())
+        self._send("collected", encode_collected(collected))
 
     def started(self, record: CellRecord, rerun: str) -> None:
         self._send("started", [encode_cell(record), rerun])

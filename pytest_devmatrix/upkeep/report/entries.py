@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 from ...model.dtypes import DTYPES
 from ...model.node_ids import file_of
+from ...model.records import LONGEST_MESSAGE
 from ...model.status import Outcome
 from ...results import CellRecord, RuleRecord, Run, RunRecord
 from ...results.attempts import job_of
-from ...results.records import LONGEST_MESSAGE
 from ..states import what_happened
 from .absent import module_as_cell
 from .marks import Mark, mark_of

@@ -1,0 +1,101 @@
+"""Writing the file of ``--dm-results`` as the run goes."""
+
+from __future__ import annotations
+
+import subprocess
+import time
+from collections import Counter
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from ...model.arithmetic import shortest
+from ...model.cell import CONFORMANCE_PREFIX
+from ...model.records import CellRecord
+from ...results import EndRecord, RuleRecord, RunRecord, Writer
+from ..config.narrowing import narrowing_arguments
+from ..config.project import Project
+from ..events import Collected
+
+
+class ResultsFile:
+    def __init__(self, project: Project, path: Path) -> None:
+        self._project, self._writer = project, Writer(path)
+        project.config.add_cleanup(self._writer.close)
+        self._began, self._started = time.perf_counter(), datetime.now(UTC)
+        self._reruns: dict[str, str] = {}
+        self.recorded: Counter[str] = Counter()
+        """How many results it holds for each id."""
+
+    def collected(self, collected: Collected) -> None:
+        self._writer.header(self._header(collected))
+        for module in collected.modules:
+            self._writer.module(module)
+
+    def _header(self, collected: Collected) -> RunRecord:
+        settings, matrix = self._project.settings, self._project.matrix
+        in_suite = any(id_.startswith(CONFORMANCE_PREFIX) for id_ in collected.planned)
+        shard = None if self._project.shard is None else self._project.shard[0]
+        return RunRecord(
+            devices=collected.devices,
+            rules=tuple(
+                RuleRecord(
+                    r.id,
+                    r.reason,
+                    r.where,
+                    r.status,
+                    r.tolerance_factor,
+                    r.link,
+                    shortest(r.arithmetic),
+                )
+                for r in (matrix.rules if in_suite else matrix.project_rules)
+            ),
+            planned=collected.planned,
+            started=self._started.isoformat(timespec="microseconds"),
+            job=collected.job,
+            shard=shard,
+            fingerprint=collected.fingerprint,
+            selected=collected.selected if collected.files is None else None,
+            files=collected.files,
+            required=settings.devices,
+            commit=_commit_of(self._project.root),
+            assumed=settings.assume,
+            cases=settings.cases,
+            catalogue=settings.catalogue or 1,
+            seed=settings.seed,
+            search=settings.search,
+            roster=collected.roster,
+            matrix=matrix.digest,
+            narrowed=narrowing_arguments(self._project.config),
+            meanings=collected.meanings if shard else {},
+        )
+
+    def started(self, record: CellRecord, rerun: str) -> None:
+        self._reruns[record.id] = rerun
+        failed = None if record.failure is None else replace(record, rerun=rerun)
+        self._writer.start(record.id, record.where, rerun, failed)
+
+    def finished(self, record: CellRecord) -> None:
+        self.recorded[record.id] += 1
+        rerun = self._reruns.pop(record.id, None)
+        if record.failure is not None:
+            record = replace(record, rerun=rerun)
+        self._writer.cell(record)
+
+    def end(self, exit_status: int) -> None:
+        self._writer.end(EndRecord(exit_status, time.perf_counter() - self._began))
+
+
+def _commit_of(root: Path) -> str | None:
+    try:
+        git = subprocess.run(
+            ["git", "rev-parse", "--verify", "--quiet", "HEAD"],
+            cwd=root,
+            capture_output=True,
+            text=True,
+            timeout=10,
+            check=False,
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    return git.stdout.strip() or None
