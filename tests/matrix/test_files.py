@@ -3,9 +3,11 @@ import sys
 from datetime import date
 
 import pytest
+import yaml
 from support.matrices import cell, device, ids, matrix_of, text_of
 
 from pytest_devmatrix.matrix import MatrixError, load
+from pytest_devmatrix.matrix.reading.files import DEFINING, builtin_files
 from pytest_devmatrix.model.axes import OPS
 from pytest_devmatrix.model.cell import CONFORMANCE_PREFIX
 
@@ -105,6 +107,23 @@ def test_a_built_in_rule_can_be_disabled_and_one_that_is_gone_only_warns():
     assert "builtin:rocm-complex-blas" not in ids(verdict)
     [warning] = matrix.warnings(date(2020, 1, 1))
     assert warning.startswith("devmatrix.yaml:2: 'disable' names 'builtin:gone'")
+
+
+@pytest.mark.parametrize("include", ["", "include: builtin:rocm", "include: builtin:cpu"])
+def test_the_rules_of_the_suite_do_not_depend_on_when_their_files_are_read(include):
+    every_file = ", ".join(f"builtin:{name}" for name in builtin_files())
+    disable = "disable: [builtin:rocm-complex-blas]"
+    at_once = matrix_of(head=f"include: [{every_file}]\n{disable}")
+    on_demand = matrix_of(head=f"{include}\n{disable}")
+    assert [rule.id for rule in on_demand.rules] == [rule.id for rule in at_once.project_rules]
+    assert len(on_demand.rules) == len(matrix_of().rules) - 1
+    assert not on_demand.notes
+
+
+def test_the_built_in_files_that_are_read_on_demand_define_nothing():
+    for name, path in builtin_files().items():
+        sections = set(yaml.safe_load(path.read_bytes())) - {"devmatrix"}
+        assert sections == {name if name in DEFINING else "rules"}
 
 
 def test_a_project_adds_ops_and_replaces_the_rest_in_its_own_tests_only():

@@ -52,6 +52,7 @@ def test_the_results_file(suite):
     [run] = results.read(suite.path / "results.jsonl")
     assert run.end.exit_status == 1
     assert [rule.where for rule in run.header.rules if rule.id == "r1"] == ["devmatrix.yaml:4"]
+    assert not any(rule.id.startswith("builtin:") for rule in run.header.rules)
 
 
 @pytest.mark.parametrize("workers", [[], ["-p", "xdist", "-n", "1"]])

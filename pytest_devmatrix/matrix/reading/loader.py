@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import repeat
 from pathlib import Path
 
@@ -127,35 +128,33 @@ def _assemble(
         for reading, each in zip((of_builtin, conditions), declared, strict=True)
     )
     rules = _rules(reader, [*zip(project, repeat(conditions)), *zip(builtin, repeat(of_builtin))])
-
-    def other_rules() -> dict[str, Rule]:
-        return _rules(reader, [(table, of_builtin) for table in files.read_other_builtins()])
-
-    to_disable = list(_to_disable(reader, project))
+    has_unread, other_tables = bool(files.unread), cache(files.read_other_builtins)
+    to_disable, ids = list(_to_disable(reader, project)), list(rules)
     if any(entry.text.strip() not in rules for entry in to_disable):
-        rules = other_rules() | rules
-    disabled = _disabled(reader, files, to_disable, rules)
+        ids += _ids_in(other_tables())
+    disabled = _disabled(reader, files, to_disable, ids)
     devices = _devices(reader, conditions, project)
     suite = read_suite(reader, conditions, project)
     supported = read_supported(reader, conditions, project)
     reader.finish()
 
-    def in_order(each: Iterable[Rule]) -> tuple[Rule, ...]:
+    def enabled(each: Iterable[Rule]) -> tuple[Rule, ...]:
         places = {path: place for place, path in enumerate(files.builtin)}
-        return tuple(sorted(each, key=lambda rule: places.get(rule.path, -1)))
+        left = (rule for rule in each if rule.id not in disabled)
+        return tuple(sorted(left, key=lambda rule: places.get(rule.path, -1)))
 
-    in_force = in_order(_for_its_backend(rules[n], files) for n in rules if n not in disabled)
+    in_force = enabled(_for_its_backend(rule, files) for rule in rules.values())
     applied = tuple(r for r in in_force if not r.builtin or r.path in files.included_builtins)
 
     def with_the_unread() -> tuple[Rule, ...]:
-        others = other_rules().values()
+        others = _rules(reader, [(table, of_builtin) for table in other_tables()])
         reader.finish()
-        return in_order((*in_force, *others))
+        return enabled((*in_force, *others.values()))
 
     return Matrix(
         project=Scope(applied, project_axes, needs | builtin_capabilities | own_capabilities),
         conformance=Scope(
-            UnreadRules(with_the_unread) if files.unread else in_force,
+            UnreadRules(with_the_unread) if has_unread else in_force,
             {**project_axes, **builtin_axes},
             own_capabilities | needs | builtin_capabilities,
         ),
@@ -244,22 +243,30 @@ def _to_disable(reader: Reader, tables: list[Table]) -> Iterator[Scalar]:
             yield from reader.scalars(node, "'disable'")
 
 
+def _ids_in(builtin: Iterable[Table]) -> Iterator[str]:
+    for table in builtin:
+        rules = table.get("rules")
+        for rule in rules.items if isinstance(rules, Items) else ():
+            if isinstance(rule, Table) and isinstance(name := rule.get("id"), Scalar):
+                yield name.text
+
+
 def _disabled(
-    reader: Reader, files: Files, entries: Iterable[Scalar], rules: Mapping[str, Rule]
+    reader: Reader, files: Files, entries: Iterable[Scalar], ids: Sequence[str]
 ) -> set[str]:
     disabled = set()
     for entry in entries:
         name = entry.text.strip()
-        if name in rules:
+        if name in ids:
             disabled.add(name)
         elif name.startswith(BUILTIN_PREFIX):
-            guess = nearest(name, rules)
+            guess = nearest(name, ids)
             reader.notes.append(
                 f"{entry.where}: 'disable' names {name!r}, which is not a built-in rule now; "
                 + ("remove it" if guess is None else f"remove it, or did you mean {guess!r}?")
             )
         elif files.complete:
-            known = rules if nearest(name, rules) else ()
+            known = ids if nearest(name, ids) else ()
             reader.complain(entry, unknown("rule", name, known))
     return disabled
 
