@@ -106,13 +106,13 @@ def make_instance(spec: CaseSpec, dtype: str, phase: str, seed: int, variant: in
         rounded = expected if is_double else function(**given)
         dtypes = [y.dtype.name for _, y in trees.arrays(rounded)]
 
-    format = format_of(dtype, "ieee")
-    problem = Problem(spec.op, spec.id, phase, dtype, format, function, arguments, expected)
+    format, repeats = format_of(dtype, "ieee"), draw.repeats
     # The real part of a complex square is re² - im², and a kernel may sum each of those alone.
     has_squares = draw.is_complex and spec.view in ALIASED_VIEWS
     # It may also add all the copies of one term before the next.
-    is_sorted = spec.values == CANCELLING or has_squares or draw.repeats > FEW_REPEATS
-    problem = replace(problem, has_sorted_signs=is_sorted, repeats=draw.repeats)
+    is_sorted = spec.values == CANCELLING or has_squares or repeats > FEW_REPEATS
+    call = (spec.op, spec.id, phase, dtype, format, function, arguments, expected)
+    problem = Problem(*call, has_sorted_signs=is_sorted, repeats=repeats)
     positional, options = _split(given, parameters)
     names = _result_names(expected, phase, positional)
     return Instance(

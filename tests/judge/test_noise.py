@@ -328,6 +328,13 @@ def test_dividing_by_a_sum_that_stalls_is_within_its_declaration():
     assert passes(x / 256, lambda x: x / x.sum(), x, declared=["half_sums"])
 
 
+def test_an_infinite_sum_does_not_stall():
+    x = np.ones((1, 3000), "bfloat16")
+    x[0, 5] = np.inf
+    expected, bound = bounded(lambda x: 1 / x.sum(1), x, declared=["half_sums"])
+    assert expected == bound == 0
+
+
 def test_a_gradient_may_read_the_forward_result_in_16_bits():
     x, _ = inputs("bfloat16")
     y = np.tanh(x.astype(float))

@@ -94,7 +94,9 @@ class Runs:
     def summed(self, values: np.ndarray, absolute_sum: Any, terms: Any, extra: Any = 0.0) -> Any:
         bound = self.rounding.sum_bound(absolute_sum, values[EXACT], terms)
         # A sum that stalls loses a large part of itself, which no small error stands for.
-        values[RANGED, ...] *= 1 - self.rounding.lost_share(terms)
+        if np.any(lost := self.rounding.lost_share(terms)):
+            run = values[RANGED, ...]
+            np.multiply(run, 1 - lost, out=run, where=np.isfinite(run))
         return self.rounded(values, self.gain * _AMPLITUDE_OF_BOUND * bound + extra)
 
     def factor(self, values: np.ndarray) -> np.ndarray:
