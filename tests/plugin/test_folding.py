@@ -34,6 +34,15 @@ def test_the_skips_are_folded_into_their_commonest_causes(many_rules):
     assert not any(line.startswith("r2 ") for line in summary) and ran.status == 1
 
 
+def test_a_skip_is_not_put_down_to_a_rule_that_expects_a_failure(many_rules):
+    many_rules.tests("""
+        @pytest.mark.parametrize("n", [*range(5, 20), 28, 28, 28])
+        def test(n): pytest.skip("its own reason")
+    """)
+    summary = [" ".join(line.split()) for line in many_rules.run().summary]
+    assert "3 its own reason" in summary and "3 why 17 (excuse)" not in summary
+
+
 def test_a_verbose_run_lists_every_rule(many_rules):
     summary = many_rules.run("-v").summary
     assert sum("(devmatrix.yaml:" in line for line in summary) == 19

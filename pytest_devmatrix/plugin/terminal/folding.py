@@ -21,7 +21,9 @@ class Causes:
 
     def add(self, cell: CellRecord) -> None:
         if cell.outcome is Outcome.SKIPPED or (self._assumed and cell.status.skips):
-            self._cells["skipped", cell.status, cell.rules, cell.reason] += 1
+            # A rule that only expects a failure is not why a cell was skipped.
+            rules = cell.rules if cell.status.skips else ()
+            self._cells["skipped", cell.status, rules, cell.reason] += 1
         elif cell.outcome is Outcome.XFAILED or (self._assumed and cell.status.expects_failure):
             self._cells["expected to fail", cell.status, cell.rules, cell.reason] += 1
 
