@@ -166,6 +166,14 @@ def test_only_a_gpu_is_given_channels_first(tf, monkeypatch, platform, data_form
     assert given == [data_format]
 
 
+@pytest.mark.parametrize("options", [{"stride": 2}, {"padding": "same"}, {"padding": 1}])
+def test_a_pool_dilates_only_at_stride_1_with_no_padding(tf, device, options):
+    pool, x = native_kernel(device, "max_pool", "forward"), tf.zeros((1, 1, 7, 7))
+    assert pool(x, 3, stride=1, dilation=2).shape == (1, 1, 3, 3)
+    with pytest.raises(UnsupportedError, match="dilates only"):
+        pool(x, 3, dilation=2, **{"stride": 1} | options)
+
+
 def test_keras_on_another_library_is_not_taken_for_tensorflow(tf, device, monkeypatch):
     import keras
 

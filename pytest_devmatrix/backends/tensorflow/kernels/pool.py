@@ -38,8 +38,8 @@ def _pool(
     def kernel(x: Any, data_format: str) -> Any:
         pads = padding_of(padding, windows, data_format)
         if max(dilations) > 1:
-            if max(strides) > 1:
-                raise UnsupportedError("tf.nn.pool has dilation only at a stride of 1")
+            if max(strides) > 1 or pads != "VALID":
+                raise UnsupportedError("tf.nn.pool dilates only at stride 1, with no padding")
             return tf.nn.pool(x, taps, op[:3].upper(), strides, pads, data_format, dilations)
         return getattr(tf.nn, f"{op}{x.ndim - 2}d")(x, taps, strides, pads, data_format)
 
