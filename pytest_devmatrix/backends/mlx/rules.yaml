@@ -86,13 +86,20 @@ rules:
 
   - id: builtin:mlx-half-avg-pool
     when: {op: avg_pool, dtype: half}
+    # These sums overflow, which the wider bound would hide.
+    unless: &overflowing
+      - <<: &float16-mean {op: avg_pool, phase: forward, dtype: float16}
+        values: near_limit
+        options: {padding: valid, taps: ">1"}
+      - {<<: *float16-mean, values: large, options: {padding: valid, taps: ">2200"}}
     arithmetic: half_intermediates
     reason: a mean rounds the window's sum, and the reciprocal of its size, before multiplying them
     seen: *seen
 
   - id: builtin:mlx-float16-avg-pool-overflows
-    when: {op: avg_pool, phase: forward, dtype: float16, values: large, sizes: {window: ">32"}}
+    when: *overflowing
     status: broken
+    raises: AssertionError
     match: got -?inf
     reason: a window's sum is kept in float16, so the mean of 48 by 64 values of 32 is infinite
     seen: *seen

@@ -116,36 +116,39 @@ rules:
     reason: the seed decides whether any input in thousands is within 1e-5 of its window's maximum
     seen: *seen
 
-  - id: builtin:tensorflow-cpu-half-avg-pool
-    when: {platform: cpu, op: avg_pool, dtype: half}
-    arithmetic: half_sums
-    reason: the CPU's average pooling sums in 16 bits, and its gradient rounds 1 / count to them
-    seen: *seen
-
-  - id: builtin:tensorflow-avg-pool-count
-    when: &large-bfloat16-window
-      platform: cpu
-      op: avg_pool
-      phase: forward
-      dtype: bfloat16
-      values: cancelling
-      sizes: {window: ">16"}
-    unless: [&onednn {facts: {onednn: true}}, &small-signal-window {ndim: 3, sizes: {window: "<=256"}}]
-    status: broken
-    raises: AssertionError
-    # The bound of a 16-bit sum takes up most of the error.
-    match: &near-miss is \d(\.\d+)? times the bound
-    reason: a window's elements are counted in bfloat16, so the divisor stops at 256
-    seen: *seen
-
   - id: builtin:tensorflow-avg-pool-overflow
-    when: &large-float16-sum
-      {platform: cpu, op: avg_pool, phase: forward, dtype: float16, values: [large, near_limit]}
-    unless: *onednn
+    when:
+      - &few-huge-values
+        <<: &mean {platform: cpu, op: avg_pool, phase: forward}
+        dtype: float16
+        values: near_limit
+        options: {padding: valid, taps: ">1"}
+      - &many-large-values
+        {<<: *mean, dtype: float16, values: large, options: {padding: valid, taps: ">2200"}}
+    unless: &onednn {facts: {onednn: true}}
     status: broken
     raises: AssertionError
     match: got -?inf
     reason: the sum overflows before it is divided, so the float16 mean of 40000 and 40000 is inf
+    seen: *seen
+
+  - id: builtin:tensorflow-avg-pool-count
+    when:
+      - &past-256 {<<: *mean, facts: {onednn: false}, dtype: bfloat16, options: {taps: ">256"}}
+      - &past-2048 {<<: *past-256, dtype: float16, options: {taps: ">2048"}}
+    unless: [*few-huge-values, *many-large-values, {needs: empty_input}]
+    status: broken
+    raises: AssertionError
+    match: *finite
+    reason: a window is counted in 16 bits, so the divisor stops at 256 in bfloat16, and 2048 in float16
+    seen: *seen
+
+  - id: builtin:tensorflow-cpu-half-avg-pool
+    when: {platform: cpu, op: avg_pool, dtype: half}
+    # The wider bound would hide the two faults above.
+    unless: [*few-huge-values, *many-large-values, *past-256, *past-2048]
+    arithmetic: half_sums
+    reason: the CPU's average pooling sums in 16 bits, and its gradient rounds 1 / count to them
     seen: *seen
 
   ## oneDNN's kernels. They take over a 16-bit dtype only on a processor that has instructions for it.
@@ -171,16 +174,16 @@ rules:
     link: https://github.com/tensorflow/tensorflow/blob/master/tensorflow/core/common_runtime/eager/mkl_eager_op_rewrite.cc
 
   - id: builtin:tensorflow-onednn-avg-pool-count
-    when: {<<: [*onednn, *large-bfloat16-window]}
-    unless: *small-signal-window
+    when: {<<: [*onednn, *past-256], values: [positive, cancelling]}
     status: flaky
     raises: AssertionError
-    match: *near-miss
+    # The bound of a 16-bit sum takes up most of the error.
+    match: is \d(\.\d+)? times the bound
     reason: where oneDNN has no bfloat16, TensorFlow's own average runs, and its divisor stops at 256
     seen: *seen
 
   - id: builtin:tensorflow-onednn-avg-pool-overflow
-    when: {<<: [*onednn, *large-float16-sum]}
+    when: [{<<: [*onednn, *few-huge-values]}, {<<: [*onednn, *many-large-values]}]
     status: flaky
     raises: AssertionError
     match: got -?inf
