@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Protocol
 from weakref import WeakSet
 
-from ..model.dtypes import ML_DTYPES
+from ..model.dtypes import ML_DTYPES, dtype_name
 
 if TYPE_CHECKING:
     import numpy as np
@@ -54,6 +54,13 @@ def plain_host_array(array: Any) -> np.ndarray:
             with suppress(Exception):
                 return np.from_dlpack(array, device="cpu")
             raise
+        except ValueError:
+            name = dtype_name(getattr(array, "dtype", None))
+            if name not in ML_DTYPES or not hasattr(array, "__array_namespace__"):
+                raise
+            # Python's buffers have no such dtype, but float32 holds every value of it.
+            xp = array.__array_namespace__()
+            return plain_host_array(xp.astype(array, xp.float32)).astype(numpy_dtype(name))
         return np.from_dlpack(array, device="cpu")
     host = np.asarray(array)
     if host.dtype == object and host.ndim == 0 and host[()] is array and hasattr(array, "shape"):

@@ -11,7 +11,7 @@ import reference_ops
 from pytest_devmatrix import Device, assert_close
 from pytest_devmatrix.backends.mlx import BACKEND
 from pytest_devmatrix.devices import assume, rule_files
-from pytest_devmatrix.devices.host import numpy_dtype
+from pytest_devmatrix.devices.host import numpy_dtype, plain_host_array
 from pytest_devmatrix.devices.probe_child import examine
 
 mx = pytest.importorskip("mlx.core")
@@ -188,3 +188,21 @@ def test_the_float64_rules_excuse_only_the_errors_of_float32(misses, excused):
     single = [rule for rule in rules if re.search("float64-(attention|layer)", rule["id"])]
     report = "".join(f"d_x: 4 of 4 elements are off\n  {miss}\n" for miss in misses)
     assert [bool(re.search(rule["match"], report)) for rule in single] == [excused] * 3
+
+
+def test_bfloat16_is_read_where_no_device_is_in_use():
+    host = plain_host_array(mx.array([1 / 3, 2.0**-130], mx.bfloat16))
+    assert host.dtype.name == "bfloat16" and host.tolist() == [171 / 512, 2.0**-130]
+
+
+@pytest.mark.parametrize("mode", ["jit", "recompute"])
+def test_a_wrapped_modules_parameters_are_not_constants(mode):
+    from mlx import nn
+
+    layer, x = nn.Linear(2, 1, bias=False), mx.array([[1.0, 2.0]])
+    wrapped = device_on("cpu").wrap(layer, mode)
+    wrapped(x)
+    layer.weight = mx.array([[3.0, 4.0]])
+    assert_close(wrapped(x), [[11]])
+    _, gradients = nn.value_and_grad(layer, lambda: wrapped(x).sum())()
+    assert_close(gradients, {"weight": [[1, 2]]})

@@ -102,7 +102,13 @@ class Mlx(Library):
         return [*super().global_settings(), _default_device(mx)]
 
     def wrap(self, device: Device, function: Callable[..., Any], mode: str) -> Callable[..., Any]:
+        from mlx import nn
+
         transform = device.xp.compile if mode == "jit" else device.xp.checkpoint
+        if isinstance(function, nn.Module):
+            # Both would take the module's parameters for constants.
+            with_state = partial(device.xp.compile, inputs=function.state)
+            transform = with_state if mode == "jit" else nn.utils.checkpoint
         wrapped: Callable[..., Any] = transform(function)
         return wrapped
 

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _GROW = "TF_FORCE_GPU_ALLOW_GROWTH"
 # No public function tells. The answer depends on the processor and on TF_ENABLE_ONEDNN_OPTS.
 _USES_ONEDNN = "tensorflow.python.util._pywrap_util_port:IsMklEnabled"
+_IS_RECORDING = "tensorflow.python.eager.record:could_possibly_record"
 
 
 class TensorFlow(Library):
@@ -39,7 +40,7 @@ class TensorFlow(Library):
     }
     # The first process to use TensorFlow would otherwise take nearly all of the GPU's memory.
     environment: ClassVar[Mapping[str, str]] = {_GROW: "true"}
-    private_names: ClassVar[PrivateNames] = {_USES_ONEDNN: ""}
+    private_names: ClassVar[PrivateNames] = {_USES_ONEDNN: "", _IS_RECORDING: ""}
 
     def probe_platform(self, platform: str) -> Mapping[str, Any] | None:
         import tensorflow as tf
@@ -99,9 +100,21 @@ class TensorFlow(Library):
             # A constant may stay on the host until an op needs it.
             return tf.identity(tf.constant(host))
 
+    def to_numpy(self, device: Device, array: Any) -> np.ndarray:
+        import tensorflow as tf
+
+        if isinstance(array, tf.SparseTensor):
+            array = tf.sparse.to_dense(tf.sparse.reorder(array))
+        elif isinstance(array, tf.IndexedSlices):
+            # The gradient of a gather comes as indices and rows.
+            array = tf.convert_to_tensor(array)
+        return super().to_numpy(device, array)
+
     def holds(self, device: Device, array: Any) -> bool:
         import tensorflow as tf
 
+        if isinstance(array, tf.IndexedSlices | tf.SparseTensor):
+            array = array.values
         return isinstance(array, tf.Tensor | tf.Variable) and array.device.endswith(device.native)
 
     @contextmanager

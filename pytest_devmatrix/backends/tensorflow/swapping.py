@@ -23,24 +23,31 @@ _CONTROL_FLOW_V2 = GlobalSetting(
 
 
 def with_swapping_loops(function: Callable[..., Any]) -> Callable[..., Any]:
-    """`function` takes tensors alone, and returns a structure of them."""
+    """`function` takes tensors alone, and returns a list of them."""
 
     def run(*inputs: Any) -> Any:
         count = len(inputs)
 
         # The stacks last for one run of a graph, so the gradient's has the forward pass in it too.
         def both_passes(*given: Any) -> list[Any]:
-            outputs, cotangents = tf.nest.flatten(function(*given[:count])), list(given[count:])
+            outputs = [y for y in function(*given[:count]) if has_gradient(y)]
+            cotangents = list(given[count:])
             found = tf.gradients(outputs, given[:count], cotangents, unconnected_gradients="zero")
             # The gradient of a gather comes as indices and rows.
             return list(map(tf.convert_to_tensor, found))
 
         def gradient(*cotangents: Any) -> Any:
-            return _run_as_graph(both_passes, [*inputs, *cotangents], _no_second_gradient)
+            given = map(tf.convert_to_tensor, (c for c in cotangents if c is not None))
+            known = [*inputs, *filter(has_gradient, given)]
+            return _run_as_graph(both_passes, known, _no_second_gradient)
 
         return _run_as_graph(function, inputs, gradient)
 
     return run
+
+
+def has_gradient(value: Any) -> bool:
+    return isinstance(value, tf.Tensor) and (value.dtype.is_floating or value.dtype.is_complex)
 
 
 def _no_second_gradient(*cotangents: Any) -> NoReturn:
@@ -55,7 +62,7 @@ def _run_as_graph(
         _CONTROL_FLOW_V2.write(False)
         placeholders = [_v1.placeholder(spec.dtype, spec.shape) for spec in specs]
         try:
-            outputs = function(*placeholders)
+            outputs = list(map(tf.identity, function(*placeholders)))
         except RuntimeError as error:
             if "Attempting to capture an EagerTensor" not in str(error):
                 raise
@@ -66,11 +73,19 @@ def _run_as_graph(
 
     def imported(*given: Any) -> Any:
         feeds = {x.name: value for x, value in zip(placeholders, given, strict=True)}
-        names = [y.name for y in tf.nest.flatten(outputs)]
+        names = [y.name for y in outputs]
         return tf.graph_util.import_graph_def(graph.as_graph_def(), feeds, names)
 
     def with_gradient(*given: Any) -> tuple[Any, Callable[..., Any]]:
         # A tape that saw the call would try to differentiate the imported loops.
         return _v1.wrap_function(imported, specs)(*map(tf.stop_gradient, given)), gradient
 
-    return tf.nest.pack_sequence_as(outputs, tf.custom_gradient(with_gradient)(*inputs))
+    try:
+        return tf.custom_gradient(with_gradient)(*inputs)
+    except tf.errors.InvalidArgumentError as error:
+        if "it has already been written to" not in str(error):
+            raise
+        raise UnsupportedError(
+            "to swap memory, a loop must write each place of a TensorArray only once; "
+            "for a Keras layer, set return_sequences=True"
+        ) from error

@@ -60,8 +60,9 @@ def _details(gpu):
 
 
 _port = SimpleNamespace(IsMklEnabled=lambda: os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "1")
-for _name in ("python", "python.util", "python.util._pywrap_util_port"):
-    sys.modules[f"tensorflow.{_name}"] = _port
+_port.could_possibly_record = lambda: False
+for _name in ("", ".util", ".util._pywrap_util_port", ".eager", ".eager.record"):
+    sys.modules[f"tensorflow.python{_name}"] = _port
 
 sysconfig = SimpleNamespace(get_build_info=_build_info)
 config = SimpleNamespace(
