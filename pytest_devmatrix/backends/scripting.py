@@ -23,6 +23,8 @@ class ScriptSource:
     negated: str = "-x"
     uncompiled: Callable[[Any], Any] = lambda value: None
     """The function that the library's compiler was given, if `value` is what it returned."""
+    compiler: Callable[[Any], str] = lambda value: "device.wrap({}, 'jit')"
+    """Source that compiles the function ``{}`` as that `value` was compiled."""
 
 
 AS_STRIDED = "xp.lib.stride_tricks.as_strided(x, shape, [n * x.itemsize for n in strides])"

@@ -4,6 +4,8 @@ import re
 import runpy
 import subprocess
 import sys
+import textwrap
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -217,3 +219,107 @@ def test_the_built_in_suites_jax_kernels_and_a_custom_gradient_are_rebuilt(suite
             assert not re.search(r"(from|import) (pytest|reference_ops)", script.read_text())
             with pytest.raises(SystemExit, match="0"):
                 runpy.run_path(str(script), run_name="__main__")
+
+
+def status_in_process(script):
+    assert not re.search(r"(from|import) (pytest|reference_ops)", script.read_text())
+    with pytest.raises(SystemExit) as stop:
+        runpy.run_path(str(script), run_name="__main__")
+    return stop.value.code
+
+
+WRONG_UNTIL_MENDED = """
+    ERROR = 1
+    pytestmark = pytest.mark.devmatrix(op="matmul", only=[], sizes={"m": 2, "k": 3, "n": 2})
+"""
+
+
+def assert_each_fails_until_it_is_mended(suite, source, count, backend):
+    """The library is loaded already, so it is taken on trust, and the scripts run in process."""
+    suite.conftest(f"""
+        from pytest_devmatrix.backends.{backend} import BACKEND
+        class Trusted(BACKEND):
+            def probe(self): return [{{"platform": "cpu"}}]
+        def pytest_devmatrix_backends(): return [Trusted()]
+    """)
+    suite.tests(textwrap.dedent(WRONG_UNTIL_MENDED) + textwrap.dedent(source))
+    suite.matrix(devices=f"[{backend}]")
+    ran = suite.run("--dm-save=out", "--dm-no-shrink", "--tb=no", "-k", "n2] or n2-offload")
+    scripts = list((suite.path / "out").glob("*.py"))
+    assert list(ran.outcomes.values()) == ["failed"] * len(scripts) == ["failed"] * count, ran.text
+    for script in scripts:
+        assert status_in_process(script) == 1, script.read_text()
+        script.write_text(script.read_text().replace("ERROR = 1", "ERROR = 0"))
+        assert status_in_process(script) == 0, script.read_text()
+
+
+def test_tensorflow_kernels_are_rebuilt(suite, monkeypatch):
+    tf = pytest.importorskip("tensorflow")
+    # A script sets TensorFlow up for a process of its own.
+    monkeypatch.setattr(tf, "device", lambda name: nullcontext())
+    monkeypatch.setattr(tf.config.experimental, "enable_tensor_float_32_execution", lambda on: None)
+    source = """
+        import tensorflow as tf
+        pytestmark = [pytestmark, pytest.mark.devmatrix(dtype="float32")]
+
+        @pytest.mark.devmatrix(mode="offload")
+        def test_swapped(case, mode):
+            case.check(lambda a, b: a @ b + ERROR)
+
+        def test_compiled(case):
+            def product(a, b):
+                y = a @ b
+                if tf.reduce_max(tf.abs(y)) > 0:
+                    y += ERROR
+                return y
+            case.check(tf.function(product, jit_compile=True))
+
+        def test_rows(case):
+            case.check(lambda a, b: tf.IndexedSlices(a @ b + ERROR, tf.range(2), tf.fill([2], 2)))
+
+        def test_on_the_host(case):
+            case.check(lambda a, b: (a @ b).numpy() if ERROR else a @ b)
+    """
+    assert_each_fails_until_it_is_mended(suite, source, 4, "tensorflow")
+    assert "jit_compile=True" in next((suite.path / "out").glob("*compiled*.py")).read_text()
+
+
+def test_mlx_kernels_are_rebuilt(suite, monkeypatch):
+    pytest.importorskip("mlx.core")
+    monkeypatch.setenv("MLX_ENABLE_TF32", "0")
+    source = """
+        import functools
+        import mlx.core as mx
+
+        @pytest.mark.devmatrix(dtype=["bfloat16", "float64"])
+        def test_dtypes(case):
+            case.check(lambda a, b: a @ b + ERROR)
+
+        @pytest.mark.devmatrix(dtype="float32")
+        def test_writing(case):
+            def product(a, b):
+                y = a @ b
+                a += ERROR
+                return y
+            case.check(product)
+
+        @pytest.mark.devmatrix(dtype="float32")
+        def test_decorated(case):
+            @functools.partial(mx.vmap, in_axes=(0, None))
+            def product(row, b):
+                return (row[:, None] * b).sum(0) + ERROR
+            case.check(product)
+    """
+    assert_each_fails_until_it_is_mended(suite, source, 4, "mlx")
+
+
+def test_a_transformed_function_is_not_saved_as_the_plain_one(suite):
+    pytest.importorskip("mlx.core")
+    source = """
+        import mlx.core as mx
+        @pytest.mark.devmatrix(op="matmul", dtype="float32", only=[])
+        def test_it(case):
+            case.check(mx.grad(lambda a, b: (a @ b).sum()))
+    """
+    (script,) = saved(suite, source, "--dm-no-shrink", devices="[mlx]")
+    assert "kernel = Missing(" in script.read_text()

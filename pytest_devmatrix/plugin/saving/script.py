@@ -49,7 +49,8 @@ $setup
 TEST = $test
 FAILURE = $failure
 FACTS = $facts
-ARRAYS = np.load(Path(__file__).with_suffix(".npz"))
+with np.load(Path(__file__).with_suffix(".npz")) as archive:
+    ARRAYS = dict(archive)
 BAND = 256
 BUFFERS = []
 
@@ -82,7 +83,11 @@ def put(x, dtype, name=None):
     buffer = to_device(np.concatenate([band, x.ravel(), band]), dtype)
     watched = slice(None) if name else np.r_[:BAND, -BAND:0]
     BUFFERS.append((name or "an output", buffer, watched, widened(buffer)[watched]))
-    return xp.reshape(buffer[BAND : BAND + x.size], x.shape)
+    array = xp.reshape(buffer[BAND : BAND + x.size], x.shape)
+    if name:
+        # In some libraries a write to a slice does not reach the buffer.
+        BUFFERS.append((name, array, ..., widened(array)))
+    return array
 
 
 def load(name, dtype):
@@ -128,9 +133,21 @@ def call():
 $call
 
 
+def is_on_device(x):
+    sample = to_device(np.zeros(1), "float32")
+    library, place = type(sample).__module__.partition(".")[0], getattr(sample, "device", None)
+    libraries = {kind.__module__.partition(".")[0] for kind in type(x).__mro__}
+    return library in libraries and getattr(x, "device", place) == place
+
+
 def main():
     wrong, unbounded = False, []
     for name, (array, dtype) in call().items():
+        if not is_on_device(array):
+            where = getattr(array, "device", "the host")
+            print(f"{name} is a {type(array).__name__} on {where}, but should be on {device.name}")
+            wrong = True
+            continue
         got, expected = widened(array), ARRAYS["expected/" + name]
         if got.shape != expected.shape or name_of(array.dtype) != dtype:
             print(f"{name} is {array.dtype}{got.shape}, but should be {dtype}{expected.shape}")
@@ -148,10 +165,10 @@ def main():
     if unbounded and all(unbounded):
         print("many results would be right, but this is the one that the test found wrong")
         wrong = True
-    for name, buffer, watched, before in BUFFERS:
-        if not np.array_equal(widened(buffer)[watched], before, equal_nan=True):
-            print(f"the kernel wrote where it must not, in or around {name}")
-            wrong = True
+    written = (n for n, x, at, old in BUFFERS if not np.array_equal(widened(x)[at], old, True))
+    for name in dict.fromkeys(written):
+        print(f"the kernel wrote where it must not, in or around {name}")
+        wrong = True
     return wrong
 
 
@@ -161,10 +178,10 @@ if __name__ == "__main__":
 )
 _RESERVED = (
     *("KW_ONLY", "ClassVar"),
-    *("sys", "Path", "SimpleNamespace", "np", "xp", "torch", "jax", "tf", "importlib"),
+    *("sys", "Path", "SimpleNamespace", "np", "xp", "torch", "jax", "tf", "importlib", "os"),
     *("TEST", "FAILURE", "FACTS", "ARRAYS", "BAND", "BUFFERS", "DEVICE", "Missing"),
     *("host_dtype", "name_of", "to_device", "to_host", "widened", "put", "load", "view", "negated"),
-    *("device", "case", "call", "main", "result", "arguments", "options", "memory"),
+    *("device", "case", "call", "main", "result", "arguments", "options", "memory", "is_on_device"),
     *vars(builtins),
 )
 
@@ -228,7 +245,7 @@ def _special(value: Any, case: Case, library: ScriptSource, source: KernelSource
     if (function := library.uncompiled(value)) is not None and not source.can_import(value):
         # Built at each call, since `device` gets its methods last.
         plain = source.variable(function, "function")
-        return f"(lambda *xs, **ks: device.wrap({plain}, 'jit')(*xs, **ks))"
+        return f"(lambda *xs, **ks: {library.compiler(value).format(plain)}(*xs, **ks))"
     if isinstance(value, np.dtype) and dtype_name(value):
         return f"host_dtype({value.name!r})"
     is_host = isinstance(value, np.ndarray | np.generic)

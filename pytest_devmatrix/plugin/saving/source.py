@@ -71,6 +71,8 @@ class KernelSource:
             return f"getattr({self.expression(value.__self__, hint)}, {value.__name__!r})"
         if isinstance(value, Enum):
             return f"{self.expression(type(value))}[{value.name!r}]"
+        if isinstance(value, tuple) and hasattr(value, "_fields"):
+            return f"{self.expression(type(value))}({', '.join(map(self.expression, value))})"
         found = self._imported(value) or self._copied(value, hint) or self._rebuilt(value, hint)
         return found or missing(value)
 
@@ -173,11 +175,14 @@ class KernelSource:
         node = definition_of(inner)
         if inner is not value and not getattr(node, "decorator_list", None):
             inner, node = value, definition_of(value)
-        if node is None:
+        # What a transformation returns may pose as the function that it was given. Only a
+        # decorator then tells which transformation it was.
+        poses = isinstance(value, FunctionType) and type(value) is not FunctionType
+        if node is None or (poses and not getattr(node, "decorator_list", None)):
             return None
         name = self._name_for(value, getattr(node, "name", hint))
         scope = scope_of(inner)
-        if isinstance(node, ast.FunctionDef) and inner is value:
+        if isinstance(node, ast.FunctionDef) and inner is value and not poses:
             node.decorator_list = []
         bound = local_names(node)
 
