@@ -22,6 +22,7 @@ OPS = {op.name for family in FAMILIES.values() for op in family}
 WITHOUT_KERNEL = {"tensorflow": set(), "mlx": {"expm", "logm", "bidirectional_rnn"}}
 WITHOUT_GRADIENT = {"tensorflow": {"lu", "logm"}, "mlx": {"lu", "solve_triangular"}}
 MODES = {"tensorflow": {"graph", "jit", "recompute", "offload"}, "mlx": {"recompute"}}
+PROGRAMS = (None, "loop", "dense")
 WITH_OR_WITHOUT_ONEDNN = {
     "builtin:tensorflow-onednn-empty-conv",
     "builtin:tensorflow-avg-pool-count",
@@ -62,7 +63,7 @@ def purposes_of(cell, verdict):
     op, phase = cell.axes["op"], cell.axes["phase"]
     if verdict.status.expects_failure:
         return [rule.id for rule in verdict.rules if rule.status is verdict.status]
-    if verdict.status is not Status.SUPPORTED or cell.options.get("program", "loop") != "loop":
+    if verdict.status is not Status.SUPPORTED or cell.options.get("program") not in PROGRAMS:
         return []
     is_single = cell.axes["dtype"] in ("float32", "complex64")
     # TensorFlow has no gradient for a real FFT over three axes.
@@ -91,6 +92,7 @@ def test_each_kernel_passes_and_each_fault_is_found(name, pytester):
         *((op, "forward", "eager") for op in forward),
         *((op, "backward", "eager") for op in forward - WITHOUT_GRADIENT[name]),
         *(("program", phase, mode) for phase in ("forward", "backward") for mode in MODES[name]),
+        ("program", "second_order", "recompute"),
     }
 
     statuses = {rule["id"]: rule.get("status") for rule in header["rules"]}

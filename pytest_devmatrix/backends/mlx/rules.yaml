@@ -24,7 +24,7 @@ rules:
     seen: *seen
 
   - id: builtin:mlx-depthwise-conv-5d
-    when: {op: depthwise_conv, ndim: 5}
+    when: {op: depthwise_conv, ndim: 5, sizes: {channels: ">1"}}
     status: unsupported
     reason: MLX has groups only in one or two spatial dimensions
     seen: *seen

@@ -59,7 +59,7 @@ rules:
     when:
       - {platform: cpu, op: conv, needs: grouped, phase: backward}
       - {platform: cpu, op: conv, needs: grouped, ndim: 5}
-      - {platform: cpu, op: depthwise_conv, ndim: 5}
+      - {platform: cpu, op: depthwise_conv, ndim: 5, sizes: {channels: ">1"}}
     status: unsupported
     reason: on the CPU, a grouped convolution has no gradient and no third dimension
     seen: *seen
@@ -398,10 +398,4 @@ rules:
     unless: {options: {program: [loop, stacked_lstm, stacked_gru]}}
     status: skip
     reason: TensorFlow swaps only the activations of a loop, so the suite runs the programs that have one
-    seen: *seen
-
-  - id: builtin:tensorflow-recompute-second-order
-    when: {op: program, mode: recompute, phase: second_order}
-    status: unsupported
-    reason: tf.recompute_grad has no gradient of its gradient
     seen: *seen
