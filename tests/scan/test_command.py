@@ -187,6 +187,8 @@ def test_progress_shows_only_on_a_terminal(project, monkeypatch):
         ("jax", "jtu.is_device_rocm()"),
         ("torch", "TEST_WITH_ROCM"),
         ("tensorflow", "test.is_built_with_rocm()"),
+        ("tensorflow", "tf.test.is_gpu_available()"),
+        ("mlx", "mlx.core.metal.is_available()"),
     ],
 )
 def test_the_rules_are_judged_for_the_device_of_the_library_asked(project, library, condition):

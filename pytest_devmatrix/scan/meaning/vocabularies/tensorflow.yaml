@@ -7,9 +7,14 @@ conditions:
   IsBuiltWithROCm(): *rocm
   is_built_with_cuda(): &cuda {platform: cuda}
   IsGoogleCudaEnabled(): *cuda
-  is_built_with_gpu_support(): {platform: [cuda, rocm]}
+  is_built_with_gpu_support(): &gpu {platform: [cuda, rocm]}
+  # TensorFlow ignores cuda_only, here and in run_cuda_only.
+  test.is_gpu_available(cuda_only=None): *gpu
+  test_util.is_gpu_available(cuda_only=None): *gpu
   is_gpu_available(cuda_only=None, min_cuda_compute_capability=None): unknown
 
 skips:
+  run_gpu_only: {not: *gpu}
+  run_cuda_only: {not: *gpu}
   disable_for_rocm: *rocm
   disable_for_rocm(skip_message=None): *rocm
