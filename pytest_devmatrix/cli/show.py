@@ -64,10 +64,15 @@ def _lines(matrix: Matrix, columns: Mapping[str, DeviceInfo]) -> Iterator[str]:
     found = [square for row in squares.values() for square in row]
     rules = sorted({rule for square in found for rule in square.rules}, key=lambda rule: rule.id)
     in_force = set(matrix.project_rules)
+    of_backends = {path for _, path in matrix.backend_files}
+    others = [rule for rule in rules if rule not in in_force]
     paragraphs = {
         "Rules:": [str(rule) for rule in rules if rule in in_force],
         "Built-in rules, which apply to your own tests only through 'include':": [
-            str(rule) for rule in rules if rule not in in_force
+            str(rule) for rule in others if rule.path not in of_backends
+        ],
+        "Rules of a backend, which apply only to the built-in suite:": [
+            str(rule) for rule in others if rule.path in of_backends
         ],
         "Without any rule:": sorted({lack for square in found for lack in square.lacks}),
     }

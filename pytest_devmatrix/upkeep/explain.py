@@ -193,10 +193,14 @@ def _near_misses(matrix: Matrix, cells: list[Cell], verdict: Verdict) -> list[tu
     resolved = [matrix.resolve(cell) for cell in cells]
     in_force = set(matrix.rules_for(cells[0]))
     misses = []
+    of_backends = {path for _, path in matrix.backend_files}
     for rule in matrix.rules:
         if rule in verdict.rules:
             continue
-        why = _why_not(rule, resolved) if rule in in_force else _not_included(rule, resolved)
+        if rule in in_force:
+            why = _why_not(rule, resolved)
+        else:
+            why = _not_in_force(rule, resolved, is_of_backend=rule.path in of_backends)
         if why is not None:
             misses.append((rule, why))
     return sorted(misses, key=lambda miss: (-_size(miss[0]), miss[0].id))
@@ -206,9 +210,11 @@ def _size(rule: Rule) -> int:
     return max(len(alternative.clauses) for alternative in rule.when.alternatives)
 
 
-def _not_included(rule: Rule, cells: list[Cell]) -> str | None:
+def _not_in_force(rule: Rule, cells: list[Cell], *, is_of_backend: bool) -> str | None:
     if not any(map(rule.matches, cells)):
         return None
+    if is_of_backend:
+        return "it would match, but a backend's rules apply only to the built-in suite"
     return f"it would match, but the matrix does not include builtin:{rule.path.stem}"
 
 
@@ -225,10 +231,16 @@ def _why_not(rule: Rule, cells: list[Cell]) -> str | None:
                 value = missed[0].value_in(cell)
                 failing[missed[0]]["" if value is ABSENT else _shown(value)] = None
     reasons = (
-        f"it wants {clause}, but {_instead(clause, list(values))}"
+        f"it wants {_briefly(clause)}, but {_instead(clause, list(values))}"
         for clause, values in failing.items()
     )
     return "; ".join(reasons) or None
+
+
+def _briefly(clause: Clause) -> str:
+    if isinstance(clause, IdClause | SourceClause) and len(clause.patterns) > _MAX_VALUES:
+        return f"one of the {len(clause.patterns)} tests of its {clause.key!r}"
+    return str(clause)
 
 
 def _instead(clause: Clause, values: list[str]) -> str:

@@ -147,3 +147,19 @@ def test_a_drawn_case_is_explained_with_its_arithmetic_and_options(project):
         "  arithmetic: half_sums",
     ]
     assert "  options: batching=None real=None view=None" in lines
+
+
+def test_a_backends_rule_is_not_offered_for_inclusion(project):
+    marker = "op='conv', dtype='complex64', impl='native'"
+    project.write("test_c.py", f"import pytest\n@pytest.mark.devmatrix({marker})\ndef test(): ...")
+    output = project.run("explain", "test_c.py", "--profile", "h100-tensorflow")
+    (line,) = (line for line in output.splitlines() if "tensorflow-complex-windows" in line)
+    assert line.endswith("a backend's rules apply only to the built-in suite")
+
+
+def test_a_long_list_of_other_tests_is_counted(project):
+    others = ", ".join(f"a.py::test_{n}" for n in range(18))
+    rule = f"when: {{source: [{others}]}}, status: skip"
+    project.write("devmatrix.yaml", text_of(rule, head="devices: [numpy]"))
+    output = project.run("explain", "tests/test_pool.py::test_plain")
+    assert "it wants one of the 18 tests of its 'source', but this is another test" in output

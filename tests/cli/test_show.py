@@ -69,3 +69,10 @@ def test_an_unknown_profile_gets_the_nearest_name(project):
 @pytest.mark.parametrize("kind", UNREADABLE)
 def test_an_unreadable_matrix_is_refused(project, kind):
     assert project.refuses_matrix(kind, "show")
+
+
+def test_a_backends_rules_are_not_offered_for_inclusion(project):
+    output = project.run("show", "--profile", "mi300-tensorflow")
+    includable, _, of_backend = output.partition("only to the built-in suite:")
+    assert "builtin:rocm-float64-rnn" in includable and "builtin:tensorflow" not in includable
+    assert " (pytest_devmatrix/backends/tensorflow/rules.yaml:" in of_backend

@@ -16,6 +16,7 @@ from ..verdicts.rules import BUILTIN_PREFIX
 from .reader import Reader
 from .sections import FORMAT, SECTIONS, section
 
+_PACKAGE = Path(__file__).resolve().parents[2]
 _SUFFIXES = (".yaml", ".yml")
 _MAX_INCLUDE_DEPTH = 64
 DEFINING = ("capabilities", "profiles")
@@ -28,10 +29,9 @@ BackendFiles: TypeAlias = Iterable[tuple[str, Path]]
 
 
 def builtin_files() -> dict[str, Path]:
-    package = Path(__file__).resolve().parents[2]
-    folder = package / "matrices"
+    folder = _PACKAGE / "matrices"
     if not folder.is_dir():
-        folder = package.parent / "matrices"
+        folder = _PACKAGE.parent / "matrices"
     return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
 
 
@@ -93,7 +93,8 @@ class Files:
 
     def _add_of_backend(self, backend: str, path: Path) -> None:
         """Its rules count as built in: they hold in the suite alone, and no command edits them."""
-        name = self.shown(path)
+        is_ours = path.is_relative_to(_PACKAGE)
+        name = path.relative_to(_PACKAGE.parent).as_posix() if is_ours else self.shown(path)
         if not path.is_file():
             self._fail(
                 None, name, f"no such file, though the backend {backend!r} lists it in 'matrices'"
