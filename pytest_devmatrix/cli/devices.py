@@ -41,7 +41,7 @@ def listing(inventory: Inventory) -> str:
         for device in inventory.devices
         for number, line in enumerate(_lines(device))
     ]
-    rows += [(absent.name, absent.why) for absent in inventory.absent]
+    rows += [(absent.name, absent.with_remedy) for absent in inventory.absent]
     width = max((len(name) for name, _ in rows), default=0)
     return "\n".join(f"{name:<{width}}  {line}" for name, line in rows)
 

@@ -11,7 +11,7 @@ from ..model.dtypes import DTYPES, expand_dtype
 from ..model.errors import BadInputError, unknown
 from .device import Backend, Device
 from .facts import Facts, implied_facts, machine_facts, plain_facts
-from .inventory import NO_DEVICE, Absent, Inventory, could_match, short_name
+from .inventory import NO_DEVICE, NOT_INSTALLED, Absent, Inventory, could_match, short_name
 from .library import is_builtin
 from .probe_child import ProbeResult, describe
 from .registry import by_name
@@ -94,7 +94,9 @@ def _absences(
     """What is worth a mention: not each platform that a library was never built for."""
     name = backend.name
     for result in results:
-        if result.why:
+        if result.why == NOT_INSTALLED and is_builtin(backend):
+            yield Absent(name, result.why, backend.how_to_install())
+        elif result.why:
             yield Absent(f"{name}-{result.platform}" if result.platform else name, result.why)
     told = [result.platform for result in results if result.facts or result.why]
     if None in told:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from ..model.device import ANY_ACCELERATOR, BUILTIN_PLATFORMS, DeviceInfo, pattern_matches
@@ -19,6 +19,11 @@ class Absent:
     """A pattern: a backend, a device, or a backend's accelerators (``torch-gpu``)."""
     why: str
     """``not installed``, ``no device`` or ``broken: <cause>``."""
+    remedy: str = ""
+
+    @property
+    def with_remedy(self) -> str:
+        return f"{self.why} ({self.remedy})" if self.remedy else self.why
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,13 +43,17 @@ class Inventory:
         if problems:
             raise BadInputError("\n".join(problems))
 
-    def _explain(self, pattern: str) -> str:
-        causes = [
-            f"\n  {absent.name}: {absent.why}"
+    def causes(self, pattern: str) -> list[Absent]:
+        """Why each backend that could have a device for `pattern` has none."""
+        return [
+            absent
             for backend, platforms in self.platforms.items()
             if could_match(pattern, backend, platforms, self.platforms)
             for absent in self._causes(pattern, backend, platforms)
         ]
+
+    def _explain(self, pattern: str) -> str:
+        causes = [f"\n  {absent.name}: {absent.with_remedy}" for absent in self.causes(pattern)]
         names = self._patterns()
         backend, _, platform = pattern.lower().rpartition("-")
         if pattern.lower() in names or self.platforms.get(backend) == ():
@@ -83,7 +92,7 @@ class Inventory:
     def to_json(self) -> dict[str, Any]:
         return {
             "devices": [device.to_json() for device in self.devices],
-            "absent": [{"name": absent.name, "why": absent.why} for absent in self.absent],
+            "absent": [{k: v for k, v in asdict(absent).items() if v} for absent in self.absent],
             "platforms": {name: list(known) for name, known in self.platforms.items()},
         }
 
@@ -91,7 +100,7 @@ class Inventory:
     def from_json(cls, data: Mapping[str, Any]) -> Inventory:
         return cls(
             devices=tuple(map(DeviceInfo.from_json, data["devices"])),
-            absent=tuple(Absent(entry["name"], entry["why"]) for entry in data["absent"]),
+            absent=tuple(Absent(**entry) for entry in data["absent"]),
             platforms={name: tuple(known) for name, known in data["platforms"].items()},
         )
 

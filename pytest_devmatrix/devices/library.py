@@ -34,6 +34,9 @@ class Library(Backend):
     def __init__(self) -> None:
         self.platforms = BUILTIN_PLATFORMS[self.name]
 
+    def how_to_install(self) -> str:
+        return f"pip install 'pytest-devmatrix[{self.name}]'"
+
     def probe(self) -> Sequence[Mapping[str, Any]]:
         found = []
         for platform in self.platforms:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from pytest_devmatrix.devices import probe
 from pytest_devmatrix.matrix.reading.files import Files
 
 MODES = """
@@ -53,3 +54,63 @@ def test_the_rules_are_there_for_whatever_asks_about_them(suite, rules_read, mor
     suite.tests("@pytest.mark.devmatrix\ndef test(device): pass")
     ran = suite.run(*flags)
     assert "tensorflow" in rules_read and "not a built-in rule" not in ran.text
+
+
+NAMED_ONLY = """
+    class Shy(Backend):
+        name, platforms, only_if_named = "shy", ("cpu", "npu"), True
+        def probe(self):
+            return [{"platform": "cpu"}, {"platform": "npu"}]
+
+    others = pytest_devmatrix_backends
+    def pytest_devmatrix_backends():
+        return [*others(), Shy()]
+"""
+
+
+@pytest.mark.parametrize("devices", [None, "[numpy, shy]"])
+def test_a_test_that_is_one_cell_is_on_the_backend_that_its_marker_names(suite, devices):
+    suite.conftest(NAMED_ONLY)
+    suite.matrix("when: {device: shy-npu, op: fft}, status: unsupported", devices=devices)
+    suite.tests("""
+        import unittest
+
+        @pytest.mark.devmatrix(device="shy")
+        class Test(unittest.TestCase):
+            def test_any(self): pass
+            @pytest.mark.devmatrix(device="shy-cpu")
+            def test_cpu(self): pass
+            @pytest.mark.devmatrix(op="fft")
+            def test_ruled(self): pass
+
+        @pytest.mark.devmatrix(device="shy")
+        @pytest.mark.parametrize("device", ["own"])
+        def test_filled(device): pass
+    """)
+    ran = suite.run()
+    assert {name: (c["device"], c["outcome"]) for name, c in ran.cells.items()} == {
+        "test_any": ("shy-npu", "passed"),
+        "test_cpu": ("shy-cpu", "passed"),
+        "test_ruled": ("shy-npu", "skipped"),
+        "test_filled[own]": ("shy-npu", "passed"),
+    }
+
+
+def test_a_platform_alone_is_told_that_the_backend_must_be_named(suite):
+    suite.matrix(devices=None)
+    suite.tests("@pytest.mark.devmatrix(device='metal')\ndef test(device): pass")
+    cause = "mlx: used only where it is named"
+    suite.run("--dm-device=metal").assert_refused("no working device matches 'metal'", cause)
+    suite.run("--dm-device=tensorflw").assert_refused("did you mean 'tensorflow'?")
+    assert suite.run().cells["test"]["reason"].endswith(cause)
+
+
+@pytest.mark.parametrize("backend", ["tensorflow", "mlx"])
+def test_a_missing_library_comes_with_the_command_that_installs_it(suite, monkeypatch, backend):
+    installed = probe._is_installed
+    monkeypatch.setattr(probe, "_is_installed", lambda m: backend not in m and installed(m))
+    suite.matrix(devices=None)
+    suite.tests(f"@pytest.mark.devmatrix(device='{backend}')\ndef test(device): pass")
+    cause = f"{backend}: not installed (pip install 'pytest-devmatrix[{backend}]'"
+    suite.run(f"--dm-device={backend}").assert_refused(cause)
+    assert cause in suite.run().cells["test"]["reason"]

@@ -35,6 +35,9 @@ class CuPy(Library):
     name = "cupy"
     module = "cupy"
 
+    def how_to_install(self) -> str:
+        return "pip install 'pytest-devmatrix[cuda13]', or the extra cuda12 or rocm"
+
     def probe_platform(self, platform: str) -> Mapping[str, Any] | None:
         import cupy
 

@@ -30,6 +30,9 @@ class Mlx(Library):
     # On a CPU, mx.compile runs a C++ compiler for each group of ops that it fuses.
     slow_modes = ("jit",)
 
+    def how_to_install(self) -> str:
+        return f"{super().how_to_install()}; for CUDA, 'mlx[cuda12]' or 'mlx[cuda13]'"
+
     def probe_platform(self, platform: str) -> Mapping[str, Any] | None:
         import mlx.core as mx
 

@@ -42,6 +42,9 @@ class TensorFlow(Library):
     environment: ClassVar[Mapping[str, str]] = {_GROW: "true"}
     private_names: ClassVar[PrivateNames] = {_USES_ONEDNN: "", _IS_RECORDING: ""}
 
+    def how_to_install(self) -> str:
+        return f"{super().how_to_install()}; for a GPU, 'tensorflow[and-cuda]' or tensorflow-rocm"
+
     def probe_platform(self, platform: str) -> Mapping[str, Any] | None:
         import tensorflow as tf
 

@@ -64,7 +64,8 @@ class Cells:
         """Plan a marked item that cannot be parametrized."""
         item_id = self.ids.of(item)
         try:
-            return label(self.known_names(item_id).marker_of(item), self.project.primary, why_one)
+            marker = self.known_names(item_id).marker_of(item)
+            return label(marker, self.project.only_device(marker.devices), self.project, why_one)
         except BadInputError as error:
             raise _in_marker(item, item_id, error) from None
 
@@ -93,8 +94,9 @@ class Cells:
     def _with_single_values(self, item: pytest.Item, device: object) -> Plan:
         marker = self.known_names(self.ids.of(item)).marker_of(item)
         single = {name: values for name, values in marker.axes.items() if len(values) == 1}
-        info = device.info if isinstance(device, Device) else self.project.primary
-        return label(replace(marker, axes=single, only=None, sizes=()), info, "")
+        project = self.project
+        info = device.info if isinstance(device, Device) else project.only_device(marker.devices)
+        return label(replace(marker, axes=single, only=None, sizes=()), info, project, "")
 
     def cell_of(self, item: pytest.Item, case: CaseToken | None = None) -> Cell:
         """With `case`, the cell that the item would be if it had that case in place of its own."""
@@ -106,7 +108,7 @@ class Cells:
         device, axes, needs = None, dict[str, AxisValue](), frozenset[str]()
         spec = None
         if plan is not None:
-            axes, needs = dict(plan.labels), plan.needs
+            device, axes, needs = plan.device, dict(plan.labels), plan.needs
             if isinstance(params.get("device"), Device):
                 device = params["device"].info
                 params["device"] = device.name

@@ -64,14 +64,17 @@ class Plan:
     """Why no present device fits, if none does."""
     has_first_edition: bool = False
     """Whether some of its cases come from the first edition of the catalogue."""
+    device: DeviceInfo | None = None
+    """The device of a test that is one cell."""
 
 
-def label(marker: Marker, device: DeviceInfo, why_one: str) -> Plan:
+def label(marker: Marker, device: DeviceInfo, project: Project, why_one: str) -> Plan:
     """The plan of a test that is one cell, on a device that is already chosen."""
     _refuse_case_keywords(marker)
-    fits = not marker.devices or any(map(device.matches, marker.devices))
-    unfit = f"it needs {' or '.join(marker.devices)}, but runs on {device.name}"
-    return Plan(_labels(marker.axes, why_one), marker.needs, None if fits else unfit)
+    unfit = None
+    if marker.devices and not any(map(device.matches, marker.devices)):
+        unfit = _why_unfit(marker.devices, f"but runs on {device.name}", project)
+    return Plan(_labels(marker.axes, why_one), marker.needs, unfit, device=device)
 
 
 def parametrize(metafunc: pytest.Metafunc, project: Project, known_names: KnownNames) -> Plan:
@@ -106,12 +109,15 @@ def parametrize(metafunc: pytest.Metafunc, project: Project, known_names: KnownN
             for row in itertools.product(*values.values())
         ]
 
-    # A test that fills `device` itself is one cell on the primary device for each of its values.
-    offered = (project.primary,) if "device" in filled else project.offered(marker.devices)
+    # A test that fills `device` itself is one cell for each of its values.
+    only = project.only_device(marker.devices) if "device" in filled else None
+    offered = project.offered(marker.devices) if only is None else (only,)
     fitting = [d for d in offered if not marker.devices or any(map(d.matches, marker.devices))]
     if not fitting:
         compat.leave_one_item(metafunc)
-        return Plan(labels, marker.needs, _why_unfit(marker.devices or project.patterns, offered))
+        instead = f"and this run has {', '.join(device.name for device in offered) or 'none'}"
+        unfit = _why_unfit(marker.devices or project.patterns, instead, project)
+        return Plan(labels, marker.needs, unfit)
 
     # Module scope makes pytest sort the items, which is slow. So it is used only for tests whose
     # class or module fixtures ask for the device, or could do so through `request`.
@@ -135,7 +141,7 @@ def parametrize(metafunc: pytest.Metafunc, project: Project, known_names: KnownN
     compat.forget_replaced_fixtures(metafunc)
     tokens = (value for _, row in rows for value in row if isinstance(value, CaseToken))
     is_first = "case" in arguments and any(token.edition == 1 for token in tokens)
-    return Plan(labels, marker.needs, has_first_edition=is_first)
+    return Plan(labels, marker.needs, has_first_edition=is_first, device=only)
 
 
 def _refuse_case_keywords(marker: Marker) -> None:
@@ -173,9 +179,9 @@ def _with_tokens(arguments: Sequence[str], row: Sequence[object]) -> tuple[objec
     return tuple(DtypeToken(value) if name == "dtype" else value for name, value in pairs)
 
 
-def _why_unfit(patterns: Sequence[str], offered: Sequence[DeviceInfo]) -> str:
-    names = ", ".join(device.name for device in offered) or "none"
-    return f"it needs {' or '.join(patterns) or 'a device'}, and this run has {names}"
+def _why_unfit(patterns: Sequence[str], instead: str, project: Project) -> str:
+    causes = (f"; {absent.name}: {absent.with_remedy}" for absent in project.absences(patterns))
+    return f"it needs {' or '.join(patterns) or 'a device'}, {instead}{''.join(causes)}"
 
 
 def _case_rows(

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from ... import devices
-from ...devices import Backend, Device, Inventory
+from ...devices import Absent, Backend, Device, Inventory
 from ...matrix import Matrix, load
 from ...model.device import RESERVED_PLATFORMS, DeviceInfo
 from ...model.errors import BadInputError, unknown
@@ -54,7 +54,7 @@ class Project:
         self.is_for_a_command = False
         """A command reads every backend's rules, and a run only those of the backends it uses."""
         self._asked: dict[object, set[object]] = {}
-        self._of_markers: dict[str, tuple[DeviceInfo, ...]] = {}
+        self._of_markers: dict[str, Inventory] = {}
         self._devices: dict[DeviceInfo, Device] = {}
 
     @cached_property
@@ -210,23 +210,54 @@ class Project:
             if _names(patterns, backend):
                 if backend.name not in self._of_markers:
                     found = devices.discover([backend], self.patterns, extra_facts=self._hook_facts)
-                    self._of_markers[backend.name] = tuple(
-                        map(self._as_a_worker_sees, found.devices)
-                    )
-                offered += self._of_markers[backend.name]
+                    seen = tuple(map(self._as_a_worker_sees, found.devices))
+                    self._of_markers[backend.name] = replace(found, devices=seen)
+                offered += self._of_markers[backend.name].devices
         return offered
+
+    def only_device(self, patterns: Sequence[str]) -> DeviceInfo:
+        """The device of a marked test that cannot have a cell on each.
+
+        That is the primary one, unless the marker asks for a backend that must be named.
+        """
+        if not patterns or any(map(self.primary.matches, patterns)):
+            return self.primary
+        named = {b.name for b in self.backends if devices.member_of(b, "only_if_named")}
+        offered = (d for d in self.offered(patterns) if d.backend in named)
+        fitting = [device for device in offered if any(map(device.matches, patterns))]
+        return max(fitting, key=lambda device: device.is_accelerator, default=self.primary)
+
+    def absences(self, patterns: Sequence[str]) -> list[Absent]:
+        """Why a marker's patterns have no device, for those that only one backend could match."""
+        if self.settings.assume is not None:
+            return []
+        found = []
+        for pattern in patterns:
+            inventories = [x for name, x in self._of_markers.items() if _is_of(pattern, name)]
+            inventory = (*inventories, self._with_unnamed(self.found))[0]
+            # A backend that the run's own patterns left out was not probed, and has no known cause.
+            if len(causes := inventory.causes(pattern)) == 1 and causes[0] in inventory.absent:
+                found += causes
+        return list(dict.fromkeys(found))
+
+    def _with_unnamed(self, inventory: Inventory) -> Inventory:
+        """For a message: the probe's findings, with the backends that it left out as absent."""
+        left_out = {backend.name: tuple(backend.platforms) for backend in self._unnamed}
+        absent = (Absent(name, "used only where it is named") for name in left_out)
+        platforms = {**inventory.platforms, **left_out}
+        return Inventory(inventory.devices, (*inventory.absent, *absent), platforms)
 
     @property
     def in_use(self) -> tuple[DeviceInfo, ...]:
         """`present`, and the devices that markers have added so far."""
-        return sum(self._of_markers.values(), self.present)
+        return sum((found.devices for found in self._of_markers.values()), self.present)
 
     @cached_property
     def found(self) -> Inventory:
         """What this run's probe found. Raises if a device that it requires is not there."""
         inventory = self.probe()
         try:
-            inventory.require(self.settings.devices)
+            self._with_unnamed(inventory).require(self.settings.devices)
         except BadInputError as error:
             raise BadInputError(f"--dm-device: {error}") from None
         return inventory
@@ -278,7 +309,11 @@ class Project:
 
 
 def _names(patterns: Sequence[str], backend: Backend) -> bool:
-    return any(f"{pattern.lower()}-".startswith(f"{backend.name}-") for pattern in patterns)
+    return any(_is_of(pattern, backend.name) for pattern in patterns)
+
+
+def _is_of(pattern: str, backend: str) -> bool:
+    return f"{pattern.lower()}-".startswith(f"{backend}-")
 
 
 def _call(hook: Any, **arguments: object) -> list[Any]:
