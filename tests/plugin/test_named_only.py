@@ -114,3 +114,12 @@ def test_a_missing_library_comes_with_the_command_that_installs_it(suite, monkey
     cause = f"{backend}: not installed (pip install 'pytest-devmatrix[{backend}]'"
     suite.run(f"--dm-device={backend}").assert_refused(cause)
     assert cause in suite.run().cells["test"]["reason"]
+
+
+def test_the_results_describe_a_device_that_only_a_marker_names(suite):
+    suite.conftest(NAMED_ONLY)
+    suite.matrix(devices=None)
+    suite.tests("@pytest.mark.devmatrix(device='shy-npu')\ndef test(device): assert False")
+    ran = suite.run()
+    assert "shy-npu" in [device["name"] for device in ran.header["devices"]]
+    assert ran.header["job"] == "numpy-cpu+strict-cpu"

@@ -129,6 +129,8 @@ class Collecting:
         devices = (*project.present, *self._devices_of_unmarked(session.items))
         devices = tuple({device.name: device for device in devices}.values())
         job = project.job(project.present or devices)
+        # What markers add leaves the job's name alone: shards may collect different files.
+        devices = tuple(dict.fromkeys((*devices, *project.in_use)))
 
         selected, fingerprint, shard_line = len(session.items), None, None
         sharding, files, meanings, roster = self._sharding, None, {}, ""
