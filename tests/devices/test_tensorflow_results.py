@@ -89,3 +89,11 @@ def test_offload_runs_a_keras_layer_or_says_why_not(tf, device, return_sequences
     else:
         with pytest.raises(UnsupportedError, match="set return_sequences=True"):
             swapped(*state, x)
+
+
+def test_a_device_is_not_taken_for_dead_where_eager_execution_is_off(tf, device, monkeypatch):
+    # With this, a CPU is waited for as a GPU is.
+    monkeypatch.setattr(tf.config.experimental, "get_synchronous_execution", lambda: False)
+    with tf.Graph().as_default() as graph:
+        device.check()
+    assert graph.get_operations() == []

@@ -24,6 +24,8 @@ _GROW = "TF_FORCE_GPU_ALLOW_GROWTH"
 # No public function tells. The answer depends on the processor and on TF_ENABLE_ONEDNN_OPTS.
 _USES_ONEDNN = "tensorflow.python.util._pywrap_util_port:IsMklEnabled"
 _IS_RECORDING = "tensorflow.python.eager.record:could_possibly_record"
+# A suite that is written for sessions switches eager execution off, with no public way back.
+_EAGER_MODE = "tensorflow.python.eager.context:eager_mode"
 
 
 class TensorFlow(Library):
@@ -40,7 +42,7 @@ class TensorFlow(Library):
     }
     # The first process to use TensorFlow would otherwise take nearly all of the GPU's memory.
     environment: ClassVar[Mapping[str, str]] = {_GROW: "true"}
-    private_names: ClassVar[PrivateNames] = {_USES_ONEDNN: "", _IS_RECORDING: ""}
+    private_names: ClassVar[PrivateNames] = {_USES_ONEDNN: "", _IS_RECORDING: "", _EAGER_MODE: ""}
 
     def how_to_install(self) -> str:
         return f"{super().how_to_install()}; for a GPU, 'tensorflow[and-cuda]' or tensorflow-rocm"
@@ -50,8 +52,8 @@ class TensorFlow(Library):
 
         facts = {"platform": platform, "version": tf.__version__, "count": 1}
         if platform == "cpu":
-            _add(tf, _name_of(platform))
             check_names(self.private_names)
+            _add(tf, _name_of(platform))
             return facts | {"onednn": resolve_name(_USES_ONEDNN)()}
         if not tf.sysconfig.get_build_info().get(f"is_{platform}_build"):
             return None
@@ -150,7 +152,8 @@ class TensorFlow(Library):
 
         # That call runs an op on every device, which a CPU's finished work does not need.
         if device.platform != "cpu" or not tf.config.experimental.get_synchronous_execution():
-            tf.test.experimental.sync_devices()
+            with resolve_name(_EAGER_MODE)():
+                tf.test.experimental.sync_devices()
 
     def check(self, device: Device) -> None:
         import tensorflow as tf
@@ -211,7 +214,7 @@ def _tf32(tf: Any) -> GlobalSetting:
 
 
 def _add(tf: Any, name: str) -> None:
-    with tf.device(name):
+    with resolve_name(_EAGER_MODE)(), tf.device(name):
         x = tf.constant(SAMPLE, tf.float32)
         total = x + x
     # An op that cannot run where it is asked to is quietly moved to the CPU.

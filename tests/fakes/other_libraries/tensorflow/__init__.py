@@ -7,7 +7,7 @@ quietly moved to the CPU.
 
 import os
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from types import SimpleNamespace
 
 import numpy as np
@@ -61,7 +61,8 @@ def _details(gpu):
 
 _port = SimpleNamespace(IsMklEnabled=lambda: os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "1")
 _port.could_possibly_record = lambda: False
-for _name in ("", ".util", ".util._pywrap_util_port", ".eager", ".eager.record"):
+_port.eager_mode = nullcontext
+for _name in ("", ".util", ".util._pywrap_util_port", ".eager", ".eager.context", ".eager.record"):
     sys.modules[f"tensorflow.python{_name}"] = _port
 
 sysconfig = SimpleNamespace(get_build_info=_build_info)
