@@ -56,11 +56,13 @@ def rival_runners(job: str, runs: list[Run]) -> Iterator[Flaw]:
             )
 
 
-def differing_facts(runs: list[Run]) -> list[str]:
+def differing_facts(runs: list[Run], *, where_present: bool = False) -> list[str]:
+    """With `where_present`, a device is compared only among the runs that have it."""
     each = [{(device, fact): value for device, fact, value in facts_of(r.header)} for r in runs]
     found = []
     for device, fact in sorted({key for facts in each for key in facts}):
-        values = dict.fromkeys(facts.get((device, fact), "unset") for facts in each)
+        among = (facts for facts in each if not where_present or (device, "backend") in facts)
+        values = dict.fromkeys(facts.get((device, fact), "unset") for facts in among)
         if len(values) > 1:
             found.append(f"{fact} of {device}: {', '.join(values)}")
     return found

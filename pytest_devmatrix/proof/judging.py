@@ -144,4 +144,6 @@ def _notes_on_job(
         if planned not in (None, total := shard_of(runs[0].header).total):
             yield f"job {job} ran in {counted(total, 'shard')}; the plan has {planned}"
         if len({shard_of(run.header) for run in runs}) == len(runs):
-            yield from (f"job {job}: its shards differ in {fact}" for fact in differing_facts(runs))
+            # A marker may add a device, to only the shard that collects its file.
+            differences = differing_facts(runs, where_present=runs[0].header.files is not None)
+            yield from (f"job {job}: its shards differ in {fact}" for fact in differences)

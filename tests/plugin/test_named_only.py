@@ -2,6 +2,7 @@
 
 import pytest
 
+from pytest_devmatrix import cli
 from pytest_devmatrix.devices import probe
 from pytest_devmatrix.matrix.reading.files import Files
 
@@ -123,3 +124,17 @@ def test_the_results_describe_a_device_that_only_a_marker_names(suite):
     ran = suite.run()
     assert "shy-npu" in [device["name"] for device in ran.header["devices"]]
     assert ran.header["job"] == "numpy-cpu+strict-cpu"
+
+
+def test_shards_do_not_differ_by_a_device_that_one_file_names(suite, capsys):
+    suite.conftest(NAMED_ONLY)
+    suite.tests("@pytest.mark.devmatrix(device='shy')\ndef test(device): pass", "test_a.py")
+    suite.tests("def test(): pass", "test_b.py")
+    has_it = set()
+    for shard in (1, 2):
+        ran = suite.run(f"--dm-shard={shard}/2", "--dm-split=files")
+        has_it.add("shy-npu" in str(ran.header["devices"]))
+        (suite.path / "results.jsonl").rename(suite.path / f"{shard}.jsonl")
+    capsys.readouterr()
+    assert has_it == {True, False} and cli.main(["merge", "1.jsonl", "2.jsonl"]) == 0
+    assert "differ" not in capsys.readouterr().out
