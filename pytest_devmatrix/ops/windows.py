@@ -107,6 +107,7 @@ class Sliding(CaseSpec):
         slides = self.placed.slides
         return {
             **super().options_for_rules,
+            "taps": self.placed.taps,
             "oversized_window": any(slide.taps > slide.size for slide in slides),
             "empty_window": not all(slide.covered(with_padding=False).all() for slide in slides),
         }

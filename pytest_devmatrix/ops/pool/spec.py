@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -40,10 +39,6 @@ class PoolSpec(Sliding):
             return Space(sizes=SIZES, options=options, values=(*values, "ties", "infinite"))
         options["count_include_pad"] = (False, True)
         return Space(sizes=SIZES, options=options, values=(*values, CANCELLING))
-
-    @cached_property
-    def options_for_rules(self) -> Mapping[str, object]:
-        return {**super().options_for_rules, "taps": self.placed.taps}
 
     @cached_property
     def needs(self) -> frozenset[str]:
