@@ -23,7 +23,9 @@ WITHOUT_KERNEL = {"tensorflow": set(), "mlx": {"expm", "logm", "bidirectional_rn
 WITHOUT_GRADIENT = {"tensorflow": {"lu", "logm"}, "mlx": {"lu", "solve_triangular"}}
 MODES = {"tensorflow": {"graph", "jit", "recompute", "offload"}, "mlx": {"recompute"}}
 PROGRAMS = (None, "loop", "dense")
-WITH_OR_WITHOUT_ONEDNN = {
+# The quick suite has no cell for the first, and whether it has one for the rest depends on oneDNN.
+MAY_HAVE_NO_CELL = {
+    "builtin:tensorflow-logm-close-eigenvalues",
     "builtin:tensorflow-onednn-empty-conv",
     "builtin:tensorflow-avg-pool-count",
     "builtin:tensorflow-avg-pool-overflow",
@@ -101,4 +103,4 @@ def test_each_kernel_passes_and_each_fault_is_found(name, pytester):
     page = (DOCS / "library-faults.md").read_text(encoding="utf-8")
     named = set(re.findall(rf"`(builtin:{name}-[\w-]+)`", page))
     judged = {rule for rule, outcome in of_rules.items() if outcome != "skipped"}
-    assert named and named - judged <= WITH_OR_WITHOUT_ONEDNN
+    assert named and named - judged <= MAY_HAVE_NO_CELL

@@ -96,6 +96,13 @@ rules:
     reason: a mean rounds the window's sum, and the reciprocal of its size, before multiplying them
     seen: *seen
 
+  - id: builtin:mlx-half-pool-gradient
+    when:
+      {op: [max_pool, avg_pool], phase: backward, dtype: half, needs: strided, options: {taps: ">64"}}
+    arithmetic: half_sums
+    reason: the gradient adds up the shares of overlapping windows in 16 bits
+    seen: *seen
+
   - id: builtin:mlx-float16-avg-pool-overflows
     when: *overflowing
     status: broken
@@ -168,8 +175,12 @@ rules:
 
   - id: builtin:mlx-float64-attention-default-scale
     when: {op: attention, dtype: float64}
-    # At these widths the default scale is a power of two.
-    unless: {sizes: {width: [1, 4, 16, 64, 256, 1024, 4096]}}
+    unless:
+      # At these widths the default scale is a power of two.
+      - {sizes: {width: [1, 4, 16, 64, 256, 1024, 4096]}}
+      # A query that sees one key gives it all the weight.
+      - &one-key {sizes: {key_length: 1}}
+      - &first-key {sizes: {length: 1}, options: {causal: true}}
     status: broken
     match: *single
     reason: &scale attention's scale is rounded to float32, even for float64 arrays
@@ -177,9 +188,27 @@ rules:
 
   - id: builtin:mlx-float64-attention-scale
     when: {op: attention, dtype: float64, needs: scale}
+    unless: [*one-key, *first-key]
     status: broken
     match: *single
     reason: *scale
+    seen: *seen
+
+  - id: builtin:mlx-saturated-attention-scale
+    when: {op: attention, dtype: float64, values: offset, sizes: {width: ">1024"}}
+    status: flaky
+    raises: AssertionError
+    match: *single
+    reason: the rounded scale does not show where the seed gives one key all the weight
+    seen: *seen
+
+  - id: builtin:mlx-float16-attention-underflows
+    when: {op: attention, phase: backward, dtype: float16, sizes: {key_length: ">16384"}}
+    status: flaky
+    raises: AssertionError
+    # Only the queries' gradient is off, and by less than ten times its bound.
+    match: '(?s)\Ad_q: (?!.*d_[kv]: ).* is \d(\.\d+)? times the bound'
+    reason: over so many keys, the gradient of the scores is subnormal in float16
     seen: *seen
 
   ## Whole programs

@@ -116,6 +116,13 @@ rules:
     reason: the seed decides whether any input in thousands is within 1e-5 of its window's maximum
     seen: *seen
 
+  - id: builtin:tensorflow-cpu-half-max-pool-gradient
+    when:
+      {platform: cpu, op: max_pool, phase: backward, dtype: half, needs: strided, options: {taps: ">64"}}
+    arithmetic: half_sums
+    reason: the gradient adds up the shares of overlapping windows in 16 bits
+    seen: *seen
+
   - id: builtin:tensorflow-avg-pool-overflow
     when:
       - &few-huge-values
@@ -224,6 +231,14 @@ rules:
       four times, and most other lengths raise
     seen: *seen
 
+  - id: builtin:tensorflow-rfft2d-gradient-memory
+    when:
+      - {op: rfftn, phase: backward, sizes: {length.len: 2, length.0: ">8192"}}
+      - {op: rfftn, phase: backward, sizes: {length.len: 2, input_length.0: ">8192"}}
+    status: crashes
+    reason: the gradient of rfft2d builds an n by n matrix for n rows, and so runs out of memory
+    seen: *seen
+
   ## Linear algebra
 
   - id: builtin:tensorflow-matmul-broadcast-gradient
@@ -269,6 +284,22 @@ rules:
     reason: >-
       expm rounds its number of squarings down, so the Padé approximant gets up to twice the norm
       that it is good for: in float64, expm([[-10]]) is off by a relative 2.2e-8
+    seen: *seen
+
+  - id: builtin:tensorflow-float32-expm-scaling
+    when: {op: expm, dtype: float32, values: rotation200, sizes: {n: 2}}
+    status: flaky
+    raises: AssertionError
+    match: is \d(\.\d+)? times the bound
+    reason: expm rounds its number of squarings down, which in float32 may just exceed the bound
+    seen: *seen
+
+  - id: builtin:tensorflow-logm-close-eigenvalues
+    when: {op: logm, values: defective_dense, options: {scale: large}, sizes: {n: ">2"}}
+    status: broken
+    raises: AssertionError
+    match: *finite
+    reason: logm loses every digit on a large matrix whose eigenvalues are close for their size
     seen: *seen
 
   ## Recurrent networks
@@ -349,10 +380,20 @@ rules:
       - {op: attention, dtype: float64, needs: scale}
       # The default scale is exact where the width is a power of 4.
       - {op: attention, dtype: float64, sizes: {width: "!=1,!=4,!=16,!=64,!=256,!=1024,!=4096"}}
+    # A query that sees one key gives it all the weight.
+    unless: [{sizes: {key_length: 1}}, {sizes: {length: 1}, options: {causal: true}}]
     status: broken
     raises: AssertionError
     match: *single
     reason: Keras rounds attention's scale to float32, so a float64 result has float32's accuracy
+    seen: *seen
+
+  - id: builtin:tensorflow-saturated-attention-scale
+    when: {op: attention, dtype: float64, values: offset, sizes: {width: ">1024"}}
+    status: flaky
+    raises: AssertionError
+    match: *single
+    reason: the rounded scale does not show where the seed gives one key all the weight
     seen: *seen
 
   ## GPUs. None of these was seen on a device.
