@@ -48,6 +48,7 @@ seeds: $(DEV)/ready
 false-alarms: $(DEV)/ready
 	OMP_NUM_THREADS=1 $(DEV)/bin/python benchmarks/_false_alarms.py --device numpy,torch --cases 2000 $(ARGS)
 	$(DEV)/bin/python benchmarks/_false_alarms.py --device jax --cases 200 $(ARGS)
+	OMP_NUM_THREADS=1 $(DEV)/bin/python benchmarks/_false_alarms.py --device tensorflow,mlx --cases 1000 $(ARGS)
 
 # No blanket excuse: with every kernel's result replaced by garbage, no cell may get through.
 garbage: $(DEV)/ready

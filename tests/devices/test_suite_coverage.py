@@ -23,9 +23,12 @@ WITHOUT_KERNEL = {"tensorflow": set(), "mlx": {"expm", "logm", "bidirectional_rn
 WITHOUT_GRADIENT = {"tensorflow": {"lu", "logm"}, "mlx": {"lu", "solve_triangular"}}
 MODES = {"tensorflow": {"graph", "jit", "recompute", "offload"}, "mlx": {"recompute"}}
 PROGRAMS = (None, "loop", "dense")
-# The quick suite has no cell for the first, and whether it has one for the rest depends on oneDNN.
+# The quick suite has no cell for the first four. For the rest, that depends on oneDNN.
 MAY_HAVE_NO_CELL = {
+    "builtin:tensorflow-attention-overflow",
     "builtin:tensorflow-logm-close-eigenvalues",
+    "builtin:tensorflow-logm-eigenvalue-chain",
+    "builtin:tensorflow-max-pool-minus-infinity",
     "builtin:tensorflow-onednn-empty-conv",
     "builtin:tensorflow-avg-pool-count",
     "builtin:tensorflow-avg-pool-overflow",

@@ -39,9 +39,11 @@ rules:
   - id: builtin:mlx-conv-drops-imaginary-weights
     when: *complex-weights
     status: broken
-    raises: AssertionError
-    match: elements are off
-    reason: MLX refuses a complex input, but takes complex weights and drops their imaginary part
+    raises: [AssertionError, ValueError]
+    match: elements are off|got unsupported data type
+    reason: >-
+      MLX refuses a complex input, but takes complex weights in most convolutions, and drops their
+      imaginary part
     seen: *seen
 
   - id: builtin:mlx-float64-conv
@@ -57,6 +59,14 @@ rules:
     status: broken
     match: got unsupported data type|as accurate as float32
     reason: MLX refuses some float64 convolutions, and computes the others in float32
+    seen: *seen
+
+  - id: builtin:mlx-huge-window-gradient
+    when: {platform: cpu, op: [conv, depthwise_conv], phase: backward, options: {taps: ">16384"}}
+    status: crashes
+    reason: >-
+      a gradient's memory and time grow with the square of the window, so one of 224 by 224 can
+      use up 24 GB
     seen: *seen
 
   ## Pooling
@@ -145,6 +155,7 @@ rules:
         [
           rnn_masking, rnn_reverse, rnn_memory, stacked_cells, no_steps, independent_recurrence,
           reset_before, recurrent_bias, peepholes, cell_clip, forget_bias, clipped_lstm,
+          carried_output,
         ]
     status: unsupported
     reason: each of MLX's RNNs is one plain layer, which runs forward over at least one whole step

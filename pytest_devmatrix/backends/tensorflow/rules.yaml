@@ -73,6 +73,12 @@ rules:
     reason: of the CPU's 16-bit convolutions, only the forward ones in 1-D and 2-D sum in float32
     seen: *seen
 
+  - id: builtin:tensorflow-huge-window-gradient
+    when: {platform: cpu, op: conv, phase: backward, options: {taps: ">16384"}}
+    status: skip
+    reason: the gradient for so large a window can take many minutes
+    seen: *seen
+
   - id: builtin:tensorflow-empty-depthwise-gradient
     when: {platform: cpu, op: depthwise_conv, phase: backward, needs: empty_input}
     status: flaky
@@ -87,6 +93,14 @@ rules:
     raises: AssertionError
     match: NaN and infinities must be in the same places
     reason: max pooling drops NaN, so 1, nan, nan, 2 in windows of two gives 1, 2
+    seen: *seen
+
+  - id: builtin:tensorflow-max-pool-minus-infinity
+    when: {platform: cpu, op: max_pool, phase: forward, values: infinite}
+    status: flaky
+    raises: AssertionError
+    match: got -\d\S*, expected -inf
+    reason: a window that holds only -inf gives the lowest finite number
     seen: *seen
 
   - id: builtin:tensorflow-max-pool-5d-gradient
@@ -225,7 +239,7 @@ rules:
     when: {op: [rfft, irfft, rfftn, irfftn], phase: backward, options: {cropped: true}}
     status: broken
     raises: [AssertionError, InvalidArgumentError]
-    match: elements are off|d_x has shape|Incompatible shapes|Matrix size-incompatible
+    match: elements are off|d_x has shape|Incompatible shapes|Matrix size-incompatible|Expected size
     reason: >-
       the gradient forgets that the input was cropped: that of real(rfft([1, 2, 3, 4], [1])) is 2.5
       four times, and most other lengths raise
@@ -237,6 +251,20 @@ rules:
       - {op: rfftn, phase: backward, sizes: {length.len: 2, input_length.0: ">8192"}}
     status: crashes
     reason: the gradient of rfft2d builds an n by n matrix for n rows, and so runs out of memory
+    seen: *seen
+
+  - id: builtin:tensorflow-rfft2d-gradient-angles
+    when: &some-rows {op: rfftn, phase: backward, sizes: {length.len: 2, length.0: ">32,<=256"}}
+    tolerance_factor: 16
+    reason: &angles >-
+      the gradient of rfft2d does not reduce its angles, so with n rows it errs by about n / 35 times
+      the bound
+    seen: *seen
+
+  - id: builtin:tensorflow-rfft2d-gradient-large-angles
+    when: {<<: *some-rows, sizes: {length.len: 2, length.0: ">256"}}
+    tolerance_factor: 512
+    reason: *angles
     seen: *seen
 
   ## Linear algebra
@@ -287,7 +315,7 @@ rules:
     seen: *seen
 
   - id: builtin:tensorflow-float32-expm-scaling
-    when: {op: expm, dtype: float32, values: rotation200, sizes: {n: 2}}
+    when: {op: expm, dtype: [float32, complex64], values: rotation200, sizes: {n: [2, 3]}}
     status: flaky
     raises: AssertionError
     match: is \d(\.\d+)? times the bound
@@ -300,6 +328,29 @@ rules:
     raises: AssertionError
     match: *finite
     reason: logm loses every digit on a large matrix whose eigenvalues are close for their size
+    seen: *seen
+
+  - id: builtin:tensorflow-logm-eigenvalue-chain
+    # From these sizes on, rounding may spread the one eigenvalue into several that are 0.1 apart.
+    when:
+      - &long-jordan {op: logm, values: defective_dense, options: {scale: null}, sizes: {n: ">19"}}
+      - {<<: *long-jordan, dtype: complex64, sizes: {n: ">6"}}
+    status: flaky
+    raises: AssertionError
+    match: *finite
+    reason: >-
+      logm divides by the distance of any two eigenvalues that are over 0.1 apart, and a chain of
+      such divisions loses every digit
+    seen: *seen
+
+  - id: builtin:tensorflow-logm-leaves-the-cut
+    when: {op: logm, values: on_cut_triangular, options: {scale: null}, sizes: {n: ">6"}}
+    status: flaky
+    raises: AssertionError
+    match: *finite
+    reason: >-
+      logm rotates a triangular matrix to bring close eigenvalues together, which may push a negative
+      one just below the cut
     seen: *seen
 
   ## Recurrent networks
@@ -323,6 +374,24 @@ rules:
     when: {needs: [peepholes, cell_clip, forget_bias], dtype: [bfloat16, float64]}
     status: unsupported
     reason: only BlockLSTM has these options, and it takes float16 and float32
+    seen: *seen
+
+  - id: builtin:tensorflow-half-block-lstm
+    when: {platform: cpu, needs: [peepholes, cell_clip, forget_bias], dtype: float16}
+    arithmetic: half_sums
+    reason: the CPU's BlockLSTM sums its matrix products in float16
+    seen: *seen
+
+  - id: builtin:tensorflow-half-rnn-bias-gradient
+    when:
+      platform: cpu
+      op: [rnn, gru, lstm, bidirectional_rnn]
+      phase: backward
+      dtype: half
+      options: {bias: true}
+      sizes: {batch: ">64"}
+    arithmetic: half_sums
+    reason: the gradient of a bias is summed over the batch in 16 bits
     seen: *seen
 
   - id: builtin:tensorflow-rnn-no-steps
@@ -367,6 +436,15 @@ rules:
     when: {op: attention, dtype: half}
     arithmetic: half_sums
     reason: Keras's attention is made of tf.einsum, which sums in 16 bits
+    seen: *seen
+
+  - id: builtin:tensorflow-attention-overflow
+    # These values are near 4, so a score is about 16 times the width.
+    when: {op: attention, dtype: float16, values: offset, sizes: {width: ">3800"}}
+    status: flaky
+    raises: AssertionError
+    match: got nan
+    reason: Keras keeps attention's scores in float16 before it scales them, and they overflow
     seen: *seen
 
   - id: builtin:tensorflow-float64-softmax-gradient
