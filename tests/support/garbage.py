@@ -20,6 +20,7 @@ VARYING = {
     "builtin:cupy-singular-lu",
     "builtin:rocm-non-hermitian-irfft",
     "builtin:tensorflow-empty-depthwise-gradient",
+    "builtin:tensorflow-gpu-max-pool-nan",
 }
 
 
@@ -57,7 +58,9 @@ def pytest_cmdline_main(config):
 
 
 def pytest_sessionstart(session):
-    session.config.pluginmanager.register(Tally(session.config))
+    # A worker's tally would turn what it caught into passes before the controller saw them.
+    if not hasattr(session.config, "workerinput"):
+        session.config.pluginmanager.register(Tally(session.config))
 
 
 def pytest_collection_modifyitems(items):
