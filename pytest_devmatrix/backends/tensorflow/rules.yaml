@@ -194,6 +194,12 @@ rules:
     reason: where oneDNN has the dtype, its convolution of an empty batch has the shape of its input
     link: https://github.com/tensorflow/tensorflow/blob/master/tensorflow/core/common_runtime/eager/mkl_eager_op_rewrite.cc
 
+  - id: builtin:tensorflow-onednn-huge-window-gradient
+    when: {<<: *onednn, op: depthwise_conv, phase: backward, options: {taps: ">8192"}}
+    status: crashes
+    reason: its memory grows with the square of the window, and 27,132 taps are a segmentation fault
+    seen: *seen
+
   - id: builtin:tensorflow-onednn-avg-pool-count
     when: {<<: [*onednn, *past-256], values: [positive, cancelling]}
     status: flaky
