@@ -1,7 +1,8 @@
 """The start of small suites, beside an earlier release of the plugin in the same environment.
 
 Each suite runs to its end in a fresh process. Its tests do nothing, so all its time is the start.
-The two sides take turns, and a figure is the ratio of their least CPU times.
+The two sides run at once on one core, so that a machine whose speed varies slows them alike. A
+figure is the median ratio of their CPU times.
 """
 
 import argparse
@@ -13,10 +14,11 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-
-from _timing import best_times, children_time
+from statistics import median
 
 ROOT = Path(__file__).parents[1]
 MATRIX = """\
@@ -68,7 +70,7 @@ def write_suite(folder, matrix, test):
 
 
 def run(source, folder, arguments):
-    """Run a suite with the plugin in `source`, and return the ids of its cells."""
+    """The CPU seconds of a suite under the plugin in `source`, and the ids of its cells."""
     environment = {
         **os.environ,
         "PYTHONPATH": str(source),
@@ -76,27 +78,36 @@ def run(source, folder, arguments):
         "OMP_NUM_THREADS": "1",
     }
     command = [sys.executable, "-m", "pytest", "-p", "devmatrix", "-q", "-rp", *arguments]
-    done = subprocess.run(
-        command, cwd=folder, env=environment, capture_output=True, text=True, check=False
-    )
-    if done.returncode:
-        sys.exit(f"pytest failed with the plugin in {source}:\n{done.stdout}{done.stderr}")
-    return re.findall(r"^PASSED (.*)", done.stdout, re.MULTILINE)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen(command, cwd=folder, env=environment, **pipes) as process:
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        sys.exit(f"pytest failed with the plugin in {source}:\n{output}")
+    return usage.ru_utime + usage.ru_stime, re.findall(r"^PASSED (.*)", output, re.MULTILINE)
 
 
-def compare(release, folder, arguments, repeats):
-    """The release's seconds, ours over them, and whether the cells are the same."""
-    sides = [partial(run, source, folder, arguments) for source in (release, ROOT)]
-    their_cells, our_cells = (side() for side in sides)
-    theirs, ours = best_times(sides, repeats, children_time)
-    return theirs, ours / theirs, bool(our_cells) and our_cells == their_cells
+def compare(sides, seconds):
+    """The release's time, ours over it, and whether the cells are the same."""
+    (_, their_cells), (_, our_cells) = (side() for side in sides)
+    turns, end = [], time.monotonic() + seconds
+    with ThreadPoolExecutor(2) as pool:
+        while not turns or time.monotonic() < end:
+            order = sides if len(turns) % 2 else sides[::-1]
+            running = {side: pool.submit(side) for side in order}
+            turns.append([running[side].result()[0] for side in sides])
+    ratio = median(ours / theirs for theirs, ours in turns)
+    return median(theirs for theirs, _ in turns), ratio, their_cells == our_cells != []
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--release", default="7eb5bc0", help="the commit to compare with")
-    parser.add_argument("--repeats", type=int, default=15)
+    parser.add_argument("--seconds", type=float, default=30, help="how long to repeat each suite")
     options = parser.parse_args()
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     missed = False
     with tempfile.TemporaryDirectory() as name:
         release = Path(name) / "release"
@@ -106,9 +117,12 @@ def main():
                 compileall.compile_dir(source / package, quiet=1)
         print("| A suite with | The release, s | Ours over it | Same cells |\n|---|---|---|---|")
         for number, (what, (matrix, test, arguments)) in enumerate(SUITES.items()):
-            write_suite(folder := Path(name) / str(number), matrix, test)
-            seconds, ratio, same = compare(release, folder, arguments, options.repeats)
-            print(f"| {what} | {seconds:.2f} | {ratio:.2f} | {'yes' if same else 'NO'} |")
+            sides = []
+            for side, source in enumerate((release, ROOT)):
+                write_suite(folder := Path(name) / f"{number}-{side}", matrix, test)
+                sides.append(partial(run, source, folder, arguments))
+            seconds, ratio, same = compare(sides, options.seconds)
+            print(f"| {what} | {seconds:.2f} | {ratio:.3f} | {'yes' if same else 'NO'} |")
             missed |= ratio > 1 + NOISE or not same
     return int(missed)
 
