@@ -1,6 +1,6 @@
 """The start of small suites, beside an earlier release of the plugin in the same environment.
 
-Each suite runs to its end in a fresh process. Its tests do nothing, so all its time is the start.
+Each suite runs to its end in a fresh process. Its tests do nothing, so its time is the start's.
 The two sides run at once on one core, so that a machine whose speed varies slows them alike. A
 figure is the median ratio of their CPU times.
 """
@@ -40,12 +40,15 @@ import pytest
 def test_it(op, case): pass
 """
 SHARD = ["--dm-shard=1/2", "--dm-results=results.jsonl"]
+PAST_THE_START = "five ops' cases, all of which run"
+"""This one has no target, since it also times the plugin's work for each of its many cells."""
 SUITES = {
     "no matrix and no marker": (None, PLAIN, []),
     "a matrix and no marker": (MATRIX, PLAIN, []),
     "a marker": (MATRIX, MARKED, []),
     "a marker, on every device found": (None, MARKED, []),
-    "a marker, with `case`": (MATRIX, CASES, []),
+    "five ops' cases, of which a few run": (MATRIX, CASES, ["-k", "lu and 6x6"]),
+    PAST_THE_START: (MATRIX, CASES, []),
     "a marker, as a shard with a results file": (MATRIX, MARKED, SHARD),
     "a marker, on a worker of pytest-xdist": (MATRIX, MARKED, ["-p", "xdist", "-n", "1"]),
 }
@@ -123,7 +126,7 @@ def main():
                 sides.append(partial(run, source, folder, arguments))
             seconds, ratio, same = compare(sides, options.seconds)
             print(f"| {what} | {seconds:.2f} | {ratio:.3f} | {'yes' if same else 'NO'} |")
-            missed |= ratio > 1 + NOISE or not same
+            missed |= not same or (ratio > 1 + NOISE and what != PAST_THE_START)
     return int(missed)
 
 

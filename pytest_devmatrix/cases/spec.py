@@ -143,7 +143,7 @@ class CaseSpec(ABC):
         """Other names of its sizes, each with the one in `sizes`: a square's ``m`` is its ``n``."""
         return {}
 
-    @property
+    @cached_property
     def named_sizes(self) -> Mapping[str, Size]:
         """The sizes as tests and rules see them, under every name."""
         sizes = self.sizes

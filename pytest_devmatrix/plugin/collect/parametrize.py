@@ -16,6 +16,7 @@ from ...model.axes import AxisValue
 from ...model.device import DeviceInfo
 from ...model.dtypes import DTYPES, GROUPS
 from ...model.errors import BadInputError
+from ...model.memory import collector_paused
 from .. import compat
 from ..config.project import Project
 from ..config.settings import Settings
@@ -252,6 +253,7 @@ def _is_in_suite(row: Mapping[str, AxisValue], token: CaseToken) -> bool:
     )
 
 
+@collector_paused()
 def _select(
     name: str, dtype: str, phase: str, known_names: KnownNames, marker: Marker, settings: Settings
 ) -> list[CaseToken]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib.util
 import os
 import shlex
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -23,6 +24,7 @@ class Ids:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._of_collector: dict[pytest.Collector, str] = {}
+        self._relative, self._package_of = cache(_relative), cache(self._find_package)
         self._packages = [_OWN_PACKAGE]
         if config.getoption("pyargs"):
             self._packages += [path for arg in config.args for path in top_level(arg)]
@@ -42,9 +44,9 @@ class Ids:
 
     def of_path(self, path: Path) -> str:
         package = self._package_of(path)
-        return _relative(path, self._config.rootpath if package is None else package.parent)
+        return self._relative(path, self._config.rootpath if package is None else package.parent)
 
-    def _package_of(self, path: Path) -> Path | None:
+    def _find_package(self, path: Path) -> Path | None:
         return next((package for package in self._packages if path.is_relative_to(package)), None)
 
     @property
@@ -67,7 +69,7 @@ class Ids:
         option, here = self._config.option, self._config.invocation_params.dir
         file, _, rest = self.of(item).partition("::")
         if self._package_of(item.path) is None:
-            target = [f"{_relative(item.path, here)}::{rest}"]
+            target = [f"{self._relative(item.path, here)}::{rest}"]
         else:
             target = ["--pyargs", f"{file.removesuffix('.py').replace('/', '.')}::{rest}"]
         plugins = [name for name in option.plugins if name in self._config.invocation_params.args]
