@@ -72,7 +72,7 @@ class Sweep:
         verdict = self.verdict(spec, device, impl, dtype, phase)
         if verdict.status.skips:
             return "skipped"
-        case = Case(spec, device, dtype=dtype, phase=phase, seed=self.seed, edition=2)
+        case = Case(spec, device, dtype=dtype, phase=phase, seed=self.seed)
         gauge = Gauge(verdict.factor, arithmetic=verdict.arithmetic)
         try:
             with device.activated("ieee"), using(gauge), np.errstate(all="ignore"):

@@ -51,7 +51,7 @@ def error_of(trigger, spec, device):
         return spoiled(result) if trigger.holds(spec) else result
 
     try:
-        Case(spec, device, dtype=trigger.dtype, phase=trigger.phase, edition=2).check(kernel)
+        Case(spec, device, dtype=trigger.dtype, phase=trigger.phase).check(kernel)
     except AssertionError as error:
         return error
     return None

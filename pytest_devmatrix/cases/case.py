@@ -92,13 +92,12 @@ class Case:
         mode: str = "eager",
         precision: str = "ieee",
         seed: int = 0,
-        edition: int = 1,
         on_failure: Callable[[Case, FailedCheck], None] | None = None,
     ) -> None:
         self._become(spec)
         self.device, self.dtype, self.phase = device, dtype, phase
         self._mode, self._precision, self._seed = mode, precision, seed
-        self._edition, self._outputs = edition, Placement(device, guarded=True)
+        self._outputs = Placement(device)
         self._on_failure = on_failure
         self._failed_call: FailedCall | None = None
 
@@ -188,7 +187,7 @@ class Case:
             if miss := expectation.miss(result.copies, gauge):
                 raise self._failure(miss, expectation, result, results)
             right.append(result)
-        must_round = self._edition > 1 and not declared and gauge.factor == 1
+        must_round = not declared and gauge.factor == 1
         if must_round and (complaint := bias.truncation(right[0].expectation, right[0].copies)):
             with self._explained(right[0].occasion, right[0].copies):
                 raise AssertionError(complaint)
@@ -240,7 +239,7 @@ class Case:
         self, miss: Miss, expectation: Expectation, result: _Result, later: Iterator[_Result]
     ) -> AssertionError:
         occasion, remedy = result.occasion, _remedy(expectation, result, later)
-        if self._edition > 1 and _has_stray_nan(result):
+        if _has_stray_nan(result):
             hint = _STRAY_NAN
         elif remedy and not remedy.skips:
             hint = hints.declaration_hint(remedy.arithmetic, expectation.problem.declared)
@@ -283,7 +282,7 @@ class Case:
         __tracebackhide__ = True
         instance, only_view = occasion.instance, occasion.only_view
         device, expectation = self.device, instance.expectation(self._precision)
-        placement = Placement(device, guarded=self._edition > 1)
+        placement = Placement(device)
 
         def send(name: str, argument: trees.Tree) -> trees.Tree:
             placed = [

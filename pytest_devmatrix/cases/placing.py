@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 class Placement:
     """The arrays of one call."""
 
-    def __init__(self, device: Device, *, guarded: bool) -> None:
-        self._device, self._guarded = device, guarded and has_views(device)
+    def __init__(self, device: Device) -> None:
+        self._device, self._guarded = device, has_views(device)
         self._inputs: list[tuple[str, Any, np.ndarray]] = []
         self._banded: list[tuple[str, Banded]] = []
         self._bases: dict[int, Any] = {}

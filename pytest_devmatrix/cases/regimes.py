@@ -1,4 +1,4 @@
-"""The regimes of values of the second edition. They reshape an op's usual values."""
+"""The regimes of values that suit any op. They reshape an op's usual values."""
 
 from __future__ import annotations
 

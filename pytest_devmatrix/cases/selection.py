@@ -1,4 +1,4 @@
-"""The cases that a test gets: those of an edition, filtered and fitted to the test's sizes."""
+"""The cases that a test gets: the catalogue's, filtered and fitted to the test's sizes."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from functools import lru_cache
 from zlib import crc32
 
 from ..model.errors import BadInputError
-from .edition import TILE, added_cases
+from .catalogue import TILE, added_cases
 from .limits import Limits, rounded_up, with_axis
 from .refit import fitted
 from .spec import CaseSpec, OpDefinition, each_axis
@@ -25,18 +25,17 @@ def select(
     phase: str,
     size: str = "quick",
     limits: Limits = _ANY,
-    edition: int = 2,
 ) -> Sequence[CaseSpec]:
     """Raises `BadInputError` if there are cases, but none can take a value that `limits` lists."""
     if dtype not in op.dtypes or phase not in op.phases:
         return ()
 
     def allowed(size: str) -> list[CaseSpec]:
-        catalogue = (*op.cases(size), *(added_cases(op, size) if edition > 1 else ()))
+        catalogue = (*op.cases(size), *added_cases(op, size))
         return [spec for spec in catalogue if spec.runs(dtype, phase) and limits.allow_kind(spec)]
 
     specs = allowed(size)
-    if edition > 1 and (untried := set(limits.only or ()).difference(*(s.needs for s in specs))):
+    if untried := set(limits.only or ()).difference(*(s.needs for s in specs)):
         specs += _one_for_each_need(untried, allowed("full"))
     if not (limits.sizes and specs):
         return specs
@@ -46,7 +45,7 @@ def select(
 
 @lru_cache(maxsize=4096)
 def dtypes_in_quick_suite(spec: CaseSpec, phase: str, is_native: bool) -> tuple[str, ...]:
-    """To keep the built-in suite quick, a case that the second edition adds gets few dtypes there.
+    """To keep the built-in suite quick, a case that is not the op's own gets few dtypes there.
 
     A library's own kernel gets single precision, and another that differs between cases. The
     reference has no tiles, so it gets only the cheap cases of one ``ndim`` and layout.

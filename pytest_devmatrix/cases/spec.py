@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 from ..judge.problem import Judge
 from ..judge.trees import Tree
@@ -73,9 +73,6 @@ class CaseSpec(ABC):
     """It stands in its family's catalogue, which may give it a shorter id."""
     is_drawn: bool = False
     """A search made it, and its id says so."""
-
-    least_edition: ClassVar[int] = 1
-    """The edition of the catalogue that the op uses even if an earlier one is asked for."""
 
     @property
     @abstractmethod
@@ -285,9 +282,6 @@ class OpDefinition:
     """With `keeps_dtype`: for each forward result, its dtype if that is not the cell's."""
     applies_mode: bool = False
     """The function under test applies the cell's mode itself, so a check does not wrap it."""
-    _selections: dict[object, tuple[CaseSpec, ...]] = field(
-        default_factory=dict, init=False, repr=False
-    )
 
     @property
     def phases(self) -> tuple[str, ...]:
@@ -302,33 +296,6 @@ class OpDefinition:
         if size not in CASE_SETS:
             raise BadInputError(unknown("set of cases", size, CASE_SETS))
         return self._quick_cases if size == "quick" else self._full_cases
-
-    def select(
-        self,
-        *,
-        size: str = "quick",
-        phase: str = "forward",
-        dtype: str,
-        ndims: Iterable[object] | None = None,
-        layouts: Iterable[object] | None = None,
-        only: Iterable[str] | None = None,
-    ) -> Sequence[CaseSpec]:
-        """The cases that pass every filter given; `only` lists the needs that they may have."""
-        if dtype not in self.dtypes or phase not in self.phases:
-            return ()
-        ndims, layouts = (None if given is None else frozenset(given) for given in (ndims, layouts))
-        allowed = None if only is None else frozenset(only)
-        key = (size, phase, dtype, ndims, layouts, allowed)
-        if key not in self._selections:
-            self._selections[key] = tuple(
-                spec
-                for spec in self.cases(size)
-                if spec.runs(dtype, phase)
-                and (ndims is None or spec.ndim in ndims)
-                and (layouts is None or spec.layout in layouts)
-                and (allowed is None or spec.needs <= allowed)
-            )
-        return self._selections[key]
 
     @cached_property
     def _quick_cases(self) -> tuple[CaseSpec, ...]:

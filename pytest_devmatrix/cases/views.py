@@ -1,4 +1,4 @@
-"""The views of the second edition. They suit any op, so they are made from finished arguments."""
+"""The views that suit any op, which are made from finished arguments."""
 
 from __future__ import annotations
 

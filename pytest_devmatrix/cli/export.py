@@ -27,9 +27,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--cases", choices=("quick", "full"), default="quick", help="default: quick"
     )
-    parser.add_argument(
-        "--catalogue", type=int, choices=(1, 2), default=1, help="its edition; default: 1"
-    )
     parser.add_argument("--seed", metavar="N", type=int, default=0, help="default: 0")
 
 
@@ -43,7 +40,6 @@ def run(options: argparse.Namespace) -> int:
         _names(options.dtype),
         size=options.cases,
         seed=options.seed,
-        edition=options.catalogue,
         registry=project_ops(),
     )
     exported = export(options.folder, tracked(chosen, "writing"), options.format)

@@ -36,7 +36,6 @@ def vectors(
     *,
     size: str = "quick",
     seed: int = 0,
-    edition: int = 1,
     registry: Registry | None = None,
 ) -> list[Vector]:
     """Every case of these ops in these dtypes or groups of dtypes; none named means the default."""
@@ -53,7 +52,7 @@ def vectors(
         for op in chosen
         for dtype in op.dtypes
         if dtype in wanted
-        for vector in _vectors_of(op, dtype, size, seed, edition)
+        for vector in _vectors_of(op, dtype, size, seed)
     ]
     if not found:
         taken = {dtype for op in chosen for dtype in op.dtypes}
@@ -70,11 +69,9 @@ def _expand(dtype: str) -> tuple[str, ...]:
     return names
 
 
-def _vectors_of(
-    op: OpDefinition, dtype: str, size: str, seed: int, edition: int
-) -> Iterator[Vector]:
+def _vectors_of(op: OpDefinition, dtype: str, size: str, seed: int) -> Iterator[Vector]:
     phases: dict[CaseSpec, list[str]] = {}
     for phase in op.phases:
-        for spec in select(op, dtype, phase, size, edition=edition):
+        for spec in select(op, dtype, phase, size):
             phases.setdefault(spec, []).append(phase)
     return (Vector(spec, dtype, tuple(found), seed) for spec, found in phases.items())

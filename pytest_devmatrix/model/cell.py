@@ -47,7 +47,7 @@ class Cell:
     options: Mapping[str, object] = field(default_factory=dict)
     """The options of its case, and its ``view``."""
     may_pass: bool = False
-    """Its case was drawn, refitted or added by the second edition. Whoever wrote a ``broken`` rule
+    """Its case was drawn, refitted or derived from the op's own. Whoever wrote a ``broken`` rule
     may never have seen it, so a pass does not make the rule stale."""
 
     @property

@@ -28,7 +28,6 @@ class Collected:
     """Empty if no results file is written."""
     files: Mapping[str, tuple[int, ...]] | None = None
     """As `RunRecord.files`. With it, `selected` counts only the tests of this shard's files."""
-    advice: str | None = None
     """A last line for the summary."""
 
 

@@ -8,8 +8,8 @@ from pytest_devmatrix import Case
 from pytest_devmatrix.ops import builtin_op
 
 
-def product(device="numpy-cpu", dtype="float32", edition=1):
-    return Case(builtin_op("matmul").plainest, device_named(device), dtype=dtype, edition=edition)
+def product(device="numpy-cpu", dtype="float32"):
+    return Case(builtin_op("matmul").plainest, device_named(device), dtype=dtype)
 
 
 @pytest.mark.parametrize("device", CPU_DEVICES)
@@ -32,7 +32,7 @@ def test_a_kernel_that_fills_it_passes_and_one_that_adds_to_it_fails():
 @pytest.mark.parametrize("dtype", ["bfloat16", "float16", "float32", "complex128"])
 @pytest.mark.parametrize("is_made_before", [False, True])
 def test_a_store_with_no_mask_fails_even_if_it_stores_the_nan_that_it_read(dtype, is_made_before):
-    case = product(dtype=dtype, edition=2)
+    case = product(dtype=dtype)
     before = case.empty(35) if is_made_before else None
 
     def kernel(a, b):
@@ -49,10 +49,9 @@ def test_a_store_with_no_mask_fails_even_if_it_stores_the_nan_that_it_read(dtype
         case.check(kernel)
 
 
-@pytest.mark.parametrize(("edition", "offset"), [(1, 0), (2, 512)])
-def test_an_input_is_contiguous_and_aligned(edition, offset):
+def test_an_input_is_contiguous_and_aligned():
     def kernel(a, b):
-        assert a.is_contiguous() and a.storage_offset() * a.element_size() == offset
+        assert a.is_contiguous() and a.storage_offset() * a.element_size() == 512
         return a @ b
 
-    product("torch-cpu", edition=edition).check(kernel)
+    product("torch-cpu").check(kernel)

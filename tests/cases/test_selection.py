@@ -1,4 +1,4 @@
-"""The cases that the second edition adds, and cases that are fitted to a test's sizes."""
+"""The cases that every op gets, and cases that are fitted to a test's sizes."""
 
 from itertools import product
 
@@ -23,15 +23,15 @@ def extents(specs, name):
 
 
 @pytest.mark.parametrize("op", SIZED)
-def test_the_second_edition_keeps_the_first_and_takes_each_size_past_a_tile(op):
-    definition, second = builtin_op(op), cases(op)
+def test_the_quick_edition_keeps_the_first_and_takes_each_size_past_a_tile(op):
+    definition, quick = builtin_op(op), cases(op)
     first = list(definition.select(dtype="float32"))
-    assert second[: len(first)] == first
-    assert len({spec.id for spec in second}) == len(second)
-    plain = [spec for spec in second if not spec.needs]
+    assert quick[: len(first)] == first
+    assert len({spec.id for spec in quick}) == len(quick)
+    plain = [spec for spec in quick if not spec.needs]
     for name in definition.plainest.sizes.keys() - {"window"}:
         assert any(n > 128 and n % 16 for n in extents(plain, name)), name
-    assert {"unaligned", "lazy_view"} <= {need for spec in second for need in spec.needs}
+    assert {"unaligned", "lazy_view"} <= {need for spec in quick for need in spec.needs}
 
 
 @pytest.mark.parametrize("op", ["matmul", "depthwise_conv", "rfft", "lu", "gru", "softmax"])

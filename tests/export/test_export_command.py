@@ -181,12 +181,3 @@ def test_without_onnx_the_error_says_what_to_install(tmp_path, capsys, monkeypat
     monkeypatch.setitem(sys.modules, "onnx", None)
     assert main(["export", str(tmp_path), "--op", "matmul", "--format", "onnx"]) == 4
     assert "pip install 'pytest-devmatrix[onnx]'" in capsys.readouterr().err
-
-
-def test_the_second_edition_adds_to_the_first(tmp_path):
-    names = []
-    for edition in ("1", "2"):
-        flags = ["--op=matmul", "--dtype=float32", f"--catalogue={edition}"]
-        assert main(["export", str(tmp_path / edition), *flags]) == 0
-        names.append({path.stem for path in (tmp_path / edition).rglob("*.npz")})
-    assert names[0] < names[1] and "matmul-float32-m131-k7-n3" in names[1] - names[0]

@@ -14,7 +14,7 @@ def check(kernel, op, dtype, phase="forward", arithmetic=None, **changes):
     spec = builtin_op(op).plainest
     for name, value in changes.items():
         spec = spec.replace(**{name: value})
-    case = Case(spec, device_named("numpy-cpu"), dtype=dtype, phase=phase, edition=2)
+    case = Case(spec, device_named("numpy-cpu"), dtype=dtype, phase=phase)
     with np.errstate(all="ignore"):
         case.check(kernel, arithmetic=arithmetic)
 

@@ -1,4 +1,4 @@
-"""Choosing an edition of the catalogue, and the marker's ``sizes``."""
+"""The catalogue that a test gets, and the marker's ``sizes``."""
 
 import pytest
 
@@ -7,55 +7,29 @@ PRODUCT = """
     def test_it(case):
         case.check(lambda a, b: a @ b * (len(a) <= 128))
 """
-ADVICE = "--dm-catalogue 2 adds"
 
 
-def test_the_first_edition_is_the_default_and_mentions_the_second(suite):
+def test_a_product_that_is_wrong_past_a_tile_fails_with_no_flag(suite):
     suite.tests(PRODUCT.format(""))
-    ran = suite.run()
-    assert ran.status == 0 and ran.text.count(ADVICE) == 1 and "catalogue" not in ran.header
-    assert ADVICE not in suite.run("--dm-catalogue=1").text
-
-
-@pytest.mark.parametrize("how", [["--dm-catalogue", "2"], ["-o", "devmatrix_catalogue=2"]])
-def test_the_second_edition_is_recorded_and_rerun(suite, how):
-    suite.tests(PRODUCT.format(""))
-    ran = suite.run(*how, "--dm-no-shrink")
-    assert ran.status == 1 and ran.header["catalogue"] == 2 and ADVICE not in ran.text
-    assert "--dm-catalogue=2" in ran.cells["test_it[numpy-cpu-float32-m131-k7-n3]"]["rerun"]
-
-
-@pytest.mark.parametrize("how", ["--dm-catalogue=3", "-odevmatrix_catalogue=second"])
-def test_an_unknown_edition_is_refused(suite, how):
-    suite.tests(PRODUCT.format(""))
-    suite.run(how).assert_refused("catalogue must be 1 or 2")
-
-
-def test_a_new_op_has_the_second_edition_unasked(suite):
-    suite.tests("""
-        @pytest.mark.devmatrix(op="softmax", dtype="float32", device="numpy")
-        def test_it(case):
-            pass
-    """)
-    ran = suite.run()
-    assert any("unaligned" in cell["needs"] for cell in ran.cells.values())
-    assert ADVICE not in ran.text
+    ran = suite.run("--dm-no-shrink")
+    assert ran.status == 1
+    assert ran.outcomes["test_it[numpy-cpu-float32-m131-k7-n3]"] == "failed"
 
 
 def test_only_a_released_case_makes_a_broken_rule_stale(suite):
     suite.tests(PRODUCT.format(""))
     suite.matrix("status: broken, when: {sizes: {n: 3, k: 7}}")
-    ran = suite.run("--dm-catalogue=2", "-k", "5x7x3 or m131-k7")
+    ran = suite.run("-k", "5x7x3 or m131-k7")
     assert sorted(ran.outcomes.values()) == ["failed", "xfailed"]
     suite.matrix("status: broken, when: {sizes: {k: 131}}")
-    ran = suite.run("--dm-catalogue=2", "-k", "k131")
+    ran = suite.run("-k", "k131")
     assert ran.status == 0 and list(ran.outcomes.values()) == ["xpassed"]
 
 
 def test_sizes_refit_the_cases_and_their_ids(suite):
     suite.tests(PRODUCT.format('sizes={"m": 64, "k": range(16, 4097, 16), "n": [8, 24, 300]}'))
     ran = suite.run()
-    assert ran.status == 0 and ADVICE not in ran.text
+    assert ran.status == 0
     sizes = {name: cell["sizes"] for name, cell in ran.cells.items()}
     assert all("m{m}-k{k}-n{n}".format(**own) in name for name, own in sizes.items())
     assert {own["m"] for own in sizes.values()} == {64}

@@ -20,7 +20,7 @@ WITHOUT_THE_PLUGIN = (
 def saved(suite, source, *flags, devices="[numpy]"):
     suite.tests(source)
     suite.matrix(devices=devices)
-    ran = suite.run("--dm-save", "out", "--dm-catalogue=2", "-x", *flags)
+    ran = suite.run("--dm-save", "out", "-x", *flags)
     assert ran.status == 1 and "could not look" not in ran.text, ran.text
     scripts = sorted((suite.path / "out").glob("*.py"), key=lambda path: len(path.name))
     assert all(str(script) in ran.text for script in scripts)

@@ -3,17 +3,18 @@
 import io
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
-from released.frozen import SAMPLES
 from support.inspecting import Project
 
 from pytest_devmatrix import cli
 from pytest_devmatrix.export import npz, onnx_tests
 from pytest_devmatrix.export.selection import vectors
 
+SAMPLES = Path(__file__).parent / "samples"
 VECTOR = "matmul-float32-5x7x3"
 
 

@@ -26,8 +26,6 @@ class GenericSpec(CaseSpec):
     chosen: tuple[tuple[str, Any], ...] = field(hash=False)
     """Each size and option with its value."""
 
-    least_edition = 2
-
     @property
     def free_arguments(self) -> tuple[str, ...]:
         plain = replace(self, values=None)

@@ -69,10 +69,6 @@ class Cells:
         except BadInputError as error:
             raise _in_marker(item, item_id, error) from None
 
-    @property
-    def has_first_edition(self) -> bool:
-        return any(plan.has_first_edition for plan in self._plans.values())
-
     def was_parametrized(self, item: pytest.Item) -> bool:
         return (item.parent, getattr(item, "originalname", item.name)) in self._plans
 

@@ -30,8 +30,6 @@ from .rule_warnings import rule_warnings
 if TYPE_CHECKING:
     from .sharding import Sharding
 
-_ADVICE = "tip: --dm-catalogue 2 adds larger cases, and finds reads and writes out of bounds"
-
 
 def ambiguous_primary(devices: Sequence[DeviceInfo], cause: str, cell_id: str) -> BadInputError:
     names = ", ".join(device.name for device in devices)
@@ -170,7 +168,6 @@ class Collecting:
             warnings=tuple(warnings),
             roster=roster,
             rule_warnings=tuple(of_rules),
-            advice=_ADVICE if self._cells.has_first_edition and not settings.catalogue else None,
         )
 
     def _on_trial(self, items: Sequence[pytest.Item]) -> set[str]:

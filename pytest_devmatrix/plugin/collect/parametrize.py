@@ -47,7 +47,6 @@ class CaseToken:
     axes: Mapping[str, AxisValue]
     limits: Limits
     """The limits that its test's marker puts on cases, which shrinking must keep to."""
-    edition: int
 
 
 def case_axes(spec: CaseSpec, dtype: AxisValue, phase: AxisValue) -> dict[str, AxisValue]:
@@ -63,8 +62,6 @@ class Plan:
     needs: frozenset[str] = frozenset()
     unfit: str | None = None
     """Why no present device fits, if none does."""
-    has_first_edition: bool = False
-    """Whether some of its cases come from the first edition of the catalogue."""
     device: DeviceInfo | None = None
     """The device of a test that is one cell."""
 
@@ -140,9 +137,7 @@ def parametrize(metafunc: pytest.Metafunc, project: Project, known_names: KnownN
         ids, rows_of_values = zip(*rows, strict=True)
         metafunc.parametrize(arguments, rows_of_values, ids=ids, scope="function")
     compat.forget_replaced_fixtures(metafunc)
-    tokens = (value for _, row in rows for value in row if isinstance(value, CaseToken))
-    is_first = "case" in arguments and any(token.edition == 1 for token in tokens)
-    return Plan(labels, marker.needs, has_first_edition=is_first, device=only)
+    return Plan(labels, marker.needs, device=only)
 
 
 def _refuse_case_keywords(marker: Marker) -> None:
@@ -269,10 +264,8 @@ def _select(
     )
     sizes = tuple(limit for limit in marker.sizes if limit[0] in op.plainest.space.sizes)
     limits = Limits(ndims=ndims, layouts=layouts, only=marker.only, sizes=sizes)
-    asked = 2 if marker.sizes or known_names.is_conformance else settings.catalogue or 1
-    edition = max(asked, op.plainest.least_edition)
     specs = [
-        *select(op, dtype, phase, settings.cases, limits, edition),
+        *select(op, dtype, phase, settings.cases, limits),
         *drawn_cases(op, dtype, phase, settings.search, settings.seed, limits),
     ]
-    return [CaseToken(spec, case_axes(spec, dtype, phase), limits, edition) for spec in specs]
+    return [CaseToken(spec, case_axes(spec, dtype, phase), limits) for spec in specs]

@@ -86,8 +86,6 @@ class Ids:
             words.append(f"--dm-device={device}")
         if settings.cases != "quick":
             words.append(f"--dm-cases={settings.cases}")
-        if settings.catalogue and not settings.search:
-            words.append(f"--dm-catalogue={settings.catalogue}")
         if settings.search:
             words.append(f"--dm-search={settings.search}")
         if settings.seed:

@@ -17,7 +17,6 @@ _FLAGS = {
     "--dm-assume": ("PROFILE", "judge every cell for this profile's device, and run nothing"),
     "--dm-results": ("FILE", "write a line of JSON for each cell to this file"),
     "--dm-cases": ("quick|full", "which cases of the catalogue to run (default: quick)"),
-    "--dm-catalogue": ("1|2", "the edition of the catalogue; 2 finds more mistakes (default: 1)"),
     "--dm-seed": ("N", "the seed of the cases' inputs (default: 0)"),
     "--dm-search": ("N", "add N cases, drawn from --dm-seed, to each test that takes a case"),
     "--dm-save": ("DIR", "write each failing call's arrays here, with a script that repeats it"),
@@ -51,7 +50,6 @@ def add_options(parser: pytest.Parser) -> None:
         "matrix files, folders or builtin:NAME, relative to the rootdir (default: devmatrix.yaml)",
         type="args",
     )
-    parser.addini("devmatrix_catalogue", "the edition of the catalogue of cases: 1 or 2")
     parser.addini("devmatrix_split", "what shards divide among them: tests or files")
     parser.addini("devmatrix_timings", "the timings that balance shards, relative to the rootdir")
 

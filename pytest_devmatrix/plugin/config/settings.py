@@ -27,8 +27,6 @@ class Settings:
     assume: str | None
     results: Path | None
     cases: str
-    catalogue: int | None
-    """The edition that was asked for, if one was. A search asks for the second."""
     seed: int
     search: int
     shrinks: bool
@@ -68,7 +66,6 @@ def read_settings(config: pytest.Config) -> Settings:
         assume=given.dm_assume,
         results=_path(given.dm_results, here),
         cases=given.dm_cases or "quick",
-        catalogue=_edition(given.dm_catalogue, config.getini("devmatrix_catalogue"), search),
         seed=_whole_number("--dm-seed", given.dm_seed, least=0) or 0,
         search=search,
         shrinks=not given.dm_no_shrink and given.dm_trial is None,
@@ -80,13 +77,6 @@ def read_settings(config: pytest.Config) -> Settings:
         gpus_per_worker=_whole_number("--dm-gpus-per-worker", given.dm_gpus_per_worker, least=1),
         trial=_path(given.dm_trial, here),
     )
-
-
-def _edition(flag: str | None, ini: str, search: int) -> int | None:
-    where, text = ("--dm-catalogue", flag) if flag else ("devmatrix_catalogue", ini)
-    if text and text.strip() not in ("1", "2"):
-        raise BadInputError(f"{where} must be 1 or 2, not {text!r}")
-    return 2 if search else int(text) if text else None
 
 
 def _split(flag: str | None, ini: str) -> str:

@@ -98,7 +98,6 @@ class Fixtures:
             mode=str(axes.get("mode", "eager")),
             precision=str(axes.get("precision", "ieee")),
             seed=project.settings.seed,
-            edition=token.edition,
             on_failure=lambda case, failed: self._failures.look_into(token, case, failed),
         )
 

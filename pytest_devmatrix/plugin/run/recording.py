@@ -125,5 +125,3 @@ class Recorder:
             terminalreporter.write_line(line)
         for warning in warnings:
             terminalreporter.write_line(f"warning: {warning}", yellow=True)
-        if self._collected.advice:
-            terminalreporter.write_line(self._collected.advice)

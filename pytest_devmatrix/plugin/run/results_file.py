@@ -61,7 +61,6 @@ class ResultsFile:
             commit=_commit_of(self._project.root),
             assumed=settings.assume,
             cases=settings.cases,
-            catalogue=settings.catalogue or 1,
             seed=settings.seed,
             search=settings.search,
             roster=collected.roster,

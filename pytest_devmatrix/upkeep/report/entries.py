@@ -66,8 +66,6 @@ class Entry:
             words.append(f"--dm-cases={header.cases}")
         if header.search:
             words.append(f"--dm-search={header.search}")
-        elif header.catalogue != 1:
-            words.append(f"--dm-catalogue={header.catalogue}")
         if header.seed:
             words.append(f"--dm-seed={header.seed}")
         return shlex.join(words)

@@ -1,4 +1,4 @@
-"""Mistakes that only the second edition of the catalogue shows, each planted in several ops."""
+"""Mistakes that any op could have, each planted in several ops."""
 
 import numpy as np
 import pytest
@@ -22,7 +22,7 @@ def failure(kernel, op, dtype="float32", *, device="numpy-cpu", size="quick", am
     for spec in filter(among, specs):
         try:
             with np.errstate(all="ignore"):
-                Case(spec, device_named(device), dtype=dtype, edition=2).check(kernel)
+                Case(spec, device_named(device), dtype=dtype).check(kernel)
         except AssertionError as error:
             return str(error)
     return None
@@ -295,12 +295,11 @@ def test_a_result_is_truncated(op, dtype):
 
 
 @pytest.mark.parametrize(
-    ("edition", "gauge", "declared"),
-    [(1, {}, None), (2, {"factor": 2.0}, None), (2, {}, "half_intermediates")],
+    ("gauge", "declared"), [({"factor": 2.0}, None), ({}, "half_intermediates")]
 )
-def test_truncation_is_let_be_in_the_first_edition_and_under_any_leave(edition, gauge, declared):
+def test_truncation_is_let_be_under_any_leave(gauge, declared):
     spec = builtin_op("matmul").plainest.replace(m=40, n=40)
-    case = Case(spec, device_named("numpy-cpu"), dtype="bfloat16", edition=edition)
+    case = Case(spec, device_named("numpy-cpu"), dtype="bfloat16")
     with using(Gauge(**gauge)):
         case.check(truncating("matmul"), arithmetic=declared)
 

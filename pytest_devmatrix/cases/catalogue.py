@@ -1,4 +1,4 @@
-"""The cases that the second edition adds. They follow from an op's own, so every op gets them."""
+"""The cases that every op gets beside its own, from which they follow."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ _DEAR_GRADIENT = 10_000_000
 
 @lru_cache(maxsize=256)
 def added_cases(op: OpDefinition, size: str) -> tuple[CaseSpec, ...]:
-    """What the edition adds to the op's own set of cases of this size."""
+    """The cases that join the op's own set of this size."""
     if not op.plainest.space.sizes and op.plainest.space.views == (None,):
         return ()
     found = _quick(op) if size == "quick" else (*added_cases(op, "quick"), *_more(op))

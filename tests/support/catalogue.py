@@ -1,0 +1,10 @@
+"""The cases that a marked test would get."""
+
+from pytest_devmatrix.cases.limits import Limits
+from pytest_devmatrix.cases.selection import select
+
+
+def cases_of(op, *, dtype, phase="forward", size="quick", **filters):
+    """The filters are a marker's: `ndims`, `layouts` and `only`."""
+    limits = Limits(**{name: frozenset(v) for name, v in filters.items() if v is not None})
+    return select(op, dtype, phase, size, limits)
