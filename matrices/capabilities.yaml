@@ -58,8 +58,12 @@ capabilities:
     about: operands whose batch dimensions differ and broadcast against each other
   empty_input:
     about: an input with no elements
+  huge_stride:
+    about: an operand whose rows lie 2³¹ elements apart
   lazy_view:
     about: an operand that is only marked as conjugated or negated, as PyTorch's views are
+  long:
+    about: a size above 32,768
   mixed_dtypes:
     about: real and complex operands in one call
   non_finite:
