@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
@@ -46,6 +46,8 @@ class Cells:
         self.sources = Sources(self.ids)
         self._param_devices = ParamDevices(project)
         self._plans: dict[tuple[object, str], Plan] = {}
+        self._children: dict[object, Sequence[pytest.Item | pytest.Collector]] = {}
+        self._tests_in: dict[object, dict[str, list[pytest.Item]]] = {}
         self._known_names = {flag: KnownNames(project, conformance=flag) for flag in (False, True)}
 
     def known_names(self, cell_id: str) -> KnownNames:
@@ -68,6 +70,22 @@ class Cells:
             return label(marker, self.project.only_device(marker.devices), self.project, why_one)
         except BadInputError as error:
             raise _in_marker(item, item_id, error) from None
+
+    def remember(
+        self, collector: pytest.Collector, children: Sequence[pytest.Item | pytest.Collector]
+    ) -> None:
+        self._children[collector] = tuple(children)
+
+    def siblings(self, item: pytest.Item) -> Sequence[pytest.Item]:
+        """All the cells of its test, selected or not. Empty if they are not known."""
+        if "[" not in item.name:
+            return [item]
+        if item.parent not in self._tests_in:
+            tests = self._tests_in[item.parent] = {}
+            for child in self._children.pop(item.parent, ()):
+                if isinstance(child, pytest.Item):
+                    tests.setdefault(child.name.partition("[")[0], []).append(child)
+        return self._tests_in[item.parent].get(item.name.partition("[")[0], ())
 
     def was_parametrized(self, item: pytest.Item) -> bool:
         return (item.parent, getattr(item, "originalname", item.name)) in self._plans
