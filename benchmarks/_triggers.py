@@ -101,7 +101,7 @@ def _condition(space, rng):
 
 
 def _can_be_met(trigger):
-    cases = trigger.op.select(size="full", dtype=trigger.dtype, phase=trigger.phase)
+    cases = [spec for spec in trigger.op.cases("full") if spec.runs(trigger.dtype, trigger.phase)]
     dearest = max((spec.cost for spec in cases), default=0)
     # A size may apply only under some option, as `batch` does.
     starts = {tuple(spec.sizes): spec for spec in reversed(cases)}.values()
