@@ -3,27 +3,27 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
-from .limits import Limits, rounded_up, with_axis
-from .refit import fitted, thinned
-from .regimes import CANCELLING, NEAR_LIMIT
+from .edges import at_edges, mixed
+from .refit import thinned
+from .regimes import CANCELLING, LATE_PEAK, NEAR_LIMIT
 from .spec import HALF, CaseSpec, OpDefinition, each_axis
+from .starts import TILE, each_axis_to_grow, grown, last_axis, start_of_each_size, starts
 from .views import ALIASED_VIEWS, SINGLE_VIEWS
 
-TILE = 128
-"""The longest side of a tile in common GPU kernels."""
 # Primes, so that no tile divides them.
 _PAST_A_TILE = (131, 137, 139, 149, 151)
-_LONG_SUM, _PAST_16_BITS = 4099, 65_539
+_LONG_SUM, _PAST_A_BLOCK, _PAST_16_BITS = 4099, 40_009, 65_539
 # Kernels take their vectorised path, the one that assumes alignment, on multiples of this.
 _ROUND = 8
 # Limits on a case's `cost`. Past the first of each pair its other sizes are made smaller, and past
 # the second it is left out.
 _TILE_COST, _JOINT_COST = 150_000, 5_000_000
 _LONG_SUM_COSTS, _VERY_LONG_COSTS = (100_000, 1_000_000), (1_000_000, 10_000_000)
+_PAST_A_BLOCK_COSTS = (250_000, 2_000_000)
 _DEAR_GRADIENT = 10_000_000
 
 
@@ -36,7 +36,12 @@ def added_cases(op: OpDefinition, size: str) -> tuple[CaseSpec, ...]:
     known = {spec.spelled_id for spec in op.cases()} | {spec.id for spec in op.cases(size)}
     # The last of two twins wins, since ``full`` may have a case in more phases than ``quick``.
     distinct = {spec.id: spec for spec in found if spec and spec.id not in known}
-    return tuple(dataclasses.replace(spec, repeat=False) for spec in distinct.values())
+    return tuple(once(distinct.values()))
+
+
+def once(specs: Iterable[CaseSpec | None]) -> Iterator[CaseSpec]:
+    """The cases, each to be called only once: an op's own cases look for stale state."""
+    return (dataclasses.replace(spec, repeat=False) for spec in specs if spec)
 
 
 def _quick(op: OpDefinition) -> Iterator[CaseSpec | None]:
@@ -44,55 +49,22 @@ def _quick(op: OpDefinition) -> Iterator[CaseSpec | None]:
         is_dear = spec.cost > _DEAR_GRADIENT
         yield dataclasses.replace(spec, phases=("forward",)) if is_dear else spec
     yield from _views(op.plainest)
-    batched = [spec for spec in _starts(op) if spec.needs == {"batched"}]
+    batched = [spec for spec in starts(op) if spec.needs == {"batched"}]
     for spec in batched[:1]:
         yield from (spec.replace(view=view) for view in ("channels_last", "lazy"))
     yield op.plainest.replace(values=NEAR_LIMIT)
     yield from _long_sums(op)
+    yield from (past_a_block(start, name) for name, start in start_of_each_size(op).items())
+    yield from at_edges(op)
+    yield from mixed(op)
 
 
 def _more(op: OpDefinition) -> Iterator[CaseSpec | None]:
     yield from _past_a_tile(op)
-    for start, name, axis in _turns(op):
+    for start, name, axis in each_axis_to_grow(op):
         yield _thin_and_long(start, name, axis, _PAST_16_BITS, _VERY_LONG_COSTS, least=1)
-    for start in _starts(op):
+    for start in starts(op):
         yield from _views(start)
-
-
-@lru_cache(maxsize=256)
-def _starts(op: OpDefinition) -> list[CaseSpec]:
-    """A plain case for each ``ndim`` and layout, since a test may take only one of them.
-
-    A size that none of those has, such as the batch of a matrix product, gets one more.
-    """
-    starts: dict[object, CaseSpec] = {}
-    usable = (spec for spec in op.cases() if spec.view is None and "empty_input" not in spec.needs)
-    for spec in sorted(usable, key=lambda spec: len(spec.needs)):
-        is_new = any(all(name not in s.sizes for s in starts.values()) for name in spec.sizes)
-        if (is_new or not spec.needs) and (plain := _like_the_plainest(spec)):
-            key = (spec.ndim, spec.layout, *spec.sizes)
-            starts.setdefault(key, dataclasses.replace(plain, dtypes=None, phases=None))
-    return list(starts.values())
-
-
-def _like_the_plainest(spec: CaseSpec) -> CaseSpec | None:
-    """The case without any special values or sizes that it has for a purpose of its own."""
-    usual = spec.definition.plainest.sizes
-    sizes = {
-        name: usual.get(name, size) if isinstance(size, int) else tuple(min(n, 32) for n in size)
-        for name, size in spec.sizes.items()
-    }
-    return spec.replace(values=None, **sizes) or spec.replace(values=None)
-
-
-def _turns(op: OpDefinition) -> Iterator[tuple[CaseSpec, str, int]]:
-    """Each axis of each size, with the case in which it is to grow. Windows do not."""
-    seen: set[str] = set()
-    for start in _starts(op):
-        for name, size in start.sizes.items():
-            if name != "window" and not (start.needs and name in seen):
-                yield from ((start, name, axis) for axis in range(len(each_axis(size))))
-        seen.update(start.sizes)
 
 
 def _past_a_tile(op: OpDefinition) -> Iterator[CaseSpec]:
@@ -103,14 +75,14 @@ def _past_a_tile(op: OpDefinition) -> Iterator[CaseSpec]:
         is_everywhere = (spec.values, spec.dtypes, spec.phases) == (None, None, None)
         return is_everywhere and n > start.size_for(name, axis, TILE) and n % 8 != 0
 
-    for start, name, axis in _turns(op):
+    for start, name, axis in each_axis_to_grow(op):
         if any(has_it(spec, start, name, axis) for spec in op.cases()):
             continue
-        if grown := _grown(start, name, axis, _PAST_A_TILE[0]):
-            yield thinned(grown, _TILE_COST, below=TILE, least=2)
+        if past := grown(start, name, axis, start.size_for(name, axis, _PAST_A_TILE[0])):
+            yield thinned(past, _TILE_COST, below=TILE, least=2)
     # A tile is found by its row and its column, so some mistakes show only with several of each.
     done = set()
-    for start in _starts(op):
+    for start in starts(op):
         names = tuple(
             n for n, size in start.sizes.items() if isinstance(size, int) and n != "batch"
         )
@@ -122,31 +94,30 @@ def _past_a_tile(op: OpDefinition) -> Iterator[CaseSpec]:
                 yield joint
 
 
-def _grown(start: CaseSpec, name: str, axis: int, n: int) -> CaseSpec | None:
-    """The case with one axis of `n`, or else a little more, and with no further need."""
-    allowed = start.space.sizes[name]
-    least = start.size_for(name, axis, n)
-    if allowed[-1] < least:
-        return None
-    alike = Limits(
-        ndims=frozenset([start.ndim]), layouts=frozenset([start.layout]), only=start.needs
-    )
-    # A user's op may take only multiples of something.
-    for wanted in (least, *(least + -least % step for step in (2, 4, 16, 256))):
-        firm = {name: with_axis(start.sizes[name], axis, rounded_up(wanted, allowed))}
-        if grown := fitted(start, alike, firm):
-            return grown
-    return None
-
-
 def _thin_and_long(
     start: CaseSpec, name: str, axis: int, n: int, costs: tuple[int, int], least: int
 ) -> CaseSpec | None:
-    if (spec := _grown(start, name, axis, n)) is None:
+    if (spec := grown(start, name, axis, start.size_for(name, axis, n))) is None:
         return None
     spec = thinned(spec, costs[0], below=n, least=2)
     spec = thinned(spec, costs[1], below=n, least=least)
     return spec if spec.cost <= costs[1] else None
+
+
+def past_a_block(start: CaseSpec, name: str) -> CaseSpec | None:
+    """The case with one size past the longest block, or else as large as the op allows."""
+    n = min(_PAST_A_BLOCK, start.space.sizes[name][-1])
+    if name == "window" and isinstance(start.sizes.get("length"), tuple):
+        # One window over the whole input, as in global pooling.
+        whole = (*[1] * last_axis(start, name), n)
+        spec = start.replace(window=whole, length=whole)
+    else:
+        spec = grown(start, name, last_axis(start, name), n) if n > TILE else None
+    if spec is None:
+        return None
+    for least in (2, 1):
+        spec = thinned(spec, _PAST_A_BLOCK_COSTS[0], below=n, least=least)
+    return spec.replace(values=LATE_PEAK) if spec.cost <= _PAST_A_BLOCK_COSTS[1] else None
 
 
 def _views(start: CaseSpec) -> Iterator[CaseSpec | None]:
@@ -163,7 +134,7 @@ def _long_sums(op: OpDefinition) -> Iterator[CaseSpec]:
         return
     longest = [
         _thin_and_long(start, name, axis, _LONG_SUM, _LONG_SUM_COSTS, least=2)
-        for start, name, axis in _turns(op)
+        for start, name, axis in each_axis_to_grow(op)
         if start.ndim == op.plainest.ndim and start.layout == op.plainest.layout and axis == 0
     ]
     # The sums of a pool run over its window, which only the op's own cases make long.

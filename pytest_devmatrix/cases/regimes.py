@@ -15,11 +15,16 @@ NEAR_LIMIT = "near_limit"
 """In float16: the largest result is close to the largest number, 65,504."""
 CANCELLING = "cancelling"
 """Sums whose first half is positive and second half negative: the halves dwarf the result."""
-GENERAL_REGIMES = (CANCELLING, NEAR_LIMIT)
+LATE_PEAK = "late_peak"
+"""The largest values come at the end of the longest axis, in the last block of a loop over it."""
+GENERAL_REGIMES = (CANCELLING, NEAR_LIMIT, LATE_PEAK)
 
 _AIM = 61_000
 _ACCEPTED = (2.0**15, 63_000)
 _LARGEST_INPUT = 65_000
+# In a softmax, the lesser factor leaves the earlier blocks a share of the result. The greater one
+# overflows `exp` unless the maximum is kept up to date. Every float8 dtype holds the ceiling.
+_PEAK_FACTORS, _PEAK_CEILING, _LONGEST_PEAK = (3, 64), 224, 128
 
 
 def in_regime(
@@ -38,11 +43,18 @@ def in_regime(
             given[name] = _like(given[name], draw.rng.uniform(0.75, 1, given[name].shape), draw)
         scaled = (_scaled_to_limit(given, name, draw, reference) for name in names)
         return next(filter(None, scaled), given)
-    longest = max(names, key=lambda name: max(given[name].shape, default=0), default=None)
+    if regime == LATE_PEAK:
+        operand = _longest([name for name in names if name != "cotangent"], given)
+        return given if operand is None else given | {operand: _peaked(given[operand], draw)}
+    longest = _longest(names, given)
     for name in names:
         signs = _halves(given[name].shape) if name == longest else 1
         given[name] = _like(given[name], np.abs(widen(given[name])) * signs, draw)
     return given
+
+
+def _longest(names: Sequence[str], given: Mapping[str, Any]) -> str | None:
+    return max(names, key=lambda name: max(given[name].shape, default=0), default=None)
 
 
 def _like(x: np.ndarray, values: np.ndarray, draw: Draw) -> np.ndarray:
@@ -55,6 +67,19 @@ def _halves(shape: tuple[int, ...]) -> Any:
         return 1
     axis = int(np.argmax(shape))
     return np.where(np.indices(shape, sparse=True)[axis] < shape[axis] / 2, 1, -1)
+
+
+def _peaked(x: np.ndarray, draw: Draw) -> np.ndarray:
+    """`x` with the end of its longest axis scaled up: by much in the last row, if it has several."""
+    if not x.ndim:
+        return x
+    axis = int(np.argmax(x.shape))
+    rows = np.moveaxis(widen(x), axis, -1).copy()
+    end = rows.reshape(-1, x.shape[axis])[:, -min(_LONGEST_PEAK, x.shape[axis] // 4 + 1) :]
+    factors = np.full((len(end), 1), _PEAK_FACTORS[0])
+    factors[1:][-1:] = _PEAK_FACTORS[1]
+    end *= np.where(np.abs(end) * factors <= _PEAK_CEILING, factors, 1)
+    return _like(x, np.moveaxis(rows, -1, axis), draw)
 
 
 def _scaled_to_limit(

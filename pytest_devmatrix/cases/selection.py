@@ -7,14 +7,15 @@ from functools import lru_cache
 from zlib import crc32
 
 from ..model.errors import BadInputError
-from .catalogue import TILE, added_cases
+from .catalogue import added_cases, once, past_a_block
 from .limits import Limits, rounded_up, with_axis
 from .refit import fitted
 from .spec import CaseSpec, OpDefinition, each_axis
+from .starts import TILE, starts
 
 _DEAREST_EXTRA = 200_000_000
 _DEAREST_FOR_REFERENCE, _DEAREST_TWICE = 1_000_000, 10_000_000
-_MOST_STARTS = 4
+_MOST_TRIED = 4
 _ANY = Limits()
 
 
@@ -30,17 +31,53 @@ def select(
     if dtype not in op.dtypes or phase not in op.phases:
         return ()
 
-    def allowed(size: str) -> list[CaseSpec]:
-        catalogue = (*op.cases(size), *added_cases(op, size))
-        return [spec for spec in catalogue if spec.runs(dtype, phase) and limits.allow_kind(spec)]
+    def catalogue(size: str) -> list[CaseSpec]:
+        cases = (*op.cases(size), *added_cases(op, size))
+        return [spec for spec in cases if spec.runs(dtype, phase)]
 
-    specs = allowed(size)
-    if untried := set(limits.only or ()).difference(*(s.needs for s in specs)):
-        specs += _one_for_each_need(untried, allowed("full"))
-    if not (limits.sizes and specs):
-        return specs
-    refitted = [new for old in specs for new in _refitted(old, limits) if new.runs(dtype, phase)]
-    return _without_twins([*refitted, *_for_unused_values(specs, refitted, limits)])
+    def taken(specs: Iterable[CaseSpec | None]) -> Iterator[CaseSpec]:
+        for spec in specs:
+            if spec and limits.allow_kind(spec):
+                moved = _refitted(spec, limits) if limits.sizes else (spec,)
+                yield from (new for new in moved if new.runs(dtype, phase))
+
+    def spare() -> Iterator[CaseSpec | None]:
+        """Cases that may have a feature which the test's own lack; the plainest first."""
+        if size != "full" and any(kind == "need" for kind, _ in missing):
+            affordable = (spec for spec in catalogue("full") if spec.cost <= _DEAREST_EXTRA)
+            yield from sorted(affordable, key=lambda spec: len(spec.needs))
+        for start in filter(limits.allow_kind, starts(op)):
+            yield from once(start.replace(**{k: v}) for k, v in sorted(missing) if k != "need")
+            if ("need", "long") in missing:
+                yield from once(past_a_block(start, name) for name in start.sizes)
+
+    every = catalogue(size)
+    if not any(map(limits.allow_kind, every)):
+        return ()
+    specs = list(taken(every))
+    missing = _accepted(every, limits).difference(*map(_features, specs))
+    for spec in taken(spare() if missing else ()):
+        if missing & _features(spec):
+            missing -= _features(spec)
+            specs.append(spec)
+    if limits.sizes:
+        own = list(filter(limits.allow_kind, every))
+        return _without_twins([*specs, *_for_unused_values(own, specs, limits)])
+    return specs
+
+
+def _features(spec: CaseSpec) -> set[tuple[str, str]]:
+    """What a case tries beside its sizes: its needs, its kind of view and its regime."""
+    named = {"view": spec.view, "values": spec.values in spec.space.values and spec.values}
+    return {("need", need) for need in spec.needs} | {(k, v) for k, v in named.items() if v}
+
+
+def _accepted(specs: Iterable[CaseSpec], limits: Limits) -> set[tuple[str, str]]:
+    """The features of these cases, in any ``ndim`` and layout, that a test's kernel takes."""
+    found = {feature for spec in specs for feature in _features(spec)}
+    if limits.only is None:
+        return found
+    return {each for each in found if each[0] != "need"} | {("need", n) for n in limits.only}
 
 
 @lru_cache(maxsize=4096)
@@ -64,14 +101,6 @@ def dtypes_in_quick_suite(spec: CaseSpec, phase: str, is_native: bool) -> tuple[
     if spec.view == "lazy" and "complex64" in others:
         return (first, "complex64")
     return (first, others[crc32(spec.id.encode()) % len(others)])
-
-
-def _one_for_each_need(needs: set[str], specs: Sequence[CaseSpec]) -> Iterator[CaseSpec]:
-    """The quick cases may have a need only in another ``ndim``, or beside one that is left out."""
-    for spec in sorted(specs, key=lambda spec: len(spec.needs)):
-        if spec.needs & needs and spec.cost <= _DEAREST_EXTRA:
-            needs = needs - spec.needs
-            yield spec
 
 
 def _without_twins(specs: Iterable[CaseSpec]) -> list[CaseSpec]:
@@ -109,21 +138,21 @@ def _for_unused_values(
     for name, allowed in limits.sizes:
         if isinstance(allowed, range):
             continue
-        starts = sorted(
+        plainest_first = sorted(
             (s for s in specs if name in s.named_sizes), key=lambda spec: len(spec.needs)
         )
-        fewest = len(starts[0].needs) if starts else 0
+        fewest = len(plainest_first[0].needs) if plainest_first else 0
         plain = (spec for spec in refitted if len(spec.needs) <= fewest)
         used = {n for spec in plain for n in each_axis(spec.named_sizes.get(name, ()))}
         for value in sorted(set(allowed) - used):
             # A square cannot take a value that only one of its sizes' names allows.
             able = [
                 s
-                for s in starts
+                for s in plainest_first
                 if value in limits.values_of(s, s.size_aliases.get(name, name))
                 and all(own for _, own in limits.on(s))
             ]
-            found = (fitted(start, limits, {name: value}) for start in able[:_MOST_STARTS])
+            found = (fitted(start, limits, {name: value}) for start in able[:_MOST_TRIED])
             if (spec := next(filter(None, found), None)) is None:
                 raise BadInputError(
                     f"sizes: no case of {op.name} can have {name}={value} "

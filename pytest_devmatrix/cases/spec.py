@@ -19,11 +19,13 @@ from ..model.errors import BadInputError, unknown
 from .draw import VIEWS, Draw
 from .graph import Builder
 from .ids import case_id, word
-from .regimes import CANCELLING, GENERAL_REGIMES, NEAR_LIMIT
-from .views import ALIASED_VIEWS, LEAST_NDIM, SINGLE_VIEWS
+from .regimes import CANCELLING, GENERAL_REGIMES, LATE_PEAK, NEAR_LIMIT
+from .views import ALIASED_VIEWS, LEAST_NDIM, SINGLE_VIEWS, view_needs
 
 FLOATING, COMPLEX, INEXACT, HALF = (GROUPS[g] for g in ("floating", "complex", "inexact", "half"))
 CASE_SETS = ("quick", "full")
+LONGEST_BLOCK = 32_768
+"""The most elements that common kernels take in one pass of a loop."""
 
 Functions: TypeAlias = Mapping[str, Callable[..., Tree]]
 """The reference for each phase."""
@@ -119,6 +121,16 @@ class CaseSpec(ABC):
     def options_for_rules(self) -> Mapping[str, object]:
         """What a condition's ``options`` sees. A family may add facts that follow from the data."""
         return {**self.options, "view": self.view}
+
+    @property
+    def general_needs(self) -> dict[str, bool]:
+        """Those that follow from the views and regimes which all ops share, as `needs` takes them."""
+        return {**view_needs(self.view), "long": self.is_long}
+
+    @property
+    def is_long(self) -> bool:
+        sizes = self.sizes.values() if self.values == LATE_PEAK else ()
+        return any(n > LONGEST_BLOCK for size in sizes for n in each_axis(size))
 
     @property
     def free_arguments(self) -> tuple[str, ...]:
@@ -230,7 +242,8 @@ class CaseSpec(ABC):
         """Whether a view or regime that is the same for all ops says something of this case."""
         if self.values in GENERAL_REGIMES:
             keeps_values = self.view not in ("broadcast", *ALIASED_VIEWS)
-            if not (self.free_arguments and keeps_values) or "empty_input" in self.needs:
+            has_effect = self.free_arguments or self.is_long
+            if not (has_effect and keeps_values) or "empty_input" in self.needs:
                 return False
         if self.view not in (*SINGLE_VIEWS, *ALIASED_VIEWS):
             return True

@@ -17,7 +17,6 @@ from reference_ops._geometry import Layout, Padding, Sizes, Windows, join_shape,
 from ..cases.draw import Draw
 from ..cases.ids import case_id
 from ..cases.spec import CaseSpec, at_least, each_axis, needs
-from ..cases.views import view_needs
 
 FIRST: Final = "channels_first"
 LAST: Final = "channels_last"
@@ -205,7 +204,7 @@ class Sliding(CaseSpec):
             same_lower_padding=self.padding == "same_lower",
             explicit_padding=not isinstance(self.padding, str),
             uneven_padding=self._padding_kind == "uneven",
-            **view_needs(self.view),
+            **self.general_needs,
             empty_input=0 in self.shape,
             non_finite=self.values in ("non_finite", "infinite"),
             **more,

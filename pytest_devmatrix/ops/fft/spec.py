@@ -12,8 +12,8 @@ import numpy as np
 
 from ...cases.draw import Draw
 from ...cases.ids import case_id, word
+from ...cases.regimes import LATE_PEAK
 from ...cases.spec import COMPLEX, CaseSpec, Size, Space, at_least, each_axis, needs
-from ...cases.views import view_needs
 from .transform import Transform
 
 NORMS = ("backward", "ortho", "forward")
@@ -37,6 +37,7 @@ class FftSpec(CaseSpec):
     @property
     def space(self) -> Space:
         many = (None, (-1,), (0,), (0, 1), (-1, 0), (2, 0), (-3, -1), (1, 2, 0))
+        stray = ["non_hermitian"] * self.op.startswith("ir")
         return Space(
             sizes={"length": at_least(1), "input_length": at_least(1), "batch": at_least(0)},
             options={
@@ -45,12 +46,17 @@ class FftSpec(CaseSpec):
                 "resized": (False, True),
                 "norm": NORMS,
             },
-            values=(None, "offset", "scaled", "nan", *["non_hermitian"] * self.op.startswith("ir")),
+            values=(None, "offset", "scaled", "nan", *stray, LATE_PEAK),
         )
 
     @property
     def ndim(self) -> int:
         return len(self.shape)
+
+    @property
+    def free_arguments(self) -> tuple[str, ...]:
+        """The spectrum of a real signal must keep its symmetry."""
+        return () if self.transform.to_real else ("x",)
 
     @property
     def resized(self) -> bool:
@@ -84,7 +90,7 @@ class FftSpec(CaseSpec):
             fft_length=self.resized,
             fft_axis=self.axes is not None,
             fft_norm=self.norm != "backward",
-            **view_needs(self.view),
+            **self.general_needs,
             empty_input=0 in self.shape,
             non_finite=self.values == "nan",
             non_hermitian_irfft=self._is_stray,

@@ -13,9 +13,8 @@ import numpy as np
 
 from ...cases.draw import Draw
 from ...cases.ids import case_id
-from ...cases.regimes import NEAR_LIMIT
+from ...cases.regimes import LATE_PEAK, NEAR_LIMIT
 from ...cases.spec import ALL_VIEWS, COMPLEX, Space, at_least, needs
-from ...cases.views import view_needs
 from ..batches import BATCHINGS, Batched
 from . import inputs
 from .inputs import PLAIN, Entries
@@ -105,7 +104,7 @@ class MatrixSpec(Batched):
         return needs(
             batched=self.batching,
             empty_input=0 in self.shape,
-            **view_needs(self.view),
+            **self.general_needs,
             rectangular=self.rectangular,
             singular=self.op == "lu" and not inputs.SINGULAR.isdisjoint(self.kinds),
             int64_indices=self.index_dtype == "int64",
@@ -198,7 +197,7 @@ class SolveSpec(Batched):
             **dict.fromkeys(("vector", *SOLVE_OPTIONS), (False, True)),
             "real": (None, "a", "b"),
         },
-        values=(None, "graded", "small", "large", "nan", "zero_diagonal", NEAR_LIMIT),
+        values=(None, "graded", "small", "large", "nan", "zero_diagonal", NEAR_LIMIT, LATE_PEAK),
         views=ALL_VIEWS,
     )
     free_arguments = ("b",)
@@ -219,7 +218,7 @@ class SolveSpec(Batched):
             batched=self.batching,
             broadcast=len(set(self.batch_shapes)) > 1,
             empty_input=0 in self.sizes.values(),
-            **view_needs(self.view),
+            **self.general_needs,
             non_finite=self.values == "nan",
             mixed_dtypes=self.real,
             vector_operand=self.vector,

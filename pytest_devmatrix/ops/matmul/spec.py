@@ -12,7 +12,6 @@ from ...cases.draw import Draw
 from ...cases.ids import case_id
 from ...cases.regimes import GENERAL_REGIMES
 from ...cases.spec import ALL_VIEWS, COMPLEX, Space, at_least, needs
-from ...cases.views import view_needs
 from ..batches import BATCHINGS, Batched
 
 
@@ -48,7 +47,7 @@ class MatmulSpec(Batched):
         return needs(
             batched=self.batching,
             broadcast=len(set(self.batch_shapes)) > 1,
-            **view_needs(self.view),
+            **self.general_needs,
             empty_input=0 in self.sizes.values(),
             non_finite=self.values == "nan",
             mixed_dtypes=self.real,

@@ -50,6 +50,7 @@ def quick(op: OpDefinition) -> Iterator[PoolSpec]:
     yield case(padding="same", rank=1)
     yield case(padding="same_lower")
     yield case(padding=1)
+    yield case(padding=1, layout=LAST)
     yield case(padding=((0, 1), (1, 0)))
     yield case(ceil_mode=True, window=2)
     yield case(label="k3", window=3, stride=2, padding=1)

@@ -12,7 +12,7 @@ import numpy as np
 from reference_ops._geometry import Windows
 
 from ...cases.draw import Draw
-from ...cases.regimes import CANCELLING, NEAR_LIMIT
+from ...cases.regimes import CANCELLING, LATE_PEAK, NEAR_LIMIT
 from ...cases.spec import Space
 from ...devices.host import numpy_dtype
 from ..windows import SIZES, Sliding
@@ -34,7 +34,7 @@ class PoolSpec(Sliding):
     def space(self) -> Space:
         options = {**self.shared_options(), "ceil_mode": (False, True)}
         options["stride"] = (None, 1, *options["stride"][1:])
-        values = (None, "tiny", "positive", "large", "non_finite", NEAR_LIMIT)
+        values = (None, "tiny", "positive", "large", "non_finite", NEAR_LIMIT, LATE_PEAK)
         if self.op == "max_pool":
             return Space(sizes=SIZES, options=options, values=(*values, "ties", "infinite"))
         options["count_include_pad"] = (False, True)

@@ -13,9 +13,8 @@ import reference_ops
 
 from ...cases.draw import VIEWS, Draw
 from ...cases.ids import case_id
-from ...cases.regimes import CANCELLING
+from ...cases.regimes import CANCELLING, GENERAL_REGIMES, LATE_PEAK
 from ...cases.spec import ALL_VIEWS, CaseSpec, Space, at_least, needs
-from ...cases.views import view_needs
 from ...judge import trees
 
 # JAX compiles each operation once for each shape, so most cases share these.
@@ -111,6 +110,7 @@ class RnnSpec(CaseSpec):
                 "nan",
                 "nan_padding",
                 CANCELLING,
+                LATE_PEAK,
             ),
             views=(*ALL_VIEWS, "mixed"),
         )
@@ -156,7 +156,7 @@ class RnnSpec(CaseSpec):
             and (not self.mixed or self.layers > 1 or self.op == "bidirectional_rnn")
             and (0 not in self._all_sizes or not (is_masked or self.view or self.step_list))
             # A general regime's views are made afterwards, by code that knows no mixed ones.
-            and (self.values != CANCELLING or self.view != "mixed")
+            and (self.values not in GENERAL_REGIMES or self.view != "mixed")
             and (self.values != "nan" or (self.batch > 1 and self.time > 2))
             and (self.values != "nan_padding" or (is_masked and self.view != "broadcast"))
         )
@@ -210,7 +210,7 @@ class RnnSpec(CaseSpec):
             elementwise_merge=both_ways and self.merge not in ("concat", None),
             unmerged_outputs=self.merge is None,
             rnn_memory=self.memory != "store",
-            **view_needs(self.view),
+            **self.general_needs,
             empty_input=0 in self._all_sizes,
             no_steps=self.time == 0,
             non_finite=self.values in ("nan", "nan_padding"),

@@ -1,0 +1,79 @@
+"""The plain cases of an op, from which the catalogue's other cases grow."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator
+from functools import lru_cache
+
+from .limits import Limits, rounded_up, with_axis
+from .refit import fitted
+from .spec import CaseSpec, OpDefinition, each_axis
+
+TILE = 128
+"""The longest side of a tile in common GPU kernels."""
+
+
+@lru_cache(maxsize=256)
+def starts(op: OpDefinition) -> list[CaseSpec]:
+    """A plain case for each ``ndim`` and layout, since a test may take only one of them.
+
+    A size that none of those has, such as the batch of a matrix product, gets one more.
+    """
+    found: dict[object, CaseSpec] = {}
+    usable = (spec for spec in op.cases() if spec.view is None and "empty_input" not in spec.needs)
+    for spec in sorted(usable, key=lambda spec: len(spec.needs)):
+        is_new = any(all(name not in s.sizes for s in found.values()) for name in spec.sizes)
+        if (is_new or not spec.needs) and (plain := _like_the_plainest(spec)):
+            key = (spec.ndim, spec.layout, *spec.sizes)
+            found.setdefault(key, dataclasses.replace(plain, dtypes=None, phases=None))
+    return list(found.values())
+
+
+def _like_the_plainest(spec: CaseSpec) -> CaseSpec | None:
+    """The case without any special values or sizes that it has for a purpose of its own."""
+    usual = spec.definition.plainest.sizes
+    sizes = {
+        name: usual.get(name, size) if isinstance(size, int) else tuple(min(n, 32) for n in size)
+        for name, size in spec.sizes.items()
+    }
+    return spec.replace(values=None, **sizes) or spec.replace(values=None)
+
+
+def start_of_each_size(op: OpDefinition) -> dict[str, CaseSpec]:
+    """For each of the op's sizes, the plainest case that has it."""
+    found: dict[str, CaseSpec] = {}
+    for start in starts(op):
+        for name in start.sizes:
+            found.setdefault(name, start)
+    return found
+
+
+def each_axis_to_grow(op: OpDefinition) -> Iterator[tuple[CaseSpec, str, int]]:
+    """Each axis of each size, with the case in which it is to grow. Windows do not."""
+    seen: set[str] = set()
+    for start in starts(op):
+        for name, size in start.sizes.items():
+            if name != "window" and not (start.needs and name in seen):
+                yield from ((start, name, axis) for axis in range(len(each_axis(size))))
+        seen.update(start.sizes)
+
+
+def last_axis(spec: CaseSpec, name: str) -> int:
+    return len(each_axis(spec.sizes[name])) - 1
+
+
+def grown(start: CaseSpec, name: str, axis: int, least: int) -> CaseSpec | None:
+    """The case with one axis of `least`, or else a little more, and with no further need."""
+    allowed = start.space.sizes[name]
+    if allowed[-1] < least:
+        return None
+    alike = Limits(
+        ndims=frozenset([start.ndim]), layouts=frozenset([start.layout]), only=start.needs
+    )
+    # A user's op may take only multiples of something.
+    for wanted in (least, *(least + -least % step for step in (2, 4, 16, 256))):
+        firm = {name: with_axis(start.sizes[name], axis, rounded_up(wanted, allowed))}
+        if found := fitted(start, alike, firm):
+            return found
+    return None
