@@ -70,7 +70,7 @@ def _halves(shape: tuple[int, ...]) -> Any:
 
 
 def _peaked(x: np.ndarray, draw: Draw) -> np.ndarray:
-    """`x` with the end of its longest axis scaled up: by much in the last row, if it has several."""
+    """`x` with the end of its longest axis scaled up, and most in the last of several rows."""
     if not x.ndim:
         return x
     axis = int(np.argmax(x.shape))

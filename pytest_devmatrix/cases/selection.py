@@ -14,7 +14,7 @@ from .spec import CaseSpec, OpDefinition, each_axis
 from .starts import TILE, starts
 
 _DEAREST_EXTRA = 200_000_000
-_DEAREST_FOR_REFERENCE, _DEAREST_TWICE = 1_000_000, 10_000_000
+_MOST_WORK_FOR_REFERENCE, _DEAREST_TWICE = 100_000, 10_000_000
 _MOST_TRIED = 4
 _ANY = Limits()
 
@@ -85,7 +85,7 @@ def dtypes_in_quick_suite(spec: CaseSpec, phase: str, is_native: bool) -> tuple[
     """To keep the built-in suite quick, a case that is not the op's own gets few dtypes there.
 
     A library's own kernel gets single precision, and another that differs between cases. The
-    reference has no tiles, so it gets only the cheap cases of one ``ndim`` and layout.
+    reference has no tiles, so it gets only the small cases of one ``ndim`` and layout.
     """
     dtypes = [dtype for dtype in spec.definition.dtypes if spec.runs(dtype, phase)]
     if spec.is_drawn:
@@ -94,8 +94,9 @@ def dtypes_in_quick_suite(spec: CaseSpec, phase: str, is_native: bool) -> tuple[
     if not is_native:
         plainest = spec.definition.plainest
         is_usual = (spec.ndim, spec.layout) == (plainest.ndim, plainest.layout)
-        return (first,) if is_usual and spec.cost <= _DEAREST_FOR_REFERENCE else ()
-    if not others or spec.cost > _DEAREST_TWICE:
+        is_small = all(n <= TILE // 2 for size in spec.sizes.values() for n in each_axis(size))
+        return (first,) if is_usual and is_small and spec.work <= _MOST_WORK_FOR_REFERENCE else ()
+    if not others or spec.is_long or spec.cost > _DEAREST_TWICE:
         return (first,)
     # A lazy view of complex numbers is another mechanism than one of real numbers.
     if spec.view == "lazy" and "complex64" in others:

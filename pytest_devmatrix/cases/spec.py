@@ -124,7 +124,7 @@ class CaseSpec(ABC):
 
     @property
     def general_needs(self) -> dict[str, bool]:
-        """Those that follow from the views and regimes which all ops share, as `needs` takes them."""
+        """Those that follow from the views and regimes that all ops share, for `needs`."""
         return {**view_needs(self.view), "long": self.is_long}
 
     @property
