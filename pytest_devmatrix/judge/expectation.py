@@ -18,6 +18,10 @@ from .problem import EXACT, Criterion, Judge, Problem
 from .roundoff import ROUNDOFF, storage_error, widen, without_overflow
 
 _MOST_REPORTS = 3
+_UNBOUNDED = (
+    "no element of the result has a finite bound: on these inputs the reference overflows in the "
+    "kernel's arithmetic, or rounding decides its result"
+)
 
 
 def format_of(dtype: str, precision: str) -> str:
@@ -142,6 +146,11 @@ class Expectation:
         if not self.criterion.frees_unbounded or not any(x.size for x in self.expected):
             return False
         return all(bound is not None and np.isinf(bound).all() for bound in self.bounds)
+
+    @property
+    def why_unjudged(self) -> str | None:
+        """Why a result that is within the bounds says nothing of the kernel, if that is so."""
+        return _UNBOUNDED if self.admits_anything else None
 
     def admits_zeros(self, finer: Expectation, factor: float = 1.0) -> str | None:
         """The name of an array of the result that may be all zeros here, but not for `finer`."""

@@ -47,6 +47,8 @@ class Problem:
     """The positive terms of a sum may all come before the negative ones."""
     repeats: int = 1
     """How often a sum may meet the same term, because an input is a broadcast view."""
+    values: str | None = None
+    """The case's regime of values."""
 
     @property
     def u(self) -> float:

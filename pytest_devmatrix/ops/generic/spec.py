@@ -76,6 +76,11 @@ class GenericSpec(CaseSpec):
         # Deriving the bound runs the reference several times.
         return self.cost + 4 * sum(map(math.prod, self.shapes.values()))
 
+    @property
+    def is_extreme(self) -> bool:
+        """Whether its values are of a kind that a right reference may be unable to take."""
+        return False
+
     def __hash__(self) -> int:
         return hash((self.description, self.id))
 
