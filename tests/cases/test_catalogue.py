@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from support.catalogue import cases_of
 from support.kernels import device_named, failures
 
 import reference_ops
@@ -32,7 +33,7 @@ from pytest_devmatrix.judge import trees
 digest = hashlib.sha256()
 for op in OPS:
     digest.update(repr([(s.id, sorted(s.needs)) for s in builtin_op(op).cases("full")]).encode())
-    for spec in builtin_op(op).select(dtype="float32"):
+    for spec in cases_of(builtin_op(op), dtype="float32"):
         for _, x in trees.arrays(spec.make(Draw("float32", op, spec.id, 0))):
             digest.update(x.tobytes())
 print(digest.hexdigest())
@@ -50,7 +51,7 @@ def has_values(y):
 def test_every_built_in_op_has_cases():
     assert all(builtin_op(op).cases() for op in OPS)
     with pytest.raises(BadInputError, match="did you mean 'conv'"):
-        builtin_op("cnov").select(dtype="float32")
+        cases_of(builtin_op("cnov"), dtype="float32")
 
 
 @pytest.mark.parametrize("op", OPS)
@@ -83,8 +84,8 @@ def test_ids_and_inputs_are_the_same_under_any_hash_seed():
 def test_the_plainest_kernel_has_cases_and_gets_required_arguments_only(op):
     for phase in builtin_op(op).phases:
         for dtype in builtin_op(op).dtypes:
-            assert builtin_op(op).select(phase=phase, dtype=dtype, only=[])
-        for spec in builtin_op(op).select(phase=phase, dtype=dtype, only=[]):
+            assert cases_of(builtin_op(op), phase=phase, dtype=dtype, only=[])
+        for spec in cases_of(builtin_op(op), phase=phase, dtype=dtype, only=[]):
             parameters = inspect.signature(spec.functions[phase]).parameters
             required = {name for name, p in parameters.items() if p.default is p.empty}
             given = make_instance(spec, dtype, phase, 0).arguments
@@ -109,7 +110,7 @@ def test_a_case_is_what_its_labels_say(op):
 def test_no_case_accepts_a_result_that_is_two_percent_off(op):
     """A bound so wide that its case cannot fail would go unseen otherwise."""
     for phase in builtin_op(op).phases:
-        for spec in builtin_op(op).select(phase=phase, dtype="float32"):
+        for spec in cases_of(builtin_op(op), phase=phase, dtype="float32"):
             expectation = make_instance(spec, "float32", phase, 0).ieee
             if any(map(has_values, expectation.expected)):
                 wrong = [y * 1.02 if y.dtype.kind in "fc" else y for y in expectation.expected]
@@ -119,9 +120,9 @@ def test_no_case_accepts_a_result_that_is_two_percent_off(op):
 
 
 def test_filters_keep_the_cases_that_match_them_all():
-    every = builtin_op("conv").select(dtype="float32")
-    kept = builtin_op("conv").select(
-        dtype="float32", ndims=[4], layouts=["channels_first"], only=["strided"]
+    every = cases_of(builtin_op("conv"), dtype="float32")
+    kept = cases_of(
+        builtin_op("conv"), dtype="float32", ndims=[4], layouts=["channels_first"], only=["strided"]
     )
     assert {spec.needs for spec in kept} == {frozenset(), frozenset(["strided"])}
     assert list(kept) == [
@@ -129,9 +130,9 @@ def test_filters_keep_the_cases_that_match_them_all():
         for spec in every
         if (spec.ndim, spec.layout) == (4, "channels_first") and spec.needs <= {"strided"}
     ]
-    assert not builtin_op("conv").select(dtype="int8")
-    assert not builtin_op("conv").select(dtype="float32", phase="second_order")
-    assert not builtin_op("matmul").select(dtype="float32", layouts=["channels_last"])
+    assert not cases_of(builtin_op("conv"), dtype="int8")
+    assert not cases_of(builtin_op("conv"), dtype="float32", phase="second_order")
+    assert not cases_of(builtin_op("matmul"), dtype="float32", layouts=["channels_last"])
 
 
 def calls(op, reference, phase="forward", device="numpy-cpu", **options):
@@ -185,7 +186,7 @@ def test_options_stay_static_in_a_mode():
 
 @pytest.mark.parametrize("phase", ["forward", "backward"])
 def test_padding_does_not_reach_real_steps_through_a_broadcast(phase):
-    specs = builtin_op("rnn").select(size="full", dtype="float16", phase=phase)
+    specs = cases_of(builtin_op("rnn"), size="full", dtype="float16", phase=phase)
     padded = [s for s in specs if "broadcast_view" in s.id and "rnn_masking" in s.needs]
     assert padded
     for spec in padded:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from support.catalogue import cases_of
 from support.kernels import CPU_DEVICES, caught, device_named, failures, sweep
 
 import reference_ops
@@ -14,7 +15,7 @@ from pytest_devmatrix.ops import builtin_op
 
 
 def case_of(case_id="5x7x3", device="numpy-cpu", dtype="float32", phase="forward", **options):
-    specs = builtin_op("matmul").select(dtype=dtype, phase=phase)
+    specs = cases_of(builtin_op("matmul"), dtype=dtype, phase=phase)
     spec = next(spec for spec in specs if spec.id == case_id)
     return cases.Case(spec, device_named(device), dtype=dtype, phase=phase, **options)
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 import ml_dtypes
 import numpy as np
 import pytest
+from support.catalogue import cases_of
 from support.kernels import device_named
 
 from pytest_devmatrix import Case, Op, assert_close
@@ -25,7 +26,7 @@ def op_of(reference=scaled, name="mine", **given):
 
 
 def check(op, kernel, dtype="float32", phase="forward"):
-    for spec in op.select(dtype=dtype, phase=phase):
+    for spec in cases_of(op, dtype=dtype, phase=phase):
         with np.errstate(all="ignore"), suppress(VacuousBoundError):
             Case(spec, device_named("numpy-cpu"), dtype=dtype, phase=phase).check(kernel)
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from support.catalogue import cases_of
 from support.devices import assumed
 from support.kernels import device_named
 
@@ -22,7 +23,7 @@ from pytest_devmatrix.ops import builtin_op
 from pytest_devmatrix.ops.programs import phases as program_phases
 from pytest_devmatrix.ops.programs.cases import PROGRAMS
 
-SPECS = {spec.id: spec for spec in builtin_op("program").select(dtype="float64")}
+SPECS = {spec.id: spec for spec in cases_of(builtin_op("program"), dtype="float64")}
 DTYPES = ("float32", "float64")
 CELLS = [(name, phase) for name, spec in SPECS.items() for phase in spec.functions]
 

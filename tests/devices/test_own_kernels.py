@@ -5,6 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from support.catalogue import cases_of
 from support.devices import assumed
 
 import reference_ops
@@ -158,7 +159,7 @@ def test_asarray_and_to_numpy_are_enough_for_every_case(runtime, op):
     device = assumed("opaque-npu", [runtime["Opaque"]()])
     dtype = "float64" if "float64" in builtin_op(op).dtypes else "complex128"
     kernel = runtime["on_buffers"](getattr(reference_ops, "rnn" if op in ("gru", "lstm") else op))
-    for spec in builtin_op(op).select(dtype=dtype):
+    for spec in cases_of(builtin_op(op), dtype=dtype):
         case = cases.Case(spec, device, dtype=dtype)
         if "strided_view" in spec.needs:
             with pytest.raises(UnsupportedError, match="view"):
@@ -170,7 +171,7 @@ def test_asarray_and_to_numpy_are_enough_for_every_case(runtime, op):
 def test_an_opaque_result_of_the_wrong_shape_or_dtype_fails(runtime):
     device = assumed("opaque-npu", [runtime["Opaque"]()])
     case = cases.Case(
-        builtin_op("matmul").select(dtype="float32", only=[])[0], device, dtype="float32"
+        cases_of(builtin_op("matmul"), dtype="float32", only=[])[0], device, dtype="float32"
     )
     with pytest.raises(AssertionError, match="has dtype float64"):
         case.check(runtime["on_buffers"](lambda a, b: (a @ b).astype("float64")))
@@ -193,7 +194,7 @@ def test_autodiff_sees_flat_buffers_even_for_an_rnn(runtime):
             return gradient
 
     device = assumed("opaque-npu", [Differencing()])
-    spec = builtin_op("gru").select(dtype="float64", phase="backward", only=[])[0]
+    spec = cases_of(builtin_op("gru"), dtype="float64", phase="backward", only=[])[0]
     # The structure is put back, so the judge gets as far as the values, which are all zero.
     with pytest.raises(AssertionError, match=r"d_cell\.w.*elements are off"):
         cases.Case(spec, device, dtype="float64", phase="backward").check(
@@ -215,7 +216,7 @@ def test_autodiff_is_given_a_plain_kernel_itself(runtime):
             return host
 
     device = assumed("lookup-cpu", [Lookup()])
-    spec = builtin_op("matmul").select(dtype="float32", phase="backward", only=[])[0]
+    spec = cases_of(builtin_op("matmul"), dtype="float32", phase="backward", only=[])[0]
     case = cases.Case(spec, device, dtype="float32", phase="backward")
     case.check(native_kernel(device, "matmul", "backward"))
 

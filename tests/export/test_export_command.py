@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import onnx
 import pytest
+from support.catalogue import cases_of
 
 import reference_ops
 from pytest_devmatrix.cli import main
@@ -77,7 +78,7 @@ def test_npz_holds_all_that_is_needed_to_run_and_judge_each_case(op, tmp_path):
     assert found == {
         (phase, spec.id)
         for phase in builtin_op(op).phases
-        for spec in builtin_op(op).select(phase=phase, dtype="float32")
+        for spec in cases_of(builtin_op(op), phase=phase, dtype="float32")
     }
 
 
@@ -139,7 +140,7 @@ def test_onnx_says_how_many_it_left_out_and_why(tmp_path, capsys):
             {
                 s
                 for phase in builtin_op(op).phases
-                for s in builtin_op(op).select(phase=phase, dtype="float32")
+                for s in cases_of(builtin_op(op), phase=phase, dtype="float32")
             }
         )
         for op in ("matmul", "lu")

@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from support.catalogue import cases_of
 from support.kernels import device_named
 from support.planted_windows import slides
 
@@ -106,7 +107,7 @@ def is_caught(mistake, op, phase, dtype=None, keep=lambda spec: True):
     """``mistake(spec, right, given)`` is the kernel; `given` has every argument by name."""
     right = builtin_op(op).functions[phase]
     dtype = dtype or builtin_op(op).dtypes[-1]
-    for spec in filter(keep, builtin_op(op).select(phase=phase, dtype=dtype)):
+    for spec in filter(keep, cases_of(builtin_op(op), phase=phase, dtype=dtype)):
 
         def kernel(*arguments, spec=spec, **options):
             call = inspect.signature(right).bind(*arguments, **options)
@@ -134,7 +135,7 @@ def test_some_case_meets_the_situation(op, phase, condition):
     dtype = builtin_op(op).dtypes[-1]
     assert any(
         condition(spec, arguments_of(spec, dtype, phase))
-        for spec in builtin_op(op).select(phase=phase, dtype=dtype)
+        for spec in cases_of(builtin_op(op), phase=phase, dtype=dtype)
     )
 
 

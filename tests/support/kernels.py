@@ -15,6 +15,8 @@ from pytest_devmatrix.devices import Device, discover
 from pytest_devmatrix.model.gauge import Gauge, using
 from pytest_devmatrix.ops import builtin_op
 
+from .catalogue import cases_of
+
 CPU_DEVICES = ("numpy-cpu", "torch-cpu", "jax-cpu", "strict-cpu")
 
 
@@ -43,7 +45,7 @@ def sweep(
 ):
     """Yields each case, its error or ``None``, and its worst multiple of the bound."""
     device = device_named(device)
-    specs = builtin_op(op).select(size=size, phase=phase, dtype=dtype, **filters)
+    specs = cases_of(builtin_op(op), size=size, phase=phase, dtype=dtype, **filters)
     for spec in sorted(specs, key=order) if order else specs:
         case = cases.Case(
             spec, device, dtype=dtype, phase=phase, mode=mode, precision=precision, seed=seed

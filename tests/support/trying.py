@@ -11,6 +11,7 @@ from pytest_devmatrix.devices.host import rounded, to_host
 from pytest_devmatrix.judge import trees
 from pytest_devmatrix.model.arithmetic import declaration
 
+from .catalogue import cases_of
 from .held_out import Mistake
 from .kernels import device_named
 
@@ -18,7 +19,7 @@ DECLARATIONS = ("half_intermediates", "half_sums")
 
 
 def instances(op, dtype, phase, seeds):
-    for spec in op.definition.select(dtype=dtype, phase=phase):
+    for spec in cases_of(op.definition, dtype=dtype, phase=phase):
         # A view holds values like any other case's.
         if not spec.view:
             for seed in range(seeds):
