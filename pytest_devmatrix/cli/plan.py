@@ -24,7 +24,7 @@ from ..plugin.compat import ConftestImportFailure
 from ..plugin.config.ids import Ids
 from ..plugin.config.targets import Targets
 from ..split import plan_file, timings
-from ..split.planning import MOST_JOBS, Demand, Sizing, size_jobs
+from ..split.planning import MOST_JOBS, MOST_PARALLEL, Demand, Sizing, size_jobs
 from ..split.survey import WHOLE_SUITE, Survey, survey
 from . import OK
 
@@ -40,6 +40,7 @@ _SET_BY_THE_PLAN = {
 }
 _NAMED = 5
 _TOO_MANY_JOBS = f"a matrix has at most {MOST_JOBS} jobs"
+_TOO_MANY_SHARDS = f"a job has at most {MOST_PARALLEL} shards"
 _UNEVEN_FILES = "a split by files needs the timings of these very tests to be even"
 
 
@@ -116,9 +117,10 @@ def run(options: argparse.Namespace) -> int:
 
     planned = []
     is_full = sum(sizing.shards for sizing in sizings) == MOST_JOBS
-    obstacle = _TOO_MANY_JOBS if is_full or by_files is None else _UNEVEN_FILES
+    obstacle = _TOO_MANY_JOBS if is_full else _UNEVEN_FILES if by_files else _TOO_MANY_SHARDS
     for profile, demand, sizing in zip(profiles, demands, sizings, strict=True):
-        _explain_sizing(profile.name, demand, sizing, options.minutes, obstacle)
+        why = _TOO_MANY_SHARDS if sizing.shards == MOST_PARALLEL else obstacle
+        _explain_sizing(profile.name, demand, sizing, options.minutes, why)
         runner = profile.runner or _default_runner(profile)
         planned.append(plan_file.PlannedJob(profile.name, profile.device, runner, sizing.shards))
     if not any(job.tests for job in jobs.values()):

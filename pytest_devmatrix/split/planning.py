@@ -13,6 +13,8 @@ from .timings import Timings
 
 MOST_JOBS = 256
 """GitHub's limit for one matrix."""
+MOST_PARALLEL = 200
+"""GitLab's limit for the shards of one job."""
 
 # More shards can pack worse than fewer, so every number is tried for as long as that is cheap.
 _TESTS_TO_TRY_ONE_BY_ONE = 400_000
@@ -73,7 +75,7 @@ class Demand:
     def fewest_shards(self, seconds: float) -> Sizing:
         """The fewest that each fit in `seconds`, or in the longest test's time if that is more."""
         limit = max(seconds, self.longest[0])
-        most = max(1, min(MOST_JOBS, self.tests))
+        most = max(1, min(MOST_PARALLEL, self.tests))
         shards = min(most, max(1, math.ceil(self.seconds / limit - 1e-9)))
         too_few, step = shards - 1, 1
         tried: list[Sizing] = []

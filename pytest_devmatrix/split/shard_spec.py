@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..model.errors import BadInputError
+from ..model.wording import counted
 from ..results import Shard
 
 MOST_SHARDS = 100_000
@@ -21,18 +22,35 @@ class _System:
     total: str
     first: int
     """The index of its first job."""
+    signs: tuple[str, ...] = ()
+    """Variables of its every job, if it sets the other two only in a parallel one."""
+
+    def is_numbered(self, environ: Mapping[str, str]) -> bool:
+        return bool(environ.get(self.index) or environ.get(self.total))
+
+    def is_present(self, environ: Mapping[str, str]) -> bool:
+        return self.is_numbered(environ) or (bool(self.signs) and all(map(environ.get, self.signs)))
 
 
 _GITLAB = _System("GitLab", "CI_NODE_INDEX", "CI_NODE_TOTAL", 1)
-_BAZEL = _System("Bazel", "TEST_SHARD_INDEX", "TEST_TOTAL_SHARDS", 0)
-_SLURM = _System("Slurm", "SLURM_ARRAY_TASK_ID", "SLURM_ARRAY_TASK_COUNT", 0)
+_BAZEL = _System(
+    "Bazel", "TEST_SHARD_INDEX", "TEST_TOTAL_SHARDS", 0, ("TEST_TARGET", "TEST_SRCDIR")
+)
+_SLURM = _System("Slurm", "SLURM_ARRAY_TASK_ID", "SLURM_ARRAY_TASK_COUNT", 0, ("SLURM_JOB_ID",))
+_AZURE = _System("Azure Pipelines", "SYSTEM_JOBPOSITIONINPHASE", "SYSTEM_TOTALJOBSINPHASE", 1)
 _SYSTEMS = (
     _BAZEL,
     _SLURM,
     _GITLAB,
     _System("CircleCI", "CIRCLE_NODE_INDEX", "CIRCLE_NODE_TOTAL", 0),
-    _System("Buildkite", "BUILDKITE_PARALLEL_JOB", "BUILDKITE_PARALLEL_JOB_COUNT", 0),
-    _System("Azure Pipelines", "SYSTEM_JOBPOSITIONINPHASE", "SYSTEM_TOTALJOBSINPHASE", 1),
+    _System(
+        "Buildkite",
+        "BUILDKITE_PARALLEL_JOB",
+        "BUILDKITE_PARALLEL_JOB_COUNT",
+        0,
+        ("BUILDKITE_JOB_ID",),
+    ),
+    _AZURE,
 )
 
 
@@ -57,11 +75,7 @@ def parse_shard(text: str, environ: Mapping[str, str]) -> tuple[Shard, str | Non
 
 
 def _from_ci(environ: Mapping[str, str]) -> tuple[Shard, str]:
-    found = {
-        system: _read(system, environ)
-        for system in _SYSTEMS
-        if environ.get(system.index) or environ.get(system.total)
-    }
+    found = {system: _read(system, environ) for system in _SYSTEMS if system.is_present(environ)}
     if not found:
         variables = ", ".join(f"{system.index} ({system.name})" for system in _SYSTEMS)
         raise BadInputError(
@@ -70,16 +84,15 @@ def _from_ci(environ: Mapping[str, str]) -> tuple[Shard, str]:
         )
     # One system may run inside another, as a Slurm array does under a single GitLab job.
     parallel = {system: shard for system, shard in found.items() if shard.total > 1} or found
-    # `parallel:matrix` numbers its variants as if they were shards, and names each `job: [a, b]`.
-    name = environ.get("CI_JOB_NAME", "").strip()
-    if _GITLAB in parallel and parallel[_GITLAB].total > 1 and re.search(r"\[.*\]$", name):
-        del parallel[_GITLAB]
-        if not parallel:
-            raise BadInputError(
-                f"--dm-shard auto: the GitLab job {name!r} is a variant of parallel:matrix, where "
-                "CI_NODE_INDEX counts variants, so each would run only a part of its tests. Make "
-                "the shard a variable of the matrix, and give it as K/N"
-            )
+    for system, shard in list(parallel.items()):
+        if shard.total > 1 and (matrix := _matrix_of_variants(system, environ)):
+            del parallel[system]
+            if not parallel:
+                raise BadInputError(
+                    f"--dm-shard auto: this {system.name} job is a variant of {matrix}, where "
+                    f"{system.index} counts variants, so each would run only a part of its tests. "
+                    "Make the shard a variable of the matrix, and give it as K/N"
+                )
     if len(set(parallel.values())) > 1:
         claims = " and ".join(
             f"{_source(system, environ)} says {shard}" for system, shard in parallel.items()
@@ -91,7 +104,19 @@ def _from_ci(environ: Mapping[str, str]) -> tuple[Shard, str]:
     return shard, _source(system, environ)
 
 
+def _matrix_of_variants(system: _System, environ: Mapping[str, str]) -> str | None:
+    """The keyword that made this job, if that numbers its variants as if they were shards."""
+    # GitLab names each variant `job: [a, b]`.
+    if system is _GITLAB and re.search(r"\[.*\]$", environ.get("CI_JOB_NAME", "").strip()):
+        return "parallel:matrix"
+    if system is _AZURE and environ.get("SYSTEM_PARALLELEXECUTIONTYPE") == "MultiConfiguration":
+        return "strategy: matrix"
+    return None
+
+
 def _read(system: _System, environ: Mapping[str, str]) -> Shard:
+    if not system.is_numbered(environ):
+        return Shard(1, 1)
     total = _number(system, system.total, environ)
     if system is _GITLAB and total == 1 and not environ.get(system.index):
         # What GitLab sets for a job without `parallel`.
@@ -107,18 +132,30 @@ def _read(system: _System, environ: Mapping[str, str]) -> Shard:
 
 
 def _slurm_position(task: int, count: int, environ: Mapping[str, str]) -> int:
-    """Slurm's task ids are the user's choice: ``0-31``, ``1-7:2``, or any list."""
-    low = _number(_SLURM, "SLURM_ARRAY_TASK_MIN", environ)
-    high = _number(_SLURM, "SLURM_ARRAY_TASK_MAX", environ)
-    step = _number(_SLURM, "SLURM_ARRAY_TASK_STEP", {"SLURM_ARRAY_TASK_STEP": "1", **environ})
-    tasks = range(low, high + 1, step or 1)
-    if len(tasks) != count or task not in tasks:
+    """Return the place of a task in its array, of which Slurm tells only the ends and the count.
+
+    ``SLURM_ARRAY_TASK_STEP`` is no help, since it is 1 for a list such as ``1,3,5``. The tasks are
+    taken to be evenly spaced. If they are not, at least one is off that grid, and fails.
+    """
+    low, high = _slurm_ends(environ)
+    seen = f"--dm-shard auto: Slurm's array has {counted(count, 'task')} from {low} to {high}"
+    if low > 1:
         raise BadInputError(
-            f"--dm-shard auto: {_source(_SLURM, environ)} is not one of {count} evenly spaced "
-            f"tasks from {low} to {high}; use a range such as --array=1-{count}, "
+            f"{seen}, so it looks like a resubmitted part of a larger one. Give the shard as K/N "
+            "with that array's N: $SLURM_ARRAY_TASK_ID/N if it started at 1"
+        )
+    tasks = range(low, high + 1, max((high - low) // max(count - 1, 1), 1))
+    if len(tasks) != count or high not in tasks or task not in tasks:
+        raise BadInputError(
+            f"{seen}, which are not evenly spaced; use a range such as --array=1-{count}, "
             "or give the shard as K/N"
         )
     return tasks.index(task)
+
+
+def _slurm_ends(environ: Mapping[str, str]) -> tuple[int, int]:
+    low, high = (_number(_SLURM, f"SLURM_ARRAY_TASK_{end}", environ) for end in ("MIN", "MAX"))
+    return low, high
 
 
 def _number(system: _System, variable: str, environ: Mapping[str, str]) -> int:
@@ -133,7 +170,10 @@ def _number(system: _System, variable: str, environ: Mapping[str, str]) -> int:
 
 def _source(system: _System, environ: Mapping[str, str]) -> str:
     names = [name for name in (system.index, system.total) if environ.get(name)]
-    return f"{system.name} ({', '.join(f'{name}={environ[name]}' for name in names)})"
+    parts = [f"{name}={environ[name]}" for name in names] or ["not a parallel job"]
+    if system is _SLURM and names:
+        parts.append("taking tasks {} to {} as the whole run".format(*_slurm_ends(environ)))
+    return f"{system.name} ({', '.join(parts)})"
 
 
 def _tell_bazel(environ: Mapping[str, str]) -> None:

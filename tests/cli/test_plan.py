@@ -117,12 +117,16 @@ def test_a_suite_whose_conftest_needs_the_gpu_is_sized_from_one_jobs_timings(pro
     assert "cannot be imported here, and no timings" in plan("--profile old --minutes 1", exits=4)
 
 
-def test_a_plan_that_cannot_fit_says_why_and_has_at_most_256_jobs(project, plan):
+def test_a_plan_that_cannot_fit_says_why_and_keeps_to_the_services_limits(project, plan):
     project.makeconftest("import no_such_library")
-    time(project, new=module("a.py", 300, 60.0), old=module("a.py", 1, 600.0))
+    time(project, new=module("a.py", 150, 60.0), old=module("a.py", 150, 60.0))
     entries, err = plan("--profile new,old --minutes 1 --timings t.json")
     assert len(entries) == 256
     assert "warning: new cannot fit in 1 min: a matrix has at most 256 jobs" in err
+    time(project, new=module("a.py", 300, 60.0), old=module("a.py", 1, 600.0))
+    entries, err = plan("--profile new,old --minutes 1 --timings t.json")
+    assert len(entries) == 201
+    assert "warning: new cannot fit in 1 min: a job has at most 200 shards" in err
     assert "warning: old cannot fit in 1 min: a.py::test_op[cupy-cuda-0] alone takes 600.0 s" in err
 
 

@@ -61,6 +61,10 @@ def test_a_matrix_that_would_be_too_large_is_shared_by_need():
     assert [sizing.shards for sizing in sizings] == [191, 64, 1]
 
 
+def test_no_job_has_more_shards_than_gitlab_runs_in_parallel():
+    assert [sizing.shards for sizing in size_jobs([demand(even(250, 60))], 60)] == [200]
+
+
 def test_a_file_that_cannot_be_shared_gets_no_idle_shards():
     untimed = [f"new.py::t[{n}]" for n in range(100)]
     timings = Timings({f"old.py::t[{n}]": 1.0 for n in range(4)})

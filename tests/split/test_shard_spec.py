@@ -1,3 +1,5 @@
+from itertools import combinations
+
 import pytest
 
 from pytest_devmatrix.model.errors import BadInputError
@@ -37,6 +39,8 @@ def test_a_bad_shard_is_refused(text):
         ("Slurm", slurm(1, 0, 3, 1, 4)),
         ("Slurm", slurm(2, 1, 4, 1, 4)),
         ("Slurm", slurm(3, 1, 7, 2, 4)),
+        # For a list such as 1,3,5,7 Slurm gives the step as 1.
+        ("Slurm", slurm(3, 1, 7, 1, 4)),
         ("Slurm", {**slurm(1, 0, 3, 1, 4), "CI_NODE_TOTAL": "1"}),
     ],
 )
@@ -47,8 +51,59 @@ def test_auto_finds_the_second_of_four_and_says_how(system, environ):
     assert next(iter(environ)) in source
 
 
-def test_a_gitlab_job_without_parallel_is_the_only_shard():
-    assert parse_shard("auto", {"CI_NODE_TOTAL": "1"})[0] == Shard(1, 1)
+@pytest.mark.parametrize(
+    ("system", "environ"),
+    [
+        ("GitLab", {"CI_NODE_TOTAL": "1"}),
+        ("Bazel", {"TEST_TARGET": "//kernels:test", "TEST_SRCDIR": "/runfiles"}),
+        ("Slurm", {"SLURM_JOB_ID": "36"}),
+        ("Buildkite", {"BUILDKITE_JOB_ID": "e44f"}),
+    ],
+)
+def test_a_job_that_is_not_parallel_is_the_only_shard(system, environ):
+    shard, source = parse_shard("auto", environ)
+    assert shard == Shard(1, 1) and source.startswith(system)
+    assert parse_shard("auto", environ | GITLAB)[0] == Shard(2, 4)
+
+
+def shards_of_array(tasks):
+    """What each task of ``sbatch --array=a,b,c`` runs; ``None`` for one that is refused."""
+    for task in tasks:
+        try:
+            yield parse_shard("auto", slurm(task, min(tasks), max(tasks), 1, len(tasks)))[0]
+        except BadInputError:
+            yield None
+
+
+def test_a_slurm_array_runs_every_shard_once_or_has_a_task_that_fails():
+    accepted = set()
+    for tasks in (each for count in range(1, 9) for each in combinations(range(8), count)):
+        shards = list(shards_of_array(tasks))
+        ran = [shard for shard in shards if shard is not None]
+        assert len(set(ran)) == len(ran)
+        if ran == shards:
+            assert shards == [Shard(n + 1, len(tasks)) for n in range(len(tasks))]
+            accepted.add(tasks)
+    assert {(1, 3, 5), (0, 1, 2), (1, 2, 3), (0,)} <= accepted
+
+
+@pytest.mark.parametrize("tasks", [(3, 4), (2,), (2, 4, 6), (5, 6, 7)])
+def test_no_task_of_a_resubmitted_slurm_array_takes_another_tasks_shard(tasks):
+    assert set(shards_of_array(tasks)) == {None}
+    with pytest.raises(BadInputError, match=r"resubmitted.*\$SLURM_ARRAY_TASK_ID/N"):
+        parse_shard("auto", slurm(tasks[0], tasks[0], tasks[-1], 1, len(tasks)))
+
+
+def test_a_slurm_task_says_which_array_it_took_for_the_whole_run():
+    assert "tasks 1 to 5 as the whole run" in parse_shard("auto", slurm(3, 1, 5, 1, 3))[1]
+
+
+def test_a_variant_of_an_azure_matrix_is_no_shard():
+    azure = {"SYSTEM_JOBPOSITIONINPHASE": "2", "SYSTEM_TOTALJOBSINPHASE": "4"}
+    kind = "SYSTEM_PARALLELEXECUTIONTYPE"
+    assert parse_shard("auto", {**azure, kind: "MultiMachine"})[0] == Shard(2, 4)
+    with pytest.raises(BadInputError, match="a variant of strategy: matrix"):
+        parse_shard("auto", {**azure, kind: "MultiConfiguration"})
 
 
 def test_bazel_is_told_that_sharding_is_obeyed(tmp_path):
@@ -69,7 +124,7 @@ def test_bazel_is_told_that_sharding_is_obeyed(tmp_path):
         ({**GITLAB, "CI_NODE_INDEX": "two"}, "'two', not a whole number"),
         ({**GITLAB, "CI_NODE_INDEX": "0"}, "out of range"),
         ({**BAZEL, "TEST_SHARD_INDEX": "4"}, "out of range"),
-        (slurm(5, 1, 9, 1, 3), "evenly spaced"),
+        (slurm(4, 1, 9, 1, 3), "evenly spaced"),
         (slurm(2, 1, 7, 2, 4), "evenly spaced"),
         ({**GITLAB, **slurm(0, 0, 7, 1, 8)}, "Slurm .* says 1/8 and GitLab .* says 2/4"),
     ],

@@ -76,6 +76,15 @@ def test_the_github_workflow_passes_actionlint(tmp_path):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+def test_the_github_workflow_uses_no_action_that_is_built_on_node_20():
+    # The first major version of each whose action.yml says `using: node24`.
+    first = {"checkout": 5, "setup-python": 6, "cache": 5}
+    first |= {"upload-artifact": 6, "download-artifact": 7}
+    used = re.findall(r"uses: actions/([\w-]+)\S*@v(\d+)", workflow(".github/workflows/tests.yml"))
+    assert {name for name, _ in used} == set(first)
+    assert [(name, major) for name, major in used if int(major) < first[name]] == []
+
+
 def run_github_job(job, runner, artifacts, cache, context):
     def filled(text):
         return re.sub(r"\$\{\{ (.*?) \}\}", lambda match: str(context[match[1]]), text)
