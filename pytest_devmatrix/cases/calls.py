@@ -1,4 +1,4 @@
-"""A check that failed, kept for whoever looks into it."""
+"""The data of a check: a call to make, its result, and what is kept of a failure."""
 
 from __future__ import annotations
 
@@ -11,6 +11,29 @@ import numpy as np
 from ..judge.expectation import Expectation
 from .instance import Instance
 from .spec import CaseSpec
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """One of a check's calls, and what its failure would mean."""
+
+    instance: Instance
+    only_view: str | None = None
+    """The one argument to pass as a view, if not all are."""
+    context: str = ""
+    """What a failure's note says about how this call differs from the earlier ones."""
+    suspects_state: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """What a call returned. All but its values and dtypes has been found right."""
+
+    call: Call
+    copies: Sequence[np.ndarray]
+    expectation: Expectation
+    wrong_dtype: str | None
+    """Reported only once all the values are found right, so that a rule for it hides no others."""
 
 
 @dataclass(frozen=True, slots=True)

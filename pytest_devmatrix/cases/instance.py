@@ -112,7 +112,7 @@ def make_instance(spec: CaseSpec, dtype: str, phase: str, seed: int, variant: in
     # It may also add all the copies of one term before the next.
     is_sorted = spec.values == CANCELLING or has_squares or repeats > FEW_REPEATS
     call = (spec.op, spec.id, phase, dtype, format, function, arguments, expected)
-    problem = Problem(*call, has_sorted_signs=is_sorted, repeats=repeats)
+    problem = Problem(*call, has_sorted_signs=is_sorted, repeats=repeats, values=spec.values)
     positional, options = _split(given, parameters)
     names = _result_names(expected, phase, positional)
     return Instance(

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import as_strided
 from support.catalogue import cases_of
 from support.kernels import CPU_DEVICES, caught, device_named, failures, sweep
 
@@ -150,7 +151,7 @@ def test_an_overwritten_input_fails_and_spoils_no_later_cell(name):
 
 def test_a_write_between_the_elements_of_a_view_fails():
     def kernel(a, b):
-        a.base[0, 0] = 0
+        as_strided(a, (2,), (a.itemsize,))[1] = 0
         return a @ b
 
     assert "the array that a is a view of" in message(kernel, "5x7x3-sliced_view")
@@ -185,8 +186,7 @@ def test_a_result_in_a_reused_buffer_fails():
 
 def test_a_kernel_that_ignores_strides_fails_on_each_kind_of_view():
     def dense(x):
-        memory = np.resize((x if x.base is None else x.base).ravel("K"), x.size)
-        return memory.reshape(x.shape)
+        return as_strided(x, (x.size,), (x.itemsize,)).reshape(x.shape)
 
     failed = failures(lambda a, b: dense(a) @ dense(b), "matmul", "float32")
     assert {"5x7x3-sliced_view", "5x7x3-transposed_view"} <= set(failed)

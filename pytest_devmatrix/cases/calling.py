@@ -1,0 +1,135 @@
+"""Calling a kernel on a device, and checking all but the values and dtypes of its results."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from ..judge import trees
+from ..judge.expectation import Expectation
+from ..judge.roundoff import ROUNDOFF
+from ..model.dtypes import dtype_name
+from .calls import Call, Result
+from .explaining import Explainer
+from .placing import Placement, identical
+
+if TYPE_CHECKING:
+    from ..devices import Device
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    """Calls one kernel on one device."""
+
+    kernel: Callable[..., Any]
+    device: Device
+    mode: str = "eager"
+    precision: str = "ieee"
+    outputs: Placement | None = None
+    """The buffers that the test made for the kernel before the check began."""
+
+    def results(self, calls: Iterable[Call], explainer: Explainer) -> Iterator[Result]:
+        """Make each call when its result is asked for."""
+        __tracebackhide__ = True
+        first: tuple[Result, Sequence[Any]] | None = None
+        for call in calls:
+            with explainer.noting(call):
+                result, arrays = self._call(call, Placement(self.device))
+            yield result
+            first = first or (result, arrays)
+            if call.instance is not first[0].call.instance:
+                with explainer.noting(first[0].call):
+                    self._check_kept(*first)
+
+    def _call(self, call: Call, placement: Placement) -> tuple[Result, Sequence[Any]]:
+        __tracebackhide__ = True
+        kernel, device, instance = self.kernel, self.device, call.instance
+        expectation = instance.expectation(self.precision)
+        problem = expectation.problem
+
+        def send(name: str, argument: trees.Tree) -> trees.Tree:
+            is_view = call.only_view in (None, name)
+            placed = [
+                placement.input(path, x, instance.view_of(x) if is_view else None)
+                for path, x in trees.arrays(argument, name)
+            ]
+            return trees.refill(argument, placed)
+
+        positional = [send(name, value) for name, value in instance.positional.items()]
+        options = {name: send(name, value) for name, value in instance.options.items()}
+
+        def result_of(arguments: Sequence[Any]) -> tuple[Any, ...]:
+            __tracebackhide__ = True
+            with placement.calling():
+                result = kernel(*arguments, **options)
+            expected = problem.expected
+            if problem.phase == "backward" and trees.is_array(expected) and type(result) is tuple:
+                # An autodiff gives a tuple, though a user's vjp may give its one gradient alone.
+                expected = (expected,)
+            return tuple(trees.matching_arrays(result, expected, "result"))
+
+        if self.mode == "eager":
+            arrays = result_of(positional)
+        else:
+            # A mode sees flat arrays only, so options and structure stay static.
+            wrapped = device.wrap(lambda *xs: result_of(trees.refill(positional, xs)), self.mode)
+            arrays = wrapped(*trees.flat(positional))
+        device.synchronize()
+
+        dtypes, wrong_dtype = self._check_kinds(arrays, expectation)
+        placement.check()
+        if self.outputs is not None:
+            self.outputs.check()
+        copies = [device.to_numpy(array) for array in arrays]
+        return Result(call, copies, expectation.under(dtypes=dtypes), wrong_dtype), arrays
+
+    def _check_kept(self, result: Result, arrays: Sequence[Any]) -> None:
+        __tracebackhide__ = True
+        for name, array, copy in zip(result.expectation.names, arrays, result.copies, strict=True):
+            if not identical(self.device.to_numpy(array), copy):
+                raise AssertionError(
+                    f"{name} was overwritten by the next call: is its buffer reused?"
+                )
+
+    def _check_kinds(
+        self, arrays: Sequence[Any], expectation: Expectation
+    ) -> tuple[tuple[str, ...], str | None]:
+        """The dtypes whose rounding the values may show, and the complaint if one is wrong."""
+        __tracebackhide__ = True
+        dtypes, complaint = [], None
+        for name, array, expected, dtype in zip(
+            expectation.names, arrays, expectation.expected, expectation.dtypes, strict=True
+        ):
+            if not self.device.holds(array):
+                kind = f"{type(array).__module__}.{type(array).__name__}"
+                raise AssertionError(
+                    f"{name} is a {kind} on {getattr(array, 'device', 'the host')}, "
+                    f"but should be on {self.device.name}, as the inputs are"
+                )
+            if not hasattr(array, "shape") or not hasattr(array, "dtype"):
+                array = self.device.to_numpy(array)
+            if tuple(array.shape) != expected.shape:
+                raise AssertionError(
+                    f"{name} has shape {tuple(array.shape)}, but should have {expected.shape}"
+                )
+            if (found := dtype_name(array.dtype) or self._dtype_of(array)) != dtype:
+                wrong = f"{name} has dtype {found}, but should have {dtype}"
+                if _kind(found) != _kind(dtype):
+                    raise AssertionError(wrong)
+                complaint = complaint or wrong
+            dtypes.append(max(dtype, found, key=lambda name: ROUNDOFF.get(name, 0.0)))
+        return tuple(dtypes), complaint
+
+    def _dtype_of(self, array: Any) -> str:
+        """The name of a dtype that only the backend's `to_numpy` can translate."""
+        if self.device.has_namespace:
+            return str(array.dtype)
+        return self.device.to_numpy(array).dtype.name
+
+
+def _kind(dtype: str) -> str:
+    """Values of one kind can be compared, whatever their width."""
+    if dtype in ROUNDOFF:
+        return "complex" if dtype.startswith("complex") else "real"
+    return "integer" if dtype.startswith(("int", "uint")) else dtype

@@ -1,0 +1,103 @@
+"""Explaining a failed call: what it was, and what may have gone wrong in it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from ..judge import hints, trees
+from ..judge.expectation import Expectation, Miss
+from ..model.arithmetic import Remedy, with_remedy
+from ..model.gauge import current_gauge
+from .calls import Call, FailedCall, Result
+
+_STALE = "Is state or scratch memory kept between calls?"
+_STRAY_NAN = (
+    "hint: NaN surrounds each input and fills case.empty: "
+    "is something read out of bounds, or never written?"
+)
+
+
+class Explainer:
+    """Writes the notes on one check's errors, and remembers the call that failed."""
+
+    def __init__(self, precision: str = "ieee", seed: int = 0) -> None:
+        self._precision, self._seed = precision, seed
+        self.failed_call: FailedCall | None = None
+
+    @contextmanager
+    def noting(self, call: Call, actual: Sequence[np.ndarray] = ()) -> Iterator[None]:
+        """Add the call to whatever is raised, the kernel's own errors too."""
+        __tracebackhide__ = True
+        try:
+            yield
+        except Exception as error:
+            expectation = call.instance.expectation(self._precision)
+            self._note(error, call, expectation, actual, call.suspects_state)
+            raise
+
+    def wrong_values(
+        self, result: Result, expectation: Expectation, miss: Miss, remedy: Remedy | None
+    ) -> AssertionError:
+        """Return the error for a result that misses its bounds, with a hint if one fits."""
+        call = result.call
+        if _has_stray_nan(result):
+            hint = _STRAY_NAN
+        elif remedy and not remedy.skips:
+            hint = hints.declaration_hint(remedy.arithmetic, expectation.problem.declared)
+        elif call.context:
+            # An earlier call was accurate enough, which speaks against a coarser format.
+            hint = ""
+        else:
+            hint = hints.format_hint(expectation, result.copies, miss) or ""
+        error = AssertionError(f"{miss.report}\n{hint}".rstrip())
+        may_be_rounding = bool(hint) or miss.multiple <= hints.NEAR
+        asks_about_state = call.suspects_state and not may_be_rounding
+        self._note(error, call, expectation, result.copies, asks_about_state)
+        return with_remedy(error, remedy)
+
+    def _note(
+        self,
+        error: Exception,
+        call: Call,
+        expectation: Expectation,
+        actual: Sequence[np.ndarray],
+        asks_about_state: bool,
+    ) -> None:
+        text, factor = _show_call(call), current_gauge().factor
+        self.failed_call = FailedCall(
+            text, call.instance, call.only_view, expectation, factor, actual
+        )
+        advice = f"{call.context} {_STALE}" if asks_about_state else call.context
+        error.add_note(f"{advice}\ncall: {text}, seed {self._seed}".lstrip())
+
+
+def _has_stray_nan(result: Result) -> bool:
+    pairs = zip(result.copies, result.expectation.expected, strict=True)
+    return any(np.any((actual != actual) & np.isfinite(exact).all()) for actual, exact in pairs)
+
+
+def _show_call(call: Call) -> str:
+    instance, only_view, problem = call.instance, call.only_view, call.instance.ieee.problem
+    viewed = instance.arguments if only_view is None else instance.arguments[only_view]
+    views = {id(x) for _, x in trees.arrays(viewed) if instance.view_of(x)}
+
+    def show(value: Any) -> str:
+        if trees.is_array(value):
+            kind = " view" if id(value) in views else ""
+            if value.dtype.kind in "iu" and value.size <= 8:
+                return str(value.tolist())
+            return f"{value.dtype.name}[{', '.join(map(str, value.shape))}]{kind}"
+        if not trees.has_arrays(value):
+            return repr(value)
+        parts = trees.children(value) or {}
+        if trees.is_cell(value):
+            given = (f"{step[1:]}={show(x)}" for step, x in parts.items() if x is not None)
+            return f"{type(value).__name__}({', '.join(given)})"
+        return f"({', '.join(map(show, parts.values()))})"
+
+    arguments = ", ".join(f"{name}={show(value)}" for name, value in instance.arguments.items())
+    return f"{problem.op}{'_vjp' if problem.phase == 'backward' else ''}({arguments})"
