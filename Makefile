@@ -15,6 +15,9 @@ DPNP_SHARD ?= 1/20
 
 .PHONY: run test lowest lint conformance seeds false-alarms garbage dpnp benchmarks triton clean
 
+# A built-in rule that has stopped being true is only a note to users, but we must mend it.
+conformance seeds false-alarms garbage dpnp: export DEVMATRIX_STRICT_BUILTIN := 1
+
 # The built-in suite on the devices found. ARGS goes to pytest; EXTRAS=torch,jax adds backends.
 run: $(RUN)/ready
 	$(if $(EXTRAS),$(RUN)/bin/python $(PIP) --editable ".[$(EXTRAS)]")
@@ -77,7 +80,7 @@ triton: $(DEV)/ready
 	$(DEV)/bin/python examples/triton/break_them.py
 
 clean:
-	rm -rf $(RUN) $(DEV) $(DPNP) $(LOWEST)
+	rm -rf $(DEV) .venv-*
 
 $(RUN)/ready: pyproject.toml
 	$(PYTHON) -m venv $(RUN)

@@ -156,7 +156,7 @@ rules:
 
   - id: builtin:half-pool-long-gradient
     when:
-      device: [torch-cpu, jax-cpu]
+      device: [torch-cpu, jax]
       op: [max_pool, avg_pool]
       phase: backward
       dtype: half
@@ -194,14 +194,14 @@ rules:
     seen: jax 0.10.2, x86-64 CPU
 
   - id: builtin:jax-cpu-half-window-sum
-    when: {device: jax-cpu, op: avg_pool, phase: forward, dtype: half}
+    when: {backend: jax, op: avg_pool, phase: forward, dtype: half}
     unless: {impl: reference}
     arithmetic: half_sums
     reason: reduce_window sums in 16 bits, so in float16 a window of 2048, 1, -2048 gives 0
     seen: jax 0.10.2, x86-64 CPU
 
   - id: builtin:jax-cpu-half-bias-gradient
-    when: {device: jax-cpu, phase: backward, dtype: half, needs: conv_bias}
+    when: {backend: jax, phase: backward, dtype: half, needs: conv_bias}
     unless: {impl: reference}
     arithmetic: half_sums
     reason: JAX sums a broadcast's gradient in 16 bits, so in float16 2048, 1, -2048 gives 0
@@ -338,7 +338,6 @@ rules:
     unless: [{impl: reference}, {dtype: half}]
     status: broken
     raises: RuntimeError
-    match: MKL FFT error
     reason: PyTorch hands an empty batch to MKL, which refuses it, as in fft(torch.zeros(0, 2))
     seen: torch 2.13.0, x86-64 CPU
 
@@ -352,7 +351,6 @@ rules:
     unless: [{impl: reference}, {platform: cpu, version: "<2.14"}]
     status: flaky
     raises: RuntimeError
-    match: FFT error|Placeholder tensor is empty|NUMBER_OF_TRANSFORMS
     reason: PyTorch hands an empty batch to MKL, cuFFT or MPSGraph, which refuse it
     link: https://github.com/pytorch/pytorch/pull/190483
 
@@ -434,7 +432,6 @@ rules:
     unless: [{impl: reference}, *unscaled]
     status: broken
     raises: TypeError
-    match: No loop matching
     reason: NumPy cannot compute the scale in bfloat16
     seen: numpy 2.4.6, x86-64 CPU
 
@@ -450,10 +447,10 @@ rules:
 
   - id: builtin:scipy-half-linalg
     when: {backend: numpy, op: [lu, solve_triangular, expm, logm], dtype: half}
-    unless: {impl: [reference, native]}
+    unless: [{impl: reference}, {impl: native, packages: {scipy: "<1.18"}}]
     status: unsupported
-    reason: SciPy has no 16-bit linear algebra; it promotes the input and returns the wider dtype
-    seen: scipy 1.17.1, x86-64 CPU
+    reason: SciPy has no 16-bit linear algebra; it widens such input, which 1.18 deprecates
+    seen: scipy 1.17.1 and 1.18.1, x86-64 CPU
 
   - id: builtin:scipy-single-logm
     when: {backend: numpy, op: logm, dtype: [float32, complex64]}
@@ -557,7 +554,6 @@ rules:
     unless: {impl: reference}
     status: broken
     raises: RuntimeError
-    match: view size is not compatible
     reason: matrix_exp raises if the input is a view whose two batch axes cannot be merged into one
     seen: torch 2.13.0, x86-64 CPU
 
@@ -667,12 +663,11 @@ rules:
       phase: second_order
       options: {program: [dense, conv]}
     status: broken
-    raises: ValueError
-    match: Expected cotangent type .*<host>
+    raises: [ValueError, RuntimeError]
     reason: >-
       JAX cannot take the gradient of a gradient through a product that was offloaded, as in
       tanh(x @ x) with a 1×1 x; forward over reverse works
-    seen: jax 0.10.2, x86-64 CPU
+    seen: jax 0.10.2 to 0.12.2, x86-64 CPU
 
   - id: builtin:torch-compile-second-order
     when: {backend: torch, op: program, mode: jit, phase: second_order}

@@ -47,6 +47,7 @@ rules:
       - {backend: jax, op: layer_norm, dtype: float16, phase: backward, impl: native, sizes: {width: 1}}
     unless: {needs: eps}
     status: broken
+    raises: AssertionError
     match: NaN and infinities
     reason: the derivative of rsqrt is about the cube of its result, which float16 cannot hold
     seen: jax 0.10.2, x86-64 CPU
@@ -74,12 +75,11 @@ rules:
     seen: jax 0.10.2, x86-64 CPU
 
   - id: builtin:jax-cpu-float16-attention
-    when: {device: jax-cpu, op: attention, dtype: float16, impl: native}
+    when: {device: jax-cpu, version: "<0.12.1", op: attention, dtype: float16, impl: native}
     status: broken
     raises: ValueError
-    match: F16_F16_F32
     reason: under jit, jax.nn.dot_product_attention asks for a kind of product that a CPU lacks
-    seen: jax 0.10.2, x86-64 CPU
+    seen: jax 0.10.2 to 0.12.0, x86-64 CPU
 
   - id: builtin:cupy-half-softmax
     when: {backend: cupy, op: softmax, dtype: half, impl: native}

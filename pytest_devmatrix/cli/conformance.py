@@ -1,6 +1,7 @@
 """Run the built-in suite on the devices present.
 
-It judges reference_ops on each device, and each library's own kernels. Every argument but
+It judges reference_ops on each device, and each library's own kernels. Of the current folder it
+reads only the backends in conftest.py: no ini file and no matrix. Every argument but
 --report goes to pytest, and the exit status is pytest's. The most useful ones:
 
   --report FILE           write an HTML report, and leave the failures' details to it
@@ -19,6 +20,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from .. import conformance
 from ..model.errors import BadInputError
 from . import BAD_INPUT
 
@@ -65,5 +67,6 @@ def _run_suite(arguments: list[str]) -> int:
 
     from .quiet_run import QuietRun
 
-    suite = ["-p", "devmatrix", "--dm-backends=all", "--pyargs", "pytest_devmatrix.conformance"]
+    ini = Path(conformance.__file__).with_name("suite.ini")
+    suite = ["-p", "devmatrix", f"-c{ini}", "--rootdir=.", "--pyargs", conformance.__name__]
     return int(pytest.main([*suite, *arguments, "-W", _ALREADY_IMPORTED], [QuietRun()]))

@@ -1,1 +1,1 @@
-"""The built-in suite: ``pytest -p devmatrix --pyargs pytest_devmatrix.conformance``."""
+"""The built-in suite: the ordinary ``case`` tests that ``devmatrix conformance`` runs."""

@@ -15,8 +15,12 @@ from ..model.ops import FAMILIES
 from ..ops import builtin_op
 from .native import native_kernel
 
+# A library that warns may still be right. A mark outweighs the filters of the ini file and of -W.
+ignoring_warnings = pytest.mark.filterwarnings("ignore")
+
 
 def family_test(family: str) -> Callable[..., None]:
+    @ignoring_warnings
     @pytest.mark.devmatrix(op=[op.name for op in FAMILIES[family]], phase=["forward", "backward"])
     def test(op: str, impl: str, phase: str, case: Case) -> None:
         """Judge the reference on the case's device, or the device's own kernel."""

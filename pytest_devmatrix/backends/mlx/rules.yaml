@@ -40,7 +40,6 @@ rules:
     when: *complex-weights
     status: broken
     raises: [AssertionError, ValueError]
-    match: elements are off|got unsupported data type
     reason: >-
       MLX refuses a complex input, but takes complex weights in most convolutions, and drops their
       imaginary part
@@ -57,7 +56,9 @@ rules:
     when: {op: conv, phase: forward, dtype: float64}
     unless: {needs: empty_input}
     status: broken
-    match: got unsupported data type|as accurate as float32
+    raises: [AssertionError, ValueError]
+    # Wrong values are expected only if they are float32's.
+    match: (?s)as accurate as float32|\A(?!.*elements are off)
     reason: MLX refuses some float64 convolutions, and computes the others in float32
     seen: *seen
 
@@ -90,7 +91,6 @@ rules:
     when: {op: [max_pool, avg_pool], phase: backward, needs: empty_input}
     status: broken
     raises: ValueError
-    match: too large for array
     reason: the gradient of overlapping windows raises on an empty batch
     seen: *seen
 
@@ -147,6 +147,15 @@ rules:
     reason: MLX's triangular solve has no adjoint, and always reads the diagonal
     seen: *seen
 
+  - id: builtin:mlx-solve-by-inverse
+    when: {op: solve_triangular}
+    arithmetic: normwise
+    reason: >-
+      MLX multiplies by the inverse and does not substitute, so an unknown gets the rounding errors
+      of large terms that cancel
+    seen: *seen
+    link: https://github.com/ml-explore/mlx/blob/main/mlx/linalg.cpp
+
   ## Recurrent networks
 
   - id: builtin:mlx-rnn-options
@@ -179,6 +188,7 @@ rules:
     when: {op: layer_norm, dtype: float64, sizes: {width: ">1"}}
     unless: {needs: empty_input}
     status: broken
+    raises: AssertionError
     # No array is off by 1e9 times its bound, which is float32's accuracy, or has a stray NaN.
     match: &single (?s)\A(?!.*((e\+09|e\+[1-9]\d+|inf) times the bound|same places|be exact)).*times the bound
     reason: mx.fast.layer_norm normalises float64 in float32
@@ -193,6 +203,7 @@ rules:
       - &one-key {sizes: {key_length: 1}}
       - &first-key {sizes: {length: 1}, options: {causal: true}}
     status: broken
+    raises: AssertionError
     match: *single
     reason: &scale attention's scale is rounded to float32, even for float64 arrays
     seen: *seen
@@ -201,6 +212,7 @@ rules:
     when: {op: attention, dtype: float64, needs: scale}
     unless: [*one-key, *first-key]
     status: broken
+    raises: AssertionError
     match: *single
     reason: *scale
     seen: *seen

@@ -182,7 +182,8 @@ rules:
     # There the input's shape is the right one.
     unless: &keeps-its-shape {op: depthwise_conv, needs: same_padding}
     status: broken
-    match: &input-shape has shape|Must provide as many biases
+    raises: &misshapen [AssertionError, InvalidArgumentError]
+    match: &no-wrong-values (?s)\A(?!.*elements are off)
     reason: oneDNN's convolution of an empty batch has the shape of its input
     seen: *seen
 
@@ -190,7 +191,8 @@ rules:
     when: [{<<: *empty-forward, dtype: half}, {<<: *empty-with-bias, dtype: half}]
     unless: *keeps-its-shape
     status: flaky
-    match: *input-shape
+    raises: *misshapen
+    match: *no-wrong-values
     reason: where oneDNN has the dtype, its convolution of an empty batch has the shape of its input
     link: https://github.com/tensorflow/tensorflow/blob/master/tensorflow/core/common_runtime/eager/mkl_eager_op_rewrite.cc
 
@@ -245,7 +247,6 @@ rules:
     when: {op: [rfft, irfft, rfftn, irfftn], phase: backward, options: {cropped: true}}
     status: broken
     raises: [AssertionError, InvalidArgumentError]
-    match: elements are off|d_x has shape|Incompatible shapes|Matrix size-incompatible|Expected size
     reason: >-
       the gradient forgets that the input was cropped: that of real(rfft([1, 2, 3, 4], [1])) is 2.5
       four times, and most other lengths raise

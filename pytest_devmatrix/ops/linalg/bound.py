@@ -157,7 +157,12 @@ class _Substitution:
 
     def residual(self, found: np.ndarray) -> Comparison:
         found = np.where(self._is_free, self.x, found)
-        bound = self._summing + np.abs(self._matrix) @ _stored(self._problem, self.x)
+        # The terms are those of the unknowns that were found. Where the exact ones are 0, these
+        # are rounding errors, and their own rounding is all of the residual.
+        exact, sizes = np.abs(self.x), np.abs(self._matrix)
+        unknowns = np.fmax(exact, np.fmin(np.abs(found), exact + self.errors))
+        bound = self._problem.sum_bound(sizes @ unknowns, self._b, sizes.shape[-1])
+        bound = bound + sizes @ _stored(self._problem, unknowns)
         b = np.broadcast_to(self._b, self.x.shape)
         return Comparison("a @ result, against b", self._matrix @ found, b, bound)
 

@@ -27,7 +27,7 @@ _FLAGS = {
     "--dm-gpus-per-worker": ("N", "give each pytest-xdist worker N of the visible GPUs"),
     # Internal: how `devmatrix audit` lifts rules.
     "--dm-trial": ("FILE", argparse.SUPPRESS),
-    # Internal: how `devmatrix conformance` also gets the backends that are `only_if_named`.
+    # Internal: `devmatrix conformance` runs on every backend, and looks for no matrix.
     "--dm-backends": ("all", argparse.SUPPRESS),
 }
 _REPEATABLE = ("--dm-matrix", "--dm-device")

@@ -53,6 +53,9 @@ def read_settings(config: pytest.Config) -> Settings:
 
     if given.dm_matrix:
         matrices = [_source(text, here) for text in given.dm_matrix]
+    elif given.dm_backends == "all":
+        # A project's rules are about its own kernels, which `devmatrix conformance` does not test.
+        matrices = []
     elif listed := config.getini("devmatrix_paths"):
         matrices = [_source(text, root) for text in listed]
     else:
