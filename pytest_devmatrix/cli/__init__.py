@@ -11,6 +11,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from ..model.errors import BadInputError, unknown
+from ..model.secrets import mask
 
 OK, FINDINGS, BAD_INPUT = 0, 1, 4
 _INTERRUPTED = 130
@@ -45,7 +46,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return _dispatch(list(sys.argv[1:] if argv is None else argv))
     except BadInputError as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(mask(f"error: {error}"), file=sys.stderr)
         return BAD_INPUT
     except KeyboardInterrupt:
         return _INTERRUPTED

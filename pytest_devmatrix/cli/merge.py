@@ -20,6 +20,8 @@ from ..model.outputs import OutputKind, check_output, write_output
 from ..model.status import Outcome
 from ..model.wording import counted
 from ..proof import Proof, prove, read_evidence
+from ..results.locking import locked
+from ..results.reader import is_one_runs_own
 from ..split import timings
 from . import FINDINGS, OK
 from .output import print_lines
@@ -69,9 +71,7 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _check_outputs(options: argparse.Namespace) -> None:
-    """Refuse before either output is written. The merged file may be one of the inputs."""
-    if options.output:
-        check_output(options.output, OutputKind.RESULTS)
+    """Refuse before either output is written. An earlier merged file may be one of the inputs."""
     if options.timings:
         check_output(options.timings, OutputKind.TIMINGS)
         # These may be empty, or not yet written, so that what they hold says nothing.
@@ -80,6 +80,23 @@ def _check_outputs(options: argparse.Namespace) -> None:
             raise BadInputError(
                 f"--timings {options.timings} would overwrite a results file; name another file"
             )
+    if options.output:
+        check_output(options.output, OutputKind.RESULTS)
+        _spare_a_shard(options.output, options.files)
+
+
+def _spare_a_shard(output: Path, files: Sequence[str]) -> None:
+    if not output.is_file():
+        return
+    # An empty file is a shard's if it is given as one, or if a run has only just begun it.
+    is_given = os.path.realpath(output) in map(os.path.realpath, files)
+    if is_one_runs_own(output) or (is_given and not output.stat().st_size):
+        raise BadInputError(
+            f"-o {output} would overwrite the results of a run, which merge did not write; "
+            "name another file, as in '-o merged.jsonl', or delete this one"
+        )
+    with suppress(OSError), locked(output):
+        pass
 
 
 def _earlier_timings(path: Path) -> dict[str, timings.Timings]:

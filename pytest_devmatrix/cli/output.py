@@ -6,9 +6,12 @@ import os
 import sys
 from collections.abc import Iterable
 
+from ..model.secrets import secrets_in
+
 
 def print_lines(lines: Iterable[str]) -> None:
-    """Ids and messages must not steer the terminal."""
+    """Ids and messages must not steer the terminal, nor bring a secret into a log."""
+    lines = map(secrets_in().mask, lines)
     text = "\n".join(line if line.isprintable() else _escaped(line) for line in lines)
     # If the reader has gone, the exit status must still tell of the findings.
     try:

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 from ..model.errors import BadInputError
 from ..model.memory import collector_paused
+from ..model.secrets import mask, secrets_in
 from . import FINDINGS, OK
 from .output import print_lines
 from .progress import tracked
@@ -96,6 +97,7 @@ def _write_rules(found: Census, path: Path) -> None:
 
     others = {rule.id for rule in found.matrix.rules if rule.path.resolve() != path.resolve()}
     text = matrix_text(found.checks, found.devices_for_rules, others)
+    text = mask(text)
     if lost := lost_rules(path, text):
         raise BadInputError(
             f"{path}: cannot write the rules: the source has no check for its rule {lost[0]!r}, "
@@ -115,8 +117,14 @@ def _print_patch(found: Census, with_rules: bool) -> None:
 
     edited, problems = edited_files(found)
     _tell(f"warning: {problem}" for problem in problems)
+    secrets = secrets_in()
     for module, new in edited.items():
-        sys.stdout.buffer.writelines(unified_diff(module, new))
+        patch = b"".join(unified_diff(module, new))
+        # A patch with a mask in it would not apply.
+        if secrets.mask(text := patch.decode(errors="replace")) == text:
+            sys.stdout.buffer.write(patch)
+        else:
+            _tell([f"warning: {module.name} is left out: its patch would show a secret's value"])
     sys.stdout.buffer.flush()
     if not with_rules and any(check.rules for check in found.checks):
         _tell(["note: apply this patch together with the matrix that --rules writes"])

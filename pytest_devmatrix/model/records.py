@@ -10,6 +10,7 @@ from typing import Any
 from .arithmetic import Remedy
 from .axes import AxisValue
 from .cell import Size
+from .doubts import Doubt
 from .status import Outcome, Status
 
 LONGEST_MESSAGE = 4000
@@ -95,6 +96,8 @@ class CellRecord:
     """Whether it called ``tolerance_factor()``."""
     arithmetic: tuple[str, ...] | None = None
     """What rules and the test declared for its ``case.check``; ``None`` if it made none."""
+    doubts: tuple[Doubt, ...] = ()
+    """What it suggests about a rule or about its test, which `WholeTests` settles."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -156,7 +156,9 @@ class Secrets:
                 return None
             parts += [shlex.quote(masked[done : mask.start()]), f'"${name}"']
             done = mask.end()
-        return "".join([*parts, shlex.quote(masked[done:])])
+        return (
+            "".join(part for part in (*parts, shlex.quote(masked[done:])) if part != "''") or "''"
+        )
 
     def for_python(self, text: str) -> str:
         """An expression for the text that reads each secret from ``os.environ`` when it runs.
@@ -165,7 +167,7 @@ class Secrets:
         """
         masked, parts, done = self.mask(text), [], 0
         for mask in MASK.finditer(masked) if masked != text else ():
-            if mask[1] in self._names and not mask[2]:
+            if mask[1] in self._names and not mask[2] and not mask[1].endswith(".old"):
                 span = f"[{mask[3]}:{mask[4]}]" if mask[3] else ""
                 value = f"os.environ[{self._names[mask[1]]!r}].strip(){span}"
                 parts += [repr(masked[done : mask.start()]), value]
@@ -173,10 +175,23 @@ class Secrets:
         return " + ".join(part for part in (*parts, repr(masked[done:])) if part != "''") or "''"
 
 
+_remembered: list[dict[str, str]] = []
+
+
 def secrets_in(environ: Mapping[str, str] = os.environ) -> Secrets:
     """The secrets that the environment has now. Keep the result if there are many texts to mask."""
-    values = ((name, environ[name].strip()) for name in environ if is_secret_name(name))
-    return _secrets_of(tuple(pair for pair in values if _is_secret_value(pair[1])))
+    values = _secret_variables(environ)
+    for earlier in _remembered:
+        for name, value in earlier.items():
+            if values.setdefault(name, value) != value:
+                values[f"{name}.old"] = value
+    return _secrets_of(tuple(values.items()))
+
+
+def remember_secrets() -> Callable[[], None]:
+    """Go on masking today's secrets if a suite unsets them, until the result is called."""
+    _remembered.append(values := _secret_variables(os.environ))
+    return lambda: _remembered.remove(values)
 
 
 def mask(text: str) -> str:
@@ -190,8 +205,13 @@ def is_secret_name(name: str) -> bool:
     return _SECRET_WORDS.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).upper()) is not None
 
 
-def _is_secret_value(value: str) -> bool:
-    return len(value) >= _SHORTEST and re.fullmatch(_NUMBER, value) is None
+def _secret_variables(environ: Mapping[str, str]) -> dict[str, str]:
+    named = ((name, environ.get(name, "").strip()) for name in environ if is_secret_name(name))
+    return {
+        name: value
+        for name, value in named
+        if len(value) >= _SHORTEST and re.fullmatch(_NUMBER, value) is None
+    }
 
 
 @lru_cache(maxsize=2)

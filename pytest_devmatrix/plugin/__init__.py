@@ -16,7 +16,7 @@ import pytest
 
 from . import hookspecs
 from .config import options
-from .config.earlier_results import empty_earlier_results, empty_results_missed
+from .config.earlier_results import empty_earlier_results, empty_results_missed, raw_arguments
 from .config.options import MARKER
 from .config.stack import enter
 
@@ -29,7 +29,12 @@ def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginMa
     options.add_options(parser)
     # No hook comes earlier than this one.
     if isinstance(config := pluginmanager.get_plugin("pytestconfig"), pytest.Config):
-        empty_earlier_results(config)
+        args = raw_arguments(config)
+        if any(arg.startswith("--dm-") for arg in args):
+            from ..model.secrets import remember_secrets
+
+            config.add_cleanup(remember_secrets())
+            empty_earlier_results(config, args)
 
 
 def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
@@ -128,6 +133,9 @@ def pytest_make_collect_report(
 ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
     """Find marked ``unittest.TestCase`` methods, for which pytest generates no tests."""
     report = yield
+    if (runner := collector.config.pluginmanager.get_plugin("devmatrix-runner")) is not None:
+        # Only here are all of a test's cells seen, before a node id or --lf leaves some out.
+        runner.cells.remember(collector, report.result)
     unittest = sys.modules.get("unittest")
     if not (unittest and report.passed and isinstance(collector, pytest.Class)):
         return report

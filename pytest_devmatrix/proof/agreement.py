@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 
 from ..model.wording import counted
 from ..results import Run, RunRecord
-from ..results.attempts import facts_of, shard_of, split_of
+from ..results.attempts import (
+    commits_differ,
+    facts_of,
+    matrices_differ,
+    shard_of,
+    split_of,
+    why_no_retry,
+)
 from ..results.meanings import reordered
 from .flaws import Flaw, FlawKind
 from .work import grouped
@@ -18,18 +24,18 @@ def check_agreement(job: str, runs: list[Run]) -> Iterator[Flaw]:
         items = (f"shard {shard_of(r.header)} ({r.source}): {describe(r.header)}" for r in among)
         return Flaw(FlawKind.DISAGREEMENT, f"job {job}: its shards {text}", tuple(items), job)
 
-    # A runner with no git, or no .git, cannot tell its commit, which is no disagreement.
-    known = [run for run in runs if run.header.commit]
-    if len({run.header.commit for run in known}) > 1:
+    if commits_differ(run.header for run in runs):
+        known = [run for run in runs if run.header.commit]
         yield disagreement("ran different git commits of the suite", known, lambda h: h.commit)
     if len({split_of(run.header) for run in runs}) > 1:
         yield disagreement(
-            "disagree on the split. They need the same tests, seed, cases, timings and number of "
-            "shards; if these are different selections, name each with --dm-job",
+            "disagree on the split. They need the same tests, seed, cases, timings, number of "
+            "shards and release of pytest-devmatrix; if these are different selections, name each "
+            "with --dm-job",
             runs,
             _describe_split,
         )
-    if _matrices_differ([run.header for run in runs]):
+    if matrices_differ([run.header for run in runs]):
         yield disagreement("disagree on the matrix: their rules differ", runs, _describe_matrix)
     if tests := reordered(run.header.meanings for run in runs):
         yield Flaw(
@@ -44,16 +50,17 @@ def check_agreement(job: str, runs: list[Run]) -> Iterator[Flaw]:
 def rival_runners(job: str, runs: list[Run]) -> Iterator[Flaw]:
     for rivals in grouped(runs, lambda run: (shard_of(run.header), split_of(run.header))).values():
         if differences := differing_facts(rivals):
-            shard = shard_of(rivals[0].header)
-            yield Flaw(
-                FlawKind.DISAGREEMENT,
-                f"job {job}, shard {shard}: {' and '.join(run.source for run in rivals)} "
-                "ran it on different devices, so neither is a retry of the other; "
-                "give each kind of runner its own name with --dm-job",
-                tuple(differences),
-                job,
-                shard,
-            )
+            how, advice = "on different devices", "give each kind of runner its own name"
+        elif cause := why_no_retry(rivals):
+            how, advice = cause, "leave out the outdated file, or give each run its own name"
+        else:
+            continue
+        shard = shard_of(rivals[0].header)
+        text = (
+            f"job {job}, shard {shard}: {' and '.join(run.source for run in rivals)} "
+            f"ran it {how}, so neither is a retry of the other; {advice} with --dm-job"
+        )
+        yield Flaw(FlawKind.DISAGREEMENT, text, tuple(differences), job, shard)
 
 
 def differing_facts(runs: list[Run], *, where_present: bool = False) -> list[str]:
@@ -68,24 +75,12 @@ def differing_facts(runs: list[Run], *, where_present: bool = False) -> list[str
     return found
 
 
-def _matrices_differ(headers: list[RunRecord]) -> bool:
-    if all(header.matrix for header in headers):
-        return len({header.matrix for header in headers}) > 1
-    # A file without the hash has no conditions either, but it does say what each rule does and why.
-    return len(set(map(_own_rules, headers))) > 1
-
-
-def _own_rules(header: RunRecord) -> Hashable:
-    """Built-in rules are left out, since they change with the release."""
-    own = (rule for rule in header.rules if not rule.id.startswith("builtin:"))
-    return frozenset(Counter((r.status, r.tolerance_factor, r.reason) for r in own).items())
-
-
 def _describe_split(header: RunRecord) -> str:
     size = "" if header.selected is None else f", {counted(header.selected, 'test')} selected"
-    cases = f"{header.cases} cases" + f" of edition {header.catalogue}" * (header.catalogue != 1)
+    cases = f"{header.cases} cases"
     cases += f" and a search of {header.search}" * bool(header.search)
-    return f"fingerprint {header.fingerprint}{size}, seed {header.seed}, {cases}"
+    inputs = f"seed {header.seed}, {cases}, release {header.release}"
+    return f"fingerprint {header.fingerprint}{size}, {inputs}"
 
 
 def _describe_matrix(header: RunRecord) -> str:

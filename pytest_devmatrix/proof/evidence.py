@@ -24,10 +24,10 @@ class Evidence:
     texts: Mapping[int, str] = field(default_factory=dict, repr=False)
     """The lines of each run as they were written, by the `id` of the run."""
 
-    def merged(self, runs: Iterable[Run]) -> str:
+    def merged(self, runs: Sequence[Run]) -> str:
         """The text of one file that holds `runs`, and is judged as their own files were."""
         text = "".join(self.texts[id(run)] for run in runs)
-        if self.expected or self.unusable:
+        if self.expected or self.unusable or len(runs) == 1:
             text += merge_line(MergeRecord(tuple(self.expected), tuple(self.unusable)))
         return text
 

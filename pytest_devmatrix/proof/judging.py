@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from ..model.whole_tests import WholeTests
 from ..model.wording import counted
 from ..results import ExpectedJob, Run
 from ..results.attempts import attempts, job_of, shard_of
@@ -107,7 +108,10 @@ def prove(evidence: Evidence) -> Proof:
     for job, runs in jobs.items():
         pieces = pieces_of_work(runs)
         for piece in pieces:
-            flaws += _check_work(job, piece)
+            # A shard that has only some of a test's cells cannot judge the test.
+            whole = WholeTests(cell for run in piece for cell in run.cells)
+            flaws += _check_work(job, piece, whole.errors())
+            notes += [f"job {job}: {note}" for note in whole.notes()]
         flaws += idle_devices(job, runs, expected[job].devices if job in expected else ())
         notes += _notes_on_job(job, pieces, expected)
     flaws += [flaw for run in assumed for flaw in check_ending(run)]
@@ -119,7 +123,7 @@ def prove(evidence: Evidence) -> Proof:
     return Proof(jobs, assumed, flaws, notes)
 
 
-def _check_work(job: str, runs: list[Run]) -> Iterator[Flaw]:
+def _check_work(job: str, runs: list[Run], errors: list[str]) -> Iterator[Flaw]:
     yield from check_agreement(job, runs)
     yield from missing_shards(job, runs)
     yield from list(rival_runners(job, runs)) or ran_twice(job, runs)
@@ -127,6 +131,9 @@ def _check_work(job: str, runs: list[Run]) -> Iterator[Flaw]:
     yield from check_files(job, runs)
     for run in runs:
         yield from check_run(run)
+    if errors:
+        text = f"job {job}: {counted(len(errors), 'test')} failed, over all their cells"
+        yield Flaw(FlawKind.FAILED, text, tuple(errors), job)
 
 
 def _notes_on_job(
@@ -136,7 +143,7 @@ def _notes_on_job(
         yield f"job {job} is not in the plan"
     if len(pieces) > 1:
         yield (
-            f"job {job} holds {len(pieces)} runs that differ in seed, cases or selection; "
+            f"job {job} holds {len(pieces)} runs that differ in seed, cases, selection or release; "
             "none is a retry of another, and each is judged by itself"
         )
     planned = expected[job].shards if job in expected else None

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from ..model.status import Outcome
+from ..model.whole_tests import WholeTests
 from ..model.wording import counted
 from ..results import CellRecord, Run
 from ..results.attempts import job_of
@@ -58,7 +59,7 @@ def check_run(run: Run) -> Iterator[Flaw]:
         yield flaw(FlawKind.FAILED, f"{counted(len(failed), 'test')} failed", failed)
 
     status = run.end.exit_status if run.end else 0
-    if status and not broken and not (failed and status == 1):
+    if status and not broken and not (status == 1 and (failed or WholeTests(run.cells).errors())):
         meaning = _EXIT_MEANINGS.get(status, "no test failed, so see its log")
         yield flaw(FlawKind.BAD_EXIT, f"pytest exited with status {status}: {meaning}")
 

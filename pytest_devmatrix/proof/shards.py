@@ -72,6 +72,8 @@ def not_the_split(job: str, runs: list[Run]) -> Iterator[Flaw]:
     # Without `selected` the file is another program's, and so may its fingerprint be.
     if header.selected is None or header.fingerprint is None:
         return
+    if any(run.header.selected is None for run in runs):
+        return
     shards = {shard_of(run.header) for run in runs}
     is_one_split = len({split_of(run.header) for run in runs}) == 1
     if not (is_one_split and len(runs) == len(shards) == shard_of(header).total):

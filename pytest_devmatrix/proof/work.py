@@ -6,13 +6,13 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
 
 from ..results import Run
-from ..results.attempts import shard_of, split_of
+from ..results.attempts import inputs_of, shard_of, split_of
 
 _Key = TypeVar("_Key", bound=Hashable)
 
 
 def pieces_of_work(runs: list[Run]) -> list[list[Run]]:
-    """The runs of each seed, set of cases, edition and selection.
+    """The runs of each release, seed, set of cases and selection.
 
     A split with a shard missing does not show what it selected. Such splits are taken for one
     piece of work whose shards disagree, which is the likeliest way for them to come about.
@@ -23,7 +23,7 @@ def pieces_of_work(runs: list[Run]) -> list[list[Run]]:
         if len({shard_of(run.header) for run in split}) < shard_of(header).total:
             return None
         planned = frozenset(id for run in split for id in run.header.planned)
-        return header.seed, header.cases, header.catalogue, planned
+        return inputs_of(header), planned
 
     pieces: dict[Hashable, list[Run]] = {}
     for split in grouped(runs, lambda run: split_of(run.header)).values():

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
 from datetime import UTC, datetime
 
 from .records import Run, RunRecord, Shard
@@ -10,16 +11,72 @@ from .records import Run, RunRecord, Shard
 
 def attempts(runs: Iterable[Run]) -> list[list[Run]]:
     """The attempts at each shard, earliest first; in the order given if their times do not tell."""
-    groups: dict[Hashable, list[Run]] = {}
-    for run in runs:
+    groups: dict[Hashable, list[list[Run]]] = {}
+    for run in sorted(runs, key=_started):
         header = run.header
         # The fingerprint of a split by files does not cover the tests in them.
         covers_tests = header.fingerprint and header.files is None
         tests = header.fingerprint if covers_tests else frozenset(header.planned)
         work = (job_of(header), shard_of(header), split_of(header), tests)
         key = (work, facts_of(header), header.assumed)
-        groups.setdefault(key, []).append(run)
-    return [sorted(group, key=_started) for group in groups.values()]
+        series = groups.setdefault(key, [])
+        retried = next((each for each in series if not why_no_retry([*each, run])), None)
+        if retried is None:
+            series.append([run])
+        else:
+            retried.append(run)
+    return [each for series in groups.values() for each in series]
+
+
+def why_no_retry(runs: Sequence[Run]) -> str | None:
+    """Why a pass in one of these runs of the same tests cannot undo a failure in another."""
+    headers = [run.header for run in runs]
+    if commits_differ(headers):
+        return "at different git commits"
+    if matrices_differ(headers):
+        return "under different matrices"
+    if len(runs) > 1 and _a_rule_came_in(runs):
+        return "under different rules"
+    return None
+
+
+def commits_differ(headers: Iterable[RunRecord]) -> bool:
+    """A runner with no git, or no .git, cannot tell its commit, which is no difference."""
+    return len({header.commit for header in headers if header.commit}) > 1
+
+
+def matrices_differ(headers: Sequence[RunRecord]) -> bool:
+    if all(header.matrix for header in headers):
+        return len({header.matrix for header in headers}) > 1
+    # A file without the hash has no conditions either, but it does say what each rule does and why.
+    return len(set(map(_own_rules, headers))) > 1
+
+
+def _own_rules(header: RunRecord) -> Hashable:
+    """Built-in rules are left out, since they change with the release."""
+    own = (rule for rule in header.rules if not rule.id.startswith("builtin:"))
+    return frozenset(Counter((r.status, r.tolerance_factor, r.reason) for r in own).items())
+
+
+def _a_rule_came_in(runs: Sequence[Run]) -> bool:
+    """Whether a cell failed in one run, and in another matched a rule that it had not matched.
+
+    The same matrix can do that, through a condition on a variable or on a package's version.
+    """
+    failed = {
+        cell.id: cell.rules
+        for run in runs
+        for cell in run.cells
+        # The record of a crash may lack its rules.
+        if cell.outcome.is_failure and cell.device is not None
+    }
+    return any(
+        # A cell that failed may not have got as far as its questions.
+        set(cell.rules).difference(failed[cell.id], *(ask.rules for ask in cell.asks))
+        for run in runs
+        for cell in run.cells
+        if cell.id in failed
+    )
 
 
 def shard_of(header: RunRecord) -> Shard:
@@ -27,10 +84,15 @@ def shard_of(header: RunRecord) -> Shard:
 
 
 def split_of(header: RunRecord) -> Hashable:
-    """What the shards of one run share: its seed, cases and selection, and how it was divided."""
+    """What the shards of one run share: its inputs and selection, and how it was divided."""
     total = shard_of(header).total
     selection = header.fingerprint or (frozenset(header.planned) if total == 1 else None)
-    return header.seed, header.cases, header.catalogue, selection, total
+    return inputs_of(header), selection, total
+
+
+def inputs_of(header: RunRecord) -> Hashable:
+    """What decides which cases a test has, and their values."""
+    return header.release, header.seed, header.cases, header.search
 
 
 def job_of(header: RunRecord) -> str:

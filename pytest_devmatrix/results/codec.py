@@ -14,11 +14,13 @@ from typing import Any
 from ..model.arithmetic import ARITHMETICS, Remedy, declaration, shortest
 from ..model.cell import Size
 from ..model.device import DeviceInfo
+from ..model.doubts import Doubt, Sign
 from ..model.records import Ask, CellRecord, Failure, FailureKind, ModuleRecord
 from ..model.status import Outcome, Status
 from . import fields
 from .fields import FieldError, Json, list_of, optional, required
 from .records import (
+    FIRST_RELEASE,
     FORMAT,
     EndRecord,
     ExpectedJob,
@@ -32,6 +34,7 @@ from .records import (
 _STATUSES = {status.value: status for status in Status}
 _OUTCOMES = {outcome.value: outcome for outcome in Outcome}
 _FAILURE_KINDS = {kind.value: kind for kind in FailureKind}
+_SIGNS = {sign.value: sign for sign in Sign}
 _SHARD = re.compile(r"([0-9]{1,9})/([0-9]{1,9})")
 _MICROSECONDS = 6
 
@@ -40,6 +43,7 @@ def encode_header(record: RunRecord) -> dict[str, Any]:
     return {
         "kind": "run",
         "format": FORMAT,
+        **({} if record.release == FIRST_RELEASE else {"release": record.release}),
         "job": record.job,
         "shard": record.shard and str(record.shard),
         "fingerprint": record.fingerprint,
@@ -54,7 +58,6 @@ def encode_header(record: RunRecord) -> dict[str, Any]:
         ),
         "cases": record.cases,
         **({"search": record.search} if record.search else {}),
-        **({} if record.catalogue == 1 else {"catalogue": record.catalogue}),
         "seed": record.seed,
         "devices": [_plain(device.to_json()) for device in record.devices],
         "rules": [_encode_rule(rule) for rule in record.rules],
@@ -86,13 +89,20 @@ def decode_header(data: Json) -> RunRecord:
         assumed=optional(data, "assumed", str),
         cases=optional(data, "cases", str) or "quick",
         search=optional(data, "search", int) or 0,
-        catalogue=optional(data, "catalogue", int) or 1,
+        release=_decode_release(data),
         seed=optional(data, "seed", int) or 0,
         roster=optional(data, "roster", str) or "",
         matrix=optional(data, "matrix", str),
         narrowed=list_of(data, "narrowed", str),
         meanings={test: list_of(meanings, test, str) for test in meanings},
     )
+
+
+def _decode_release(data: Json) -> str:
+    """The first release had two catalogues, and a test had other cells in each."""
+    release = optional(data, "release", str) or FIRST_RELEASE
+    catalogue = optional(data, "catalogue", int) or 1
+    return release if catalogue == 1 else f"{release} with catalogue {catalogue}"
 
 
 def encode_start(record: Start) -> dict[str, Any]:
@@ -163,6 +173,11 @@ def encode_cell(record: CellRecord) -> dict[str, Any]:
         data["took_factor"] = True
     if record.arithmetic is not None:
         data["arithmetic"] = list(record.arithmetic)
+    if record.doubts:
+        data["doubts"] = [
+            {"sign": doubt.sign.value, **_present(rule=doubt.rule, among=doubt.among)}
+            for doubt in record.doubts
+        ]
     return data
 
 
@@ -195,6 +210,7 @@ def decode_cell(data: Json) -> CellRecord:
         bound_used=fields.number(data, "bound_used"),
         where=optional(data, "where", str),
         rerun=optional(data, "rerun", str),
+        doubts=_decode_doubts(data),
     )
 
 
@@ -303,6 +319,17 @@ def _decode_asks(data: Json) -> tuple[Ask, ...]:
             axes=fields.scalars(ask, "axes"),
         )
         for ask in list_of(data, "asks", dict)
+    )
+
+
+def _decode_doubts(data: Json) -> tuple[Doubt, ...]:
+    if "doubts" not in data:
+        return ()
+    return tuple(
+        Doubt(sign, optional(doubt, "rule", str), optional(doubt, "among", int))
+        for doubt in list_of(data, "doubts", dict)
+        # A later release may know more signs.
+        if (sign := _SIGNS.get(required(doubt, "sign", str))) is not None
     )
 
 

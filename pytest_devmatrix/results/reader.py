@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import json
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ..model.errors import BadInputError
 from ..model.records import CellRecord, ModuleRecord
+from ..model.secrets import Secrets, secrets_in
 from .codec import decode_cell, decode_end, decode_header, decode_merge, decode_module, decode_start
 from .fields import FieldError, required
+from .masking import masked_line
 from .records import FORMAT, EndRecord, MergeRecord, Run, RunRecord, Start
 from .text import EmptyFileError, json_fault, read_text
 
@@ -62,20 +65,31 @@ class _RunSoFar:
 
 def read(path: str | Path) -> list[Run]:
     """The runs in a file: one, or several if it was merged. A killed run has no `end`."""
-    return [run.finish(str(path)) for run in _parse(path)]
+    return [run.finish(str(path)) for run in _parse(path, Secrets({}))]
 
 
 def read_file(path: str | Path) -> tuple[list[tuple[Run, str]], list[MergeRecord]]:
     """Each run with the text of its whole lines, and what ``merge`` added to the file.
 
-    The text keeps the keys and kinds that are not known here.
+    The text keeps the keys and kinds that are not known here. Secrets are masked in both, since
+    the run may not have known them, and so they reach nothing that is made from the file.
     """
-    runs = _parse(path)
+    runs = _parse(path, secrets_in())
     verbatim = [(run.finish(str(path)), "\n".join([*run.lines, ""])) for run in runs]
     return verbatim, [merge for run in runs for merge in run.merges]
 
 
-def _parse(path: str | Path) -> list[_RunSoFar]:
+def is_one_runs_own(path: str | Path) -> bool:
+    """Whether the file is what a run wrote, whole or not, and neither empty nor merged."""
+    try:
+        text = read_text(path, "results file")
+    except EmptyFileError:
+        return False
+    kinds = re.findall(r'^[\ufeff \t]*\{\s*"kind":\s*"(run|merge)"', text, re.MULTILINE)
+    return kinds in ([], ["run"])
+
+
+def _parse(path: str | Path, secrets: Secrets) -> list[_RunSoFar]:
     try:
         text = read_text(path, "results file")
     except EmptyFileError:
@@ -101,6 +115,8 @@ def _parse(path: str | Path) -> list[_RunSoFar]:
                     ) from None
                 raise BadInputError(f"{path}:{number}: damaged: {json_fault(error)}") from None
             raise BadInputError(f"{path}:{number}: {_FOREIGN}") from None
+        if secrets and isinstance(data, dict) and (masked := _masked(data, secrets)) != data:
+            data, line = masked, json.dumps(masked)
         try:
             _take(data, runs, path, number)
         except FieldError as error:
@@ -110,6 +126,14 @@ def _parse(path: str | Path) -> list[_RunSoFar]:
     if not runs:
         raise NoResultsError(f"{path}: {_EMPTY}")
     return runs
+
+
+def _masked(data: dict[str, Any], secrets: Secrets) -> dict[str, Any]:
+    masked: dict[str, Any] = masked_line(data, secrets)
+    if masked.get("planned") != data.get("planned"):
+        # The fingerprint is of the ids as they were. Without this key it is not checked.
+        masked.pop("selected", None)
+    return masked
 
 
 def _looks_cut(line: str, *, is_ended: bool) -> bool:

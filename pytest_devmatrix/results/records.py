@@ -11,6 +11,8 @@ from ..model.status import Status
 from .meanings import Meanings
 
 FORMAT = 1
+FIRST_RELEASE = "0.1"
+"""Its files do not name their release."""
 
 
 @dataclass(frozen=True, slots=True, order=True)
@@ -61,8 +63,8 @@ class RunRecord:
     cases: str = "quick"
     search: int = 0
     """The count of ``--dm-search``."""
-    catalogue: int = 1
-    """The edition that was asked for."""
+    release: str = FIRST_RELEASE
+    """The version of pytest-devmatrix, which decides what cells a test has."""
     seed: int = 0
     roster: str = ""
     """Every test of the job, packed; `roster.roster_of` reads it."""
@@ -107,7 +109,10 @@ class ExpectedJob:
 
 @dataclass(frozen=True, slots=True)
 class MergeRecord:
-    """What ``merge`` knew that no run says, so that the merged file is judged as its parts were."""
+    """What ``merge`` knew that no run says, so that the merged file is judged as its parts were.
+
+    It also tells a merged file of one run from that run's own file.
+    """
 
     expected: tuple[ExpectedJob, ...] = ()
     unusable: tuple[str, ...] = ()

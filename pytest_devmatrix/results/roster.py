@@ -11,16 +11,19 @@ import json
 import zlib
 from collections import defaultdict
 from collections.abc import Container, Iterable
+from typing import Any
 
 from ..model.cell import Cell
 from ..model.errors import BadInputError
 from ..model.records import CellRecord
+from ..model.secrets import Secrets
 from ..model.status import Outcome
 from .fields import list_of, optional, required, scalars
 from .records import Run
 
 _AXES = ("op", "dtype")
 _LARGEST_BYTES = 2**30
+_DAMAGE = (ValueError, zlib.error, AttributeError, RecursionError)
 
 
 def pack_roster(cells: Iterable[tuple[int, Cell]]) -> str:
@@ -34,7 +37,24 @@ def pack_roster(cells: Iterable[tuple[int, Cell]]) -> str:
         {"shard": shard, "device": device, "marked": marked, "axes": dict(axes), "ids": ids}
         for (shard, device, marked, axes), ids in groups.items()
     ]
-    return base64.b64encode(zlib.compress(json.dumps({"groups": roster}).encode())).decode()
+    return _packed({"groups": roster})
+
+
+def masked_roster(roster: str, secrets: Secrets) -> str:
+    try:
+        data = _unpacked(roster)
+        groups = [{key: secrets.mask_all(group[key]) for key in group} for group in data["groups"]]
+    except (*_DAMAGE, TypeError, LookupError):
+        return roster  # `roster_of` says so, if the roster is needed.
+    return roster if groups == data["groups"] else _packed({**data, "groups": groups})
+
+
+def _packed(data: object) -> str:
+    return base64.b64encode(zlib.compress(json.dumps(data).encode())).decode()
+
+
+def _unpacked(roster: str) -> Any:
+    return json.loads(zlib.decompressobj().decompress(base64.b64decode(roster), _LARGEST_BYTES))
 
 
 def roster_of(run: Run, only: Container[str] | None = None) -> list[tuple[int, CellRecord]]:
@@ -42,9 +62,8 @@ def roster_of(run: Run, only: Container[str] | None = None) -> list[tuple[int, C
     if not run.header.roster:
         return []
     try:
-        text = zlib.decompressobj().decompress(base64.b64decode(run.header.roster), _LARGEST_BYTES)
         cells = []
-        for group in list_of(json.loads(text), "groups", dict):
+        for group in list_of(_unpacked(run.header.roster), "groups", dict):
             shard, device = required(group, "shard", int), optional(group, "device", str)
             axes, marked = scalars(group, "axes"), required(group, "marked", bool)
             cells += [
@@ -52,6 +71,6 @@ def roster_of(run: Run, only: Container[str] | None = None) -> list[tuple[int, C
                 for id_ in list_of(group, "ids", str)
                 if only is None or id_ in only
             ]
-    except (ValueError, zlib.error, AttributeError, RecursionError):
+    except _DAMAGE:
         raise BadInputError(f"{run.source}: damaged: its 'roster' cannot be unpacked") from None
     return cells

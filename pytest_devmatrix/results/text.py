@@ -8,6 +8,11 @@ from typing import Any
 
 from ..model.errors import BadInputError
 
+LONGEST_LINE = 256 * 2**20
+"""In bytes. A run's first line names all its tests, so this is room for a million of them."""
+LONGEST_LINE_IN_WORDS = "at most 256 MiB"
+
+_CHUNK = 2**20
 _PACKED = {b"PK\x03\x04": "a zip archive", b"\x1f\x8b": "compressed with gzip"}
 
 
@@ -18,7 +23,7 @@ class EmptyFileError(BadInputError):
 def read_text(path: str | Path, what: str) -> str:
     """The file's text, with ``\\n`` for every line end. `what` names the kind of file wanted."""
     try:
-        data = Path(path).read_bytes()
+        data = _read_bytes(Path(path), what)
     except FileNotFoundError:
         raise BadInputError(f"{path}: no such {what}") from None
     except OSError as error:
@@ -48,6 +53,24 @@ def read_text(path: str | Path, what: str) -> str:
     if not text or text.isspace():
         raise EmptyFileError(f"{path}: the {what} is empty")
     return text
+
+
+def _read_bytes(path: Path, what: str) -> bytearray:
+    """Stops at a line that is too long, before it can fill the memory."""
+    data, line_start = bytearray(), 0
+    with path.open("rb") as file:
+        while chunk := file.read(_CHUNK):
+            first_end = chunk.find(b"\n")
+            if len(data) + (len(chunk) if first_end < 0 else first_end) - line_start > LONGEST_LINE:
+                line = data.count(b"\n") + 1
+                raise BadInputError(
+                    f"{path}:{line}: damaged, or not a {what}: "
+                    f"this line is too long; a line may have {LONGEST_LINE_IN_WORDS}"
+                )
+            if first_end >= 0:
+                line_start = len(data) + chunk.rfind(b"\n") + 1
+            data += chunk
+    return data
 
 
 def read_json(path: str | Path, what: str) -> Any:

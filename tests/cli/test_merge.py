@@ -43,7 +43,7 @@ def test_the_merged_file_keeps_keys_and_kinds_that_a_later_release_wrote(merge):
     text = to_text(job(1)).replace('"outcome"', '"watts": 300, "outcome"') + '{"kind": "seal"}\n'
     Path("later.jsonl").write_text(text, encoding="utf-16")
     merge([], "later.jsonl", "-o", "merged.jsonl", exits=0)
-    assert Path("merged.jsonl").read_text() == text
+    assert Path("merged.jsonl").read_text() == text + '{"kind": "merge"}\n'
 
 
 def test_empty_shards_are_part_of_a_whole_run(merge):

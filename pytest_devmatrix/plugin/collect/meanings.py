@@ -17,6 +17,7 @@ import pytest
 
 from ...devices import Device
 from ...model.dtypes import dtype_name
+from ...model.secrets import Secrets, secrets_in
 from ...results.meanings import digest, meaning
 from ..config.ids import Ids
 from ..parametrizers import params_of
@@ -42,17 +43,19 @@ def meanings_of(items: Iterable[pytest.Item], ids: Ids) -> dict[str, list[str]]:
             params = params_of(item)
             functions[item.parent, item.name.rstrip("0123456789")].append((item, params))
 
-    found = {}
+    found, secrets = {}, secrets_in()
     known: dict[int, tuple[str, str]] = {}
     for (_, name), tests in functions.items():
-        tests.sort(key=lambda test: test[0].name)
-        if hashes := list(_hashes([params for _, params in tests], known)):
+        tests.sort(key=lambda test: secrets.mask(test[0].name))
+        if hashes := list(_hashes([params for _, params in tests], known, secrets)):
             first = tests[0][0]
             found[ids.of(first).removesuffix(first.name) + name] = hashes
     return found
 
 
-def _hashes(tests: list[Mapping[str, Any]], known: dict[int, tuple[str, str]]) -> Iterator[str]:
+def _hashes(
+    tests: list[Mapping[str, Any]], known: dict[int, tuple[str, str]], secrets: Secrets
+) -> Iterator[str]:
     """`known` holds the descriptions of values by `id`, since many tests share one value."""
     for parameter, first in tests[0].items():
         if type(first) in _NAMED_IN_THE_ID:
@@ -61,7 +64,9 @@ def _hashes(tests: list[Mapping[str, Any]], known: dict[int, tuple[str, str]]) -
         for key, value in dict(zip(map(id, values), values, strict=True)).items():
             if key not in known:
                 dtypes: list[str] = []
-                known[key] = digest(_describe(value, _DEPTH, dtypes)), " ".join(sorted(dtypes))
+                # A short password could be guessed from its hash.
+                described = secrets.mask(_describe(value, _DEPTH, dtypes))
+                known[key] = digest(described), " ".join(sorted(dtypes))
         # Random arrays differ between processes, but their dtypes can still show a reordered set.
         for descriptions in zip(*map(known.__getitem__, map(id, values)), strict=True):
             if len(set(descriptions)) > 1:

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import pytest
 
 from ... import split
+from ...model.secrets import secrets_in
 from ...model.wording import counted
 from ...results import Shard
 from ...split.by_files import FileSplit
 from ...split.timings import for_job
 from ..config.ids import Ids
-from ..config.narrowing import narrowing_arguments
+from ..config.narrowing import choosing_tests
 from ..config.project import Project
 from ..config.targets import Targets
 from ..terminal.summary import duration
@@ -48,7 +49,10 @@ class Sharding:
         return self.shard.index - 1 not in shards
 
     def _timings(self, job: str) -> split.Timings:
-        return self._targets.with_our_ids(for_job(self._project.timed_jobs, job))
+        timings = self._targets.with_our_ids(for_job(self._project.timed_jobs, job))
+        if secrets := secrets_in():
+            return replace(timings, tests=secrets.mask_all(dict(timings.tests)))
+        return timings
 
     @cached_property
     def _file_timings(self) -> split.Timings:
@@ -60,8 +64,16 @@ class Sharding:
         return self._targets.file_split(self.shard.total, self._file_timings)
 
     def divide(self, ids: Sequence[str], job: str) -> Division:
-        if self._project.settings.split == "files":
-            return self._by_files(ids, job)
+        """Ids are masked first, so that shards agree even if each has a token of its own."""
+        by = self._by_files if self._project.settings.split == "files" else self._by_tests
+        if not (secrets := secrets_in()):
+            return by(ids, job)
+        masked = list(map(secrets.mask, ids))
+        division = by(masked, job)
+        shards = {id: division.shards[mask] for id, mask in zip(ids, masked, strict=True)}
+        return replace(division, shards=shards)
+
+    def _by_tests(self, ids: Sequence[str], job: str) -> Division:
         whole = split.split(ids, self.shard.total, self._timings(job))
         shards = {id: number for number, each in enumerate(whole.shards, 1) for id in each}
         size = f"{sum(shards[id] == self.shard.index for id in ids)} of {len(ids)} tests"
@@ -75,8 +87,9 @@ class Sharding:
         shards = {id: number + 1 for id, number in divided.items()}
         files = {file: tuple(n + 1 for n in each) for file, each in sorted(self._files.items())}
         # No shard knows all the tests, so shards compare the arguments that select them.
-        selection = (*narrowing_arguments(self._project.config), *self._targets.named_tests())
+        selection = (*choosing_tests(self._project.config), *self._targets.named_tests())
         chosen = (*selection, *(self._project.config.getoption("deselect") or ()))
+        chosen = secrets_in().mask_all(chosen)
         fingerprint = split.fingerprint([[f"{file} {files[file]}" for file in files], chosen])
 
         own = [id for id in ids if shards[id] == shard.index]

@@ -16,21 +16,46 @@ import pytest
 from .options import with_values_joined
 
 _FLAG = "--dm-results="
-_NO_RUN = frozenset(("-h", "--help", "-V", "--version", "--markers", "--cache-show"))
+_NO_RUN = frozenset(
+    (
+        *("-h", "--help", "-V", "-VV", "--version", "--markers", "--cache-show"),
+        *("--collect-only", "--collectonly", "--co", "--fixtures", "--funcargs"),
+        *("--fixtures-per-test", "--setup-only", "--setuponly", "--setup-plan", "--setupplan"),
+    )
+)
+_OPTIONS_OF_NO_RUN = ("collectonly", "showfixtures", "show_fixtures_per_test", "setuponly")
 
 
-def empty_earlier_results(config: pytest.Config) -> None:
-    """It reads the arguments itself, since pytest has yet to parse them and may refuse to."""
+def may_write(config: pytest.Config, path: Path) -> bool:
+    """A run that only collects writes nothing but a new file that its command line names."""
+    if _runs_tests(config):
+        return True
+    args = with_values_joined(list(map(str, config.invocation_params.args)))
+    return any(arg.startswith(_FLAG) for arg in args) and not path.exists()
+
+
+def _runs_tests(config: pytest.Config) -> bool:
+    """False if pytest only lists tests or fixtures."""
+    return not any(config.getoption(name, False) for name in _OPTIONS_OF_NO_RUN)
+
+
+def raw_arguments(config: pytest.Config) -> list[str]:
+    """The arguments before pytest has parsed them, which it may yet refuse to do."""
     args: list[str] = []
     # A plugin that is handed to pytest.main comes before the ini file is known.
     with suppress(ValueError, AttributeError):
         args += config.getini("addopts")
     with suppress(ValueError):
         args += shlex.split(os.environ.get("PYTEST_ADDOPTS", ""))
-    args += map(str, config.invocation_params.args)
+    return [*args, *map(str, config.invocation_params.args)]
+
+
+def empty_earlier_results(config: pytest.Config, args: list[str]) -> None:
     named = [arg.removeprefix(_FLAG) for arg in with_values_joined(args) if arg.startswith(_FLAG)]
+    # An @file may hold any flag.
+    may_not_run = any(arg.partition("=")[0] in _NO_RUN or arg.startswith("@") for arg in args)
     # An xdist worker gets its controller's arguments.
-    if named and _NO_RUN.isdisjoint(args) and "PYTEST_XDIST_WORKER" not in os.environ:
+    if named and not may_not_run and "PYTEST_XDIST_WORKER" not in os.environ:
         _empty(config, named[-1])
 
 
@@ -39,17 +64,20 @@ def empty_results_missed(config: pytest.Config) -> None:
 
     It may be named in an ``@file``, or the run may have inherited a worker's environment.
     """
-    if (name := config.getoption("dm_results")) and not hasattr(config, "workerinput"):
+    name = config.getoption("dm_results")
+    if name and _runs_tests(config) and not hasattr(config, "workerinput"):
         _empty(config, name)
 
 
 def _empty(config: pytest.Config, name: str) -> None:
     from ...model.errors import BadInputError
     from ...model.outputs import OutputKind, check_output
+    from ...results.locking import locked
 
     # If the file may not be written, the run says so when it starts.
     with suppress(BadInputError, OSError, RuntimeError):
         path = Path(os.path.normpath(config.invocation_params.dir / Path(name).expanduser()))
         if path.is_file():
             check_output(path, OutputKind.RESULTS)
-            path.write_bytes(b"")
+            with locked(path):
+                path.write_bytes(b"")

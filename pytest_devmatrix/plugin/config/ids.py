@@ -5,12 +5,13 @@ from __future__ import annotations
 import importlib.util
 import os
 import shlex
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import pytest
 
-from ...model.node_ids import file_of
+from ...model.node_ids import file_of, function_of
+from ...model.secrets import Secrets, secrets_in
 from .settings import Settings
 
 Node = pytest.Item | pytest.Collector
@@ -54,6 +55,11 @@ class Ids:
         """The folders at which an id may start."""
         return [self._config.rootpath, *(package.parent for package in self._packages)]
 
+    @cached_property
+    def secrets(self) -> Secrets:
+        """Those of the environment when this is first read, which must be after collection."""
+        return secrets_in()
+
     def partly_collected(self) -> set[str]:
         """The files of which the command line names only some tests."""
         files = set()
@@ -90,7 +96,15 @@ class Ids:
             words.append(f"--dm-search={settings.search}")
         if settings.seed:
             words.append(f"--dm-seed={settings.seed}")
-        return shlex.join(words)
+        return " ".join(map(self._quoted, words)) if self.secrets else shlex.join(words)
+
+    def _quoted(self, word: str) -> str:
+        """The shell reads a secret from its variable. If it cannot, all the test's cells run."""
+        return (
+            self.secrets.for_shell(word)
+            or self.secrets.for_shell(function_of(word))
+            or shlex.quote(self.secrets.mask(word))
+        )
 
 
 def top_level(arg: str) -> list[Path]:

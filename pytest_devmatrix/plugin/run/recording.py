@@ -11,6 +11,8 @@ import pytest
 from ...model.errors import BadInputError
 from ...model.records import CellRecord
 from ...model.status import Outcome
+from ...model.whole_tests import WholeTests
+from ..config.earlier_results import may_write
 from ..config.project import Project
 from ..events import Collected
 from ..terminal.summary import Tally, device_lines
@@ -24,10 +26,13 @@ class Recorder:
         self._probes_here, self._devices_shown = probes_here, False
         self._shard_count = 1 if project.shard is None else project.shard[0].total
         self._tally = Tally(assumed=project.settings.assume is not None)
+        self.whole_tests = WholeTests()
         self._finished = 0
         self._collected: Collected | None = None
         self._file = None
-        if project.settings.results is not None:
+        if project.settings.results is not None and may_write(
+            self._config, project.settings.results
+        ):
             from .results_file import ResultsFile
 
             self._file = ResultsFile(project, project.settings.results)
@@ -61,10 +66,14 @@ class Recorder:
             self._file.started(record, rerun)
 
     def finished(self, record: CellRecord) -> None:
+        self.whole_tests.add(record)
         self._tally.add(record)
         self._finished += 1
         if self._file is not None:
             self._file.finished(record)
+
+    def settled_by(self, record: CellRecord) -> list[str | None]:
+        return self.whole_tests.settled_by(record)
 
     def aborted(self, message: str) -> None:
         """pytest itself prints the usage error that follows."""
@@ -89,6 +98,8 @@ class Recorder:
         # xdist exits 0, with nothing run, if it gives up on a worker that died while collecting.
         with_workers = self._config.pluginmanager.hasplugin("dsession")
         if with_workers and not session.exitstatus and self._finished < len(collected.planned):
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+        if not session.exitstatus and self.whole_tests.errors():
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
         if self._file is not None:
             try:
@@ -116,7 +127,8 @@ class Recorder:
             *(w for w in self._collected.rule_warnings if w.lacking not in self._tally.supplied),
             *self._tally.idle_tolerances(rules),
         ]
-        if not (grid or affected or warnings):
+        notes, errors = self.whole_tests.notes(), self.whole_tests.errors()
+        if not (grid or affected or warnings or notes or errors):
             return
         profile = self._project.settings.assume
         title = "devmatrix" if profile is None else f"devmatrix: what {profile} would do"
@@ -125,3 +137,7 @@ class Recorder:
             terminalreporter.write_line(line)
         for warning in warnings:
             terminalreporter.write_line(f"warning: {warning}", yellow=True)
+        for note in notes:
+            terminalreporter.write_line(f"note: {note}")
+        for error in errors:
+            terminalreporter.write_line(f"error: {error}", red=True)

@@ -7,11 +7,14 @@ import time
 from collections import Counter
 from dataclasses import replace
 from datetime import UTC, datetime
+from importlib import metadata
 from pathlib import Path
 
+from ... import split
 from ...model.arithmetic import shortest
 from ...model.cell import CONFORMANCE_PREFIX
 from ...model.records import CellRecord
+from ...model.secrets import secrets_in
 from ...results import EndRecord, RuleRecord, RunRecord, Writer
 from ..config.narrowing import narrowing_arguments
 from ..config.project import Project
@@ -20,7 +23,9 @@ from ..events import Collected
 
 class ResultsFile:
     def __init__(self, project: Project, path: Path) -> None:
-        self._project, self._writer = project, Writer(path)
+        self._project = project
+        # An audit matches rules against the results of its trials, and then deletes them.
+        self._writer = Writer(path, masks=project.settings.trial is None)
         project.config.add_cleanup(self._writer.close)
         self._began, self._started = time.perf_counter(), datetime.now(UTC)
         self._reruns: dict[str, str] = {}
@@ -36,7 +41,11 @@ class ResultsFile:
         settings, matrix = self._project.settings, self._project.matrix
         in_suite = any(id_.startswith(CONFORMANCE_PREFIX) for id_ in collected.planned)
         shard = None if self._project.shard is None else self._project.shard[0]
+        fingerprint = collected.fingerprint
+        if shard is None and (secrets := secrets_in()):
+            fingerprint = split.fingerprint([secrets.mask_all(collected.planned)])
         return RunRecord(
+            release=_release(),
             devices=collected.devices,
             rules=tuple(
                 RuleRecord(
@@ -54,7 +63,7 @@ class ResultsFile:
             started=self._started.isoformat(timespec="microseconds"),
             job=collected.job,
             shard=shard,
-            fingerprint=collected.fingerprint,
+            fingerprint=fingerprint,
             selected=collected.selected if collected.files is None else None,
             files=collected.files,
             required=settings.devices,
@@ -83,6 +92,13 @@ class ResultsFile:
 
     def end(self, exit_status: int) -> None:
         self._writer.end(EndRecord(exit_status, time.perf_counter() - self._began))
+
+
+def _release() -> str:
+    try:
+        return metadata.version("pytest-devmatrix")
+    except metadata.PackageNotFoundError:
+        return "unknown"
 
 
 def _commit_of(root: Path) -> str | None:

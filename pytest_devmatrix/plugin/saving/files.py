@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ...cases.calls import FailedCheck
 from ...model.outputs import OutputKind, write_output
+from ...model.secrets import mask
 from .archive import archive_of
 from .script import Scene, script_of
 
@@ -16,7 +17,7 @@ _LONGEST_NAME = 120
 
 def save(folder: Path, suffix: str, failed: FailedCheck, scene: Scene) -> Path:
     """The script's path. Its name is no module's and no test file's, whatever the test's is."""
-    cell_id = scene.cell.id
+    cell_id = mask(scene.cell.id)
     words = re.sub(r"[^A-Za-z0-9_]+", "-", cell_id.partition("::")[2]).strip("-")
     digest = hashlib.sha256(cell_id.encode(errors="backslashreplace")).hexdigest()[:8]
     script = folder / f"call-{words[:_LONGEST_NAME]}-{digest}{suffix}.py"
