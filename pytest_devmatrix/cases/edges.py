@@ -64,7 +64,7 @@ def mixed(op: OpDefinition) -> Iterator[CaseSpec]:
 
 
 def _regimes(start: CaseSpec) -> list[str | None]:
-    """The regimes that bring no need, and suit every dtype and phase."""
+    """The regimes that bring no need, have an answer, and suit every dtype and phase."""
     op = start.definition
     cells = list(product(op.dtypes, op.phases))
     return [
@@ -72,6 +72,7 @@ def _regimes(start: CaseSpec) -> list[str | None]:
         for values in start.space.values
         if (spec := start.replace(values=values))
         and spec.needs == start.needs
+        and not spec.is_extreme
         and all(spec.runs(*cell) for cell in cells)
     ]
 

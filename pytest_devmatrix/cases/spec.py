@@ -98,6 +98,11 @@ class CaseSpec(ABC):
         """
         return self.cost
 
+    @property
+    def elements(self) -> int:
+        """Roughly how many numbers its arguments and results hold."""
+        return self.work
+
     @abstractmethod
     def make(self, draw: Draw) -> Mapping[str, Any]:
         """The arguments, by the reference's names. Shapes and options must not depend on the seed.
@@ -126,6 +131,11 @@ class CaseSpec(ABC):
     def general_needs(self) -> dict[str, bool]:
         """Those that follow from the views and regimes that all ops share, for `needs`."""
         return {**view_needs(self.view), "long": self.is_long}
+
+    @property
+    def is_extreme(self) -> bool:
+        """Whether its values are of a kind that a right reference may be unable to take."""
+        return False
 
     @property
     def is_long(self) -> bool:

@@ -69,10 +69,21 @@ class ConvSpec(Sliding):
         return self.reads * self.channels * each
 
     @property
+    def elements(self) -> int:
+        result = self.batch * self._outputs * math.prod(self.placed.output_shape)
+        return math.prod(self.shape) + self._weights + result
+
+    @property
     def work(self) -> int:
-        outputs = self.channels * self.multiplier if self.is_depthwise else self.out_channels
-        weights = self.cost // self.reads * math.prod(self.sizes["window"])
-        return self.reads * max(self.channels, outputs) + weights + self.cost // 50
+        return self.reads * max(self.channels, self._outputs) + self._weights + self.cost // 50
+
+    @property
+    def _outputs(self) -> int:
+        return self.channels * self.multiplier if self.is_depthwise else self.out_channels
+
+    @property
+    def _weights(self) -> int:
+        return self.cost // self.reads * math.prod(self.sizes["window"])
 
     def runs(self, dtype: str, phase: str) -> bool:
         return super().runs(dtype, phase) and (not self.real or dtype in COMPLEX)

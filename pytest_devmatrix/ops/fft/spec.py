@@ -107,6 +107,10 @@ class FftSpec(CaseSpec):
         return 2 * extent - 2 if is_halved else extent
 
     @property
+    def elements(self) -> int:
+        return math.prod(self.shape) + math.prod(self.transform.output_shape)
+
+    @property
     def work(self) -> int:
         # A library may pad one axis before it crops another.
         widest = map(max, self.length, self.input_length or self.length)

@@ -3,23 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
-from ...cases.instance import COTANGENT, differentiated
 from ...cases.spec import OpDefinition
-from ...judge import trees
-from ...judge.noise import Rounding, derive
-from ...judge.problem import Criterion, Problem
-from ...judge.roundoff import is_inexact
 from ...model.errors import BadInputError
 from ...model.ops import OpListing
 from ..registry import OpEntry
 from . import cases
-from .description import Description, describe
-from .rehearsal import rehearse_bounds, rehearse_calls
-from .shapes import Dimension
+from .description import describe
+from .judging import judge
+from .rehearsal import inexact_parts, rehearsed
 
 
 class Op(OpEntry):
@@ -45,6 +39,7 @@ class Op(OpEntry):
         ``f(rng, shape, sizes)``, or a mapping from regimes to those.
     vjp
         The gradients, as plain NumPy that takes the cotangent and then the reference's arguments.
+        They must agree with finite differences of the reference.
     dtypes
         Names or groups.
     result_dtype
@@ -89,51 +84,11 @@ class Op(OpEntry):
             name=self.name,
             functions=description.functions,
             dtypes=description.dtypes,
-            judge=partial(_judge, description),
+            judge=partial(judge, description),
             quick=partial(cases.quick, description),
             more=partial(cases.more, description),
+            differentiable=inexact_parts,
             keeps_dtype=True,
             result_dtypes=description.result_dtypes,
         )
-        rounded = [is_inexact(y) for _, y in trees.arrays(rehearse_calls(op))]
-        if not all(rounded):
-            op = replace(op, differentiable=partial(_chosen, rounded))
-        rehearse_bounds(op)
-        return op
-
-
-def _chosen(keep: list[bool], results: tuple[Any, ...]) -> trees.Tree:
-    """The results that are no integers, which alone have cotangents."""
-    kept = tuple(y for y, is_kept in zip(results, keep, strict=False) if is_kept)
-    return kept[0] if len(kept) == 1 else kept
-
-
-def _judge(description: Description, problem: Problem) -> Criterion:
-    arguments = {name: x for name, x in problem.arguments.items() if name != COTANGENT}
-    bounds = derive(
-        problem.op,
-        problem.function,
-        problem.arguments,
-        problem.expected,
-        Rounding.of(problem),
-        saved=description.functions["forward"](**arguments) if problem.phase == "backward" else (),
-    )
-    batch_axes = _batch_axes(description, problem)
-    return Criterion(
-        trees.refill(problem.expected, bounds), frees_unbounded=True, batch_axes=batch_axes
-    )
-
-
-def _batch_axes(description: Description, problem: Problem) -> list[tuple[int, ...]]:
-    """A batch is a first dimension that is named ``batch``."""
-    given = {name: problem.arguments.get(name) for name in description.shapes}
-    sizes = {
-        name: x.shape[:1]
-        for name, x in given.items()
-        if x is not None and description.shapes[name][:1] == (Dimension(1, ("batch",)),)
-    }
-    if problem.phase == "backward":
-        return [(0,) if name in sizes else () for name in differentiated(given)]
-    return [
-        (0,) if y.shape[:1] in sizes.values() else () for _, y in trees.arrays(problem.expected)
-    ]
+        return rehearsed(op)

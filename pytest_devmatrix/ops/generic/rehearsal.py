@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import traceback
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,39 +14,80 @@ import numpy as np
 from ...cases.draw import Draw
 from ...cases.instance import COTANGENT, make_instance
 from ...cases.spec import CaseSpec, OpDefinition
+from ...cases.starts import TILE
 from ...judge import trees
+from ...judge.problem import Criterion, Problem
 from ...judge.roundoff import is_inexact, widen
 from ...model.dtypes import GROUPS
 from ...model.errors import BadInputError
+from .differences import Derivatives
 
-_LARGEST_COST = 2**18
-
-
-def rehearse_calls(op: OpDefinition) -> trees.Tree:
-    """The forward result of the plainest case. Raises `BadInputError` for any mistake found."""
-    first, *_ = map(_rehearse, _affordable(op))
-    return first
+_LARGEST_COST, _MOST_ELEMENTS = 2**18, 2**17
 
 
-def rehearse_bounds(op: OpDefinition) -> None:
-    """Derive a bound for each choice of options, since each may lead to other code."""
-    seen = []
-    for spec in _affordable(op):
-        if spec.options not in seen:
-            seen.append(spec.options)
-            for phase in op.phases:
-                op.judge(make_instance(spec, op.dtypes[-1], phase, 0).ieee.problem)
+def rehearsed(op: OpDefinition) -> OpDefinition:
+    """Raises `BadInputError` for any mistake found.
 
-
-def _affordable(op: OpDefinition) -> list[CaseSpec]:
+    An op with no small case is rehearsed when it first judges a result, so collection stays quick.
+    """
     first, *others = op.cases()
-    return [first, *(spec for spec in others if not spec.view and spec.cost <= _LARGEST_COST)]
+    small = [s for s in others if s.cost <= _LARGEST_COST and not (s.view or s.is_extreme)]
+    if first.elements <= _MOST_ELEMENTS and first.cost <= _MOST_ELEMENTS * TILE:
+        _rehearse_all([first, *small])
+        return op
+    rehearse = cache(partial(_rehearse_gradient if "backward" in op.phases else _rehearse, first))
+
+    def judge(problem: Problem) -> Criterion:
+        rehearse()
+        return op.judge(problem)
+
+    return replace(op, judge=judge)
+
+
+def inexact_parts(result: trees.Tree) -> trees.Tree:
+    """The results that are no integers, which alone have cotangents."""
+    if not isinstance(result, tuple) or all(map(is_inexact, result)):
+        return result
+    kept = tuple(filter(is_inexact, result))
+    return kept[0] if len(kept) == 1 else kept
+
+
+def _rehearse_all(specs: Sequence[CaseSpec]) -> None:
+    op = specs[0].definition
+    for spec in specs:
+        _rehearse(spec)
+    # Each choice of options may lead to other code, and each regime to another branch of it.
+    kinds = {(repr(spec.options), spec.values): spec for spec in reversed(specs)}
+    for spec in {repr(spec.options): spec for spec in reversed(specs)}.values():
+        for phase in op.phases:
+            op.judge(make_instance(spec, _widest(op), phase, 0).ieee.problem)
+    for spec in reversed(kinds.values()) if "backward" in op.phases else ():
+        _rehearse_gradient(spec)
+
+
+def _widest(op: OpDefinition) -> str:
+    return next((d for d in reversed(op.dtypes) if d not in GROUPS["float8"]), op.dtypes[-1])
+
+
+def _arguments(spec: CaseSpec, *key: object) -> dict[str, Any]:
+    drawn = spec.make(Draw(_widest(spec.definition), spec.id, *key))
+    return dict(trees.map_arrays(widen, drawn))
+
+
+@np.errstate(all="ignore")
+def _rehearse_gradient(spec: CaseSpec) -> None:
+    draw = Draw("float64", spec.id)
+    like = inexact_parts(_rehearse(spec))
+    cotangent = trees.map_arrays(lambda y: draw.normal(y.shape, dtype=y.dtype.name), like)
+    forward, backward = spec.functions["forward"], spec.functions["backward"]
+    derivatives = Derivatives(forward, backward, _arguments(spec), cotangent, _arguments(spec, 1))
+    if complaint := derivatives.complaint():
+        raise _mistake(spec, f"{complaint}\n  Mend vjp; no kernel has been judged by it.")
 
 
 @np.errstate(all="ignore")
 def _rehearse(spec: CaseSpec) -> trees.Tree:
-    op = spec.definition
-    arguments = trees.map_arrays(widen, spec.make(Draw(op.dtypes[-1], spec.id)))
+    op, arguments = spec.definition, _arguments(spec)
     for _, x in trees.arrays(arguments):
         x.flags.writeable = False
     result = _called(spec, "forward", arguments)
@@ -59,11 +102,9 @@ def _rehearse(spec: CaseSpec) -> trees.Tree:
         if dtype and _kind(dtype) != _kind(y.dtype.name):
             raise _mistake(spec, f"result_dtype is {dtype}, but the reference returns {y.dtype}")
     if "backward" in op.phases:
-        cotangents = tuple(np.ones_like(y) for y in results if is_inexact(y))
-        if not cotangents:
+        if not any(map(is_inexact, results)):
             raise _mistake(spec, "there is a vjp, but no result is floating or complex")
-        is_single = len(cotangents) == 1 and (len(results) > 1 or results is not result)
-        given = {COTANGENT: cotangents[0] if is_single else cotangents, **arguments}
+        given = {COTANGENT: trees.map_arrays(np.ones_like, inexact_parts(result)), **arguments}
         _check_gradients(spec, _called(spec, "backward", given), arguments)
     return result
 

@@ -117,6 +117,10 @@ class MatrixSpec(Batched):
         return products * max(self.items, 1) * max(*self.shape[-2:], 1) ** 3
 
     @property
+    def elements(self) -> int:
+        return 2 * math.prod(self.shape)
+
+    @property
     def work(self) -> int:
         n = max(self.shape[-2:])
         each = {
@@ -234,9 +238,12 @@ class SolveSpec(Batched):
         return max(self.items, 1) * n * n * (n + (1 if self.vector else self.columns))
 
     @property
+    def elements(self) -> int:
+        return max(self.items, 1) * self.n * (self.n + (1 if self.vector else self.columns))
+
+    @property
     def work(self) -> int:
-        elements = self.n * (self.n + (1 if self.vector else self.columns))
-        return max(self.items, 1) * (40 + elements) + self.cost // 30
+        return 40 * max(self.items, 1) + self.elements + self.cost // 30
 
     def runs(self, dtype: str, phase: str) -> bool:
         return super().runs(dtype, phase) and (not self.real or dtype in COMPLEX)

@@ -58,9 +58,12 @@ class MatmulSpec(Batched):
         return max(self.items, 1) * max(self.m, 1) * max(self.k, 1) * max(self.n, 1)
 
     @property
+    def elements(self) -> int:
+        return max(self.items, 1) * (self.m * self.k + self.k * self.n + self.m * self.n)
+
+    @property
     def work(self) -> int:
-        elements = self.m * self.k + self.k * self.n + self.m * self.n
-        return max(self.items, 1) * elements + self.cost // 50
+        return self.elements + self.cost // 50
 
     def runs(self, dtype: str, phase: str) -> bool:
         return super().runs(dtype, phase) and (not self.real or dtype in COMPLEX)

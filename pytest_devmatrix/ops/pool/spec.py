@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -52,6 +53,10 @@ class PoolSpec(Sliding):
     @property
     def cost(self) -> int:
         return self.reads * self.channels
+
+    @property
+    def elements(self) -> int:
+        return math.prod(self.shape)
 
     def make(self, draw: Draw) -> dict[str, Any]:
         is_max = self.op == "max_pool"

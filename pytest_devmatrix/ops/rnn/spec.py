@@ -128,6 +128,11 @@ class RnnSpec(CaseSpec):
         # The bound perturbs every weight at each step, which is as dear as a few more sequences.
         return self._cost_at(self.batch + 8)
 
+    @property
+    def elements(self) -> int:
+        width = self.inputs + self.hidden
+        return width * (self.batch * self.time + _GATES[self.kind] * self.hidden)
+
     def _cost_at(self, batch: int) -> int:
         cells = self.layers * (2 if self.op == "bidirectional_rnn" else 1)
         # A mixed cell may be as wide as the input.

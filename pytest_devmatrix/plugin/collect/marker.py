@@ -10,7 +10,7 @@ import pytest
 
 from ...model.axes import BUILTIN_AXES, AxisValue, all_builtin_values
 from ...model.device import ANY_ACCELERATOR, BUILTIN_PLATFORMS, RESERVED_PLATFORMS
-from ...model.dtypes import DTYPES, GROUPS, expand_dtype
+from ...model.dtypes import DTYPES, GROUPS, dtype_name, expand_dtype
 from ...model.errors import BadInputError, nearest, unknown
 from ..config.options import MARKER
 from ..config.project import Project
@@ -28,6 +28,8 @@ class Marker:
     needs: frozenset[str]
     only: frozenset[str] | None
     sizes: SizeLimits = ()
+    outright_dtypes: frozenset[str | None] = frozenset()
+    """Those that it names one by one, and not only through a group such as ``floating``."""
 
 
 class KnownNames:
@@ -56,6 +58,11 @@ class KnownNames:
             needs=frozenset(map(self.capability, _listed(needs))),
             only=None if only is None else frozenset(map(self.capability, _listed(only))),
             sizes=() if sizes is None else read_sizes(sizes),
+            outright_dtypes=frozenset(
+                dtype_name(given)
+                for given in _listed(keywords.get("dtype"))
+                if str(given).lower() not in GROUPS
+            ),
         )
 
     def capability(self, name: object) -> str:

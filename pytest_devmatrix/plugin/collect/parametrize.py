@@ -20,8 +20,9 @@ from ...model.memory import collector_paused
 from .. import compat
 from ..config.project import Project
 from ..config.settings import Settings
+from .lost_values import check_values_have_cells
 from .marker import KnownNames, Marker
-from .sizes import check_names
+from .sizes import check_memory, check_names
 
 if TYPE_CHECKING:
     from ...cases import CaseSpec
@@ -208,9 +209,9 @@ def _case_rows(
                 f"op {op!r} has no catalogue of cases; return an Op of that name "
                 "from pytest_devmatrix_ops in the root conftest.py"
             )
-    if marker.sizes:
-        ops = (op for op in map(str, choices["op"]) if op in known_names.ops)
-        check_names(marker.sizes, list(map(known_names.ops.definition, ops)))
+    names = (op for op in map(str, choices["op"]) if op in known_names.ops)
+    ops = list(map(known_names.ops.definition, names))
+    check_names(marker.sizes, ops)
     crossed = [name for name in choices if name not in _CASE_FILTERS]
     shown = list(arguments)
     if "dtype" not in shown:
@@ -218,7 +219,7 @@ def _case_rows(
     crossed.sort(key=lambda name: shown.index(name) if name in shown else -1)
 
     tokens: dict[tuple[AxisValue, ...], list[CaseToken]] = {}
-    found, is_thinned = False, known_names.is_conformance and settings.cases == "quick"
+    is_thinned = known_names.is_conformance and settings.cases == "quick"
     for combination in itertools.product(*(choices[name] for name in crossed)):
         row = dict(zip(crossed, combination, strict=True))
         key = tuple(row[name] for name in _CHOOSE_CASES)
@@ -226,17 +227,12 @@ def _case_rows(
             op, dtype, phase = map(str, key)
             tokens[key] = _select(op, dtype, phase, known_names, marker, settings)
         for token in filter(partial(_is_in_suite, row) if is_thinned else None, tokens[key]):
-            found = True
             cell = {**row, **token.axes, "case": token.spec.id}
             yield (
                 "-".join(str(cell[name]) for name in shown if name in cell),
                 _with_tokens(arguments, [token if n == "case" else cell.get(n) for n in arguments]),
             )
-    if not found:
-        filters = {**marker.axes, **({} if marker.only is None else {"only": sorted(marker.only)})}
-        listed = ", ".join(f"{name}={list(given)}" for name, given in filters.items())
-        listed += f", sizes={dict(marker.sizes)}" if marker.sizes else ""
-        raise BadInputError(f"no {settings.cases} case is left by {listed}")
+    check_values_have_cells(marker, ops, [t.axes for each in tokens.values() for t in each])
 
 
 def _is_in_suite(row: Mapping[str, AxisValue], token: CaseToken) -> bool:
@@ -268,4 +264,5 @@ def _select(
         *select(op, dtype, phase, settings.cases, limits),
         *drawn_cases(op, dtype, phase, settings.search, settings.seed, limits),
     ]
+    check_memory(specs)
     return [CaseToken(spec, case_axes(spec, dtype, phase), limits) for spec in specs]

@@ -1,19 +1,25 @@
-"""Reading the marker's ``sizes``."""
+"""Reading the marker's ``sizes``, and refusing those that no check could run at."""
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ...model.errors import BadInputError, unknown
 
 if TYPE_CHECKING:
-    from ...cases import OpDefinition
+    from ...cases import CaseSpec, OpDefinition
 
 SizeLimits: TypeAlias = tuple[tuple[str, Sequence[int]], ...]
 """Each limited size with its values in rising order, as a range or a tuple."""
+
+# The least that a check holds: each array on the host and on the device, and again in double
+# precision for the reference and the bound.
+_BYTES_PER_ELEMENT = 32
 
 
 def read_sizes(given: object) -> SizeLimits:
@@ -52,3 +58,20 @@ def check_names(sizes: SizeLimits, ops: Sequence[OpDefinition]) -> None:
         if name not in known:
             of = " or ".join(op.name for op in ops)
             raise BadInputError(f"sizes= for {of}: {unknown('size', name, known)}")
+
+
+def check_memory(specs: Iterable[CaseSpec]) -> None:
+    largest = max(specs, key=lambda spec: spec.elements, default=None)
+    if largest and (needed := _BYTES_PER_ELEMENT * largest.elements) > _memory():
+        raise BadInputError(
+            f"sizes: checking {largest.op} on {largest.id} would take at least "
+            f"{needed // 2**30:,} GiB, and the limit is this machine's memory, "
+            f"{_memory() // 2**30:,} GiB; choose smaller sizes"
+        )
+
+
+@cache
+def _memory() -> int:
+    if sys.platform == "win32":
+        return 2**40
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
