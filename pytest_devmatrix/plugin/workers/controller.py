@@ -49,7 +49,7 @@ class Controller:
             except Exception as error:
                 self._error = self._error or error
                 answer = {"error": str(error)} if kind == "probe" else None
-        if kind in ("probe", "leaving"):
+        if kind in ("probe", "leaving", "doubts"):
             channel.send(json.dumps(answer))
 
     def _raise_what_went_wrong(self) -> None:

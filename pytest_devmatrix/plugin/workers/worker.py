@@ -14,6 +14,7 @@ import pytest
 from ...devices import Inventory
 from ...model.errors import BadInputError
 from ...model.records import CellRecord
+from ...model.whole_tests import WholeTests
 from ...results import encode_cell
 from ..config.project import Project
 from ..events import Collected
@@ -25,6 +26,7 @@ class Worker:
 
     def __init__(self, config: pytest.Config, given: Mapping[str, Any]) -> None:
         self._config, self._given, self._channel = config, given, given["channel"]
+        self._pid = os.getpid()
         self.unrun: Callable[[Counter[str]], Iterable[CellRecord]] = lambda missing: ()
 
     def _send(self, kind: str, content: object = None) -> None:
@@ -70,6 +72,13 @@ class Worker:
 
     def finished(self, record: CellRecord) -> None:
         self._send("finished", encode_cell(record))
+
+    def settled_by(self, record: CellRecord) -> list[str | None]:
+        # In a child of pytest-forked, no thread is left to receive the answer.
+        if os.getpid() != self._pid:
+            return WholeTests().settled_by(record)
+        settled: list[str | None] = self._request("doubts", encode_cell(record))
+        return settled
 
     def aborted(self, message: str) -> None:
         self._send("aborted", message)
