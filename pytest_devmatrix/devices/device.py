@@ -10,22 +10,21 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property, partial
 from os import PathLike
-from types import MappingProxyType, MethodType
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ..model.axes import all_builtin_values
 from ..model.device import DeviceInfo, FactValue
 from ..model.dtypes import COMMON_DTYPES, DTYPES, dtype_name
-from ..model.errors import unknown
+from ..model.errors import BadInputError, unknown
 from .host import opaque_types, plain_host_array, readers, rounded, to_host
-from .members import own_or_default
 
 if TYPE_CHECKING:
     import numpy as np
 
 Kernel: TypeAlias = Callable[..., Any]
 
-_SINGLE = {"float64": "float32", "complex128": "complex64"}
+_SINGLE = {"float64": "float32", "complex128": "complex64", "int64": "int32"}
 
 
 class Backend:
@@ -174,11 +173,7 @@ class Backend:
 
 
 def member_of(backend: Backend, name: str) -> Any:
-    """The backend's attribute, or the default if the backend uses that name for another thing."""
-    default = getattr(Backend, name)
-    return own_or_default(
-        backend, name, MethodType(default, backend) if callable(default) else default
-    )
+    return getattr(backend, name)
 
 
 class Device:
@@ -246,8 +241,9 @@ class Device:
                     f"cannot make an array of numbers from a {type(host).__name__} of {name}"
                 )
             if name not in self.info.dtypes and not hasattr(host, "dtype"):
-                # Python's numbers ask for no width, so a device without doubles can take them.
-                name = _SINGLE.get(name, name)
+                # Python's numbers ask for no width, so a device without 64 bits can take them.
+                fits = name != "int64" or (values.astype("int32") == values).all()
+                name = _SINGLE.get(name, name) if fits else name
         self._require("dtype", name, self.info.dtypes)
         array = self._backend.asarray(self, rounded(values, name))
         is_described = hasattr(array, "shape") and hasattr(array, "dtype")
@@ -283,8 +279,19 @@ class Device:
 
     def member(self, name: str) -> Any:
         """One of the backend's members for the built-in suite. A method gets this device."""
-        found = member_of(self._backend, name)
+        found = getattr(self._backend, name)
+        if name in ("kernel", "vjp"):
+            return partial(self._function_from, name)
         return partial(found, self) if callable(found) else found
+
+    def _function_from(self, member: str, about: object) -> Kernel | None:
+        found: Kernel | None = getattr(self._backend, member)(self, about)
+        if found is not None and not callable(found):
+            raise BadInputError(
+                f"{type(self._backend).__name__}.{member}() must return a function or None, "
+                f"not {found!r:.60}"
+            )
+        return found
 
     def holds(self, array: Any) -> bool:
         """Whether `array` is this library's, and on this device."""

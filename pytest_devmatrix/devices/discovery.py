@@ -44,6 +44,12 @@ def discover(
         results = found[backend.name]
         absent += dict.fromkeys(_absences(backend, results, patterns))
         for result in results:
+            if result.facts and backend.platforms and result.platform not in backend.platforms:
+                # A run that named only this platform would never have probed the backend.
+                raise BadInputError(
+                    f"{type(backend).__name__}.probe() found the platform {result.platform!r}, but "
+                    f"its 'platforms' has only {', '.join(backend.platforms)}; add it there"
+                )
             if result.facts and _wanted(patterns, backend.name, str(result.platform)):
                 devices.append(_device(backend, result.facts, extra_facts))
     platforms = {name: tuple(backend.platforms) for name, backend in named.items()}

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import math
-import os
 import platform
 import re
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from ..model.device import FactValue
@@ -20,6 +18,8 @@ NAME_RULE = "lower-case letters, digits, '_' and '-', starting with a letter"
 
 _SYSTEMS = {"darwin": "macos"}
 _MACHINES = {"amd64": "x86_64", "aarch64": "arm64"}
+# Before these, HIP had the number of its ROCm release.
+_ROCM_OF_HIP: Mapping[tuple[int, ...], str] = {(7, 15): "10.0", (7, 16): "10.1"}
 
 
 def plain_facts(given: object, source: str) -> Facts:
@@ -89,7 +89,7 @@ def machine_facts() -> Facts:
 def implied_facts(profile: Mapping[str, FactValue]) -> Facts:
     """What a probe would most likely have found, beside what a profile states."""
     implied: Facts = {"count": 1, **machine_facts()}
-    if profile["platform"] == "mps":
+    if profile["platform"] in ("mps", "metal"):
         implied |= {"os": "macos", "machine": "arm64"}
     elif profile["platform"] != "cpu":
         implied |= {"os": "linux", "machine": "x86_64"}
@@ -99,9 +99,8 @@ def implied_facts(profile: Mapping[str, FactValue]) -> Facts:
             implied["compute"] = f"{sm[1]}.{sm[2]}"
         if compute := release(profile.get("compute")):
             implied |= nvidia_facts(*(*compute, 0)[:2])
-    if "hip" in profile:
-        implied["rocm"] = profile["hip"]
-    # The two have gone their own ways since 7: ROCm 10.1 carries HIP 7.16.
+    if "hip" in profile and (rocm := rocm_of_hip(str(profile["hip"]))):
+        implied["rocm"] = rocm
     if () < release(profile.get("rocm")) < (8,):
         implied["hip"] = profile["rocm"]
     return implied
@@ -137,11 +136,6 @@ def hip_version(number: int) -> str:
     return f"{number // 10_000_000}.{number // 100_000 % 100}.{number % 100_000}"
 
 
-def installed_rocm() -> str | None:
-    """The release of the system's ROCm, which neither CuPy nor JAX reports."""
-    home = os.environ.get("ROCM_HOME") or os.environ.get("ROCM_PATH") or "/opt/rocm"
-    try:
-        text = Path(home, ".info", "version").read_text(errors="replace")
-    except OSError:
-        return None
-    return ".".join(map(str, release(text.strip()))) or None
+def rocm_of_hip(hip: str | None) -> str | None:
+    """The ROCm release that carries this HIP, as far as HIP's version tells."""
+    return hip if release(hip) < min(_ROCM_OF_HIP) else _ROCM_OF_HIP.get(release(hip)[:2])

@@ -9,6 +9,7 @@ from ..model.errors import BadInputError
 from .device import Backend
 from .facts import NAME, NAME_RULE
 from .library import is_builtin
+from .members import check_members
 
 
 def by_name(backends: Iterable[Backend]) -> dict[str, Backend]:
@@ -54,8 +55,5 @@ def _validate(backend: object) -> None:
         raise BadInputError(f"{where} is named {name!r}; use {NAME_RULE}")
     if name == ANY_ACCELERATOR or any(name in known for known in RESERVED_PLATFORMS.values()):
         raise BadInputError(f"{where} is named {name!r}, which as a pattern means a platform")
-    platforms: object = backend.platforms
-    if not isinstance(platforms, list | tuple) or not all(
-        isinstance(platform, str) and NAME.fullmatch(platform) for platform in platforms
-    ):
-        raise BadInputError(f"{where} has platforms={platforms!r}; give a list of {NAME_RULE}")
+    if not is_builtin(backend):
+        check_members(backend, where)

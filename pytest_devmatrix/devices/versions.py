@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import os
+import re
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from .facts import cuda_version
+from .facts import cuda_version, release, rocm_of_hip
+from .library import installed_version
 
 # Each library packs its version into one number: these are the steps of its major and minor.
 _STEPS = {
@@ -22,6 +25,7 @@ _STEPS = {
     "rocfft": (10_000, 100),
 }
 _AMDGPU_VERSION = Path("/sys/module/amdgpu/version")
+_MEMORY_MAP = Path("/proc/self/maps")
 
 
 def library_versions(**readers: Callable[[], int | Sequence[int]]) -> dict[str, str]:
@@ -53,3 +57,31 @@ def driver_version(platform: str) -> str | None:
         if driver.cuDriverGetVersion(ctypes.pointer(number := ctypes.c_int())) == 0:
             return cuda_version(number.value)
     return None
+
+
+def loaded_library(name: str) -> Path | None:
+    """The copy of ``libNAME.so`` that this process has loaded, if it has."""
+    with suppress(OSError):
+        # The version that ends the name may itself end in a git hash.
+        pattern = rf" (/.*/lib{name}\.so(?:\.[^/\s]*)?)$"
+        if found := re.search(pattern, _MEMORY_MAP.read_text(errors="replace"), re.M):
+            return Path(found[1])
+    return None
+
+
+def rocm_release(hip: str | None) -> str | None:
+    """The release of the ROCm in use, which CuPy, JAX and TensorFlow do not report.
+
+    A machine may have several, so the one whose HIP library is loaded comes first.
+    """
+    homes = [Path(os.environ.get("ROCM_HOME") or os.environ.get("ROCM_PATH") or "/opt/rocm")]
+    if library := loaded_library("amdhip64"):
+        if "_rocm_sdk_core" in library.parts and (wheel := installed_version("rocm-sdk-core")):
+            return ".".join(map(str, release(wheel)))
+        homes.insert(0, library.parent.parent)
+    for home in homes:
+        for file in (".info/version", "core/.info/version"):
+            with suppress(OSError):
+                if numbers := release((home / file).read_text(errors="replace").strip()):
+                    return ".".join(map(str, numbers))
+    return rocm_of_hip(hip)

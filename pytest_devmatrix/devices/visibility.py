@@ -2,55 +2,119 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from itertools import takewhile
 
+from ..model.device import DeviceInfo
 from ..model.errors import BadInputError
 from ..model.wording import counted
 
 _CUDA = "CUDA_VISIBLE_DEVICES"
 _HIP = "HIP_VISIBLE_DEVICES"
 _ROCR = "ROCR_VISIBLE_DEVICES"
+_XPU = "ZE_AFFINITY_MASK"
+_TPU = "TPU_VISIBLE_CHIPS"
+
+LISTS = (_CUDA, _HIP, _ROCR, _XPU, _TPU)
+"""The variables that list the accelerators which a process may use."""
+SHARED_OUT: Mapping[str, tuple[str, ...]] = {
+    "cuda": (_CUDA, _HIP, _ROCR),
+    "rocm": (_CUDA, _HIP, _ROCR),
+    "xpu": (_XPU,),
+    "tpu": (_TPU,),
+    "mps": (),
+    "metal": (),
+}
+"""The platforms on which no two workers share an accelerator, with the lists that count there."""
+
+# A process must be told how its chips are wired. These are the shapes that JAX's tests use.
+_TPU_BOUNDS = {1: "1,1,1", 2: "1,2,1", 4: "2,2,1", 8: "2,4,1"}
+
+
+@dataclass(frozen=True, slots=True)
+class _Demand:
+    per_worker: int
+    workers: int
+
+    @property
+    def total(self) -> int:
+        return self.per_worker * self.workers
+
+    def require(self, available: int, source: str) -> None:
+        if available < self.total:
+            raise BadInputError(
+                f"--dm-gpus-per-worker {self.per_worker} with {counted(self.workers, 'worker')} "
+                f"needs {counted(self.total, 'GPU')}, but {source} {available}; use fewer workers, "
+                "or fewer GPUs for each"
+            )
+
+    def entries(self, environ: Mapping[str, str], name: str) -> list[str]:
+        """The inherited list `name`, which must be long enough; with none, numbers from 0."""
+        if name not in environ:
+            return [str(index) for index in range(self.total)]
+        entries = _entries(environ[name])
+        self.require(len(entries), f"{name}={environ[name]!r} lists")
+        return entries
 
 
 def gpu_slices(
-    environ: Mapping[str, str], per_worker: int, workers: int, *, present: int | None = None
+    environ: Mapping[str, str], per_worker: int, workers: int, *, present: Iterable[DeviceInfo] = ()
 ) -> list[dict[str, str]]:
     """The variables to set in each worker so that it sees `per_worker` GPUs of its own.
 
-    An inherited list is split as given. With none, the GPUs are numbered from 0, and `present`,
-    if it is known, says how many there are.
+    An inherited list is split as given. `present` is the devices that the run uses on this host.
+    If they do not tell whose accelerators it has, every vendor's list is set.
     """
     if per_worker < 1:
         raise BadInputError(f"--dm-gpus-per-worker is {per_worker}; give 1 or more")
-    needed = per_worker * workers
+    demand = _Demand(per_worker, workers)
+    accelerators = [device for device in present if device.is_accelerator]
+    platforms = {device.platform for device in accelerators}
+    if not platforms or not platforms.issubset(SHARED_OUT):
+        # An empty list hides a vendor's devices on purpose.
+        platforms |= {"cuda", *(p for p in ("xpu", "tpu") if environ.get(SHARED_OUT[p][0]) != "")}
+    lists = _gpu_lists(environ, demand) if platforms & {"cuda", "rocm"} else {}
+    if "xpu" in platforms:
+        lists[_XPU] = demand.entries(environ, _XPU)
+    in_all = {}
+    if "tpu" in platforms and per_worker in _TPU_BOUNDS:
+        lists[_TPU] = demand.entries(environ, _TPU)
+        in_all = {
+            "TPU_CHIPS_PER_PROCESS_BOUNDS": _TPU_BOUNDS[per_worker],
+            "TPU_PROCESS_BOUNDS": "1,1,1",
+            "ALLOW_MULTIPLE_LIBTPU_LOAD": "1",
+        }
+    elif any(device.platform == "tpu" for device in accelerators):
+        raise BadInputError(f"--dm-gpus-per-worker is {per_worker}; on a TPU give 1, 2, 4 or 8")
+    for device in accelerators:
+        # A list is taken at its word: of several parts of a GPU, a process may see only one.
+        names = SHARED_OUT.get(device.platform)
+        if names is not None and "count" in device.facts and not any(map(environ.get, names)):
+            demand.require(int(device.facts["count"]), f"{device.name} has")
+    return [
+        in_all | {name: ",".join(gpus[start : start + per_worker]) for name, gpus in lists.items()}
+        for start in range(0, demand.total, per_worker)
+    ]
+
+
+def _gpu_lists(environ: Mapping[str, str], demand: _Demand) -> dict[str, list[str]]:
+    """The lists for NVIDIA's and AMD's GPUs, which overlap: HIP obeys CUDA's list too."""
     lists = {name: _entries(environ[name]) for name in (_HIP, _CUDA) if name in environ}
     # An empty HIP list says nothing of NVIDIA's GPUs. It stays as it is, since it may be meant to
     # hide AMD's.
     if environ.get(_HIP) == "":
         del lists[_HIP]
-    if lists or _ROCR in environ:
-        first = next(iter(lists), _ROCR)
-        available, source = len(_entries(environ[first])), f"{first}={environ[first]!r} lists"
-    else:
-        available, source = needed if present is None else present, "this machine has"
-    if available < needed:
-        raise BadInputError(
-            f"--dm-gpus-per-worker {per_worker} with {counted(workers, 'worker')} needs "
-            f"{counted(needed, 'GPU')}, but {source} {available}; use fewer workers, or fewer GPUs "
-            "for each"
-        )
+    shared = demand.entries(environ, next(iter(lists), _ROCR))
     # NVIDIA's driver reads only CUDA's list, so every worker gets one. Both lists index into what
     # ROCR's leaves, which is therefore never narrowed.
-    shared = next(iter(lists.values()), [str(index) for index in range(needed)])
+    if not lists:
+        shared = [str(index) for index in range(demand.total)]
     if _HIP not in environ and (_ROCR in environ or not lists):
         # AMD does not promise that HIP obeys CUDA's list.
         lists[_HIP] = shared
     lists.setdefault(_CUDA, shared)
-    return [
-        {name: ",".join(gpus[start : start + per_worker]) for name, gpus in lists.items()}
-        for start in range(0, needed, per_worker)
-    ]
+    return lists
 
 
 def _entries(text: str) -> list[str]:

@@ -5,13 +5,20 @@ import os
 import subprocess
 import sys
 from importlib import import_module
+from string import Template
 
 import numpy as np
 import pytest
 from support.devices import assumed, probed, reasons
 from support.fakes import WHEEL, cupy_forgotten, use_fake_cupy
+from support.precisions import (
+    BATCHES,
+    assert_long_half_sums_are_rounded_once,
+    assert_tf32_follows_the_cell,
+)
 
 import reference_ops as ops
+from pytest_devmatrix.backends.scripting import script_source
 from pytest_devmatrix.devices.library import settings_restored
 
 needs_wheel = pytest.mark.skipif(
@@ -69,6 +76,44 @@ def test_tf32_follows_the_cell_and_then_the_environment_again(gpu, monkeypatch, 
         with gpu.activated(precision):
             assert uses_tf32(gpu) == (precision == "tf32")
         assert uses_tf32(gpu) == asked
+
+
+@on_cuda
+@pytest.mark.parametrize("batch", BATCHES)
+def test_tf32_reaches_single_and_batched_products(gpu, batch):
+    assert_tf32_follows_the_cell(gpu, batch)
+
+
+@on_cuda
+def test_a_tf32_switch_that_does_nothing_is_noticed(gpu, cupy, monkeypatch):
+    monkeypatch.setattr(cupy.cuda.cublas, "setMathMode", lambda handle, mode: None)
+    with pytest.raises(AssertionError, match="tf32 was asked for"):
+        assert_tf32_follows_the_cell(gpu, BATCHES[-1])
+
+
+def test_16_bit_products_are_added_up_in_float32_and_the_mode_is_put_back(gpu, cupy):
+    cupy.fake.math_mode = 2
+    assert_long_half_sums_are_rounded_once(gpu)
+    assert cupy.fake.math_mode == 2
+
+
+@on_cuda
+def test_a_kernel_that_needs_no_cublas_runs_without_it(gpu, cupy, monkeypatch):
+    monkeypatch.setattr(cupy.cuda.device, "get_cublas_handle", lambda: import_module("libcublas"))
+    with gpu.activated():
+        assert gpu.to_numpy(gpu.asarray([1.0]) + 1) == 2
+
+
+@pytest.mark.parametrize("precision", ["ieee", "tf32"])
+def test_a_saved_script_multiplies_as_its_cell_did(gpu, cupy, monkeypatch, precision):
+    monkeypatch.setenv("CUPY_TF32", "0")
+    exec(Template(script_source("cupy").setup).substitute(tf32=precision == "tf32"), {})
+    in_script = uses_tf32(gpu), cupy.fake.math_mode
+    if precision in gpu.info.precisions:
+        with gpu.activated(precision):
+            assert in_script == (uses_tf32(gpu), cupy.fake.math_mode)
+    else:
+        assert in_script == (False, 0)
 
 
 def test_tf32_is_offered_only_where_cupy_reads_the_setting(gpu):

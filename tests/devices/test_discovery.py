@@ -127,10 +127,11 @@ def test_an_accelerator_has_its_vendors_facts_and_no_others(machine, kind, name,
     assert ("tf32" in found.devices[-1].precisions) == tf32
 
 
-def test_the_rocm_release_is_read_from_its_installation(machine, monkeypatch, tmp_path):
+@pytest.mark.parametrize("folder", [".info", "core/.info"])
+def test_the_rocm_release_is_read_from_its_installation(machine, monkeypatch, tmp_path, folder):
     machine(cupy="rocm")
-    (tmp_path / ".info").mkdir()
-    (tmp_path / ".info" / "version").write_text("10.1.0-47\n")
+    (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / folder / "version").write_text("10.1.0-47\n")
     monkeypatch.setenv("ROCM_HOME", str(tmp_path))
     facts = probed("cupy").devices[0].facts
     assert (facts["rocm"], facts["hip"]) == ("10.1.0", "7.1.25421")
@@ -265,6 +266,9 @@ def test_a_pattern_that_can_never_match_says_so(pattern, message):
         ("cupy-rocm", {"rocm": "2.6"}, {"hip": "2.6", "os": "linux", "version": None}),
         ("cupy-rocm", {"hip": "6.2"}, {"rocm": "6.2", "compute": None, "count": 1}),
         ("cupy-rocm", {"rocm": "10.1"}, {"hip": None}),
+        ("cupy-rocm", {"hip": "7.16.26332"}, {"rocm": "10.1"}),
+        ("cupy-rocm", {"hip": "7.19"}, {"rocm": None}),
+        ("mlx-metal", {}, {"os": "macos", "machine": "arm64"}),
         ("cupy-rocm", {"rocm": "10.1", "hip": "7.16"}, {"rocm": "10.1", "hip": "7.16"}),
         ("cupy-cuda", {"arch": "sm_120"}, {"compute": "12.0", "hip": None, "rocm": None}),
         ("cupy-cuda", {"compute": 7.5, "machine": "arm64"}, {"arch": "sm_75", "machine": "arm64"}),
@@ -282,7 +286,11 @@ def test_a_profile_is_filled_in_as_its_machine_would_be(name, stated, expected):
         ("torch-mps", {}, {"float64", "complex128", *GROUPS["float8"]}),
         ("torch-xpu", {"has_fp64": "false"}, {"float64", "complex128"}),
         ("torch-xpu", {"has_fp64": True}, set()),
-        ("jax-tpu", {}, {"float64", "complex128"}),
+        (
+            "jax-tpu",
+            {},
+            {"float64", "complex128", "int64", "uint64", "float8_e4m3fnuz", "float8_e5m2fnuz"},
+        ),
         ("strict-cpu", {}, {"float16", "bfloat16", *GROUPS["float8"]}),
         ("cupy-cuda", {"version": "13.6.0"}, {"bfloat16", *GROUPS["float8"]}),
         ("cupy-cuda", {}, {*GROUPS["float8"]}),

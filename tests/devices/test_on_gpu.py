@@ -1,6 +1,7 @@
 """Checks of real accelerators. They are skipped where there is none."""
 
 import functools
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -8,6 +9,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support.devices import probed
+from support.precisions import (
+    BATCHES,
+    assert_long_half_sums_are_rounded_once,
+    assert_tf32_follows_the_cell,
+)
 
 import reference_ops as ops
 from pytest_devmatrix.backends import builtin_backends
@@ -60,17 +66,17 @@ def test_new_arrays_land_on_the_gpu_which_stays_healthy(gpu):
     gpu.check()
 
 
-def test_tf32_is_used_only_when_it_is_asked_for(gpu):
-    host = np.random.default_rng(0).normal(size=(512, 512)).astype("float32")
-    exact = host.astype(float) @ host.astype(float)
-    errors = {}
-    for precision in gpu.info.precisions:
-        with gpu.activated(precision):
-            x = gpu.asarray(host)
-            errors[precision] = np.abs(gpu.to_numpy(x @ x) - exact).max() / np.abs(exact).max()
-    # Float32 rounds at 6e-8 and TF32 at 5e-4. TF32 is only ever permitted, never promised.
-    assert errors["ieee"] < 1e-5
-    assert max(errors.values()) < 1e-2
+@pytest.mark.parametrize("batch", BATCHES)
+def test_tf32_is_used_when_it_is_asked_for_and_only_then(gpu, batch):
+    if os.environ.get("NVIDIA_TF32_OVERRIDE") == "0":
+        pytest.skip("NVIDIA_TF32_OVERRIDE switches TF32 off")
+    assert_tf32_follows_the_cell(gpu, batch)
+
+
+def test_16_bit_products_are_added_up_in_float32(gpu):
+    if gpu.platform != "cuda" or gpu.backend not in ("cupy", "torch"):
+        pytest.skip("the library has no such switch")
+    assert_long_half_sums_are_rounded_once(gpu)
 
 
 def test_a_reference_op_gives_numpys_result_in_every_mode(gpu):

@@ -10,6 +10,7 @@ from support.fakes import FAKES
 from support.matrices import cell, device, ids
 
 from pytest_devmatrix.backends.tensorflow import gpu_facts
+from pytest_devmatrix.devices import versions
 from pytest_devmatrix.matrix import load
 from pytest_devmatrix.model.facts import LIBRARY_FACTS
 
@@ -92,7 +93,7 @@ LIBRARIES = {
 def facts_of(monkeypatch, tmp_path):
     lines = (f"7f00-7f10 r-xp 0 08:01 12    /my libs/{name}\n" for name in LIBRARIES)
     (tmp_path / "maps").write_text("".join(lines))
-    monkeypatch.setattr(gpu_facts, "_MEMORY_MAP", tmp_path / "maps")
+    monkeypatch.setattr(versions, "_MEMORY_MAP", tmp_path / "maps")
     monkeypatch.setattr(gpu_facts, "_AMD_NODES", tmp_path)
     monkeypatch.setattr(gpu_facts, "driver_version", lambda platform: "1.0")
     monkeypatch.setattr(ctypes, "CDLL", lambda path: SimpleNamespace(**LIBRARIES[Path(path).name]))
@@ -121,6 +122,28 @@ def test_the_loaded_libraries_tell_their_versions_and_one_that_fails_has_none(fa
         "rocblas": "5.1.0",
         "hipsparse": "4.1.0",
     }
+
+
+def test_a_current_rocm_is_read_though_tensorflow_has_loaded_only_hip(
+    facts_of, monkeypatch, tmp_path
+):
+    home, hip = tmp_path / "core-10.1", "libamdhip64.so.7.16.26332-83e9908b71"
+    monkeypatch.setitem(LIBRARIES, hip, {"hipRuntimeGetVersion": fills(71626332)})
+    for path in (home / "lib" / hip, home / "lib/librocblas.so.5", home / ".info/version"):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("10.1.2\n")
+    (tmp_path / "maps").write_text(f"7f00-7f10 r-xp 0 08:01 12    {home}/lib/{hip}\n")
+    expected = {"driver": "1.0", "hip": "7.16.26332", "rocm": "10.1.2", "rocblas": "5.1.0"}
+    assert facts_of("rocm") == expected
+
+
+def test_a_rocm_that_pip_installed_has_the_version_of_its_wheel(facts_of, monkeypatch, tmp_path):
+    line = "7f00-7f10 r-xp 0 08:01 12    /env/_rocm_sdk_core/lib/libamdhip64.so.7.1.70100\n"
+    (tmp_path / "maps").write_text(line)
+    (tmp_path / "rocm_sdk_core-1.dist-info").mkdir()
+    (tmp_path / "rocm_sdk_core-1.dist-info/METADATA").write_text("Version: 10.2.0a20261201\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert facts_of("rocm")["rocm"] == "10.2.0"
 
 
 @pytest.mark.parametrize(

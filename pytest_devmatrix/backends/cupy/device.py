@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from ...devices.facts import (
@@ -11,15 +11,15 @@ from ...devices.facts import (
     cuda_version,
     gpu_precisions,
     hip_version,
-    installed_rocm,
     nvidia_facts,
     release,
 )
 from ...devices.host import numpy_dtype
 from ...devices.library import SAMPLE, Library, NoDeviceError, verify_doubled
 from ...devices.settings import GlobalSetting
+from ...devices.versions import rocm_release
 from ...model.dtypes import COMMON_DTYPES
-from .precision import float32_precision
+from .precision import float32_precision, math_mode, quietly
 from .versions import versions
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ class CuPy(Library):
             # No `compute`: HIP fills in major and minor too, and an MI100 would pass for an H100.
             hip = hip_version(runtime.runtimeGetVersion())
             arch = amd_arch(properties["gcnArchName"].decode())
-            return {**facts, "arch": arch, "hip": hip, "rocm": installed_rocm() or hip}
+            return {**facts, "arch": arch, "hip": hip, "rocm": rocm_release(hip)}
         return {
             **facts,
             **nvidia_facts(properties["major"], properties["minor"]),
@@ -103,8 +103,10 @@ class CuPy(Library):
 
         with ExitStack() as stack:
             device.native.__enter__()
-            stack.callback(_quietly, device.native.__exit__, None, None, None)
+            stack.callback(quietly, device.native.__exit__, None, None, None)
             stack.enter_context(float32_precision(cupy, precision))
+            if device.platform == "cuda":
+                stack.enter_context(math_mode(cupy, precision))
             yield
 
     def global_settings(self) -> Sequence[GlobalSetting]:
@@ -159,9 +161,3 @@ def _add(cupy: Any) -> None:
     # An elementwise kernel is compiled at run time, so this finds a missing NVRTC too.
     x = cupy.asarray(SAMPLE, dtype="float32")
     verify_doubled((x + x).get().tolist())
-
-
-def _quietly(restore: Any, *arguments: Any) -> None:
-    """A dead device fails these calls too; the health check reports it, against the right cell."""
-    with suppress(RuntimeError):
-        restore(*arguments)

@@ -14,13 +14,13 @@ from ...devices.facts import (
     cuda_version,
     gpu_precisions,
     hip_version,
-    installed_rocm,
     nvidia_facts,
     release,
 )
 from ...devices.host import numpy_dtype
 from ...devices.library import SAMPLE, Library, NoDeviceError, verify_doubled
 from ...devices.settings import GlobalSetting
+from ...devices.versions import rocm_release
 from ...model.dtypes import DTYPES
 from .versions import versions
 
@@ -30,7 +30,8 @@ if TYPE_CHECKING:
     from ...devices.device import Device, Kernel
 
 _PREALLOCATE = "XLA_PYTHON_CLIENT_PREALLOCATE"
-_NO_GPU = re.compile(r"no visible|no_?device|no supported devices", re.IGNORECASE)
+# JAX's own tests leave these out on a TPU.
+_NOT_ON_A_TPU = ("float64", "complex128", "int64", "uint64", "float8_e4m3fnuz", "float8_e5m2fnuz")
 
 
 class Jax(Library):
@@ -45,13 +46,17 @@ class Jax(Library):
     def probe_platform(self, platform: str) -> Mapping[str, Any] | None:
         import jax
 
+        from .plugins import NO_GPU, check_plugin, recording_failures
+
         try:
-            devices = jax.devices(platform)
+            with recording_failures():
+                devices = jax.devices(platform)
         except RuntimeError as error:
+            check_plugin(platform)
             # JAX tries for a TPU everywhere, and keeps the failure.
             if str(error).startswith(("Unknown backend", "Backend 'tpu' failed")):
                 return None
-            if platform != "cpu" and _NO_GPU.search(str(error)):
+            if platform != "cpu" and NO_GPU.search(str(error)):
                 raise NoDeviceError from error
             if platform != "cpu" and not _is_about(error, platform):
                 return None
@@ -61,7 +66,7 @@ class Jax(Library):
         return facts if platform == "cpu" else facts | _accelerator_facts(platform, devices[0])
 
     def dtypes(self, facts: Mapping[str, Any]) -> Collection[str]:
-        return set(DTYPES) - {"float64", "complex128"} if facts["platform"] == "tpu" else DTYPES
+        return set(DTYPES).difference(_NOT_ON_A_TPU) if facts["platform"] == "tpu" else DTYPES
 
     def modes(self, facts: Mapping[str, Any]) -> Collection[str]:
         return ("eager", "jit", "recompute", "offload")
@@ -210,5 +215,5 @@ def _accelerator_facts(platform: str, native: Any) -> dict[str, Any]:
         # XLA promises no encoding here, so only a number as long as HIP's own is trusted.
         hip = hip_version(int(built[1])) if built and len(built[1]) >= 8 else None
         facts |= {"arch": amd_arch(native.compute_capability), "hip": hip}
-        facts["rocm"] = installed_rocm() or hip
+        facts["rocm"] = rocm_release(hip)
     return facts

@@ -1,7 +1,8 @@
 """What a probe can learn of a GPU, of its driver, and of the libraries behind TensorFlow.
 
 TensorFlow tells only the versions that it was built against, and no AMD architecture. But it runs
-on GPUs only under Linux, and loads the vendor's libraries as it lists them. So they can be asked.
+on GPUs only under Linux, where the vendor's libraries can be found and asked. It loads NVIDIA's as
+it lists the GPUs, but of AMD's it may load only HIP's until an op needs another.
 """
 
 from __future__ import annotations
@@ -14,10 +15,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ...devices.facts import hip_version, installed_rocm, nvidia_facts, release
-from ...devices.versions import driver_version, library_versions
+from ...devices.facts import hip_version, nvidia_facts, release
+from ...devices.versions import driver_version, library_versions, loaded_library, rocm_release
 
-_MEMORY_MAP = Path("/proc/self/maps")
 _AMD_NODES = Path("/sys/class/kfd/kfd/topology/nodes")
 
 
@@ -43,7 +43,7 @@ def _rocm_facts() -> dict[str, Any]:
         hip = hip_version(number.value)
     readers = {name: partial(_from_text, name) for name in ("rocblas", "rocfft", "rocsolver")}
     versions = library_versions(miopen=_miopen, hipsparse=_hipsparse, **readers)
-    return {"arch": _amd_arch(), "hip": hip, "rocm": installed_rocm() or hip, **versions}
+    return {"arch": _amd_arch(), "hip": hip, "rocm": rocm_release(hip), **versions}
 
 
 def _amd_arch() -> str | None:
@@ -60,11 +60,13 @@ def _amd_arch() -> str | None:
 
 
 def _loaded(library: str) -> Any:
-    """The copy that this process has loaded; the search path may lead to another."""
-    path = re.search(rf" (/.*/lib{library}\.so[.\d]*)$", _MEMORY_MAP.read_text(), re.M)
+    """The copy that TensorFlow has loaded, or else the one that lies beside its HIP library."""
+    path = loaded_library(library)
+    if path is None and (hip := loaded_library("amdhip64")):
+        path = min(hip.parent.glob(f"lib{library}.so*"), default=None)
     if path is None:
         raise FileNotFoundError(f"lib{library} is not loaded")
-    return ctypes.CDLL(path[1])
+    return ctypes.CDLL(str(path))
 
 
 def _succeeded(status: int) -> None:

@@ -9,7 +9,7 @@ from functools import partial, wraps
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from ...devices.facts import amd_arch, gpu_precisions, nvidia_facts
+from ...devices.facts import amd_arch, gpu_precisions, nvidia_facts, rocm_of_hip
 from ...devices.library import SAMPLE, Library, NoDeviceError, verify_doubled
 from ...devices.settings import GlobalSetting
 from ...devices.versions import driver_version, library_versions
@@ -227,7 +227,7 @@ def _rocm_facts(torch: Any) -> dict[str, Any] | None:
     facts["driver"] = driver_version("rocm")
     hip = torch.version.hip.partition("-")[0]
     # The wheels bring their own ROCm, so the system's release says nothing about them.
-    rocm = getattr(torch.version, "rocm", None) or hip
+    rocm = getattr(torch.version, "rocm", None) or rocm_of_hip(hip)
     return {**facts, "arch": amd_arch(properties.gcnArchName), "hip": hip, "rocm": rocm}
 
 

@@ -17,9 +17,8 @@ from ...model.status import Outcome
 from ...results import decode_cell
 from ...results.meanings import reordered
 from .. import compat
-from ..config.project import GPU_PLATFORMS, project_of
+from ..config.project import project_of
 from ..events import Collected
-from ..run.last_words import ENDED_WHILE_SHRINKING
 from ..run.recording import Recorder
 from ..run.running import add_rerun_command, junit_properties
 from . import hosts
@@ -47,10 +46,7 @@ class Fleet:
         self._project.check_timings()
         # A machine with no GPU may well drive hosts that have one.
         local = any(is_local(execnet.XSpec(tx.rpartition("*")[2])) for tx in config.option.tx)
-        gpus = [d for d in (self._project.present if local else ()) if d.platform in GPU_PLATFORMS]
-        self._gpus_here = max(
-            (int(d.facts["count"]) for d in gpus if "count" in d.facts), default=None
-        )
+        self._devices_here = self._project.present if local else ()
         self._recorder = Recorder(self._project, probes_here=local)
         self._recorder.unrun = lambda missing: self._unrun
         config.pluginmanager.register(self._recorder, "devmatrix-listener")
@@ -66,7 +62,7 @@ class Fleet:
         self._asked_for_unrun = self._any_crashed = False
 
     def prepare(self, gateway: Any, specs: Sequence[Any]) -> None:
-        hosts.prepare(gateway, specs, self._project.settings.gpus_per_worker, self._gpus_here)
+        hosts.prepare(gateway, specs, self._project.settings.gpus_per_worker, self._devices_here)
 
     def receive(self, node: Any, kind: str, content: Any) -> object:
         match kind:
@@ -78,9 +74,7 @@ class Fleet:
                 self._collected(node, decode_collected(content))
             case "started":
                 record, rerun = decode_cell(content[0]), content[1]
-                # The clocks run on when a cell is announced again.
-                self._running.setdefault(node, _Running(record, rerun, time.monotonic()))
-                self._running[node].record = record
+                self._running[node] = _Running(record, rerun, time.monotonic())
                 self._recorder.started(record, rerun)
             case "armed" if node in self._running:
                 self._running[node].limit, self._running[node].armed = content, time.monotonic()
@@ -89,6 +83,8 @@ class Fleet:
                 self._running.pop(node, None)
                 self._last_finished[node] = record.id
                 self._recorder.finished(record)
+            case "doubts":
+                return self._recorder.settled_by(decode_cell(content))
             case "retired":
                 self._retired[node] = (content[0], list(map(tuple, content[1])))
             case "aborted":
@@ -152,8 +148,6 @@ class Fleet:
             assert record.failure is not None
             self._recorder.finished(record)
             message = f"{report.longrepr}: {record.failure.message}"
-            if record.outcome is Outcome.FAILED:
-                message = f"{record.failure.message}\n\n{ENDED_WHILE_SHRINKING}"
             location = (report.location[0], None, cell_id.partition("::")[2].replace("::", "."))
             call = pytest.TestReport(
                 report.nodeid, location, {}, "failed", message, "call", node=node
@@ -174,8 +168,6 @@ class Fleet:
             return CellRecord(cell_id, None, Outcome.CRASHED, failure=failure)
         now = time.monotonic()
         seconds = now - running.began
-        if running.record.outcome is Outcome.FAILED:
-            return replace(running.record, seconds=seconds)
         if running.limit and now - running.armed >= running.limit - _CLOCK_SLACK_SECONDS:
             message = f"it hung, and its process was ended after {running.limit:g} s"
             failure = Failure(FailureKind.TIMEOUT, message)

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...backends import worker_environment
-from ...devices.visibility import gpu_slices
+from ...devices.visibility import LISTS, gpu_slices
+from ...model.device import DeviceInfo
 from ...model.errors import BadInputError
 from .specs import is_local
 
 _SURVEY = """
 import importlib.util, os
-wanted = {k: v for k, v in os.environ.items() if k.endswith("_VISIBLE_DEVICES") or k in %r}
+wanted = {k: v for k, v in os.environ.items() if k in %r}
 channel.send((importlib.util.find_spec("pytest_devmatrix") is not None, wanted))
 os.environ.update(channel.receive())
 """
@@ -26,11 +27,14 @@ def host_of(spec: Any) -> str:
 
 
 def prepare(
-    gateway: Any, specs: Sequence[Any], gpus_per_worker: int | None, gpus_here: int | None
+    gateway: Any,
+    specs: Sequence[Any],
+    gpus_per_worker: int | None,
+    devices_here: Sequence[DeviceInfo],
 ) -> None:
     """Check that the host has the plugin, and set the worker's environment."""
     spec, defaults = gateway.spec, worker_environment()
-    channel = gateway.remote_exec(_SURVEY % (list(defaults),))
+    channel = gateway.remote_exec(_SURVEY % ([*LISTS, *defaults],))
     has_plugin, inherited = channel.receive()
     changes = {name: value for name, value in defaults.items() if name not in inherited}
     try:
@@ -40,7 +44,7 @@ def prepare(
         if gpus_per_worker is not None:
             # A replacement has the very spec of the worker that died, and so gets its GPUs.
             neighbours = [id(other) for other in specs if host_of(other) == host_of(spec)]
-            present = gpus_here if is_local(spec) else None
+            present = devices_here if is_local(spec) else ()
             slices = gpu_slices(inherited, gpus_per_worker, len(neighbours), present=present)
             changes |= slices[neighbours.index(id(spec))]
     except BadInputError as error:

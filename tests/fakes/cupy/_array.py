@@ -86,12 +86,25 @@ def matmul(a, b):
         if fake.is_hip and a.size * b.size > a.shape[-1] ** 2:
             # cupy_hipblas.h throws a C++ exception that nothing catches.
             os.abort()
+    is_batched = max(a.ndim, b.ndim) > 2
     if dtype.itemsize == 2:
-        return numpy.matmul(a.astype("float32"), b.astype("float32")).astype(dtype)
+        a, b = a.astype("float32"), b.astype("float32")
+        # A batch is multiplied in float32. 16 is cuBLAS's flag that forbids 16-bit reductions.
+        if is_batched or fake.is_hip or fake.math_mode & 16:
+            return numpy.matmul(a, b).astype(dtype)
+        return split_product(a, b, dtype)
+    # Only a single product reads the compute type. 3 is cuBLAS's own mode for TF32.
     tf32 = _routines_linalg.get_compute_type("float32") == _routines_linalg.COMPUTE_TYPE_TF32
+    tf32 = (tf32 and not is_batched) or fake.math_mode & 15 == 3
     if tf32 and not fake.is_hip and dtype in ("float32", "complex64"):
         a, b = _as_tf32(a.astype(dtype, order="C")), _as_tf32(b.astype(dtype, order="C"))
     return numpy.matmul(a, b)
+
+
+def split_product(a, b, dtype):
+    """As cuBLAS may: a long sum is split, and its parts are rounded and added up in `dtype`."""
+    parts = numpy.array_split(numpy.arange(len(b)), min(8, len(b) // 64 + 1))
+    return functools.reduce(numpy.add, (numpy.matmul(a[..., k], b[k]).astype(dtype) for k in parts))
 
 
 def _as_tf32(x):

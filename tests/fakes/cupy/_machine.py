@@ -49,6 +49,7 @@ class Machine:
         self.current = 0
         self.synchronizations = 0
         self.compute_type = self.allocator = None
+        self.math_mode = 0
         self._count = None
         self._sticky = self._pending = None
 

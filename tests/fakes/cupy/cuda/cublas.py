@@ -1,7 +1,8 @@
-"""cuBLAS's triangular solves and batched LU, by BLAS and LAPACK."""
+"""cuBLAS's math mode, and its triangular solves and batched LU, by BLAS and LAPACK."""
 
 import numpy
 
+from .._machine import fake
 from ._pointers import matrix, typed, vector
 from .cusolver import _getrf, _getrs
 
@@ -13,6 +14,18 @@ CUBLAS_SIDE_LEFT = 0
 
 class CUBLASError(RuntimeError):
     pass
+
+
+def getMathMode(handle):
+    if fake.is_hip:
+        raise CUBLASError("HIPBLAS_STATUS_NOT_SUPPORTED")
+    return fake.math_mode
+
+
+def setMathMode(handle, mode):
+    getMathMode(handle)
+    fake.touch()
+    fake.math_mode = mode
 
 
 def _trsm(dtype, handle, side, fill, trans, diag, m, n, alpha, a, lda, b, ldb):

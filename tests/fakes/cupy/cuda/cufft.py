@@ -4,6 +4,7 @@ import numpy
 from numpy.lib.stride_tricks import as_strided
 
 from .._array import array, on_device
+from .._machine import fake
 
 CUFFT_FORWARD, CUFFT_INVERSE = -1, 1
 CUFFT_R2C, CUFFT_C2R, CUFFT_C2C = 0x2A, 0x2C, 0x29
@@ -18,6 +19,10 @@ _OUTPUT = {
 }
 
 
+class CuFFTError(RuntimeError):
+    pass
+
+
 def get_current_plan():
     return None
 
@@ -30,6 +35,9 @@ class _Plan:
 
     @on_device
     def fft(self, a, out, direction):
+        # cuFFT wants real input to be aligned as complex numbers are.
+        if a.dtype.kind == "f" and a.ctypes.data % (2 * a.itemsize) and not fake.is_hip:
+            raise CuFFTError("CUFFT_INVALID_VALUE")
         x, y = self.signals(a, out)
         axes = range(1, x.ndim)
         if x.dtype.kind == "f":
