@@ -124,6 +124,9 @@ class Backend:
     def check(self, device: Device) -> None:
         """Raise if the device no longer works. Called after each cell, so keep it small."""
 
+    def release_memory(self, device: Device) -> None:
+        """Give back the freed memory that the library keeps. Called after a huge array is freed."""
+
     # The rest serves the built-in suite.
 
     def kernel(self, device: Device, op: str) -> Kernel | None:

@@ -113,7 +113,7 @@ def _wanted_of_method(backend: Backend, name: str, member: str) -> str | None:
         # Reading it might load the library.
         return f"{wanted}, not a property"
     method = getattr(backend, name)
-    if not callable(method) or isinstance(method, type):
+    if not callable(method):
         return f"{wanted}, not {method!r:.60}"
     if inspect.iscoroutinefunction(method) or inspect.isasyncgenfunction(method):
         return f"{wanted} that is not async"

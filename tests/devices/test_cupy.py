@@ -159,6 +159,11 @@ def test_a_dead_gpu_fails_the_check_but_not_the_restoring(gpu, cupy):
             gpu.check()
 
 
+def test_freed_memory_can_be_given_back(gpu, cupy):
+    gpu.member("release_memory")()
+    assert cupy.fake.releases == 1
+
+
 def test_an_asynchronous_error_is_raised_once(gpu, cupy):
     cupy.fake.fail_at_sync()
     with pytest.raises(RuntimeError, match="InvalidValue"):

@@ -36,7 +36,7 @@ def yields(self, *arguments):
 
 @pytest.mark.parametrize("member", METHODS)
 @pytest.mark.parametrize(
-    "value", ["6.1", None, {"a": 1}, dict, property(), lambda self, a, b, c, d, e: None]
+    "value", ["6.1", None, {"a": 1}, property(), lambda self, a, b, c, d, e: None]
 )
 def test_each_method_must_be_one_that_takes_its_arguments(member, value):
     assert f"its {member!r} must be a method {member}(self" in refusal(**{member: value})

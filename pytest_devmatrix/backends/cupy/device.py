@@ -129,6 +129,12 @@ class CuPy(Library):
         with device.native:
             _add(cupy)
 
+    def release_memory(self, device: Device) -> None:
+        import cupy
+
+        with device.native:
+            cupy.get_default_memory_pool().free_all_blocks()
+
     def kernel(self, device: Device, op: str) -> Kernel | None:
         from .kernels import KERNELS
 

@@ -121,6 +121,9 @@ class Mlx(Library):
     def check(self, device: Device) -> None:
         _add(device.xp, device.native)
 
+    def release_memory(self, device: Device) -> None:
+        device.xp.clear_cache()
+
     def kernel(self, device: Device, op: str) -> Kernel | None:
         from .kernels import KERNELS
 

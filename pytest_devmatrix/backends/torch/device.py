@@ -167,6 +167,12 @@ class Torch(Library):
 
         _add(torch, device.native)
 
+    def release_memory(self, device: Device) -> None:
+        import torch
+
+        if device.native.type != "cpu":
+            getattr(torch, device.native.type).empty_cache()
+
     def kernel(self, device: Device, op: str) -> Kernel | None:
         from .kernels import KERNELS
 

@@ -24,6 +24,7 @@ Faults are switched from inside a test, through ``cupy.fake``:
     cupy.fake.fail_at_sync()     an error that the next synchronisation raises, once
     cupy.fake.reset()            a healthy machine again, read anew from the environment
     cupy.fake.synchronizations   how many there have been
+    cupy.fake.releases           how often the memory pool has been emptied
 """
 
 import os
@@ -82,6 +83,16 @@ can_cast, promote_types = _of_dtypes(numpy.can_cast), _of_dtypes(numpy.promote_t
 @on_device
 def shares_memory(a, b, max_work=None):
     return numpy.may_share_memory(a, b)
+
+
+class _MemoryPool:
+    def free_all_blocks(self):
+        fake.touch()
+        fake.releases += 1
+
+
+def get_default_memory_pool():
+    return _MemoryPool()
 
 
 def fuse(function=None, **options):

@@ -47,7 +47,7 @@ class Machine:
         self.properties = _GPUS.get(self.kind, _GPUS["cuda"])
         self.is_hip = "gcnArchName" in self.properties
         self.current = 0
-        self.synchronizations = 0
+        self.synchronizations = self.releases = 0
         self.compute_type = self.allocator = None
         self.math_mode = 0
         self._count = None
