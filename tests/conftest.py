@@ -13,6 +13,7 @@ for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
 @pytest.fixture(autouse=True)
 def _inner_runs_inherit_no_plugin_and_no_worker(monkeypatch):
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    monkeypatch.delenv("DEVMATRIX_STRICT_BUILTIN", raising=False)
     for name in ("WORKER", "WORKER_COUNT", "TESTRUNUID"):
         monkeypatch.delenv(f"PYTEST_XDIST_{name}", raising=False)
 

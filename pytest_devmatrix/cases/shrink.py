@@ -35,8 +35,6 @@ class Attempt(Enum):
     FAILED_ALIKE = auto()
     TOLD_NOTHING = auto()
     """It may not be made, or it failed in another way."""
-    ENDED_THE_SEARCH = auto()
-    """No further call can be made: this one used up the time, or broke the device."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +43,7 @@ class Shrunk:
     passes_with: Mapping[str, Any]
     """Each size, option, view or regime whose next simpler value passes, with that value."""
     is_complete: bool
-    """False if the calls or the seconds ran out, or a call ended the search."""
+    """False if the calls or the seconds ran out."""
 
 
 def shrink(
@@ -138,8 +136,6 @@ class _Shrinker:
         if len(self._known) >= MOST_CALLS or self._is_late():
             raise _SpentError
         self._known[spec.id] = self._attempt(spec)
-        if self._known[spec.id] is Attempt.ENDED_THE_SEARCH:
-            raise _SpentError
         if self._known[spec.id] is not Attempt.FAILED_ALIKE:
             return False
         self.best = spec

@@ -47,8 +47,8 @@ class Cell:
     options: Mapping[str, object] = field(default_factory=dict)
     """The options of its case, and its ``view``."""
     may_pass: bool = False
-    """Its case was drawn, refitted or derived from the op's own. Whoever wrote a ``broken`` rule
-    may never have seen it, so a pass does not make the rule stale."""
+    """Its case was drawn. Whoever wrote a ``broken`` rule may never have seen it, so a pass is no
+    evidence that the rule is stale."""
 
     @property
     def is_drawn(self) -> bool:

@@ -21,7 +21,8 @@ from .collect.collecting import ambiguous_primary
 from .collect.marker import KnownNames
 from .config.project import Project, project_of
 from .config.stack import running_configs
-from .run.cell_run import BadQuestionError, CellRun, StaleRule, can_be_excused, stale_message
+from .run.cell_run import CellRun, can_be_mended, stale_message
+from .run.errors import BadQuestionError, can_be_excused
 from .run.running import Runner
 
 REFUSALS = (pytest.UsageError, BadQuestionError)
@@ -52,8 +53,8 @@ def supports(capability: str | None = None, **axes: object) -> bool:
 def expect(capability: str | None = None, **axes: object) -> Iterator[None]:
     """Excuse a failure of the block if a ``broken`` or ``flaky`` rule covers it, and go on.
 
-    A block that passes under a ``broken`` rule fails the test. Under a rule that skips, this is
-    `require`.
+    A ``broken`` rule is stale, and fails the test, if the block passes in every cell of the test.
+    Under a rule that skips, this is `require`.
     """
     __tracebackhide__ = True
     verdict, runner = _ask("expect", capability, axes)
@@ -70,14 +71,19 @@ def expect(capability: str | None = None, **axes: object) -> Iterator[None]:
             if runner is not None and verdict.status.expects_failure:
                 runner.health.synchronize()
     except BaseException as error:
-        if not can_be_excused(error) or verdict.excuse(error) is None:
-            raise
-        borne_out += verdict.rules
-        return
+        if run is not None and run.excuse_in_block(error, [verdict]):
+            return
+        if run is None and can_be_excused(error) and verdict.excuse(error):
+            return
+        raise
     if verdict.status is Status.BROKEN and _failed_subtests(run) == failed_subtests:
         broken = [rule for rule in verdict.rules if rule.status is Status.BROKEN]
-        if set(broken).isdisjoint(borne_out[since:]):
-            raise StaleRule(stale_message("the block under expect()", broken), pytrace=False)
+        if not set(broken).isdisjoint(borne_out[since:]):
+            return
+        if run is not None:
+            run.passed_under += broken
+        elif stale := list(filter(can_be_mended, broken)):
+            pytest.fail(stale_message("the block", stale), pytrace=False)
 
 
 def tolerance_factor() -> float:

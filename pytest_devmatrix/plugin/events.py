@@ -28,17 +28,16 @@ class Collected:
     """Empty if no results file is written."""
     files: Mapping[str, tuple[int, ...]] | None = None
     """As `RunRecord.files`. With it, `selected` counts only the tests of this shard's files."""
-    """A last line for the summary."""
 
 
 class Listener(Protocol):
     def collected(self, collected: Collected) -> None: ...
 
     def started(self, record: CellRecord, rerun: str) -> None:
-        """A cell is about to run. If its process dies, this is all that is known of it.
+        """A cell is about to run. If its process dies, this is all that is known of it."""
 
-        It is called again when shrinking begins, with the failure, and when shrinking ends.
-        """
+    def settled_by(self, record: CellRecord) -> list[str | None]:
+        """Those doubts of a running cell that the cells of all processes now prove."""
 
     def finished(self, record: CellRecord) -> None: ...
 

@@ -25,7 +25,7 @@ _MAX_VALUES = 6
 
 _EFFECTS = {
     Status.SUPPORTED: "runs, and must pass",
-    Status.BROKEN: "runs; a failure is expected, and a pass fails the run",
+    Status.BROKEN: "runs; a failure is expected, in at least one such cell of the test",
     Status.FLAKY: "runs; a failure is expected, and a pass is fine",
     Status.SKIP: "skipped on purpose",
     Status.UNSUPPORTED: "skipped; the device does not have this",

@@ -63,7 +63,7 @@ def test_supports_hears_only_rules_that_match_because_of_the_question(suite):
     ("rule", "block", "outcome", "goes_on"),
     [
         ("status: broken", "1 / 0", "passed", True),
-        ("status: broken", "pass", "failed", False),
+        ("status: broken", "pass", "failed", True),
         ("status: broken, raises: KeyError", "1 / 0", "failed", False),
         ("status: broken", "pytest.skip('own')", "skipped", False),
         ("status: broken", "raise unittest.SkipTest('own')", "skipped", False),

@@ -1,12 +1,6 @@
 """The smallest failing call, in a cell's failure."""
 
-import subprocess
-import sys
-from types import SimpleNamespace
-
 import pytest
-
-from pytest_devmatrix.results import encode_cell, read
 
 TESTS = """
     import numpy as np
@@ -113,13 +107,6 @@ def test_the_case_is_the_smaller_one_while_that_is_tried(suite):
     assert "afterwards 2x3000x3-positive 3000" in ran.text
 
 
-def test_it_leaves_the_test_time_to_fail(suite):
-    flags = ("-k", "2x3000x3", "-p", "timeout", "--timeout=4")
-    ran = run(suite, first="time.sleep(0.4)", flags=flags)
-    assert [cell["failure"]["kind"] for cell in ran.cells.values()] == ["assertion"]
-    assert "shrinking stopped at its limit" in ran.text
-
-
 def assert_the_failure_survived(ran, cell, *words):
     assert (cell["outcome"], cell["failure"]["kind"]) == ("failed", "assertion")
     for text in (cell["failure"]["message"], ran.text):
@@ -127,50 +114,35 @@ def assert_the_failure_survived(ran, cell, *words):
     assert all(word in ran.text for word in words), ran.text
 
 
-def test_the_failure_outlives_a_smaller_call_that_hangs(suite):
-    # The alarm is rung by hand, so that the test need not wait for it.
-    first = "a.shape[0] > 1 or __import__('signal').raise_signal(14)"
-    ran = run(suite, first=first, flags=("-k", "2x3000x3", "-p", "timeout", "--timeout=300"))
-    (cell,) = ran.cells.values()
-    assert_the_failure_survived(ran, cell, "time ran out in the case m1-k3000-n1", SMALLEST)
+ABORT = "os.abort()"
+# PyDLL keeps the GIL, and a blocked signal cannot interrupt the sleep.
+HANG = "(signal.pthread_sigmask(0, [14]), ctypes.PyDLL(None).sleep(600))"
+TIMEOUT = ("-p", "timeout", "--timeout=200", "--timeout-method=thread")
 
 
-def test_the_failure_outlives_a_smaller_call_that_kills_the_process(suite):
-    suite.tests(TESTS.format(first="a.shape[0] > 1 or os._exit(9)", marker=""))
+@pytest.mark.parametrize(
+    ("trouble", "flags"),
+    [(ABORT, ()), (ABORT, ("-p", "xdist", "-n", "1", *TIMEOUT)), (HANG, TIMEOUT)],
+    ids=["abort", "abort-xdist", "hang"],
+)
+def test_a_fatal_smaller_call_costs_no_test_and_not_the_status(suite, trouble, flags):
+    fatal = TESTS.format(first=f"a.shape[0] > 1 or {trouble}", marker="")
+    plain = TESTS.format(first="pass", marker="")
+    suite.tests(f"\n    import ctypes, signal{fatal}\n    def test_later(): pass")
+    suite.tests(plain.replace("test_it", "test_next"), "test_next.py")
     suite.matrix()
-    # Through pipes, which stay open until the message has been written.
-    flags = ["-p", "devmatrix", "--dm-results=results.jsonl", "-k", "2x3000x3"]
-    done = subprocess.run(
-        [sys.executable, "-m", "pytest", *flags], capture_output=True, text=True, check=False
-    )
-    ran = SimpleNamespace(status=done.returncode, text=done.stderr)
-    (killed,) = read(suite.path / "results.jsonl")
-    assert ran.status == 9 and killed.end is None and not killed.unfinished
-    (cell,) = map(encode_cell, killed.cells)
-    assert_the_failure_survived(ran, cell, "the smaller case was m1-k3000-n1", "--dm-no-shrink")
-
-
-def test_the_failure_outlives_a_worker_and_the_run_goes_on(suite):
-    suite.tests(
-        TESTS.format(first="a.shape[0] > 1 or os._exit(9)", marker="") + "    def test_z(): 0"
-    )
-    suite.matrix()
-    ran = suite.run_workers("-k", "2x3000x3 or test_z", count=1)
-    cell, later = ran.cells.values()
+    ran = suite.run("--tb=short", "-k", "2x3000x3 or test_later", *flags, process=True)
+    failed, later, _ = ran.cells.values()
     assert ran.status == 1 and later["outcome"] == "passed"
-    assert_the_failure_survived(ran, cell, "1 failed, 1 passed", "to rerun this test alone")
+    assert ran.of_kind("end")[0]["exit_status"] == 1
+    assert_the_failure_survived(ran, failed, "m1-k3000-n1-positive killed its process, or hung")
+    assert "it passes with: k=128" in lines(ran)
 
 
-def test_a_death_after_shrinking_is_not_taken_for_the_failure(suite):
-    ran = run(suite)
-    assert ["failed" in line for line in ran.of_kind("start")] == [False, True, False]
-
-
-@pytest.mark.parametrize("is_caught", [False, True])
-def test_a_smaller_call_that_breaks_the_device_fails_the_run(suite, is_caught):
+def test_a_smaller_call_that_breaks_the_device_costs_no_later_cell(suite):
     suite.npus()
-    suite.tests(f"""
-        import conftest, contextlib, numpy
+    suite.tests("""
+        import conftest, numpy
 
         conftest.Npu.namespace = lambda self, device: numpy
 
@@ -180,17 +152,35 @@ def test_a_smaller_call_that_breaks_the_device_fails_the_run(suite, is_caught):
 
         @pytest.mark.devmatrix(op="matmul", dtype="float32", only=[])
         def test_it(case):
-            with contextlib.suppress(*[AssertionError] * {is_caught}):
-                case.check(kernel)
+            case.check(kernel)
+
+        @pytest.mark.devmatrix
+        def test_later(device): pass
     """)
     suite.matrix(devices="[alpha]")
-    ran = suite.run("-k", "2x3000x3")
-    (cell,) = ran.cells.values()
-    assert ran.status == 1 and "m1-k3000-n1-positive: alpha-npu no longer works" in ran.text
-    if is_caught:
-        assert cell["outcome"] == "crashed"
-    else:
-        assert_the_failure_survived(ran, cell)
+    ran = suite.run("-k", "2x3000x3 or later")
+    cell, later = ran.cells.values()
+    assert later["outcome"] == "passed"
+    assert_the_failure_survived(ran, cell, "m1-k3000-n1-positive: alpha-npu no longer works")
+
+
+def test_the_other_process_takes_the_projects_options_and_spoils_no_file(suite):
+    suite.conftest("""
+        def pytest_addoption(parser): parser.addoption("--flavour")
+    """)
+    flags = ("-k", "2x3000x3 or later", "--flavour=x", "--junitxml=junit.xml", "--basetemp=tmp")
+    later = "\n    def test_later(tmp_path): (tmp_path / 'kept').touch()"
+    suite.tests(TESTS.format(first="pass", marker="") + later)
+    suite.matrix()
+    ran = suite.run("--tb=short", *flags)
+    assert len(lines(ran)) == 2 and len(ran.cells) == 2
+    assert "test_later" in (suite.path / "junit.xml").read_text()
+    assert list(suite.path.glob("tmp/*/kept"))
+
+
+def test_a_failure_that_needs_an_earlier_test_is_said_to_be_left_alone(suite):
+    first = "if not os.path.exists('ran'): open('ran', 'w').close()\n        else: return a @ b"
+    assert "not shrunk: the check did not fail again" in run(suite, first=first).text
 
 
 def test_it_needs_neither_a_flag_nor_a_matrix(suite):

@@ -66,9 +66,11 @@ class Rule:
 
     def covers(self, error: BaseException) -> bool:
         """Whether ``raises`` and ``match`` both allow this failure."""
-        if self.raises and not any(_is_instance(error, name) for name in self.raises):
-            return False
-        return self.allows_text(_text_of(error))
+        return (not self.raises or self.names(error)) and self.allows_text(_text_of(error))
+
+    def names(self, error: BaseException) -> bool:
+        """Whether ``raises`` has this error's class, or a base of it."""
+        return any(_is_instance(error, name) for name in self.raises)
 
     def allows_text(self, text: str) -> bool:
         """Whether ``match`` allows an error with this text. Raises `SlowMatchError`."""
@@ -158,10 +160,11 @@ class Verdict:
         lacks = [self.lacks] if self.lacks and self.status is Status.UNSUPPORTED else []
         return "; ".join([*map(str, self.deciding), *lacks])
 
-    def excuse(self, error: BaseException) -> Rule | None:
+    def excuse(self, error: BaseException, *, needs_raises: bool = False) -> Rule | None:
         """The ``flaky`` or else ``broken`` rule that expects this failure."""
+        rules = [rule for rule in self.rules if rule.raises or not needs_raises]
         for status in (Status.FLAKY, Status.BROKEN):
-            for rule in self.rules:
+            for rule in rules:
                 if rule.status is status and rule.covers(error):
                     return rule
         return None

@@ -179,7 +179,7 @@ def with_case(cell: Cell, spec: CaseSpec) -> Cell:
         sizes=spec.named_sizes,
         values=spec.values or USUAL_VALUES,
         options=spec.options_for_rules,
-        may_pass=not spec.is_listed,
+        may_pass=spec.is_drawn,
     )
 
 

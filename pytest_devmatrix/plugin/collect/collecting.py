@@ -10,7 +10,7 @@ import pytest
 
 from ...model.device import DeviceInfo
 from ...model.errors import BadInputError
-from ...model.node_ids import file_of
+from ...model.node_ids import file_of, function_of
 from ...model.records import Ask, ModuleRecord
 from ...model.status import Outcome
 from ..events import Collected, Listener
@@ -124,11 +124,12 @@ class Collecting:
         self._everything = []
         if project.trial is not None:
             self._keep(session, self._on_trial(session.items))
+        stand_ins = self._stop_for_broken_libraries(session.items)
         devices = (*project.present, *self._devices_of_unmarked(session.items))
         devices = tuple({device.name: device for device in devices}.values())
         job = project.job(project.present or devices)
         # What markers add leaves the job's name alone: shards may collect different files.
-        devices = tuple(dict.fromkeys((*devices, *project.in_use)))
+        devices = tuple(dict.fromkeys((*devices, *project.in_use, *stand_ins)))
 
         selected, fingerprint, shard_line = len(session.items), None, None
         sharding, files, meanings, roster = self._sharding, None, {}, ""
@@ -169,6 +170,32 @@ class Collecting:
             roster=roster,
             rule_warnings=tuple(of_rules),
         )
+
+    def _stop_for_broken_libraries(self, items: Sequence[pytest.Item]) -> list[DeviceInfo]:
+        """Raise if a test would run on one. Return the stand-ins whose cells are all skipped."""
+        project, cells = self._project, self._cells
+        primary = project.broken_primary
+        if not project.broken.devices:
+            return []
+        # With no rule and no device named, an unmarked test has nothing to do with any device.
+        uses_primary = bool(project.patterns or project.matrix.project_rules)
+        lost: dict[DeviceInfo, str] = {}
+        skipped: dict[DeviceInfo, None] = {}
+        for item in items:
+            cell = cells.cell_of(item)
+            on_primary = cell.device is project.primary and not cells.was_parametrized(item)
+            if cell.device in project.broken.devices:
+                # A stand-in has no version, so a rule's exceptions cannot be judged.
+                rules = project.matrix.verdict(cell).rules
+                if any(rule.status and rule.status.skips and not rule.unless for rule in rules):
+                    skipped[cell.device] = None
+                else:
+                    lost.setdefault(cell.device, function_of(cell.id))
+            elif primary is not None and on_primary and (cell.marked or uses_primary):
+                lost.setdefault(primary, function_of(cell.id))
+        if lost:
+            raise project.broken.error(lost, project.present)
+        return list(skipped)
 
     def _on_trial(self, items: Sequence[pytest.Item]) -> set[str]:
         trial = self._project.trial

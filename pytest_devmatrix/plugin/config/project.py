@@ -14,10 +14,11 @@ import pytest
 from ... import devices
 from ...devices import Absent, Backend, Device, Inventory
 from ...matrix import Matrix, load
-from ...model.device import RESERVED_PLATFORMS, DeviceInfo
+from ...model.device import ANY_ACCELERATOR, RESERVED_PLATFORMS, DeviceInfo
 from ...model.errors import BadInputError, unknown
 from ...ops import Registry
 from .. import compat
+from .broken import Broken
 from .settings import read_settings
 
 if TYPE_CHECKING:
@@ -53,6 +54,7 @@ class Project:
         """A local xdist worker replaces this, to share the controller's probe."""
         self.is_for_a_command = False
         """A command reads every backend's rules, and a run only those of the backends it uses."""
+        self.broken = Broken()
         self._asked: dict[object, set[object]] = {}
         self._of_markers: dict[str, Inventory] = {}
         self._devices: dict[DeviceInfo, Device] = {}
@@ -204,15 +206,20 @@ class Project:
         ]
 
     def offered(self, patterns: Sequence[str]) -> tuple[DeviceInfo, ...]:
-        """The devices for a test whose marker has these patterns."""
-        offered = self.present
-        for backend in self._unnamed if self.settings.assume is None else ():
+        """The devices for a test whose marker has these patterns, stand-ins for broken ones too."""
+        if self.settings.assume is not None:
+            return self.present
+        offered, inventories = self.present, [self.found]
+        for backend in self._unnamed:
             if _names(patterns, backend):
                 if backend.name not in self._of_markers:
                     found = devices.discover([backend], self.patterns, extra_facts=self._hook_facts)
                     seen = tuple(map(self._as_a_worker_sees, found.devices))
                     self._of_markers[backend.name] = replace(found, devices=seen)
                 offered += self._of_markers[backend.name].devices
+                inventories.append(self._of_markers[backend.name])
+        for inventory in inventories:
+            offered += tuple(self.broken.stand_ins(inventory, self.patterns, patterns))
         return offered
 
     def only_device(self, patterns: Sequence[str]) -> DeviceInfo:
@@ -292,6 +299,16 @@ class Project:
         accelerators = tuple(device for device in self.present if device.is_accelerator)
         host = tuple(device for device in self.present if device.name == "numpy-cpu")
         return accelerators or host or self._host()
+
+    @cached_property
+    def broken_primary(self) -> DeviceInfo | None:
+        """The stand-in that would be the device of unmarked tests, if its library worked."""
+        if self.settings.assume is not None:
+            return None
+        devices = (*self.present, *self.broken.stand_ins(self.found, self.patterns))
+        patterns = self.patterns or (ANY_ACCELERATOR,)
+        first = next((d for pattern in patterns for d in devices if d.matches(pattern)), None)
+        return first if first in self.broken.devices else None
 
     def _host(self) -> tuple[DeviceInfo, ...]:
         inventory = self.inventory(["numpy-cpu"])

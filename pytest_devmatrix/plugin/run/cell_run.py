@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-import unittest
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-
-import pytest
+from pathlib import Path
 
 from ...matrix import Rule, Verdict
-from ...matrix.verdicts.rules import SlowMatchError
-from ...model.arithmetic import VacuousBoundError, remedy_of, shortest
+from ...model.arithmetic import shortest
 from ...model.cell import Cell
+from ...model.doubts import Doubt, Sign
 from ...model.gauge import Gauge
-from ...model.records import LONGEST_MESSAGE, Ask, CellRecord, Failure, FailureKind
+from ...model.records import Ask, CellRecord, Failure
 from ...model.status import Outcome, Status, strongest
-from .. import compat
+from .errors import came_through_a_check, can_be_excused, holds_an_assertion, is_mistake
+
+STRICT_VARIABLE = "DEVMATRIX_STRICT_BUILTIN"
 
 # If a cell's phases or subtests end differently, it gets the outcome that comes last in this list.
 _GRAVITY = (
@@ -31,10 +32,6 @@ _GRAVITY = (
 )
 
 
-class StaleRule(pytest.fail.Exception):  # type: ignore[misc,name-defined]
-    """A block that a ``broken`` rule covers has passed. No rule excuses this."""
-
-
 @dataclass(slots=True)
 class CellRun:
     cell: Cell
@@ -43,6 +40,8 @@ class CellRun:
     verdicts: list[Verdict]
     """The verdicts for the whole cell: its own, and one for each ``require``."""
     gauge: Gauge
+    path: Path
+    """The test's file."""
     asks: list[Ask] = field(default_factory=list)
     outcome: Outcome = Outcome.NOT_RUN
     failure: Failure | None = None
@@ -57,8 +56,15 @@ class CellRun:
     """A report that is made while this holds is a subtest's."""
     late_error: Exception | None = None
     """The error of work that the test left queued on a device."""
-    lost_device: str | None = None
-    """What to say of a device that stopped working in a call that shrinking made."""
+    failed_checks: list[Exception] = field(default_factory=list)
+    is_shrinkable: bool = False
+    unjudged: str | None = None
+    """Why a check could not judge its result."""
+    holding_the_case: set[str] = field(default_factory=lambda: {"case"})
+    """The fixtures that were given the case, directly or not."""
+    may_check_late: bool = False
+    """Whether a teardown has the case, and so may yet check it."""
+    skipped_subtest: bool = False
     failed_subtests: int = 0
     excused_subtest: Rule | None = None
     subtest: Verdict | None = None
@@ -69,6 +75,9 @@ class CellRun:
     """The verdicts of the ``expect`` blocks that are open."""
     borne_out: list[Rule] = field(default_factory=list)
     """The rules of each block that excused a failure. A pass elsewhere does not make them stale."""
+    passed_under: list[Rule] = field(default_factory=list)
+    """The ``broken`` rules under which the cell, or one of its blocks, passed."""
+    doubts: list[Doubt] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self._set_gauge()
@@ -108,12 +117,41 @@ class CellRun:
             # A subtest cannot be skipped before it has run, so such a rule excuses it instead.
             if own.status.skips and own.deciding:
                 return own.deciding[0]
-        return next(filter(None, (verdict.excuse(error) for verdict in (own, *required))), None)
+        return self.excuse_among([own, *required], error)
 
-    def excuse_in_block(self, error: BaseException) -> Rule | None:
-        """For a subtest's failure, which never reaches the ``expect`` blocks around it."""
-        for verdict in reversed(self.blocks) if can_be_excused(error) else ():
-            if (rule := verdict.excuse(error)) is not None:
+    def excuse_among(self, verdicts: Sequence[Verdict], error: BaseException) -> Rule | None:
+        """The rule that expects this failure, or else a built-in one that expects another."""
+        rules = [r for v in verdicts for r in v.rules if r.status and r.status.expects_failure]
+        if not rules or not can_be_excused(error):
+            return None
+        mistake = is_mistake(error, self.path)
+        for verdict in verdicts:
+            if (rule := verdict.excuse(error, needs_raises=mistake)) is not None:
+                return rule
+        if mistake or any(map(can_be_mended, rules)):
+            return None
+        return next((rule for rule in rules if self._is_outdated_by(error, rule)), None)
+
+    def _is_outdated_by(self, error: BaseException, rule: Rule) -> bool:
+        """Whether the error is another way of refusing the call, and surely no wrong result."""
+        only_allows_a_miss = rule.status is Status.FLAKY and rule.raises == ("AssertionError",)
+        if only_allows_a_miss or holds_an_assertion(error):
+            return False
+        # Our checks report a wrong result as an AssertionError. Others, such as gradcheck, may not.
+        is_ours = self.cell.in_conformance_suite or came_through_a_check(error)
+        return is_ours or rule.names(error)
+
+    def accept(self, rule: Rule, error: BaseException) -> None:
+        """Note it if the rule that excuses this failure expects another."""
+        doubt = Doubt(Sign.BUILTIN_RAISED, rule.id)
+        if not can_be_mended(rule) and not rule.covers(error) and doubt not in self.doubts:
+            self.doubts.append(doubt)
+
+    def excuse_in_block(self, error: BaseException, blocks: Sequence[Verdict]) -> Rule | None:
+        """The rule of the innermost of these ``expect`` blocks that excuses the failure."""
+        for verdict in reversed(blocks):
+            if (rule := self.excuse_among([verdict], error)) is not None:
+                self.accept(rule, error)
                 self.borne_out += verdict.rules
                 return rule
         return None
@@ -147,11 +185,13 @@ class CellRun:
             arithmetic=None if declared is None else shortest(declared),
             unrecorded=tuple(sorted(self.unrecorded.union(self.before.unrecorded))),
             where=self.where,
+            doubts=tuple(self.doubts),
         )
 
 
-class BadQuestionError(ValueError):
-    """A misspelt capability or axis. No rule excuses this either."""
+def can_be_mended(rule: Rule) -> bool:
+    """A user cannot edit a built-in rule. Whoever can, says so with `STRICT_VARIABLE`."""
+    return not rule.builtin or os.environ.get(STRICT_VARIABLE, "") not in ("", "0")
 
 
 def cite(rule: Rule) -> str:
@@ -161,48 +201,3 @@ def cite(rule: Rule) -> str:
 def stale_message(what: str, rules: list[Rule]) -> str:
     cited = "".join(f"\n  {cite(rule)}" for rule in rules)
     return f"stale rule: {what} passed, but the matrix says it is broken; remove or narrow{cited}"
-
-
-def is_timeout(error: BaseException) -> bool:
-    """Also if the code under test has wrapped it in an exception of its own, or in a group."""
-    errors = [error]
-    for each in errors:
-        grouped = each.exceptions if isinstance(each, BaseExceptionGroup) else ()
-        for inner in (each.__cause__, each.__context__, *grouped):
-            if inner is not None and not any(inner is known for known in errors):
-                errors.append(inner)
-    return any(map(compat.is_timeout_alarm, errors))
-
-
-def can_be_excused(error: BaseException) -> bool:
-    """A failure of the code under test, not a skip, time-out, interruption or fixture's error."""
-    if isinstance(error, StaleRule | BadQuestionError | SlowMatchError | pytest.xfail.Exception):
-        return False
-    if isinstance(error, pytest.exit.Exception | pytest.UsageError | unittest.SkipTest):
-        return False
-    if isinstance(error, VacuousBoundError) or is_timeout(error) or compat.in_fixture(error):
-        return False
-    return isinstance(error, Exception | pytest.fail.Exception)
-
-
-def failure_of(error: BaseException) -> Failure:
-    if is_timeout(error):
-        kind = FailureKind.TIMEOUT
-    elif isinstance(error, AssertionError | pytest.fail.Exception):
-        kind = FailureKind.ASSERTION
-    else:
-        kind = FailureKind.EXCEPTION
-    try:
-        message = str(error).strip()
-    except Exception:
-        message = "(the exception could not be printed)"
-    return Failure(kind, _shortened(message), type(error).__name__, remedy_of(error))
-
-
-def _shortened(message: str) -> str:
-    """Both ends are kept: a message starts with what failed, and often ends with the cause."""
-    if len(message) < LONGEST_MESSAGE:
-        return message
-    kept = LONGEST_MESSAGE // 2 - 50
-    mark = f"[... {len(message) - 2 * kept:,} characters left out ...]"
-    return f"{message[:kept]}\n{mark}\n{message[-kept:]}"

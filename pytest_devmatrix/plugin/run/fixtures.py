@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import time
 from collections.abc import Generator
 from dataclasses import dataclass, field
@@ -111,8 +112,13 @@ class Fixtures:
     def pytest_fixture_setup(
         self, fixturedef: pytest.FixtureDef[Any], request: Any
     ) -> Generator[None, object, object]:
+        run = self._runner.current
+        if run is not None and not run.holding_the_case.isdisjoint(fixturedef.argnames):
+            run.holding_the_case.add(fixturedef.argname)
+            has_teardown = inspect.isgeneratorfunction(fixturedef.func)
+            run.may_check_late |= has_teardown or "request" in fixturedef.argnames
         ours = isinstance(getattr(request, "param", None), Device | NamespaceToken)
-        if fixturedef.scope == "function" or ours or self._runner.current is None:
+        if fixturedef.scope == "function" or ours or run is None:
             return (yield)
         wide = self._live[fixturedef] = _Wide(request, _device_of(self._runner.item))
         resolved = compat.fixtures_resolved(request)

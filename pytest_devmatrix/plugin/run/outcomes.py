@@ -9,9 +9,16 @@ from __future__ import annotations
 import pytest
 
 from ...matrix.verdicts.rules import SlowMatchError
+from ...model.arithmetic import VacuousBoundError
 from ...model.records import Failure, FailureKind
 from ...model.status import Outcome, Status
-from .cell_run import CellRun, StaleRule, cite, failure_of, is_timeout, stale_message
+from .cell_run import CellRun, cite
+from .errors import failure_of, is_timeout
+
+_NEVER_CHECKED = (
+    "the test takes a 'case' but never called case.check, so no kernel was judged; "
+    "call it, or skip with require() or pytest.skip()"
+)
 
 
 def judge(
@@ -30,23 +37,24 @@ def _judge(
 ) -> None:
     failure = None if error is None else failure_of(error)
     run.xfail_reason = getattr(report, "wasxfail", "").removeprefix("reason: ") or run.xfail_reason
-    if error is not None and report.skipped and hasattr(report, "wasxfail"):
-        # The suite's own xfail has excused it.
-        if isinstance(error, StaleRule):
-            fail(report, str(error))
+    if isinstance(error, VacuousBoundError) and run.in_call:
+        run.unjudged = str(error)
+        _skip(run, report, run.unjudged)
     elif error is not None and report.failed and report.when == "call" and excusing:
-        if run.in_call and (rule := run.excuse_in_block(error)) is not None:
+        # A subtest's failure never reaches the `expect` blocks around it.
+        if run.in_call and (rule := run.excuse_in_block(error, run.blocks)) is not None:
             # A failure that an `expect` block excuses does not change the cell's outcome.
             report.outcome, report.wasxfail = "skipped", cite(rule)
             return
         if (rule := run.excuse(error)) is not None:
+            run.accept(rule, error)
             report.outcome, report.wasxfail = "skipped", cite(rule)
             if run.in_call:
                 run.excused_subtest = rule
-    run.stale |= isinstance(error, StaleRule)
 
     if run.in_call:
         run.failed_subtests += report.failed
+        run.skipped_subtest |= report.skipped
         if report.failed or (report.skipped and hasattr(report, "wasxfail")):
             run.conclude(Outcome.FAILED if report.failed else Outcome.XFAILED, failure)
         return
@@ -54,6 +62,8 @@ def _judge(
         failure = _judge_a_pass(run, report, excusing)
     elif report.when == "call" and report.skipped and run.failed_subtests:
         _fail_for_subtests(run, report)
+    elif report.when == "teardown" and report.passed and _missed_its_last_chance(run):
+        failure = _fail_unchecked(report)
     conclude(run, report, failure)
 
 
@@ -74,22 +84,53 @@ def _judge_a_pass(run: CellRun, report: pytest.TestReport, excusing: bool) -> Fa
         _fail_for_subtests(run, report)
     elif run.excused_subtest is not None:
         report.outcome, report.wasxfail = "skipped", cite(run.excused_subtest)
-    elif run.outcome is Outcome.XFAILED or not excusing:
+    elif run.outcome is Outcome.XFAILED:
         pass
-    elif run.status is Status.BROKEN:
-        rules = run.rules_with(Status.BROKEN)
-        if borne_out := [rule for rule in rules if rule in run.borne_out]:
+    elif run.unjudged is not None:
+        _skip(run, report, run.unjudged)
+    elif _never_checked(run) and (reason := _why_no_check(run)) is not None:
+        _skip(run, report, f"case.check was not called: {reason}")
+    elif _never_checked(run) and not run.may_check_late:
+        return _fail_unchecked(report)
+    elif excusing and run.status.expects_failure:
+        broken = run.rules_with(Status.BROKEN)
+        borne_out = [rule for rule in broken if rule in run.borne_out]
+        if borne_out and run.status is Status.BROKEN:
             report.outcome, report.wasxfail = "skipped", cite(borne_out[0])
-            return None
-        if run.cell.may_pass:
-            report.wasxfail = cite(rules[0])
-            return None
-        run.stale = True
-        fail(report, stale_message("this test", rules))
-        return Failure(FailureKind.ASSERTION, str(report.longrepr))
-    elif run.status is Status.FLAKY:
-        report.wasxfail = cite(run.rules_with(Status.FLAKY)[0])
+        else:
+            report.wasxfail = cite(run.rules_with(run.status)[0])
+            run.passed_under += [] if borne_out or _never_checked(run) else broken
     return None
+
+
+def _never_checked(run: CellRun) -> bool:
+    return run.cell.values is not None and run.gauge.judged_under is None
+
+
+def _missed_its_last_chance(run: CellRun) -> bool:
+    has_passed = run.outcome in (Outcome.PASSED, Outcome.XPASSED)
+    return run.may_check_late and has_passed and _never_checked(run)
+
+
+def _why_no_check(run: CellRun) -> str | None:
+    """What kept the test from its check, if the matrix or a skip did."""
+    for ask in run.asks:
+        if ask.call == "supports" and ask.status is not Status.SUPPORTED:
+            return f"supports() was false, by {', '.join(ask.rules) or 'what the device lacks'}"
+    if run.borne_out:
+        return f"its expect() block failed first, as {cite(run.borne_out[0])}"
+    return "its subtests were skipped" if run.skipped_subtest else None
+
+
+def _fail_unchecked(report: pytest.TestReport) -> Failure:
+    fail(report, _NEVER_CHECKED)
+    return Failure(FailureKind.EXCEPTION, _NEVER_CHECKED, "NeverChecked")
+
+
+def _skip(run: CellRun, report: pytest.TestReport, reason: str) -> None:
+    line = (report.location[1] or 0) + 1
+    report.outcome, report.longrepr = "skipped", (str(run.path), line, f"Skipped: {reason}")
+    vars(report).pop("wasxfail", None)
 
 
 def _fail_for_subtests(run: CellRun, report: pytest.TestReport) -> None:

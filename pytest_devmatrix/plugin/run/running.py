@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
+import inspect
 import os
-import time
 import traceback
 from collections.abc import Callable, Container, Generator
 from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import pytest
 
@@ -26,10 +25,14 @@ from .. import compat
 from ..collect.cells import Cells, record_before_running
 from ..collect.collecting import Collecting
 from ..events import Listener
+from ..shrinking.requests import SHRINKABLE
 from . import outcomes
-from .cell_run import CellRun, failure_of
+from .cell_run import CellRun
+from .errors import died_with_its_thread
 from .fixtures import Fixtures
 from .health import Health
+from .host import Shrink
+from .settling import Settling
 
 
 class Runner:
@@ -40,7 +43,8 @@ class Runner:
         self.health = Health(self.project)
         self.item: pytest.Item | None = None
         self.current: CellRun | None = None
-        self.deadline: float | None = None
+        self.shrink: Shrink | None = None
+        self._settling = Settling(cells, listener)
         self.retire: Callable[[pytest.TestReport], None] | None = None
         """In a worker: ends the process, leaving the controller to log this teardown report."""
         self._cell_settings = ExitStack()
@@ -64,7 +68,8 @@ class Runner:
             run = self.current = self._begin(item)
             self.item, self._attempted, self._failure_logged = item, False, False
             if not run.before.status.skips and not self._device_is_broken(run):
-                self.announce(item, run)
+                known = replace(run.before, where=self._where(item))
+                self._listener.started(known, self._rerun_command(item, run))
                 if run.cell.marked:
                     self._warm_up(run.cell.device)
             result = yield
@@ -76,16 +81,8 @@ class Runner:
             raise pytest.UsageError(str(error)) from None
         finally:
             self._cell_settings.close()
-            self.item = self.current = self.deadline = None
+            self.item = self.current = None
         return result
-
-    def announce(self, item: pytest.Item, run: CellRun, error: Exception | None = None) -> None:
-        """Say what is known of the cell, in case the process dies: nothing, or that it failed."""
-        known = run.before
-        if error is not None:
-            known = replace(run.record(), outcome=Outcome.FAILED, failure=failure_of(error))
-        known = replace(known, where=self._where(item))
-        self._listener.started(known, self._rerun_command(item, run))
 
     def _warm_up(self, info: DeviceInfo) -> None:
         if info.name in self._warm:
@@ -99,15 +96,11 @@ class Runner:
         check_library(device)
         self._warm.add(info.name)
 
-    @pytest.hookimpl(optionalhook=True, tryfirst=True)
-    def pytest_timeout_set_timer(self, settings: Any) -> None:
-        self.deadline = time.monotonic() + settings.timeout
-
     def _begin(self, item: pytest.Item) -> CellRun:
         cell = self.cells.cell_of(item)
         verdict = self.project.matrix.verdict(cell)
         before = record_before_running(cell, verdict)
-        run = CellRun(cell, before, [verdict], Gauge())
+        run = CellRun(cell, before, [verdict], Gauge(), item.path)
         for required in self._of_module.get(file_of(cell.id), ()):
             run.apply(required)
         return run
@@ -158,8 +151,7 @@ class Runner:
         if self._attempted:
             # A plugin such as pytest-rerunfailures is trying again. The last attempt counts,
             # but it cannot mend a device.
-            is_lost = self.current.outcome is Outcome.CRASHED or self.current.lost_device
-            if is_lost and self.current.failure is not None:
+            if self.current.outcome is Outcome.CRASHED and self.current.failure is not None:
                 pytest.fail(self.current.failure.message, pytrace=False)
             self.current = self._begin(item)
         run, self._attempted = self.current, True
@@ -191,7 +183,7 @@ class Runner:
         self.fixtures.remember(ask, verdict)
 
     @pytest.hookimpl(wrapper=True, trylast=True)
-    def pytest_runtest_call(self) -> Generator[None, None, None]:
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
         __tracebackhide__ = True
         if (run := self.current) is None:
             return (yield)
@@ -201,13 +193,20 @@ class Runner:
         try:
             with nullcontext() if device is None else settings_restored(device):
                 yield
+            # pytest would only warn of it, or not even that.
+            for error in filter(died_with_its_thread, run.failed_checks):
+                raise error
         except UnsupportedError as lack:
             run.apply(Verdict.of((), run.cell.needs, str(lack)))
             raise compat.skip_at_test(str(lack)) from None
         except VacuousBoundError as vacuous:
-            raise compat.skip_at_test(str(vacuous)) from None
+            run.unjudged = str(vacuous)
+            raise compat.skip_at_test(run.unjudged) from None
         finally:
             run.in_call = False
+        if run.cell.values is not None and run.gauge.judged_under is None:
+            # The test may have left its check to a finalizer.
+            run.may_check_late |= "request" in inspect.signature(item.obj).parameters  # type: ignore[attr-defined]
         if run.cell.marked:
             try:
                 self.health.synchronize()
@@ -245,10 +244,8 @@ class Runner:
             outcomes.judge(run, report, error, excusing=not item.config.option.runxfail)
             if late is not None:
                 outcomes.judge_late_error(run, report, late)
-            if run.lost_device and report.when == "call" and not (report.failed or run.in_call):
-                # The test caught its failure, but later cells cannot run, and the run must fail.
-                outcomes.fail(report, run.lost_device)
-                run.conclude(Outcome.CRASHED, Failure(FailureKind.CRASH, run.lost_device))
+            if report.when == "call" and not run.in_call:
+                self._settling.settle(item, run, report)
         else:
             shown = report.longreprtext if error is not None and not report.passed else ""
             outcomes.fail(report, f"{shown}\n\n{broken}".strip())
@@ -259,6 +256,8 @@ class Runner:
             run.where = self._where(item, error)
         if report.failed and not run.in_call:
             add_rerun_command(report, self._rerun_command(item, run))
+            if run.is_shrinkable and report.when == "call":
+                setattr(report, SHRINKABLE, run.cell.id)
         if report.when == "teardown" and not run.in_call:
             report.user_properties += junit_properties(run.before.device, run.rule_ids)
             if self.retire is not None and self.health.broken_by:

@@ -1,0 +1,145 @@
+"""Telling errors apart: which a rule may excuse, and whose fault each is."""
+
+from __future__ import annotations
+
+import dis
+import re
+import unittest
+from pathlib import Path
+from types import TracebackType
+
+import pytest
+
+from ...matrix.verdicts.rules import SlowMatchError
+from ...model.arithmetic import VacuousBoundError, remedy_of
+from ...model.errors import BadInputError
+from ...model.records import LONGEST_MESSAGE, Failure, FailureKind
+from ...model.secrets import mask
+from .. import compat
+
+_SLIPS = (NameError, AttributeError, ImportError, SyntaxError, KeyError)
+# How Python words a call that does not fit. Other TypeErrors may be a library's refusal of a dtype.
+_BAD_CALL = re.compile(
+    r"\(\) (missing \d+ required|takes .*argument|got (an unexpected|multiple values|some posit))"
+    r"|object is not (callable|subscriptable|iterable)|cannot unpack non-iterable"
+)
+_CHECKING = ("pytest_devmatrix.cases.", "pytest_devmatrix.judge.", "pytest_devmatrix.model.")
+_TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py|conftest\.py")
+
+
+class BadQuestionError(ValueError):
+    """A misspelt capability or axis. No rule excuses this."""
+
+
+def _with_causes(error: BaseException) -> list[BaseException]:
+    """The error, and those that it wraps or groups."""
+    errors = [error]
+    for each in errors:
+        grouped = each.exceptions if isinstance(each, BaseExceptionGroup) else ()
+        for inner in (each.__cause__, each.__context__, *grouped):
+            if inner is not None and not any(inner is known for known in errors):
+                errors.append(inner)
+    return errors
+
+
+def _steps(error: BaseException) -> list[TracebackType]:
+    """Its traceback, from the outermost frame to the one that raised it."""
+    steps, step = [], error.__traceback__
+    while step is not None:
+        steps.append(step)
+        step = step.tb_next
+    return steps
+
+
+def _module(step: TracebackType) -> str:
+    return str(step.tb_frame.f_globals.get("__name__"))
+
+
+def is_timeout(error: BaseException) -> bool:
+    """Also if the code under test has wrapped it in an exception of its own, or in a group."""
+    return any(map(compat.is_timeout_alarm, _with_causes(error)))
+
+
+def can_be_excused(error: BaseException) -> bool:
+    """A failure of the test's call, not a skip, time-out, interruption or fixture's error."""
+    if isinstance(error, BadQuestionError | SlowMatchError | pytest.xfail.Exception):
+        return False
+    if isinstance(error, pytest.exit.Exception | pytest.UsageError | unittest.SkipTest):
+        return False
+    if isinstance(error, VacuousBoundError) or is_timeout(error) or compat.in_fixture(error):
+        return False
+    return isinstance(error, Exception | pytest.fail.Exception)
+
+
+def holds_an_assertion(error: BaseException) -> bool:
+    """Whether it is a failed assertion, or was raised because of one."""
+    return any(isinstance(e, AssertionError | pytest.fail.Exception) for e in _with_causes(error))
+
+
+def came_through_a_check(error: BaseException) -> bool:
+    return any(_module(step).startswith(_CHECKING[0]) for step in _steps(error))
+
+
+def died_with_its_thread(error: BaseException) -> bool:
+    """Whether it ended a thread, or a task whose result nobody has asked for."""
+    return any(_module(s) in ("threading", "concurrent.futures.thread") for s in _steps(error)[:1])
+
+
+def is_mistake(error: BaseException, test_file: Path) -> bool:
+    """Whether the test's own code is at fault, so that the error says nothing of the device.
+
+    That is a name, attribute, key or module that does not exist, a call with the wrong arguments,
+    or an argument or op that our checks refuse. An error that the test raises itself is none.
+    """
+    if isinstance(error, BadInputError):
+        return True
+    if isinstance(error, BaseExceptionGroup):
+        return any(is_mistake(inner, test_file) for inner in error.exceptions)
+    steps = _steps(error)
+    # These look a name up for their caller.
+    while steps and (
+        steps[-1].tb_frame.f_code.co_name in ("__getattr__", "__getattribute__")
+        or _module(steps[-1]).startswith(("importlib", "_frozen_importlib", "_pytest.assertion"))
+    ):
+        steps.pop()
+    own = [n for n, step in enumerate(steps) if _is_test_code(step, test_file)]
+    if not own:
+        return False
+    last, beyond = steps[-1], steps[own[-1] + 1 :]
+    is_deliberate = dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
+    if beyond:
+        in_a_check = all(_module(step).startswith(_CHECKING) for step in beyond)
+        return in_a_check and is_deliberate and isinstance(error, TypeError | ValueError)
+    is_bad_call = isinstance(error, TypeError) and bool(_BAD_CALL.search(str(error)))
+    return not is_deliberate and (isinstance(error, _SLIPS) or is_bad_call)
+
+
+def _is_test_code(step: TracebackType, test_file: Path) -> bool:
+    """A test file, a ``conftest.py``, or a helper in the test's own folder of tests."""
+    file = Path(step.tb_frame.f_code.co_filename)
+    folder = next((each for each in test_file.parents[:3] if each.name in ("test", "tests")), None)
+    is_helper = folder is not None and file.is_relative_to(folder)
+    return file == test_file or is_helper or bool(_TEST_FILE.fullmatch(file.name))
+
+
+def failure_of(error: BaseException) -> Failure:
+    if is_timeout(error):
+        kind = FailureKind.TIMEOUT
+    elif isinstance(error, AssertionError | pytest.fail.Exception):
+        kind = FailureKind.ASSERTION
+    else:
+        kind = FailureKind.EXCEPTION
+    try:
+        message = str(error).strip()
+    except Exception:
+        message = "(the exception could not be printed)"
+    return Failure(kind, _shortened(mask(message)), type(error).__name__, remedy_of(error))
+
+
+def _shortened(message: str) -> str:
+    """Both ends are kept: a message starts with what failed, and often ends with the cause."""
+    if len(message) < LONGEST_MESSAGE:
+        return message
+    kept = LONGEST_MESSAGE // 2 - 50
+    mark = f"[... {len(message) - 2 * kept:,} characters left out ...]"
+    return f"{message[:kept]}\n{mark}\n{message[-kept:]}"

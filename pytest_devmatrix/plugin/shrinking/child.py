@@ -1,0 +1,172 @@
+"""The plugin of the process that shrinks. It runs as a trial of the failed cells.
+
+Any call may be its last, so before each one it writes down what is to be said in that event.
+"""
+
+from __future__ import annotations
+
+import faulthandler
+import json
+import os
+import time
+import warnings
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from ...cases import CaseSpec
+from ...cases.calls import FailedCheck
+from ...cases.shrink import Attempt, shrink, way_of
+from ...devices import Inventory
+from ...model.gauge import Gauge, using
+from ..activation import runner_of
+from ..collect.parametrize import CaseToken, case_axes
+from ..config.project import project_of
+from ..run.cell_run import CellRun
+from ..run.failures import will_fail
+from ..run.host import SaveSmallest
+from ..run.running import Runner
+from .parent import DEVICES, JOURNAL
+from .requests import MOST_IN_A_TEST
+
+# A smaller call has hung once it has taken this long, and twice as long as the failed cell did.
+_PATIENCE_SECONDS = 5.0
+
+# Beyond a trial's: options that would start other processes, or touch the real run's files.
+_OPTIONS: dict[str, object] = {
+    **dict.fromkeys(("distload", "forked", "cacheclear", "clean_alluredir"), False),
+    **dict.fromkeys(("dm_results", "dm_gpus_per_worker", "allure_report_dir"), None),
+    "numprocesses": 0,
+    "dist": "no",
+    "tx": [],
+    "reruns": 0,
+    "tbstyle": "no",
+}
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_cmdline_main(config: pytest.Config) -> Generator[None, object, object]:
+    for name, value in _OPTIONS.items():
+        if hasattr(config.option, name):
+            setattr(config.option, name, value)
+    return (yield)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_configure(config: pytest.Config) -> None:
+    found = json.loads(Path(config.option.dm_trial).with_name(DEVICES).read_text())
+    project_of(config).probe = lambda: Inventory.from_json(found)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_sessionstart(session: pytest.Session) -> None:
+    runner = runner_of(session.config)
+    assert runner is not None
+    session.config.pluginmanager.register(_Child(runner), "devmatrix-shrinking-child")
+
+
+@pytest.hookimpl(optionalhook=True, tryfirst=True)
+def pytest_timeout_set_timer() -> bool:
+    """The test's own time-out does not allow for shrinking, which has deadlines of its own."""
+    return True
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_sessionfinish() -> Generator[None, None, None]:
+    """Leave before any plugin can write this run's report over the real one."""
+    os._exit(0)
+    yield
+
+
+class _Child:
+    def __init__(self, runner: Runner) -> None:
+        project = runner.project
+        assert project.trial is not None and project.settings.trial is not None
+        self._runner, self._longest = runner, project.trial.timeout or _PATIENCE_SECONDS
+        self._journal = project.settings.trial.with_name(JOURNAL)
+        self._cell, self._check, self._began = "", 0, 0.0
+        runner.shrink = self._shrink
+
+    def _write(self, *lines: str) -> None:
+        with self._journal.open("a") as journal:
+            journal.write(json.dumps([self._cell, self._check, lines]) + "\n")
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, None, None]:
+        self._cell, self._check = self._runner.cells.ids.of(item), 0
+        self._began = time.monotonic()
+        self._write("not shrunk: the check did not fail again when it was run in a new process")
+        return (yield)
+
+    def _shrink(self, token: CaseToken, failed: FailedCheck, save: SaveSmallest) -> None:
+        run = self._runner.current
+        if run is None or self._check >= MOST_IN_A_TEST:
+            return
+        patience = _PATIENCE_SECONDS + 2 * (time.monotonic() - self._began)
+        smallest, saved = failed, list[str]()
+
+        def write(*more: str) -> None:
+            self._write(f"smallest failing call: {smallest.call.text}", *more, *saved)
+
+        def attempt(spec: CaseSpec) -> Attempt:
+            nonlocal smallest, saved
+            write(f"shrinking stopped: the case {spec.id} killed its process, or hung")
+            # This timer needs no help from Python, so it also ends a hang in C.
+            faulthandler.dump_traceback_later(patience, exit=True, file=2)
+            with self._standing_in(run, replace(token, spec=spec)) as other:
+                result, again = _attempted(spec, other, failed)
+            if lost := self._runner.health.newly_broken(run.cell.id):
+                write(f"shrinking stopped at the case {spec.id}: {lost}")
+                os._exit(0)
+            faulthandler.dump_traceback_later(self._longest, exit=True, file=2)
+            if again is not None:
+                smallest, saved = again, list(save(again))
+            return result
+
+        with warnings.catch_warnings(record=True):
+            shrunk = shrink(token.spec, attempt, token.limits)
+        lines = []
+        if shrunk.passes_with:
+            edges = (f"{name}={value!r}" for name, value in shrunk.passes_with.items())
+            lines.append(f"it passes with: {', '.join(edges)}")
+        if not shrunk.is_complete:
+            lines.append("shrinking stopped at its limit, so a smaller call may fail too")
+        write(*lines)
+        self._check, self._began = self._check + 1, time.monotonic()
+
+    @contextmanager
+    def _standing_in(self, run: CellRun, token: CaseToken) -> Iterator[CellRun]:
+        """Swap in the state of the cell that the test would be, if it had this case."""
+        runner, axes = self._runner, run.cell.axes
+        assert runner.item is not None
+        token = replace(token, axes=case_axes(token.spec, axes["dtype"], axes["phase"]))
+        cell = runner.cells.cell_of(runner.item, token)
+        verdicts = [runner.project.matrix.verdict(cell), *run.verdicts[1:], *run.blocks]
+        other = runner.current = CellRun(cell, run.before, verdicts, Gauge(), run.path)
+        try:
+            with using(other.gauge):
+                yield other
+        finally:
+            runner.current = run
+
+
+def _attempted(
+    spec: CaseSpec, run: CellRun, failed: FailedCheck
+) -> tuple[Attempt, FailedCheck | None]:
+    # A call that a rule expects to fail might crash, so it is not tried either.
+    own, axes = run.verdicts[0], run.cell.axes
+    is_new_risk = own.status.expects_failure and own.status is not run.before.status
+    if own.status.skips or is_new_risk or not spec.runs(str(axes["dtype"]), str(axes["phase"])):
+        return Attempt.TOLD_NOTHING, None
+    try:
+        again = failed.again(spec)
+    except (Exception, pytest.skip.Exception, pytest.fail.Exception):
+        return Attempt.TOLD_NOTHING, None
+    if again is None:
+        return Attempt.PASSED, None
+    if way_of(again.error) == way_of(failed.error) and will_fail(run, again.error):
+        return Attempt.FAILED_ALIKE, again
+    return Attempt.TOLD_NOTHING, None
