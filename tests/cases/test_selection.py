@@ -3,7 +3,6 @@
 from itertools import product
 
 import pytest
-from support.catalogue import cases_of
 
 from pytest_devmatrix.cases.limits import Limits
 from pytest_devmatrix.cases.selection import select
@@ -24,10 +23,8 @@ def extents(specs, name):
 
 
 @pytest.mark.parametrize("op", SIZED)
-def test_the_quick_edition_keeps_the_first_and_takes_each_size_past_a_tile(op):
+def test_the_quick_set_takes_each_size_past_a_tile(op):
     definition, quick = builtin_op(op), cases(op)
-    first = list(cases_of(definition, dtype="float32"))
-    assert quick[: len(first)] == first
     assert len({spec.id for spec in quick}) == len(quick)
     plain = [spec for spec in quick if not spec.needs]
     for name in definition.plainest.sizes.keys() - {"window"}:

@@ -77,7 +77,7 @@ def test_a_group_and_an_open_axis_narrow_quietly(suite, marker, arguments):
         'op="product", sizes={"m": 1_600_000, "k": 2, "n": 1_600_000}',
         'op="conv", ndim=4, sizes={"length": 1_000_000}',
         'op="max_pool", sizes={"batch": 10**6, "channels": 10**6}',
-        'op="fft", sizes={"length": 2**40}',
+        'op="fft", sizes={"length": 10**9, "batch": 1000}',
         'op="lu", sizes={"n": 10**6}',
         'op="solve_triangular", sizes={"n": 10**6}',
         'op="lstm", sizes={"hidden": 10**6}',
