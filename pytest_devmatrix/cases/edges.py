@@ -16,7 +16,7 @@ from .refit import thinned
 from .spec import CaseSpec, OpDefinition, each_axis
 from .starts import TILE, last_axis, start_of_each_size
 
-# Limits on a case's `work`: for taking in one more size, and for the first size.
+# Limits on a case's `work`: for taking in one more size, and for any case.
 _SHARED_WORK, _MOST_WORK = 150_000, 500_000
 # If a whole tile is too much work, a smaller one will do.
 _TILES = (TILE, 64, 32, 16)
@@ -41,7 +41,8 @@ def at_edges(op: OpDefinition) -> Iterator[CaseSpec]:
         ]
         while wishes:
             spec, wishes = _packed(start, wishes)
-            yield _with(spec, "values", regimes)
+            if spec.work <= _MOST_WORK:
+                yield _with(spec, "values", regimes)
 
 
 def mixed(op: OpDefinition) -> Iterator[CaseSpec]:
@@ -60,7 +61,9 @@ def mixed(op: OpDefinition) -> Iterator[CaseSpec]:
         spec = _with(spec, "values", turns.setdefault("values", deque(_regimes(op.plainest))))
         order = [*sizes[index % len(sizes) :], *sizes[: index % len(sizes)]]
         wishes = [(n, _TAILS[(index + i) % len(_TAILS)]) for i, n in enumerate(order)]
-        yield _packed(spec, wishes, tiles=(8 * TILE, 2 * TILE, *_TILES))[0]
+        spec, _ = _packed(spec, wishes, tiles=(8 * TILE, 2 * TILE, *_TILES))
+        if spec.work <= _MOST_WORK:
+            yield spec
 
 
 def _regimes(start: CaseSpec) -> list[str | None]:

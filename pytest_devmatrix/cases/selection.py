@@ -7,11 +7,12 @@ from functools import lru_cache
 from zlib import crc32
 
 from ..model.errors import BadInputError
-from .catalogue import added_cases, once, past_a_block
+from .catalogue import added_cases
+from .features import for_missing_features
 from .limits import Limits, rounded_up, with_axis
 from .refit import fitted
 from .spec import CaseSpec, OpDefinition, each_axis
-from .starts import TILE, starts
+from .starts import TILE
 
 _DEAREST_EXTRA = 200_000_000
 _MOST_WORK_FOR_REFERENCE, _DEAREST_TWICE = 100_000, 10_000_000
@@ -35,49 +36,23 @@ def select(
         cases = (*op.cases(size), *added_cases(op, size))
         return [spec for spec in cases if spec.runs(dtype, phase)]
 
-    def taken(specs: Iterable[CaseSpec | None]) -> Iterator[CaseSpec]:
-        for spec in specs:
-            if spec and limits.allow_kind(spec):
-                moved = _refitted(spec, limits) if limits.sizes else (spec,)
-                yield from (new for new in moved if new.runs(dtype, phase))
+    def taken(spec: CaseSpec) -> list[CaseSpec]:
+        if not limits.allow_kind(spec):
+            return []
+        moved = _refitted(spec, limits) if limits.sizes else (spec,)
+        return [new for new in moved if new.runs(dtype, phase)]
 
-    def spare() -> Iterator[CaseSpec | None]:
-        """Cases that may have a feature which the test's own lack; the plainest first."""
-        if size != "full" and any(kind == "need" for kind, _ in missing):
-            affordable = (spec for spec in catalogue("full") if spec.cost <= _DEAREST_EXTRA)
-            yield from sorted(affordable, key=lambda spec: len(spec.needs))
-        for start in filter(limits.allow_kind, starts(op)):
-            yield from once(start.replace(**{k: v}) for k, v in sorted(missing) if k != "need")
-            if ("need", "long") in missing:
-                yield from once(past_a_block(start, name) for name in start.sizes)
+    def affordable() -> list[CaseSpec]:
+        return [spec for spec in catalogue("full") if spec.cost <= _DEAREST_EXTRA]
 
-    every = catalogue(size)
-    if not any(map(limits.allow_kind, every)):
+    offered = catalogue(size)
+    if not (own := list(filter(limits.allow_kind, offered))):
         return ()
-    specs = list(taken(every))
-    missing = _accepted(every, limits).difference(*map(_features, specs))
-    for spec in taken(spare() if missing else ()):
-        if missing & _features(spec):
-            missing -= _features(spec)
-            specs.append(spec)
-    if limits.sizes:
-        own = list(filter(limits.allow_kind, every))
-        return _without_twins([*specs, *_for_unused_values(own, specs, limits)])
-    return specs
-
-
-def _features(spec: CaseSpec) -> set[tuple[str, str]]:
-    """What a case tries beside its sizes: its needs, its kind of view and its regime."""
-    named = {"view": spec.view, "values": spec.values in spec.space.values and spec.values}
-    return {("need", need) for need in spec.needs} | {(k, v) for k, v in named.items() if v}
-
-
-def _accepted(specs: Iterable[CaseSpec], limits: Limits) -> set[tuple[str, str]]:
-    """The features of these cases, in any ``ndim`` and layout, that a test's kernel takes."""
-    found = {feature for spec in specs for feature in _features(spec)}
-    if limits.only is None:
-        return found
-    return {each for each in found if each[0] != "need"} | {("need", n) for n in limits.only}
+    specs = [new for spec in own for new in taken(spec)]
+    specs += list(for_missing_features(specs, offered, affordable, limits, taken))
+    if not limits.sizes:
+        return specs
+    return _without_twins([*specs, *_for_unused_values(own, specs, limits)])
 
 
 @lru_cache(maxsize=4096)

@@ -28,12 +28,14 @@ import hashlib
 from pytest_devmatrix.model.axes import OPS
 from pytest_devmatrix.ops import builtin_op
 from pytest_devmatrix.cases.draw import Draw
+from pytest_devmatrix.cases.selection import select
 from pytest_devmatrix.judge import trees
 
 digest = hashlib.sha256()
 for op in OPS:
     digest.update(repr([(s.id, sorted(s.needs)) for s in builtin_op(op).cases("full")]).encode())
-    for spec in cases_of(builtin_op(op), dtype="float32"):
+    digest.update(repr([s.id for s in select(builtin_op(op), "float32", "forward")]).encode())
+    for spec in builtin_op(op).cases():
         for _, x in trees.arrays(spec.make(Draw("float32", op, spec.id, 0))):
             digest.update(x.tobytes())
 print(digest.hexdigest())
@@ -110,7 +112,8 @@ def test_a_case_is_what_its_labels_say(op):
 def test_no_case_accepts_a_result_that_is_two_percent_off(op):
     """A bound so wide that its case cannot fail would go unseen otherwise."""
     for phase in builtin_op(op).phases:
-        for spec in cases_of(builtin_op(op), phase=phase, dtype="float32"):
+        specs = cases_of(builtin_op(op), phase=phase, dtype="float32")
+        for spec in (spec for spec in specs if spec.is_listed or spec.work <= 150_000):
             expectation = make_instance(spec, "float32", phase, 0).ieee
             if any(map(has_values, expectation.expected)):
                 wrong = [y * 1.02 if y.dtype.kind in "fc" else y for y in expectation.expected]

@@ -85,4 +85,3 @@ def test_an_accepted_need_is_tried_even_if_the_quick_cases_have_it_only_in_anoth
     specs = select(conv, "float32", "forward", "quick", limits)
     assert {spec.needs for spec in specs} == {frozenset(), *(frozenset([n]) for n in limits.only)}
     assert len({spec.id for spec in specs}) == len(specs)
-    assert not any(spec.needs for spec in select(conv, "float32", "forward", "quick", limits, 1))

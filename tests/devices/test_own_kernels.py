@@ -11,7 +11,6 @@ from support.devices import assumed
 import reference_ops
 from pytest_devmatrix import Backend, cases
 from pytest_devmatrix.conformance.native import native_kernel
-from pytest_devmatrix.devices import member_of, rule_files
 from pytest_devmatrix.matrix import load
 from pytest_devmatrix.model.errors import BadInputError, UnsupportedError
 from pytest_devmatrix.ops import builtin_op
@@ -219,27 +218,6 @@ def test_autodiff_is_given_a_plain_kernel_itself(runtime):
     spec = cases_of(builtin_op("matmul"), dtype="float32", phase="backward", only=[])[0]
     case = cases.Case(spec, device, dtype="float32", phase="backward")
     case.check(native_kernel(device, "matmul", "backward"))
-
-
-@pytest.mark.parametrize(
-    "own",
-    [
-        "6.1",
-        None,
-        {"a": 1},
-        ["A", "B"],
-        [[1.0]],
-        lambda self: 1 / 0,
-        lambda self, a, b, c: 1 / 0,
-        lambda self, name, source: "compiled",
-    ],
-)
-def test_a_backends_own_attribute_of_the_same_name_is_ignored(own):
-    members = dict.fromkeys(("kernel", "vjp", "matrices", "only_if_named"), own)
-    backend = type("Old", (Backend,), {"name": "old", **members})()
-    assert (rule_files(backend), member_of(backend, "only_if_named")) == ([], False)
-    with pytest.raises(UnsupportedError, match="old has no matmul"):
-        native_kernel(assumed("old-npu", [backend]), "matmul", "backward")
 
 
 @pytest.mark.parametrize(

@@ -148,8 +148,8 @@ def test_whatever_a_marker_selects_each_feature_keeps_a_case(op, phase, limits):
 
     cell = (builtin_op(op), "complex64" if "conv" in op else "float32", phase)
     lost = features(select(*cell)) - features(select(*cell, "quick", limits))
-    # These cannot be: such a view of that layout is no view, and the infinities need two axes.
-    assert lost <= {"channels_last" if limits.layouts else "infinite"}
+    # A channels-last view of a channels-last array would be no view.
+    assert lost <= ({"channels_last"} if limits.layouts else set())
 
 
 @pytest.mark.parametrize("op", ["max_pool", "avg_pool"])

@@ -81,7 +81,8 @@ class PoolSpec(Sliding):
             lowest = float(ml_dtypes.finfo(numpy_dtype(draw.dtype)).min)
             x[:, 2:3] = lowest * draw.rng.uniform(0.5, 1, x[:, 2:3].shape)
         if self.values == "infinite":
-            x[:, 0], x[:, -1, ::3, ::3] = -np.inf, np.inf
+            every_third = [slice(None, None, 3)] * min(self.rank, 2)
+            x[:, 0], x[:, -1, *every_third] = -np.inf, np.inf
         if self.values == "non_finite":
             self._plant_non_finite(x.reshape(self.batch, self.channels, -1))
         return draw.view(self.view, self.in_layout(draw.array(x)))
@@ -97,10 +98,7 @@ class PoolSpec(Sliding):
         x[2, :, ::5], x[2, :, 1::7] = -np.inf, np.inf
 
     def _holds_together(self) -> bool:
-        has_room = {
-            "infinite": self.rank > 1,
-            "non_finite": self.op != "max_pool" or self.batch > 2,
-        }.get(self.values or "", True)
+        has_room = self.values != "non_finite" or self.op != "max_pool" or self.batch > 2
         return has_room and super()._holds_together()
 
     def _listed_id(self) -> str:
