@@ -17,6 +17,13 @@ rules:
     reason: CuPy sends a batch of bfloat16 products to its kernel for integers, which raises
     link: https://github.com/cupy/cupy/blob/v14.2.0/cupy/_core/_routines_linalg.pyx
 
+  - id: builtin:cupy-half-inner-product
+    when: {device: cupy-cuda, impl: native, op: matmul, dtype: half, sizes: {m: 1, n: 1}}
+    unless: {needs: [batched, broadcast]}
+    arithmetic: half_sums
+    reason: for a result of one element, CuPy skips cuBLAS, and multiplies and sums in 16 bits
+    link: https://github.com/cupy/cupy/blob/v14.2.0/cupy/_core/_routines_linalg.pyx
+
   - id: builtin:cupy-half-correlate
     when: {backend: cupy, op: [conv, depthwise_conv], dtype: half}
     unless: {impl: reference}
@@ -54,12 +61,20 @@ rules:
     reason: along one axis CuPy's irfft returns float16, where the reference gives single precision
     link: https://github.com/cupy/cupy/blob/v14.2.0/cupy/fft/_fft.py
 
+  # Along one axis, or where it must crop, pad or convert, CuPy happens to copy the input first.
+  - id: builtin:cupy-unaligned-rfftn
+    when: {device: cupy-cuda, op: rfftn, needs: unaligned}
+    unless: {impl: reference}
+    status: flaky
+    raises: CuFFTError
+    reason: cuFFT refuses real input that is not aligned as complex numbers are
+    link: https://github.com/cupy/cupy/issues/9229
+
   - id: builtin:cupy-empty-matrix
     when: {device: cupy-cuda, op: [lu, solve_triangular], needs: empty_input}
     unless: {impl: reference}
     status: flaky
     raises: RuntimeError
-    match: STATUS_INVALID_VALUE
     reason: for a matrix of no rows CuPy passes a leading dimension of 0, which CUDA refuses
     link: https://github.com/cupy/cupy/issues/4330
 

@@ -15,6 +15,12 @@ rules:
     reason: MLX lets cuDNN choose the algorithm, which may be Winograd's or an FFT
     link: https://github.com/ml-explore/mlx/blob/846d176227a0ac13d2667e58d2bb68b322109ab0/mlx/backend/cuda/conv.cpp
 
+  - id: builtin:mlx-cublas-split-sums
+    when: {platform: cuda, impl: native, op: [matmul, attention, rnn, gru, lstm, bidirectional_rnn], dtype: half}
+    arithmetic: half_intermediates
+    reason: cuBLAS may split a long sum and round its parts to 16 bits, and MLX does not forbid it
+    link: https://github.com/ml-explore/mlx/blob/846d176227a0ac13d2667e58d2bb68b322109ab0/mlx/backend/cuda/cublas_utils.cpp
+
   - id: builtin:mlx-metal-conv
     when: {platform: metal, op: conv, ndim: 4, sizes: {window: 3}}
     arithmetic: [normwise, half_intermediates]
