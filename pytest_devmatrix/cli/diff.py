@@ -1,7 +1,7 @@
 """Compare two results files, real or assumed, and group what changed by rule.
 
-Exits 1 if a cell is newly failing, skipped or excused, no longer reached, or gone, or if NEW is not
-a whole run.
+Exits 1 if a cell is newly failing, skipped or excused, even in part, is judged more loosely, is no
+longer reached or is gone, or if NEW is not a whole run.
 """
 
 from __future__ import annotations

@@ -28,7 +28,7 @@ _NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?"
 _PATH_OR_URL = r"[/~]|\w+://|\w:\\"
 _SHORTEST = 8
 _SHORTEST_LOOSE_PART = 2 * _SHORTEST
-_CUTS = ("...", "…")
+_CUTS = ("...", "…", "\n[...", "...]\n")
 
 # Masks hold places in this list, so add to its end.
 _ESCAPES: tuple[Callable[[str], str], ...] = (
@@ -161,15 +161,15 @@ class Secrets:
         )
 
     def for_python(self, text: str) -> str:
-        """An expression for the text that reads each secret from ``os.environ`` when it runs.
+        """An expression for the text that gets each secret from ``secret(NAME)`` when it runs.
 
-        A secret that was escaped stays masked.
+        A secret that was escaped, or that its variable no longer holds, stays masked.
         """
         masked, parts, done = self.mask(text), [], 0
         for mask in MASK.finditer(masked) if masked != text else ():
             if mask[1] in self._names and not mask[2] and not mask[1].endswith(".old"):
                 span = f"[{mask[3]}:{mask[4]}]" if mask[3] else ""
-                value = f"os.environ[{self._names[mask[1]]!r}].strip(){span}"
+                value = f"secret({self._names[mask[1]]!r}){span}"
                 parts += [repr(masked[done : mask.start()]), value]
                 done = mask.end()
         return " + ".join(part for part in (*parts, repr(masked[done:])) if part != "''") or "''"

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from ..model.node_ids import file_of
 from ..model.status import Outcome
-from ..results import CellRecord, RuleRecord, Run
+from ..results import CellRecord, ModuleRecord, RuleRecord, Run
 from ..results.attempts import job_of
+from .allowances import Allowance, Leniency, allowances_of, cited
 from .states import State, every_cell, state_of, what_happened
 
 
@@ -20,13 +21,18 @@ class Change(StrEnum):
     NOT_RUN = "no longer reached"
     SKIPPED = "newly skipped"
     EXCUSED = "newly excused"
+    PART_SKIPPED = "newly skipped in part"
+    PART_EXCUSED = "newly excused in part"
+    MAY_FAIL = "newly allowed to fail"
+    LOOSER = "judged more loosely"
     RUN = "newly run"
     MENDED = "no longer failing"
+    STRICTER = "judged more strictly"
     NEW = "new"
 
     @property
     def is_a_loss(self) -> bool:
-        return self not in (Change.RUN, Change.MENDED, Change.NEW)
+        return self not in (Change.RUN, Change.MENDED, Change.STRICTER, Change.NEW)
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +53,13 @@ class _Seen:
 
 
 _FAILS_WITH_AN_EXCUSE = (State.EXCUSED, State.WOULD_FAIL)
+_NOT_JUDGED = (State.SKIPPED, State.NOT_RUN)
+_CHANGE_OF = {
+    Leniency.PART_SKIPPED: Change.PART_SKIPPED,
+    Leniency.PART_EXCUSED: Change.PART_EXCUSED,
+    Leniency.MAY_FAIL: Change.MAY_FAIL,
+    Leniency.BOUND: Change.LOOSER,
+}
 
 
 def compare(old: Sequence[Run], new: Sequence[Run]) -> list[Group]:
@@ -66,6 +79,10 @@ def compare(old: Sequence[Run], new: Sequence[Run]) -> list[Group]:
             module = file_of(was.cell.id)
             cause = f"{module}: {lost_modules[module]}" if module in lost_modules else ""
             groups[Change.GONE, cause].append(was.name)
+    pairs = [(before[key], after[key]) for key in before.keys() & after.keys()]
+    for was, now in (*pairs, *_module_pairs(old, new, by_job=by_job)):
+        for kind, cause in set(_leniencies(was, now)):
+            groups[kind, cause].append(now.name)
     for key, now in after.items():
         change = _change(before.get(key), now)
         if change is None:
@@ -97,6 +114,66 @@ def _index(runs: Sequence[Run], *, by_job: bool, any_device: bool) -> dict[str, 
             if key not in index or index[key].state is not State.FAILED:
                 index[key] = _Seen(name, cell, state_of(cell, assumed=assumed), assumed, rules)
     return index
+
+
+def _module_pairs(
+    old: Sequence[Run], new: Sequence[Run], *, by_job: bool
+) -> Iterator[tuple[_Seen, _Seen]]:
+    """Each module that asked the matrix as it was imported, as a cell on either side.
+
+    A module to which no rule gave an answer has no line.
+    """
+    asked = {m.id for run in (*old, *new) for m in run.modules if m.outcome is Outcome.PASSED}
+    sides: list[dict[str, _Seen]] = [{}, {}]
+    for runs, side in zip((old, new), sides, strict=True):
+        for run in runs:
+            rules, lines = {r.id: r for r in run.header.rules}, {m.id: m for m in run.modules}
+            files = {file_of(id) for id in run.header.planned} | lines.keys()
+            for id in asked:
+                name = f"{job_of(run.header)}: {id}" if by_job else id
+                line = lines.get(id) or ModuleRecord(id, Outcome.PASSED, "")
+                is_imported = id in files or not id.endswith(".py") or id.endswith("conftest.py")
+                if (
+                    line.outcome is Outcome.PASSED
+                    and is_imported
+                    and (line.asks or name not in side)
+                ):
+                    cell = CellRecord(id, None, Outcome.PASSED, asks=line.asks)
+                    assumed = run.header.assumed is not None
+                    side[name] = _Seen(name, cell, State.PASSED, assumed, rules)
+    return ((sides[0][name], sides[1][name]) for name in sides[0].keys() & sides[1].keys())
+
+
+def _leniencies(was: _Seen, now: _Seen) -> Iterator[tuple[Change, str]]:
+    """How a cell that is judged on both sides is judged differently, whatever its outcome."""
+    if was.state in _NOT_JUDGED or now.state in _NOT_JUDGED:
+        return
+    # Under a profile no test runs, so none asks or declares anything.
+    ran = was.assumed == now.assumed
+    before, after = (allowances_of(side.cell, side.rules, ran=ran) for side in (was, now))
+    for allowance in _gained(was, before, after):
+        # The change of its outcome says that already.
+        if allowance.leniency is not Leniency.MAY_FAIL or was.state is now.state:
+            yield _CHANGE_OF[allowance.leniency], allowance.cause
+    for allowance in _gained(now, after, before):
+        if allowance.leniency is not Leniency.MAY_FAIL or was.state is now.state:
+            yield Change.STRICTER, allowance.cause
+
+
+def _gained(
+    base: _Seen, had: Mapping[Hashable, Allowance], has: Mapping[Hashable, Allowance]
+) -> Iterator[Allowance]:
+    """The allowances in `has` that go beyond those which the cell `base` had."""
+    stopped_early = base.state in (State.FAILED, State.EXCUSED)
+    for key, allowance in has.items():
+        if key in had and allowance.size <= had[key].size:
+            continue
+        # It may have failed before it came to a question that the same rule would have answered.
+        rule = allowance.rule
+        old = None if rule is None else base.rules.get(rule.id)
+        is_same_rule = rule is None or (old is not None and replace(old, where=rule.where) == rule)
+        if not (stopped_early and allowance.is_asked and is_same_rule):
+            yield allowance
 
 
 def _change(was: _Seen | None, now: _Seen) -> Change | None:
@@ -132,6 +209,6 @@ def _causes(seen: _Seen) -> Iterator[str]:
     rules = [seen.rules.get(rule_id) or RuleRecord(rule_id, "", "") for rule_id in seen.cell.rules]
     deciding = [rule for rule in rules if rule.status is seen.cell.status or not rule.where]
     for rule in deciding:
-        yield f"{rule.id} ({rule.where}): {rule.reason}" if rule.where else rule.id
+        yield cited(rule)
     if not deciding:
         yield seen.cell.reason or ""

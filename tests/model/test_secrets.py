@@ -99,5 +99,5 @@ def test_a_shell_and_a_script_read_the_variable(monkeypatch):
     word, expression = SECRETS.for_shell(text), SECRETS.for_python(text)
     assert "w rd" not in word + expression
     assert subprocess.check_output(f"printf %s {word}", shell=True, text=True) == text
-    assert eval(expression, {"os": os}) == text
+    assert eval(expression, {"secret": os.getenv}) == text
     assert SECRETS.for_shell(quote(AWKWARD)) is None

@@ -20,6 +20,7 @@ from ...devices import Backend, Device
 from ...judge import trees
 from ...model.cell import Cell
 from ...model.dtypes import ML_DTYPES, dtype_name
+from ...model.secrets import secrets_in
 from .archive import inputs_of, memories_of
 from .source import KernelSource, missing
 
@@ -37,6 +38,7 @@ _SCRIPT = Template(
 # The exit status is 1 while the result is wrong.
 from __future__ import annotations
 
+import os
 import sys
 from dataclasses import KW_ONLY  # Annotations in a copied dataclass may need this and ClassVar.
 from pathlib import Path
@@ -53,6 +55,13 @@ with np.load(Path(__file__).with_suffix(".npz")) as archive:
     ARRAYS = dict(archive)
 BAND = 256
 BUFFERS = []
+
+
+def secret(name):
+    """The test used this variable's value, which is not written here."""
+    if name not in os.environ:
+        print(f"warning: set {name} as it was in the test", file=sys.stderr)
+    return os.environ.get(name, name).strip()
 
 
 def host_dtype(name):
@@ -179,7 +188,7 @@ if __name__ == "__main__":
 _RESERVED = (
     *("KW_ONLY", "ClassVar"),
     *("sys", "Path", "SimpleNamespace", "np", "xp", "torch", "jax", "tf", "importlib", "os"),
-    *("TEST", "FAILURE", "FACTS", "ARRAYS", "BAND", "BUFFERS", "DEVICE", "Missing"),
+    *("TEST", "FAILURE", "FACTS", "ARRAYS", "BAND", "BUFFERS", "DEVICE", "Missing", "secret"),
     *("host_dtype", "name_of", "to_device", "to_host", "widened", "put", "load", "view", "negated"),
     *("device", "case", "call", "main", "result", "arguments", "options", "memory", "is_on_device"),
     *vars(builtins),
@@ -203,7 +212,7 @@ def script_of(failed: FailedCheck, scene: Scene) -> str:
     mode = "eager" if failed.spec.definition.applies_mode else str(axes.get("mode", "eager"))
     lines = _call_lines(failed.call, source, function, mode)
     methods = _methods(device, source, lines)
-    paths = [f"sys.path.append({folder!r})" for folder in source.folders]
+    paths = [f"sys.path.append({source.expression(folder)})" for folder in source.folders]
     words = {
         "device": device.name,
         "backend": device.backend,
@@ -217,6 +226,7 @@ def script_of(failed: FailedCheck, scene: Scene) -> str:
         "case": {"dtype": case.dtype, "phase": case.phase, "sizes": failed.spec.named_sizes}
         | {name: getattr(failed.spec, name) for name in _SPEC_ATTRIBUTES},
     }
+    words |= secrets_in().mask_all({name: words[name] for name in ("test", "failure", "facts")})
     literals = {name: repr(value) for name, value in words.items()}
     text = _SCRIPT.substitute(
         literals,
@@ -253,7 +263,8 @@ def _special(value: Any, case: Case, library: ScriptSource, source: KernelSource
         host = np.asarray(value) if is_host else device.to_numpy(value)
         if host.size > _LARGEST_WRITTEN_ARRAY:
             return None
-        array = f"np.frombuffer({host.tobytes()!r}, host_dtype({name!r})).reshape({host.shape})"
+        data = source.expression(host.tobytes())
+        array = f"np.frombuffer({data}, host_dtype({name!r})).reshape({host.shape})"
         if is_host:
             return f"{array}.copy()" + "[()]" * isinstance(value, np.generic)
         # Through a wide dtype, as not every library takes NumPy's bfloat16.

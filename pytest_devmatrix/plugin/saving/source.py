@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ast
 import math
+import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from enum import Enum
@@ -20,6 +21,7 @@ from types import FunctionType, MethodType, ModuleType
 from typing import Any
 from weakref import WeakSet
 
+from ...model.secrets import mask, secrets_in
 from .definitions import definition_of, free_names, local_names, scope_of
 
 _OWN_PACKAGES = (__name__.partition(".")[0], "reference_ops")
@@ -40,11 +42,14 @@ class KernelSource:
         self._test_file, self._taken = test_file, set(reserved)
         self._special, self._known, self._alive = special, dict[int, str](), list[object]()
         self._variables: dict[tuple[str, str], str] = {}
+        self._secrets = secrets_in()
 
     def expression(self, value: Any, hint: str = "value") -> str:
         if id(value) in self._known:
             return self._known[id(value)]
-        if value is None or value is ... or type(value) in (bool, int, str, bytes, range, slice):
+        if type(value) in (str, bytes):
+            return self._reading_secrets(value) or repr(value)
+        if value is None or value is ... or type(value) in (bool, int, range, slice):
             return repr(value)
         if type(value) in (float, complex):
             return (
@@ -85,6 +90,13 @@ class KernelSource:
             self._variables[hint, text] = self._new_name(hint)
             self.statements.append(f"{self._variables[hint, text]} = {text}")
         return self._variables[hint, text]
+
+    def _reading_secrets(self, value: str | bytes) -> str | None:
+        """An expression that takes the text's secrets from the environment, if it has any."""
+        if not self._secrets or self._secrets.mask(text := os.fsdecode(value)) == text:
+            return None
+        parts = self._secrets.for_python(text)
+        return f"({parts})" if isinstance(value, str) else f"os.fsencode({parts})"
 
     def _container(self, value: Any, hint: str) -> str:
         name = self._name_for(value, hint) if isinstance(value, list | set | dict) else None
@@ -195,6 +207,8 @@ class KernelSource:
             return alias
 
         _Rebinding(variable, self._is_copied, scope, free_names(node, inner)).visit(node)
+        if self._secrets:
+            _WithoutSecrets(self._reading_secrets, variable).visit(node)
         if not isinstance(node, ast.ClassDef):
             self._freeze_defaults(node.args, inner)
         if isinstance(node, ast.Lambda):
@@ -274,6 +288,32 @@ class _Rebinding(ast.NodeTransformer):
         if not self._names.issuperset(node.names):
             return node
         return ast.Global([self._variable(self._scope[name], name) for name in node.names])
+
+
+class _WithoutSecrets(ast.NodeTransformer):
+    """Replaces each literal that holds a secret by a variable of the script."""
+
+    def __init__(
+        self, holds_one: Callable[[str | bytes], object], variable: Callable[[object, str], str]
+    ) -> None:
+        self._holds_one, self._variable = holds_one, variable
+
+    def visit_Constant(self, node: ast.Constant) -> ast.AST:
+        if isinstance(node.value, str | bytes) and self._holds_one(node.value):
+            return ast.Name(self._variable(node.value, "secret_text"), ast.Load())
+        return node
+
+    def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.AST:
+        parts = map(self.visit, node.values)
+        return ast.JoinedStr(
+            [ast.FormattedValue(p, -1, None) if isinstance(p, ast.Name) else p for p in parts]
+        )
+
+    def visit_MatchValue(self, node: ast.MatchValue) -> ast.AST:
+        """A name would match anything, so a secret in a pattern is only masked."""
+        if isinstance(node.value, ast.Constant) and self._holds_one(text := str(node.value.value)):
+            return ast.MatchValue(ast.Constant(mask(text)))
+        return node
 
 
 def missing(value: object) -> str:
