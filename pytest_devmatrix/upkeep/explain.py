@@ -16,6 +16,7 @@ from ..model.arithmetic import spelled
 from ..model.cell import DRAWN, Cell
 from ..model.errors import BadInputError, nearest
 from ..model.node_ids import function_of, split_id
+from ..model.secrets import mask
 from ..model.status import Status
 from ..plugin.commands import collect, open_project
 
@@ -100,7 +101,7 @@ def explain(matrix: Matrix, cells: Sequence[Cell]) -> str:
     for cell in sorted(cells, key=lambda cell: cell.id):
         verdict = matrix.verdict(cell)
         groups[verdict.rules, verdict.lacks].append(cell)
-    return "\n\n".join("\n".join(_paragraph(matrix, group)) for group in groups.values())
+    return mask("\n\n".join("\n".join(_paragraph(matrix, group)) for group in groups.values()))
 
 
 def _paragraph(matrix: Matrix, cells: list[Cell]) -> Iterator[str]:

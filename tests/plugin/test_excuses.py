@@ -97,6 +97,12 @@ class TestAMistakeInTheTest:
         assert ends(run(suite, body, *rules)) == {"failed"}
         assert ends(run(suite, body, f"{BROKEN}, raises: {kind}")) == {"xfailed"}
 
+    def test_so_is_an_op_that_turns_out_to_be_wrongly_defined(self, suite):
+        source = "from pytest_devmatrix.model.errors import BadInputError\n"
+        suite.write("kernels.py", source + "def product(a, b): raise BadInputError('wrong vjp')")
+        ran = run(suite, "case.check(kernels.product)", BROKEN, before="import kernels")
+        assert ends(ran) == {"failed"}
+
     @pytest.mark.parametrize(
         "body",
         [

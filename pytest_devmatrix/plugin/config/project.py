@@ -13,6 +13,7 @@ import pytest
 
 from ... import devices
 from ...devices import Absent, Backend, Device, Inventory
+from ...devices.visibility import SHARED_OUT
 from ...matrix import Matrix, load
 from ...model.device import ANY_ACCELERATOR, RESERVED_PLATFORMS, DeviceInfo
 from ...model.errors import BadInputError, unknown
@@ -25,9 +26,6 @@ if TYPE_CHECKING:
     from ...results import Shard
     from ...split import Timings
     from .trial import Trial
-
-GPU_PLATFORMS = ("cuda", "rocm")
-"""The platforms whose GPUs ``--dm-gpus-per-worker`` shares out."""
 
 _KEY = pytest.StashKey["Project"]()
 
@@ -202,7 +200,7 @@ class Project:
         return [
             backend
             for backend in self.backends
-            if devices.member_of(backend, "only_if_named") and not _names(patterns, backend)
+            if backend.only_if_named and not _names(patterns, backend)
         ]
 
     def offered(self, patterns: Sequence[str]) -> tuple[DeviceInfo, ...]:
@@ -229,7 +227,7 @@ class Project:
         """
         if not patterns or any(map(self.primary.matches, patterns)):
             return self.primary
-        named = {b.name for b in self.backends if devices.member_of(b, "only_if_named")}
+        named = {b.name for b in self.backends if b.only_if_named}
         offered = (d for d in self.offered(patterns) if d.backend in named)
         fitting = [device for device in offered if any(map(device.matches, patterns))]
         return max(fitting, key=lambda device: device.is_accelerator, default=self.primary)
@@ -282,7 +280,7 @@ class Project:
 
     def _as_a_worker_sees(self, device: DeviceInfo) -> DeviceInfo:
         share = self.settings.gpus_per_worker
-        shared_out = device.platform in GPU_PLATFORMS and "count" in device.facts
+        shared_out = device.platform in SHARED_OUT and "count" in device.facts
         if share is None or not shared_out or not hasattr(self.config, "workerinput"):
             return device
         return replace(device, facts={**device.facts, "count": share})

@@ -40,6 +40,11 @@ class Health:
             if _error_of(device) is not None and (error := _error_of(device)) is not None:
                 causes[device.name] = f"{type(error).__name__}: {error}"
         self.broken_by.update(dict.fromkeys(causes, cell_id))
+        # Libraries share the context, so one that is not loaded yet has lost its GPU too.
+        lost = {d.platform for d in self._project.in_use if d.name in causes} & {"cuda", "rocm"}
+        for info in self._project.in_use:
+            if info.platform in lost:
+                self.broken_by.setdefault(info.name, cell_id)
         lines = [f"{name} no longer works after this test: {why}" for name, why in causes.items()]
         return "\n".join(lines) or None
 

@@ -37,7 +37,7 @@ def _judge(
 ) -> None:
     failure = None if error is None else failure_of(error)
     run.xfail_reason = getattr(report, "wasxfail", "").removeprefix("reason: ") or run.xfail_reason
-    if isinstance(error, VacuousBoundError) and run.in_call:
+    if isinstance(error, VacuousBoundError) and (run.in_call or report.when == "setup"):
         run.unjudged = str(error)
         _skip(run, report, run.unjudged)
     elif error is not None and report.failed and report.when == "call" and excusing:

@@ -244,7 +244,8 @@ class Runner:
             outcomes.judge(run, report, error, excusing=not item.config.option.runxfail)
             if late is not None:
                 outcomes.judge_late_error(run, report, late)
-            if report.when == "call" and not run.in_call:
+            is_last = report.when == "call" or (report.when == "setup" and report.skipped)
+            if is_last and not run.in_call and (run.passed_under or run.unjudged):
                 self._settling.settle(item, run, report)
         else:
             shown = report.longreprtext if error is not None and not report.passed else ""
@@ -259,7 +260,8 @@ class Runner:
             if run.is_shrinkable and report.when == "call":
                 setattr(report, SHRINKABLE, run.cell.id)
         if report.when == "teardown" and not run.in_call:
-            report.user_properties += junit_properties(run.before.device, run.rule_ids)
+            properties = junit_properties(run.before.device, run.rule_ids)
+            report.user_properties += self.cells.ids.secrets.mask_all(properties)
             if self.retire is not None and self.health.broken_by:
                 if not (self._failure_logged or report.failed) and run.failure is not None:
                     # A plugin that retries holds reports back, and they would die with us.

@@ -14,12 +14,13 @@ from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pytest
 
 from ...cases import CaseSpec
 from ...cases.calls import FailedCheck
-from ...cases.shrink import Attempt, shrink, way_of
+from ...cases.shrink import MOST_SECONDS, Attempt, shrink, way_of
 from ...devices import Inventory
 from ...model.gauge import Gauge, using
 from ..activation import runner_of
@@ -29,11 +30,8 @@ from ..run.cell_run import CellRun
 from ..run.failures import will_fail
 from ..run.host import SaveSmallest
 from ..run.running import Runner
-from .parent import DEVICES, JOURNAL
+from .parent import GIVEN, JOURNAL, PATIENCE_SECONDS
 from .requests import MOST_IN_A_TEST
-
-# A smaller call has hung once it has taken this long, and twice as long as the failed cell did.
-_PATIENCE_SECONDS = 5.0
 
 # Beyond a trial's: options that would start other processes, or touch the real run's files.
 _OPTIONS: dict[str, object] = {
@@ -57,8 +55,11 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, object, object
 
 @pytest.hookimpl(trylast=True)
 def pytest_configure(config: pytest.Config) -> None:
-    found = json.loads(Path(config.option.dm_trial).with_name(DEVICES).read_text())
-    project_of(config).probe = lambda: Inventory.from_json(found)
+    project_of(config).probe = lambda: Inventory.from_json(_given(config)["devices"])
+
+
+def _given(config: pytest.Config) -> Any:
+    return json.loads(Path(config.option.dm_trial).with_name(GIVEN).read_text())
 
 
 @pytest.hookimpl(trylast=True)
@@ -85,7 +86,8 @@ class _Child:
     def __init__(self, runner: Runner) -> None:
         project = runner.project
         assert project.trial is not None and project.settings.trial is not None
-        self._runner, self._longest = runner, project.trial.timeout or _PATIENCE_SECONDS
+        self._runner, self._longest = runner, project.trial.timeout or PATIENCE_SECONDS
+        self._deadline: float = _given(project.config)["deadline"]
         self._journal = project.settings.trial.with_name(JOURNAL)
         self._cell, self._check, self._began = "", 0, 0.0
         runner.shrink = self._shrink
@@ -98,6 +100,8 @@ class _Child:
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, None, None]:
         self._cell, self._check = self._runner.cells.ids.of(item), 0
         self._began = time.monotonic()
+        if time.time() >= self._deadline:
+            os._exit(0)
         self._write("not shrunk: the check did not fail again when it was run in a new process")
         return (yield)
 
@@ -105,7 +109,7 @@ class _Child:
         run = self._runner.current
         if run is None or self._check >= MOST_IN_A_TEST:
             return
-        patience = _PATIENCE_SECONDS + 2 * (time.monotonic() - self._began)
+        patience = PATIENCE_SECONDS + 2 * (time.monotonic() - self._began)
         smallest, saved = failed, list[str]()
 
         def write(*more: str) -> None:
@@ -126,8 +130,9 @@ class _Child:
                 smallest, saved = again, list(save(again))
             return result
 
+        seconds = min(MOST_SECONDS, self._deadline - time.time())
         with warnings.catch_warnings(record=True):
-            shrunk = shrink(token.spec, attempt, token.limits)
+            shrunk = shrink(token.spec, attempt, token.limits, seconds=seconds)
         lines = []
         if shrunk.passes_with:
             edges = (f"{name}={value!r}" for name, value in shrunk.passes_with.items())

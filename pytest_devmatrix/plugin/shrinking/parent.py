@@ -21,10 +21,12 @@ from ...model.node_ids import function_of
 from ..config.project import project_of
 from ..config.trial import Trial
 
-DEVICES, JOURNAL = "devices.json", "journal.jsonl"
-"""Beside the trial's file: what this run's probe found, and what the child has found so far."""
+GIVEN, JOURNAL = "given.json", "journal.jsonl"
+"""Beside the trial's file: this run's devices with the deadline, and what the child has found."""
 
 MOST_SECONDS_IN_ALL = 120.0
+PATIENCE_SECONDS = 5.0
+"""A smaller call has hung after this long, plus twice the time that the failed cell took."""
 # A process that is stuck inside a GPU driver does not die when it is killed.
 _SECONDS_TO_DIE = 2.0
 _BOOTSTRAP = """\
@@ -45,18 +47,19 @@ def findings(
     """What to add to the failure of each cell. `seconds` has the time that each one took."""
     found: dict[str, dict[int, list[str]]] = {}
     left = list(seconds)
-    deadline = time.monotonic() + MOST_SECONDS_IN_ALL + sum(seconds.values())
+    deadline = time.time() + MOST_SECONDS_IN_ALL + sum(seconds.values())
     try:
         with TemporaryDirectory(prefix="devmatrix-", ignore_cleanup_errors=True) as name:
             folder = Path(name)
-            (folder / DEVICES).write_text(json.dumps(project_of(config).found.to_json()))
+            given = {"devices": project_of(config).found.to_json(), "deadline": deadline}
+            (folder / GIVEN).write_text(json.dumps(given))
             while left:
                 try:
                     trouble = _run(config, left, folder, deadline, environment, path)
                 finally:
                     reached = _read_journal(folder / JOURNAL)
                     found |= reached
-                if not reached or time.monotonic() >= deadline:
+                if not reached or time.time() >= deadline:
                     break
                 # What ended that process is likely to end another in the same test.
                 tried = set(map(function_of, reached))
@@ -79,7 +82,7 @@ def _run(
     path: Sequence[str],
 ) -> str:
     """Run one process to its end. Return what to say of the cells that it did not reach."""
-    limit = max(deadline - time.monotonic(), 1.0)
+    limit = max(deadline - time.time(), 0.0) + PATIENCE_SECONDS
     (folder / "trial.json").write_text(Trial(only=tuple(cells), timeout=limit).to_json())
     (folder / JOURNAL).write_text("")
     with (folder / "output").open("w+", errors="replace") as output:
@@ -95,11 +98,13 @@ def _run(
         try:
             status = process.wait(limit)
         except subprocess.TimeoutExpired:
-            return f"the time for shrinking ran out; {_ALONE}"
+            status = 0
         finally:
             _end(process)
         output.seek(0)
         last_line = output.read().strip().rpartition("\n")[2]
+    if time.time() >= deadline:
+        return f"the time for shrinking ran out; {_ALONE}"
     cause = f" (it said: {last_line[:200]})" if status and last_line else ""
     return f"a new process on this machine did not get to this test{cause}"
 
