@@ -137,3 +137,15 @@ rules:
       a dilated window that covers padding alone gets an index outside the input, where max_pool3d
       then adds its gradient
     link: https://github.com/pytorch/pytorch/blob/010e5e7780/aten/src/ATen/native/cuda/DilatedMaxPool3d.cu
+
+  # The references call the same products.
+  - id: builtin:torch-gpu-huge-stride
+    when:
+      device: [torch-cuda, torch-rocm]
+      impl: [native, reference]
+      op: [matmul, attention, solve_triangular, rnn, gru, lstm, bidirectional_rnn]
+      needs: huge_stride
+    status: flaky
+    raises: RuntimeError
+    reason: PyTorch hands the distance between rows to cuBLAS, and refuses one that 32 bits cannot hold
+    link: https://github.com/pytorch/pytorch/blob/main/aten/src/ATen/cuda/CUDABlas.cpp

@@ -12,6 +12,7 @@ from ..devices import Inventory
 from ..model.axes import BUILTIN_AXES
 from ..model.device import DeviceInfo
 from ..model.dtypes import COMMON_DTYPES, GROUPS
+from ..model.secrets import mask
 from . import OK
 
 EXAMPLE = "devmatrix devices --json"
@@ -29,9 +30,10 @@ def run(options: argparse.Namespace) -> int:
         inventory = project.inventory()
     if options.json:
         data = inventory.to_json()
-        print(json.dumps({"devices": data["devices"], "absent": data["absent"]}, indent=2))
+        listed = {"devices": data["devices"], "absent": data["absent"]}
+        print(mask(json.dumps(listed, indent=2)))
     else:
-        print(listing(inventory))
+        print(mask(listing(inventory)))
     return OK
 
 

@@ -14,6 +14,7 @@ from pkgutil import resolve_name
 from typing import NoReturn
 
 from ..model.errors import BadInputError
+from ..model.secrets import mask
 from .device import Backend
 from .facts import Facts, probed_facts
 from .inventory import NO_DEVICE, NOT_INSTALLED
@@ -76,7 +77,7 @@ def describe(error: BaseException) -> str:
 
 
 def one_line(text: str) -> str:
-    words = "".join(char if char.isprintable() else " " for char in text).split()
+    words = "".join(char if char.isprintable() else " " for char in mask(text)).split()
     line = " ".join(word for word in words if len(word) < 4 or word.strip("=-*"))
     if len(line) <= _LONGEST_CAUSE:
         return line

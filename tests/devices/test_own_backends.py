@@ -133,6 +133,12 @@ def test_a_probe_that_finds_nothing_says_why(probe, why, capfd):
     assert capfd.readouterr() == ("", "")
 
 
+def test_a_secret_in_a_long_cause_is_masked_before_the_cause_is_cut(monkeypatch):
+    monkeypatch.setenv("MYRT_TOKEN", "abcdefgh-ijklmnop")
+    error = OSError(f"{'x' * 140} abcdefgh-ijklmnop {'y' * 300}")
+    assert "abcd" not in reasons(discover([backend(raising(error))]))["myrt"]
+
+
 def test_a_working_backend_is_not_blamed_for_a_pattern():
     with pytest.raises(BadInputError) as error:
         probed("rcom", backends=[backend()]).require(["rcom"])

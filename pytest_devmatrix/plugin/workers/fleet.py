@@ -13,6 +13,7 @@ import pytest
 from ...model.device import DeviceInfo
 from ...model.errors import BadInputError
 from ...model.records import CellRecord, Failure, FailureKind
+from ...model.secrets import secrets_in
 from ...model.status import Outcome
 from ...results import decode_cell
 from ...results.meanings import reordered
@@ -157,7 +158,7 @@ class Fleet:
                 add_rerun_command(call, running.rerun)
             self._config.hook.pytest_runtest_logreport(report=call)
             compat.count_failure(self._config, call)
-            properties = junit_properties(record.device, record.rules)
+            properties = secrets_in().mask_all(junit_properties(record.device, record.rules))
         # As a teardown it closes the test in JUnit XML, where the properties go.
         report.when, report.user_properties = "teardown", properties
         report.outcome, report.longrepr = ("passed", None) if error is None else ("failed", error)

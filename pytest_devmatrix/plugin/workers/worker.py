@@ -14,11 +14,16 @@ import pytest
 from ...devices import Inventory
 from ...model.errors import BadInputError
 from ...model.records import CellRecord
+from ...model.secrets import Secrets, secrets_in
 from ...model.whole_tests import WholeTests
 from ...results import encode_cell
+from ...results.masking import masked_line
 from ..config.project import Project
 from ..events import Collected
 from .messages import encode_collected
+
+# The controller looks these up by name, and masks them itself.
+_NAMES = ("rules", "rule", "rule_warnings", "devices", "device")
 
 
 class Worker:
@@ -27,10 +32,13 @@ class Worker:
     def __init__(self, config: pytest.Config, given: Mapping[str, Any]) -> None:
         self._config, self._given, self._channel = config, given, given["channel"]
         self._pid = os.getpid()
+        self._secrets = Secrets({})
         self.unrun: Callable[[Counter[str]], Iterable[CellRecord]] = lambda missing: ()
 
     def _send(self, kind: str, content: object = None) -> None:
-        self._channel.send((kind, json.dumps(content)))
+        # A worker may know secrets that the controller does not.
+        masked = masked_line(content, self._secrets, keep=_NAMES)
+        self._channel.send((kind, json.dumps(masked)))
 
     def _request(self, kind: str, content: object = None) -> Any:
         self._send(kind, content)
@@ -62,6 +70,8 @@ class Worker:
             self._send("collecting", collector.nodeid)
 
     def collected(self, collected: Collected) -> None:
+        if self._config.getoption("dm_trial") is None:
+            self._secrets = secrets_in()
         self._send("collected", encode_collected(collected))
 
     def started(self, record: CellRecord, rerun: str) -> None:
@@ -96,7 +106,8 @@ class Worker:
         with suppress(OSError, EOFError):
             missing = self._request("leaving", bool(session.shouldfail or session.shouldstop))
             if missing:
-                self._send("unrun", [encode_cell(r) for r in self.unrun(Counter(missing))])
+                unrun = self.unrun(Counter(map(self._secrets.unmask, missing)))
+                self._send("unrun", [encode_cell(record) for record in unrun])
 
 
 class _CollectNothing:
