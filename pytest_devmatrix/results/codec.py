@@ -112,7 +112,7 @@ def encode_start(record: Start) -> dict[str, Any]:
 
 
 def decode_start(data: Json) -> Start:
-    where, rerun = optional(data, "where", str), optional(data, "rerun", str)
+    where, rerun = optional(data, "where", str), _decode_rerun(data)
     failed = optional(data, "failed", dict)
     cell = None if failed is None else decode_cell(failed)
     return Start(required(data, "id", str), where, rerun, cell)
@@ -209,7 +209,7 @@ def decode_cell(data: Json) -> CellRecord:
         reason=optional(data, "reason", str),
         bound_used=fields.number(data, "bound_used"),
         where=optional(data, "where", str),
-        rerun=optional(data, "rerun", str),
+        rerun=_decode_rerun(data),
         doubts=_decode_doubts(data),
     )
 
@@ -320,6 +320,12 @@ def _decode_asks(data: Json) -> tuple[Ask, ...]:
         )
         for ask in list_of(data, "asks", dict)
     )
+
+
+def _decode_rerun(data: Json) -> str | None:
+    """The first release's commands may have a flag that pytest now refuses."""
+    command = optional(data, "rerun", str)
+    return command and re.sub(r" --dm-catalogue=\d", "", command)
 
 
 def _decode_doubts(data: Json) -> tuple[Doubt, ...]:

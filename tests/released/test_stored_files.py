@@ -54,25 +54,27 @@ def test_the_timings_time_every_test(project, capsys):
     assert "4 tests (100% timed)" in capsys.readouterr().err
 
 
-def exported(format):
-    (vector,) = (v for v in vectors(["matmul"], ["float32"]) if v.name == VECTOR)
+def exported(format, name=VECTOR):
+    (vector,) = (v for v in vectors(["matmul"], ["float32"]) if v.name == name)
     return format.files_of(vector)
 
 
-def test_an_npz_export_holds_all_that_the_stored_one_does():
-    stored = np.load(SAMPLES / f"{VECTOR}.npz")
-    again = np.load(io.BytesIO(exported(npz)[f"{VECTOR}.npz"]))
+@pytest.mark.parametrize("vector", [VECTOR, "matmul-float32-m5-k7-n3-wide_rows_view"])
+def test_an_npz_export_holds_all_that_the_stored_one_does(vector):
+    stored = dict(np.load(io.BytesIO((SAMPLES / f"{vector}.npz").read_bytes())))
+    again = np.load(io.BytesIO(exported(npz, vector)[f"{vector}.npz"]))
     meta, stored_meta = (json.loads(file["meta"].tobytes()) for file in (again, stored))
     assert {key: meta[key] for key in stored_meta} == stored_meta
     for name in set(stored) - {"meta"}:
         np.testing.assert_allclose(again[name], stored[name], rtol=1e-10, strict=True)
 
 
-def test_an_onnx_export_has_the_stored_model_and_data():
+@pytest.mark.parametrize("folder", [VECTOR, "onnx-format-2"], ids=["format 1", "format 2"])
+def test_an_onnx_export_has_the_stored_model_and_data(folder):
     again = exported(onnx_tests)
-    model = onnx.load_from_string(again[f"{VECTOR}/model.onnx"])
-    assert model.graph == onnx.load(SAMPLES / VECTOR / "model.onnx").graph
-    tensors = sorted((SAMPLES / VECTOR).glob("*/*.pb"))
+    (model,) = (onnx.load_from_string(again[name]) for name in again if name.endswith(".onnx"))
+    assert model.graph == onnx.load(SAMPLES / folder / "model.onnx").graph
+    tensors = sorted((SAMPLES / folder).rglob("*.pb"))
     assert len(tensors) == 9
     for path in tensors:
         (data,) = (

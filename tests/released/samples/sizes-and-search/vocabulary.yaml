@@ -1,0 +1,3 @@
+vocabulary: 1
+conditions:
+  on_old_card(): {compute: "<7"}
