@@ -12,6 +12,7 @@ from ..judge.roundoff import ROUNDOFF
 from ..model.dtypes import dtype_name
 from .calls import Call, Result
 from .explaining import Explainer
+from .fresh_memory import no_stale_answers
 from .placing import Placement, identical
 
 if TYPE_CHECKING:
@@ -33,12 +34,17 @@ class Caller:
         """Make each call when its result is asked for."""
         __tracebackhide__ = True
         first: tuple[Result, Sequence[Any]] | None = None
+        placement = None
         for call in calls:
+            placement = Placement(self.device, placement if call.reuses_arrays else None)
             with explainer.noting(call):
-                result, arrays = self._call(call, Placement(self.device))
+                result, arrays = self._call(call, placement)
+            if call.spread:
+                placement = None
+                self.device.member("release_memory")()
             yield result
             first = first or (result, arrays)
-            if call.instance is not first[0].call.instance:
+            if call.instance is not first[0].call.instance and not call.reuses_arrays:
                 with explainer.noting(first[0].call):
                     self._check_kept(*first)
 
@@ -49,9 +55,8 @@ class Caller:
         problem = expectation.problem
 
         def send(name: str, argument: trees.Tree) -> trees.Tree:
-            is_view = call.only_view in (None, name)
             placed = [
-                placement.input(path, x, instance.view_of(x) if is_view else None)
+                placement.input(path, x, call.layout_of(name, path, x))
                 for path, x in trees.arrays(argument, name)
             ]
             return trees.refill(argument, placed)
@@ -69,13 +74,15 @@ class Caller:
                 expected = (expected,)
             return tuple(trees.matching_arrays(result, expected, "result"))
 
-        if self.mode == "eager":
-            arrays = result_of(positional)
-        else:
-            # A mode sees flat arrays only, so options and structure stay static.
-            wrapped = device.wrap(lambda *xs: result_of(trees.refill(positional, xs)), self.mode)
-            arrays = wrapped(*trees.flat(positional))
-        device.synchronize()
+        # A copy of a view with a huge stride may keep its strides, and must stay untouched too.
+        with no_stale_answers(device, expectation, fills_all=call.spread is None):
+            if self.mode == "eager":
+                arrays = result_of(positional)
+            else:
+                # A mode sees flat arrays only, so options and structure stay static.
+                flat = device.wrap(lambda *xs: result_of(trees.refill(positional, xs)), self.mode)
+                arrays = flat(*trees.flat(positional))
+            device.synchronize()
 
         dtypes, wrong_dtype = self._check_kinds(arrays, expectation)
         placement.check()

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
 
 from ..judge.expectation import Expectation
+from .draw import View
+from .huge_stride import Spread
 from .instance import Instance
 from .spec import CaseSpec
 
@@ -18,11 +20,22 @@ class Call:
     """One of a check's calls, and what its failure would mean."""
 
     instance: Instance
-    only_view: str | None = None
-    """The one argument to pass as a view, if not all are."""
     context: str = ""
     """What a failure's note says about how this call differs from the earlier ones."""
+    _: KW_ONLY
     suspects_state: bool = False
+    only_view: str | None = None
+    """The one argument to pass as a view, if not all are."""
+    reuses_arrays: bool = False
+    """It gets the arrays of the call before it, refilled in place where their values differ."""
+    spread: Spread | None = None
+    """The input that gets a huge stride, if one does."""
+
+    def layout_of(self, argument: str, path: str, x: np.ndarray) -> View | Spread | None:
+        """How the array `x` lies on the device; ``None`` if it is contiguous."""
+        if self.spread and self.spread.path == path:
+            return self.spread
+        return self.instance.view_of(x) if self.only_view in (None, argument) else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +61,7 @@ class FailedCall:
     """How far the matrix loosened the bounds."""
     actual: Sequence[np.ndarray]
     """Empty if the kernel raised, or returned something that cannot be compared."""
+    spread: Spread | None = None
 
 
 @dataclass(frozen=True, slots=True)

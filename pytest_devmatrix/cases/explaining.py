@@ -16,7 +16,7 @@ from .calls import Call, FailedCall, Result
 
 _STALE = "Is state or scratch memory kept between calls?"
 _STRAY_NAN = (
-    "hint: NaN surrounds each input and fills case.empty: "
+    "hint: NaN surrounds each input and fills new memory: "
     "is something read out of bounds, or never written?"
 )
 
@@ -69,7 +69,7 @@ class Explainer:
     ) -> None:
         text, factor = _show_call(call), current_gauge().factor
         self.failed_call = FailedCall(
-            text, call.instance, call.only_view, expectation, factor, actual
+            text, call.instance, call.only_view, expectation, factor, actual, call.spread
         )
         advice = f"{call.context} {_STALE}" if asks_about_state else call.context
         error.add_note(f"{advice}\ncall: {text}, seed {self._seed}".lstrip())
@@ -81,9 +81,13 @@ def _has_stray_nan(result: Result) -> bool:
 
 
 def _show_call(call: Call) -> str:
-    instance, only_view, problem = call.instance, call.only_view, call.instance.ieee.problem
-    viewed = instance.arguments if only_view is None else instance.arguments[only_view]
-    views = {id(x) for _, x in trees.arrays(viewed) if instance.view_of(x)}
+    instance, problem = call.instance, call.instance.ieee.problem
+    views = {
+        id(x)
+        for name, argument in instance.arguments.items()
+        for path, x in trees.arrays(argument, name)
+        if call.layout_of(name, path, x)
+    }
 
     def show(value: Any) -> str:
         if trees.is_array(value):

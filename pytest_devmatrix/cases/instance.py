@@ -21,7 +21,7 @@ from ..judge.roundoff import is_inexact, widen
 from .draw import Draw, View
 from .regimes import CANCELLING, GENERAL_REGIMES, in_regime
 from .spec import CaseSpec
-from .views import ALIASED_VIEWS, SINGLE_VIEWS, as_views
+from .views import ALIASED_VIEWS, HUGE_STRIDE, SINGLE_VIEWS, as_views
 
 COTANGENT = "cotangent"
 
@@ -40,6 +40,19 @@ class Instance:
     @property
     def arguments(self) -> dict[str, Any]:
         return {**self.positional, **self.options}
+
+    @property
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Each array among the arguments, by its path, such as ``cell.w``."""
+        return {path: x for name, v in self.arguments.items() for path, x in trees.arrays(v, name)}
+
+    @property
+    def has_optional_arrays(self) -> bool:
+        parameters = _parameters(self.ieee.problem.function)
+        return any(
+            trees.has_arrays(value) and parameters[name].default is not inspect.Parameter.empty
+            for name, value in self.arguments.items()
+        )
 
     @property
     def viewed(self) -> list[str]:
@@ -83,18 +96,38 @@ class _Cache:
 _cache = _Cache()
 
 
-def instance_of(spec: CaseSpec, dtype: str, phase: str, seed: int, variant: int = 0) -> Instance:
-    """The case with this seed. Another `variant` has the same shapes and other values."""
-    key = (spec, dtype, phase, seed, variant)
+def instance_of(
+    spec: CaseSpec,
+    dtype: str,
+    phase: str,
+    seed: int,
+    variant: int = 0,
+    kept: frozenset[str] = frozenset(),
+) -> Instance:
+    """The case with this seed.
+
+    Another `variant` has the same shapes and other values, except in the arguments named in `kept`.
+    """
+    key = (spec, dtype, phase, seed, variant, kept)
     return _cache.get(key, lambda: make_instance(*key))
 
 
 @np.errstate(all="ignore")
-def make_instance(spec: CaseSpec, dtype: str, phase: str, seed: int, variant: int = 0) -> Instance:
+def make_instance(
+    spec: CaseSpec,
+    dtype: str,
+    phase: str,
+    seed: int,
+    variant: int = 0,
+    kept: frozenset[str] = frozenset(),
+) -> Instance:
     op, function = spec.definition, spec.functions[phase]
     parameters = _parameters(function)
     draw = Draw(dtype, spec.op, spec.id, seed, variant)
     given = _arguments(spec, draw, function)
+    if kept:
+        first = _arguments(spec, Draw(dtype, spec.op, spec.id, seed, 0), function)
+        given |= {name: first[name] for name in kept}
 
     defaults = {name: p.default for name, p in parameters.items() if p.default is not p.empty}
     arguments = {**defaults, **trees.map_arrays(widen, given)}
@@ -122,6 +155,8 @@ def make_instance(spec: CaseSpec, dtype: str, phase: str, seed: int, variant: in
 
 def _arguments(spec: CaseSpec, draw: Draw, function: Callable[..., Any]) -> dict[str, Any]:
     """The op's own inputs, and then any regime or view that is the same for all ops."""
+    if spec.view == HUGE_STRIDE:
+        spec = replace(spec, view=None)
     regime = spec.values if spec.values in GENERAL_REGIMES else None
     view = spec.view if regime or spec.view in (*SINGLE_VIEWS, *ALIASED_VIEWS) else None
     own = replace(spec, values=None if regime else spec.values, view=None if view else spec.view)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,24 +12,38 @@ import numpy as np
 from ..model.errors import UnsupportedError
 from .bands import OUTPUT, Banded, filler, has_views
 from .draw import View
+from .huge_stride import Spread
 
 if TYPE_CHECKING:
     from ..devices import Device
 
 
-class Placement:
-    """The arrays of one call."""
+@dataclass(frozen=True, slots=True)
+class _Sent:
+    """A contiguous array on the device, with the values that it was given."""
 
-    def __init__(self, device: Device) -> None:
+    array: Any
+    host: np.ndarray
+    banded: Banded | None
+
+
+class Placement:
+    """The arrays of one call. It refills those of an `earlier` call in place, where it can."""
+
+    def __init__(self, device: Device, earlier: Placement | None = None) -> None:
         self._device, self._guarded = device, has_views(device)
+        self._reusable = {} if earlier is None else earlier._sent
+        self._sent: dict[str, _Sent] = {}
         self._inputs: list[tuple[str, Any, np.ndarray]] = []
         self._banded: list[tuple[str, Banded]] = []
         self._bases: dict[int, Any] = {}
         self._views: dict[View, Any] = {}
 
-    def input(self, name: str, host: np.ndarray, view: View | None) -> Any:
+    def input(self, name: str, host: np.ndarray, view: View | Spread | None) -> Any:
         if view is None:
-            array = self._sent(name, host)
+            array = self._send(name, host)
+        elif isinstance(view, Spread):
+            array = view.place(host, self._device)
         elif view in self._views:
             array = self._views[view]
         else:
@@ -61,12 +76,34 @@ class Placement:
         finally:
             _calls.pop()
 
-    def _sent(self, name: str, host: np.ndarray) -> Any:
-        if not self._guarded:
-            return self._device.asarray(host)
-        banded = Banded.around(host, self._device)
-        self._banded.append((name, banded))
-        return banded.array
+    def _send(self, name: str, host: np.ndarray) -> Any:
+        sent = self._refilled(name, host)
+        if sent is None:
+            banded = Banded.around(host, self._device) if self._guarded else None
+            sent = _Sent(banded.array if banded else self._device.asarray(host), host, banded)
+        if sent.banded:
+            self._banded.append((name, sent.banded))
+        self._sent[name] = sent
+        return sent.array
+
+    def _refilled(self, name: str, host: np.ndarray) -> _Sent | None:
+        """The earlier call's array with these values; ``None`` if it cannot take them."""
+        old = self._reusable.get(name)
+        if old is None or (old.host.shape, old.host.dtype) != (host.shape, host.dtype):
+            return None
+        array = old.array
+        if getattr(array, "requires_grad", False):
+            # The kernel made it a leaf of PyTorch's autograd, which would add to its old gradient.
+            array = array.detach()
+        if not identical(old.host, host):
+            try:
+                array[...] = self._device.asarray(host)
+            except Exception:
+                # Libraries with immutable arrays refuse in different ways.
+                return None
+            if not identical(self._device.to_numpy(array), host):
+                return None
+        return _Sent(array, host, old.banded)
 
     def _viewed(self, name: str, view: View) -> Any:
         device = self._device
@@ -74,7 +111,7 @@ class Placement:
             raise UnsupportedError(f"{device.name} has no array namespace to make a view with")
         if (base := self._bases.get(id(view.base))) is None:
             whole = f"the array that {name} is a view of"
-            base = self._bases[id(view.base)] = self._sent(whole, view.base)
+            base = self._bases[id(view.base)] = self._send(whole, view.base)
             self._inputs.append((whole, base, view.base))
         lazy = device.member("lazy_view")(base) if view.is_lazy else None
         return view.take(device.xp, base) if lazy is None else lazy

@@ -17,6 +17,8 @@ SINGLE_VIEWS = ("wide_rows", "channels_last", "unaligned", "lazy")
 """Those that each array has by itself."""
 ALIASED_VIEWS = ("aliased", "aliased_transposed")
 """Operands start at one address. In the second, all but the first swap their last two axes."""
+HUGE_STRIDE = "huge_stride"
+"""The host's arrays are plain. Each call spreads one of them over a huge buffer on the device."""
 
 _NEEDS = {
     None: (),
@@ -24,6 +26,7 @@ _NEEDS = {
     "lazy": ("lazy_view",),
     "aliased": ("aliased",),
     "aliased_transposed": ("aliased", "strided_view"),
+    HUGE_STRIDE: ("huge_stride", "strided_view"),
 }
 LEAST_NDIM = {"transposed": 2, "wide_rows": 2, "channels_last": 3, "aliased_transposed": 2}
 """With fewer axes, such a view is laid out as any other array is."""

@@ -172,8 +172,8 @@ def test_a_kernel_that_goes_wrong_only_when_a_call_recurs_fails():
     seen = set()
 
     def kernel(a, b):
-        sign = -1 if a.tobytes() in seen else 1
-        seen.add(a.tobytes())
+        sign = -1 if a.tobytes() + b.tobytes() in seen else 1
+        seen.add(a.tobytes() + b.tobytes())
         return sign * (a @ b)
 
     assert "The same call was right the first time" in message(kernel)
@@ -201,11 +201,10 @@ def test_views_are_made_on_the_device(kind):
 
 
 def test_inputs_are_fresh_writable_and_set_by_the_seed_alone():
-    first, between, last = (a for a, _ in inputs_of(case_of()))
+    first, *_, last = (a for a, _ in inputs_of(case_of()))
     assert first.flags.writeable
     assert not np.shares_memory(first, last)
     assert np.array_equal(first, last)
-    assert not np.array_equal(first, between)
     assert np.array_equal(first, inputs_of(case_of(device="torch-cpu"))[0][0])
     assert not np.array_equal(first, inputs_of(case_of(seed=-1))[0][0])
 
