@@ -3,7 +3,7 @@
 Importing this package imports no array library.
 """
 
-from .device import Backend, Device, Kernel, member_of
+from .device import Backend, Device, Kernel
 from .discovery import assume, discover
 from .host import to_host
 from .inventory import Absent, Inventory
@@ -21,7 +21,6 @@ __all__ = [
     "by_name",
     "discover",
     "is_builtin",
-    "member_of",
     "rule_files",
     "to_host",
 ]

@@ -175,10 +175,6 @@ class Backend:
         return function
 
 
-def member_of(backend: Backend, name: str) -> Any:
-    return getattr(backend, name)
-
-
 class Device:
     """An array library on a platform. The library is imported when it is first needed."""
 

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from .facts import cuda_version, release, rocm_of_hip
 from .library import installed_version
@@ -26,6 +27,9 @@ _STEPS = {
 }
 _AMDGPU_VERSION = Path("/sys/module/amdgpu/version")
 _MEMORY_MAP = Path("/proc/self/maps")
+
+NO_GPU_STATUSES = (34, 100)
+"""What CUDA returns for a driver that is only a stub, and for no device. HIP has the second."""
 
 
 def library_versions(**readers: Callable[[], int | Sequence[int]]) -> dict[str, str]:
@@ -47,16 +51,31 @@ def _dotted(library: str, version: int | Sequence[int]) -> str:
 
 def driver_version(platform: str) -> str | None:
     """On CUDA, the newest CUDA that the driver runs. On ROCm, the kernel module's version."""
-    # Every run imports this module, and only a GPU's probe comes here.
-    import ctypes
-
     with suppress(OSError):
         if platform == "rocm":
             return _AMDGPU_VERSION.read_text().strip()
-        driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
-        if driver.cuDriverGetVersion(ctypes.pointer(number := ctypes.c_int())) == 0:
+        # Every run imports this module, and only a GPU's probe comes here.
+        import ctypes
+
+        if _cuda_driver().cuDriverGetVersion(ctypes.pointer(number := ctypes.c_int())) == 0:
             return cuda_version(number.value)
     return None
+
+
+def driver_has_gpu(platform: str) -> bool:
+    """Whether there is a GPU for a library to find. It starts CUDA, so only a probe may ask."""
+    if platform == "rocm":
+        return Path("/dev/kfd").exists()
+    try:
+        return _cuda_driver().cuInit(0) not in NO_GPU_STATUSES
+    except OSError:
+        return False
+
+
+def _cuda_driver() -> Any:
+    import ctypes
+
+    return ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
 
 
 def loaded_library(name: str) -> Path | None:

@@ -4,43 +4,30 @@ import pytest
 from support.devices import assumed, names, probed, reasons
 
 OLD_CUDNN = "def initialize(): raise RuntimeError('Outdated cuDNN installation found.')"
-# The plugin stands in for NVIDIA's driver as well.
-DRIVER = """
-import ctypes, types
+# The plugin stands in for the drivers as well.
+DRIVERS = """
+import ctypes, pathlib, types
 def load(name, *rest, real=ctypes.CDLL, **options):
     if "cuda" not in str(name):
         return real(name, *rest, **options)
-    if not {}:
-        raise OSError("no such library")
-    return types.SimpleNamespace(cuDriverGetVersion=lambda version: 0)
-ctypes.CDLL = load
+    return types.SimpleNamespace(cuInit=lambda flags: 0 if HAS_GPUS else 100)
+def exists(path, real=pathlib.Path.exists, **options):
+    return HAS_GPUS if path.name == "kfd" else real(path, **options)
+ctypes.CDLL, pathlib.Path.exists = load, exists
 """
+CAUSES = {
+    "jax-cuda": "broken: RuntimeError: Outdated cuDNN installation found.",
+    "jax-rocm": "broken: ImportError: libamdhip64.so.7 is missing",
+}
 
 
-@pytest.mark.parametrize(
-    ("plugins", "expected"),
-    [
-        (
-            {
-                "xla_cuda13": DRIVER.format(True) + OLD_CUDNN,
-                "xla_rocm7": "raise ImportError('libamdhip64.so.7 is missing')",
-            },
-            {
-                "jax-cuda": "broken: RuntimeError: Outdated cuDNN installation found.",
-                "jax-rocm": "broken: ImportError: libamdhip64.so.7 is missing",
-            },
-        ),
-        (
-            {
-                "xla_cuda13": DRIVER.format(False) + OLD_CUDNN,
-                "xla_rocm7": "def initialize(): raise ValueError('No AMD GPUs were found')",
-            },
-            {"jax-cuda": "no device", "jax-rocm": "no device"},
-        ),
-    ],
-    ids=["with-gpus", "without"],
-)
-def test_a_plugin_that_jax_passes_over_gives_its_cause(monkeypatch, tmp_path, plugins, expected):
+@pytest.mark.parametrize("has_gpus", [True, False])
+def test_a_plugin_that_jax_passes_over_is_broken_if_it_had_a_gpu(monkeypatch, tmp_path, has_gpus):
+    plugins = {
+        "xla_cuda13": f"HAS_GPUS = {has_gpus}{DRIVERS}{OLD_CUDNN}",
+        "xla_rocm7": "raise ImportError('libamdhip64.so.7 is missing')",
+    }
+    expected = CAUSES if has_gpus else dict.fromkeys(CAUSES, "no device")
     for name, source in plugins.items():
         (tmp_path / "jax_plugins" / name).mkdir(parents=True)
         (tmp_path / "jax_plugins" / name / "__init__.py").write_text(source)

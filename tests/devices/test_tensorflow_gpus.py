@@ -124,6 +124,23 @@ def test_the_loaded_libraries_tell_their_versions_and_one_that_fails_has_none(fa
     }
 
 
+@pytest.mark.parametrize(
+    ("has_wheel", "status", "expected"),
+    [
+        (True, 0, "has not loaded libcusolver, libcusparse"),
+        (True, 100, "NoDeviceError"),
+        (False, 0, "NoDeviceError"),
+    ],
+)
+def test_a_gpu_that_tensorflow_was_installed_for_but_passes_over_is_broken(
+    facts_of, monkeypatch, has_wheel, status, expected
+):
+    monkeypatch.setitem(LIBRARIES, "libcuda.so.1", {"cuInit": lambda flags: status})
+    monkeypatch.setattr(gpu_facts, "installed_version", {"nvidia-cudnn-cu12": has_wheel}.get)
+    tf = SimpleNamespace(sysconfig=SimpleNamespace(get_build_info=lambda: {"cuda_version": "12.5"}))
+    assert expected in repr(gpu_facts.why_no_gpu(tf, "cuda"))
+
+
 def test_a_current_rocm_is_read_though_tensorflow_has_loaded_only_hip(
     facts_of, monkeypatch, tmp_path
 ):

@@ -17,7 +17,7 @@ from ...devices.facts import (
 from ...devices.host import numpy_dtype
 from ...devices.library import SAMPLE, Library, NoDeviceError, verify_doubled
 from ...devices.settings import GlobalSetting
-from ...devices.versions import rocm_release
+from ...devices.versions import NO_GPU_STATUSES, rocm_release
 from ...model.dtypes import COMMON_DTYPES
 from .precision import float32_precision, math_mode, quietly
 from .versions import versions
@@ -27,8 +27,8 @@ if TYPE_CHECKING:
 
     from ...devices.device import Device, Kernel
 
-# From the CUDA runtime's driver_types.h. HIP uses the last as well.
-_STUB_DRIVER, _INSUFFICIENT_DRIVER, _NO_DEVICE = 34, 35, 100
+# From the CUDA runtime's driver_types.h.
+_INSUFFICIENT_DRIVER = 35
 
 
 class CuPy(Library):
@@ -147,7 +147,7 @@ def _count(runtime: Any) -> int:
     except runtime.CUDARuntimeError as error:
         # A missing driver is reported as an old one, but has no version.
         no_driver = error.status == _INSUFFICIENT_DRIVER and runtime.driverGetVersion() == 0
-        if no_driver or error.status in (_NO_DEVICE, _STUB_DRIVER):
+        if no_driver or error.status in NO_GPU_STATUSES:
             raise NoDeviceError from error
         raise
     if count == 0:

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from traceback import format_exception
 
 from ...devices.library import NoDeviceError
-from ...devices.versions import driver_version
+from ...devices.versions import driver_has_gpu
 
 NO_GPU = re.compile(r"no visible|no_?device|no supported devices|no AMD GPUs", re.IGNORECASE)
 
@@ -57,7 +57,7 @@ def check_plugin(platform: str) -> None:
     wanted = (os.environ.get("JAX_PLATFORMS") or platform).split(",")
     if error is None or not {platform, "gpu"}.intersection(wanted):
         return
-    # With no driver, CUDA's plugin fails in many ways, and none is a fault of the installation.
-    if NO_GPU.search(str(error)) or (platform == "cuda" and driver_version(platform) is None):
+    # With no GPU a plugin fails in many ways, and none is a fault of the installation.
+    if NO_GPU.search(str(error)) or not driver_has_gpu(platform):
         raise NoDeviceError from error
     raise error if isinstance(error, Exception) else RuntimeError(repr(error))

@@ -10,7 +10,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ...devices.facts import gpu_precisions
-from ...devices.library import SAMPLE, Library, NoDeviceError, verify_doubled
+from ...devices.library import SAMPLE, Library, verify_doubled
 from ...devices.settings import GlobalSetting, restored
 from ...model.dtypes import DTYPES
 from ...model.private_names import PrivateNames, check_names
@@ -57,11 +57,11 @@ class TensorFlow(Library):
             return facts | {"onednn": resolve_name(_USES_ONEDNN)()}
         if not tf.sysconfig.get_build_info().get(f"is_{platform}_build"):
             return None
-        if not (gpus := tf.config.list_physical_devices("GPU")):
-            raise NoDeviceError
-        _add(tf, _name_of(platform))
-        from .gpu_facts import gpu_facts
+        from .gpu_facts import gpu_facts, why_no_gpu
 
+        if not (gpus := tf.config.list_physical_devices("GPU")):
+            raise why_no_gpu(tf, platform)
+        _add(tf, _name_of(platform))
         return facts | gpu_facts(tf, platform, gpus)
 
     def dtypes(self, facts: Mapping[str, Any]) -> Collection[str]:

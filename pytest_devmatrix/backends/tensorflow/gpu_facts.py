@@ -16,8 +16,16 @@ from pathlib import Path
 from typing import Any
 
 from ...devices.facts import hip_version, nvidia_facts, release
-from ...devices.versions import driver_version, library_versions, loaded_library, rocm_release
+from ...devices.library import NoDeviceError, installed_version
+from ...devices.versions import (
+    driver_has_gpu,
+    driver_version,
+    library_versions,
+    loaded_library,
+    rocm_release,
+)
 
+_CUDA_LIBRARIES = ("cublas", "cufft", "cusolver", "cusparse")
 _AMD_NODES = Path("/sys/class/kfd/kfd/topology/nodes")
 
 
@@ -31,8 +39,26 @@ def gpu_facts(tf: Any, platform: str, gpus: Sequence[Any]) -> dict[str, Any]:
         facts |= nvidia_facts(*compute)
     built = release(tf.sysconfig.get_build_info().get("cuda_version"))
     facts["cuda"] = ".".join(map(str, built[:2])) or None
-    readers = {n: partial(_properties, n) for n in ("cublas", "cufft", "cusolver", "cusparse")}
+    readers = {n: partial(_properties, n) for n in _CUDA_LIBRARIES}
     return facts | library_versions(cudnn=lambda: _loaded("cudnn").cudnnGetVersion(), **readers)
+
+
+def why_no_gpu(tf: Any, platform: str) -> Exception:
+    """TensorFlow lists no GPU if it cannot load one of NVIDIA's libraries, and only logs that.
+
+    Its plain wheel is built for CUDA too, and is used on CPUs without those libraries. So the GPU
+    counts as broken only if the extra ``and-cuda`` has brought cuDNN.
+    """
+    major = "".join(map(str, release(tf.sysconfig.get_build_info().get("cuda_version"))[:1]))
+    if (
+        platform == "cuda"
+        and installed_version(f"nvidia-cudnn-cu{major}")
+        and driver_has_gpu("cuda")
+    ):
+        missing = [f"lib{name}" for name in (*_CUDA_LIBRARIES, "cudnn") if not loaded_library(name)]
+        cause = f", and has not loaded {', '.join(missing)}" if missing else ""
+        return RuntimeError(f"TensorFlow does not list the GPU that the driver has{cause}")
+    return NoDeviceError()
 
 
 def _rocm_facts() -> dict[str, Any]:
