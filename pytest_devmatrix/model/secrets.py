@@ -13,7 +13,7 @@ import re
 import shlex
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 from urllib.parse import quote, quote_plus
 
@@ -28,6 +28,7 @@ _NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?"
 _PATH_OR_URL = r"[/~]|\w+://|\w:\\"
 _SHORTEST = 8
 _SHORTEST_LOOSE_PART = 2 * _SHORTEST
+_MOST_BLOCKS_SEARCHED = 500
 _CUTS = ("...", "…", "\n[...", "...]\n")
 
 # Masks hold places in this list, so add to its end.
@@ -124,6 +125,15 @@ class Secrets:
                     if not is_part or _is_a_leak(spelling.text, text, start + shift, stop + shift):
                         rank = is_part, spelling.number
                         yield start + shift, -(stop + shift), rank, spelling.mask(start, stop)
+
+    def may_be_in(self, json_text: str) -> bool:
+        """False if `mask_all` would surely change nothing in the value that has this ASCII JSON."""
+        is_slow = len(self._blocks) > _MOST_BLOCKS_SEARCHED
+        return is_slow or any(block in json_text for block in self._blocks_as_json)
+
+    @cached_property
+    def _blocks_as_json(self) -> list[str]:
+        return [json.dumps(block)[1:-1] for block in self._blocks]
 
     def mask_all(self, value: Any) -> Any:
         """Mask every text in a value of JSON's types, the keys of its objects too."""

@@ -106,9 +106,7 @@ def _decode_release(data: Json) -> str:
 
 
 def encode_start(record: Start) -> dict[str, Any]:
-    failed = None if record.failed is None else encode_cell(record.failed)
-    known = _present(where=record.where, rerun=record.rerun, failed=failed)
-    return {"kind": "start", "id": record.id, **known}
+    return {"kind": "start", "id": record.id, **_present(where=record.where, rerun=record.rerun)}
 
 
 def decode_start(data: Json) -> Start:

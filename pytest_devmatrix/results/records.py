@@ -87,7 +87,7 @@ class Start:
     where: str | None = None
     rerun: str | None = None
     failed: CellRecord | None = None
-    """While a failure is shrunk: the cell's result, which stands if no other line follows."""
+    """The first release wrote the cell's result before shrinking. It stands if no line follows."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -51,14 +51,8 @@ class Writer:
             self._secrets = secrets_in()
         self._write(encode_header(record))
 
-    def start(
-        self,
-        id: str,
-        where: str | None = None,
-        rerun: str | None = None,
-        failed: CellRecord | None = None,
-    ) -> None:
-        self._write(encode_start(Start(id, where, rerun, failed)))
+    def start(self, id: str, where: str | None = None, rerun: str | None = None) -> None:
+        self._write(encode_start(Start(id, where, rerun)))
 
     def cell(self, record: CellRecord) -> None:
         data = encode_cell(record)
@@ -79,7 +73,10 @@ class Writer:
             self._held.close()
 
     def _write(self, data: dict[str, Any]) -> None:
-        line = f"{_to_json(masked_line(data, self._secrets))}\n".encode()
+        text = _to_json(data)
+        if self._secrets and ("roster" in data or self._secrets.may_be_in(text)):
+            text = _to_json(masked_line(data, self._secrets))
+        line = f"{text}\n".encode()
         if len(line) > LONGEST_LINE:
             what = f"the line of {data['id'][:200]}" if "id" in data else "the list of its tests"
             raise BadInputError(

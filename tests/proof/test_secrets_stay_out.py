@@ -80,9 +80,10 @@ def test_shards_agree_though_each_has_its_own_token(run, command, monkeypatch, c
     assert "5 passed" in command("merge", *files, exits=0)
 
 
-def test_rules_still_see_the_secret(suite, run):
+def test_rules_still_see_the_secret(suite, run, capsys):
     suite.matrix(f"when: {{test: '*test_passes[{TOKEN}]'}}, status: skip")
     [written] = results.read(run("r.jsonl", "-k", "passes"))
+    assert_no_secret(capsys.readouterr().out)
     assert [cell.id for cell in written.cells if cell.rules] == [
         "test_it.py::test_passes[<$API_TOKEN>]"
     ]
@@ -90,6 +91,7 @@ def test_rules_still_see_the_secret(suite, run):
 
 def test_the_rerun_command_reads_the_variable(run):
     [written] = results.read(run("r.jsonl", "-k", "fails", exits=1))
+    assert_no_secret(written.cells[0].rerun)
     rerun = f"{sys.executable} -m {written.cells[0].rerun}"
     done = subprocess.run(rerun, shell=True, capture_output=True, text=True, check=False)
     assert "collected 1 item" in done.stdout

@@ -96,7 +96,9 @@ class Ids:
             words.append(f"--dm-search={settings.search}")
         if settings.seed:
             words.append(f"--dm-seed={settings.seed}")
-        return " ".join(map(self._quoted, words)) if self.secrets else shlex.join(words)
+        if self.secrets and self.secrets.mask(text := " ".join(words)) != text:
+            return " ".join(map(self._quoted, words))
+        return shlex.join(words)
 
     def _quoted(self, word: str) -> str:
         """The shell reads a secret from its variable. If it cannot, all the test's cells run."""

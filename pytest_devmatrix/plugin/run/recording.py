@@ -10,6 +10,7 @@ import pytest
 
 from ...model.errors import BadInputError
 from ...model.records import CellRecord
+from ...model.secrets import secrets_in
 from ...model.status import Outcome
 from ...model.whole_tests import WholeTests
 from ..config.earlier_results import may_write
@@ -133,11 +134,12 @@ class Recorder:
         profile = self._project.settings.assume
         title = "devmatrix" if profile is None else f"devmatrix: what {profile} would do"
         terminalreporter.write_sep("=", title)
+        mask = secrets_in().mask
         for line in [*grid, *([""] if grid and affected else []), *affected]:
-            terminalreporter.write_line(line)
+            terminalreporter.write_line(mask(line))
         for warning in warnings:
-            terminalreporter.write_line(f"warning: {warning}", yellow=True)
+            terminalreporter.write_line(mask(f"warning: {warning}"), yellow=True)
         for note in notes:
-            terminalreporter.write_line(f"note: {note}")
+            terminalreporter.write_line(mask(f"note: {note}"))
         for error in errors:
-            terminalreporter.write_line(f"error: {error}", red=True)
+            terminalreporter.write_line(mask(f"error: {error}"), red=True)

@@ -80,8 +80,7 @@ class ResultsFile:
 
     def started(self, record: CellRecord, rerun: str) -> None:
         self._reruns[record.id] = rerun
-        failed = None if record.failure is None else replace(record, rerun=rerun)
-        self._writer.start(record.id, record.where, rerun, failed)
+        self._writer.start(record.id, record.where, rerun)
 
     def finished(self, record: CellRecord) -> None:
         self.recorded[record.id] += 1
