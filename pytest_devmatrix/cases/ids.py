@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
+from ..model.secrets import mask
+
 
 def case_id(*parts: object) -> str:
     """Joins the parts that say something: ``case_id("2d", groups > 1 and "grouped", (3, 5))``."""
@@ -16,5 +20,11 @@ def word(value: object, separator: str = "x") -> str:
     """A size or an option's value, in characters that a shell and ``-k`` leave alone."""
     if isinstance(value, tuple | list):
         return separator.join(word(part, "_") for part in value)
-    text = str(value).lower().replace("-", "m")
+    return _plain_text(str(value))
+
+
+@lru_cache(maxsize=4096)
+def _plain_text(given: str) -> str:
+    # A secret is masked first, since it could not be told afterwards.
+    text = mask(given).lower().replace("-", "m")
     return "".join(c if c.isascii() and c.isalnum() else "_" for c in text)

@@ -4,6 +4,7 @@ from itertools import product
 
 import pytest
 
+from pytest_devmatrix import Op
 from pytest_devmatrix.cases.limits import Limits
 from pytest_devmatrix.cases.selection import select
 from pytest_devmatrix.cases.spec import each_axis
@@ -85,3 +86,10 @@ def test_an_accepted_need_is_tried_even_if_the_quick_cases_have_it_only_in_anoth
     specs = select(conv, "float32", "forward", "quick", limits)
     assert {spec.needs for spec in specs} == {frozenset(), *(frozenset([n]) for n in limits.only)}
     assert len({spec.id for spec in specs}) == len(specs)
+
+
+def test_a_secret_in_an_option_stays_out_of_the_ids(monkeypatch):
+    monkeypatch.setenv("LICENCE_KEY", "Hunter-2-Hunter")
+    options = {"licence": ["Hunter-2-Hunter"]}
+    op = Op("twice", lambda x, licence: 2 * x, shapes={"x": "n"}, options=options)
+    assert op.definition.plainest.id == "n3-licence___licence_key_"

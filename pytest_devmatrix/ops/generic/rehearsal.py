@@ -46,9 +46,11 @@ def rehearsed(op: OpDefinition) -> OpDefinition:
 
 def inexact_parts(result: trees.Tree) -> trees.Tree:
     """The results that are no integers, which alone have cotangents."""
-    if not isinstance(result, tuple) or all(map(is_inexact, result)):
+    if not isinstance(result, tuple):
         return result
-    kept = tuple(filter(is_inexact, result))
+    kept = tuple(y for y in result if not _is_numpy(y) or is_inexact(y))
+    if len(kept) == len(result):
+        return result
     return kept[0] if len(kept) == 1 else kept
 
 
