@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import chain, repeat
@@ -14,13 +14,17 @@ from ..model.arithmetic import NORMWISE
 from ..model.gauge import Gauge
 from . import normwise, trees
 from .comparison import Comparison
-from .problem import EXACT, Criterion, Judge, Problem
+from .problem import EXACT, Criterion, Judge, Output, Problem
 from .roundoff import ROUNDOFF, storage_error, widen, without_overflow
 
 _MOST_REPORTS = 3
 _UNBOUNDED = (
-    "no element of the result has a finite bound: on these inputs the reference overflows in the "
-    "kernel's arithmetic, or rounding decides its result"
+    "no element of the result has a finite bound: on these inputs the reference has no answer, "
+    "overflows in the kernel's arithmetic, or leaves its result to rounding"
+)
+_OUT_OF_RANGE = (
+    "the result is within its bound, but so would zeros be: on these inputs the reference "
+    "overflows or underflows"
 )
 
 
@@ -110,6 +114,9 @@ class Expectation:
             with np.errstate(all="ignore"):
                 residuals = self.criterion.residuals(trees.refill(self.problem.expected, wide))
                 found += [(residual, batches[-1] if batches else ()) for residual in residuals]
+        outputs = list(map(Output, self.names, self.dtypes, wide))
+        with np.errstate(all="ignore"):
+            found += [(each, ()) for demand in self.criterion.demands for each in demand(outputs)]
         if NORMWISE not in self.problem.declared:
             return [comparison for comparison, _ in found]
         inputs = [x for _, x in trees.arrays(self.problem.arguments)]
@@ -140,17 +147,21 @@ class Expectation:
         share_off = max(float(np.mean(found.multiples > gauge.factor)) for found in failed)
         return Miss("\n".join(lines), failed[0].worst / gauge.factor, share_off)
 
-    @property
-    def admits_anything(self) -> bool:
-        """Whether the result has elements, and none of them has a finite bound."""
-        if not self.criterion.frees_unbounded or not any(x.size for x in self.expected):
-            return False
-        return all(bound is not None and np.isinf(bound).all() for bound in self.bounds)
-
-    @property
+    @cached_property
     def why_unjudged(self) -> str | None:
         """Why a result that is within the bounds says nothing of the kernel, if that is so."""
-        return _UNBOUNDED if self.admits_anything else None
+        criterion = self.criterion
+        if not criterion.frees_unbounded or not any(x.size for x in self.expected):
+            return None
+        is_unbounded = all(bound is not None and np.isinf(bound).all() for bound in self.bounds)
+        if is_unbounded and (not criterion.demands or self._admits(lambda x: np.full_like(x, 99))):
+            return _UNBOUNDED
+        if criterion.is_nonzero and self._admits(lambda x: np.where(np.isfinite(x), 0, x)):
+            return _OUT_OF_RANGE
+        return None
+
+    def _admits(self, change: Callable[[np.ndarray], np.ndarray]) -> bool:
+        return self.worst([change(x).astype(x.dtype) for x in self.expected]) <= 1
 
     def admits_zeros(self, finer: Expectation, factor: float = 1.0) -> str | None:
         """The name of an array of the result that may be all zeros here, but not for `finer`."""
@@ -176,5 +187,5 @@ def _whole_bound(bound: Any, expected: np.ndarray, dtype: str, frees: bool) -> n
         return None
     otherwise = np.where(np.isinf(bound), np.inf, 0.0) if frees else 0.0
     if bound is EXACT or dtype not in ROUNDOFF:
-        return np.zeros(expected.shape) + otherwise
+        return np.zeros(expected.shape) + (bound if frees and bound is not EXACT else 0.0)
     return np.where(np.isfinite(expected), bound + storage_error(expected, dtype), otherwise)

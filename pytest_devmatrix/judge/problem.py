@@ -11,7 +11,7 @@ import numpy as np
 
 from ..model.arithmetic import HALF_INTERMEDIATES, HALF_SUMS
 from .comparison import Comparison
-from .roundoff import ROUNDOFF, SMALLEST_NORMAL, is_inexact
+from .roundoff import ROUNDOFF, SMALLEST_NORMAL, is_inexact, storage_error, without_overflow
 from .trees import Tree, map_arrays
 
 EXACT: Final = "exact"
@@ -139,6 +139,25 @@ def _magnitude(x: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
+class Output:
+    """One array of a kernel's result."""
+
+    name: str
+    dtype: str
+    values: np.ndarray
+    """Widened to double."""
+
+    def compared(self, expected: np.ndarray, bound: Any) -> Comparison:
+        """The claim that it is within `bound` of `expected`, and then rounded to its dtype."""
+        bound = np.where(np.isfinite(expected), bound + storage_error(expected, self.dtype), 0.0)
+        actual = without_overflow(self.values, expected, bound, self.dtype)
+        return Comparison(self.name, np.where(np.isinf(bound), expected, actual), expected, bound)
+
+
+Demand: TypeAlias = Callable[[Sequence[Output]], Iterable[Comparison]]
+
+
+@dataclass(frozen=True, eq=False)
 class Criterion:
     """What makes a result right."""
 
@@ -152,8 +171,12 @@ class Criterion:
     """For results that are not unique: comparisons made from the result, widened to double."""
     note: str = ""
     """What `residuals` demands, for those who read exported cases."""
+    demands: Sequence[Demand] = ()
+    """What else must hold where an element has several right values, and so a wide bound."""
     frees_unbounded: bool = False
-    """An element whose bound is infinite may be anything, even NaN or another integer."""
+    """An element whose bound is infinite may be anything, even NaN. Integers have bounds too."""
+    is_nonzero: bool = False
+    """The true result is not zero, so only overflow or underflow can let zeros pass for it."""
     batch_axes: Sequence[Sequence[int]] = ()
     """For each array of the result, the axes that tell its batch items apart, for ``normwise``.
 

@@ -4,7 +4,7 @@ This is stochastic arithmetic (the CESTAC method of Vignes and La Porte): the sp
 shows how rounding errors travel through the computation. docs/own-ops.md has the model.
 """
 
-from .deriving import UnboundedReferenceError, derive
+from .deriving import Findings, UnboundedReferenceError, derive
 from .rounding import Rounding
 
-__all__ = ["Rounding", "UnboundedReferenceError", "derive"]
+__all__ = ["Findings", "Rounding", "UnboundedReferenceError", "derive"]

@@ -37,6 +37,24 @@ class NotModelledError(Exception):
         self.what, self.advice, self.stack = what, advice, traceback.extract_stack()
 
 
+@dataclass(frozen=True, eq=False)
+class Ordering:
+    """One call of a function such as ``argsort`` or ``argmax``."""
+
+    keys: np.ndarray
+    """The exact values that were put in order."""
+    bound: np.ndarray
+    """The error that each key may have."""
+    positions: np.ndarray
+    """What each run gave, with as many axes as `keys`."""
+    axis: int
+    is_stable: bool
+
+    @property
+    def is_in_doubt(self) -> bool:
+        return bool((self.positions != self.positions[EXACT]).any())
+
+
 @dataclass(eq=False)
 class Computation:
     """What the arrays of one call of a reference share."""
@@ -47,6 +65,9 @@ class Computation:
     namespace: Any = None
     refusals: list[NotModelledError] = field(default_factory=list)
     """Kept as well as raised, since NumPy or the reference may catch an exception."""
+    called: set[Any] = field(default_factory=set)
+    """The functions and ufuncs that were given noisy arrays."""
+    orderings: list[Ordering] = field(default_factory=list)
 
     def refuse(self, what: str, advice: str = "") -> NoReturn:
         self.refusals.append(NotModelledError(what, advice))

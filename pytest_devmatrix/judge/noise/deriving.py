@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import traceback
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,13 @@ import numpy as np
 from ...model.errors import BadInputError
 from .. import trees
 from ..roundoff import is_inexact, widen
-from .array import Computation, Noisy, NotModelledError
+from .array import Computation, Noisy, NotModelledError, Ordering
 from .dispatch import call_function, call_ufunc
+from .indices import Indices, spread_over_ties
 from .rebinding import LIBRARIES, ArrayNamespace, Rebinder
 from .rounding import Rounding
-from .runs import EXACT, RANDOM, RANGED, SIGMAS, Runs
+from .runs import Runs
+from .spread import Spread
 
 # Up to so many elements in an argument or a result: the random runs of each call of the reference.
 # Small arrays can afford a surer estimate, and large ones are not held many times over.
@@ -27,6 +30,17 @@ _OUR_FILES = (Path(__file__).parents[1], Path(inspect.getfile(trees.children)))
 
 class UnboundedReferenceError(BadInputError):
     """No bound can be derived from this reference."""
+
+
+@dataclass(eq=False)
+class Findings:
+    """What the runs show beside the bounds. Arrays of the result go by their place in it."""
+
+    called: set[Any] = field(default_factory=set)
+    """The functions and ufuncs that the reference applies to its arrays."""
+    indices: dict[int, Indices] = field(default_factory=dict)
+    is_nonzero: list[np.ndarray] = field(default_factory=list)
+    """For each array, the elements that only overflow or underflow could make zero."""
 
 
 @np.errstate(all="ignore")
@@ -39,11 +53,12 @@ def derive(
     *,
     saved: trees.Tree = (),
     is_noisy: Callable[[np.ndarray], bool] = lambda x: True,
+    findings: Findings | None = None,
 ) -> list[np.ndarray]:
     """The error that `rounding` allows in each array of `expected`, which `function` gave.
 
-    It is infinite where a right kernel may give anything: an intermediate left the format's range
-    and the result did not recover, or rounding decides an integer.
+    It is infinite where an intermediate left the format's range and the result did not recover,
+    and where a tie or rounding decides an index.
 
     Parameters
     ----------
@@ -51,6 +66,8 @@ def derive(
         For a gradient, the forward result, which a kernel may have kept in the inputs' dtype.
     is_noisy
         Which arguments to follow. The others are constants.
+    findings
+        Is filled in.
 
     Raises
     ------
@@ -61,7 +78,14 @@ def derive(
     largest = max((x.size for _, x in trees.arrays((arguments, expected))), default=0)
     counts = next(counts for most, counts in _SCHEDULE if largest <= most)
     kept = [x for _, x in trees.arrays(saved) if is_inexact(x)]
-    spreads = [_Spread() for _ in wanted]
+    spreads, found = [Spread() for _ in wanted], findings or Findings()
+    in_doubt: dict[int, Ordering] = {}
+    tables = [
+        int(extreme)
+        for _, x in trees.arrays(arguments)
+        if x.dtype.kind in "iu" and x.size
+        for extreme in (x.min(), x.max())
+    ]
 
     def sample(runs: Runs) -> None:
         c = Computation(runs, call_ufunc, call_function)
@@ -71,8 +95,13 @@ def derive(
         results = [c.values(x) for x in _run(op, c, rebinder(function), given)]
         if [x.shape[1:] for x in results] != [x.shape for x in wanted]:
             raise _unrepeatable(op)
-        for spread, values in zip(spreads, results, strict=True):
+        found.called |= c.called
+        in_doubt.update((i, each) for i, each in enumerate(c.orderings) if each.is_in_doubt)
+        for place, (spread, values) in enumerate(zip(spreads, results, strict=True)):
             spread.add(widen(values), runs, sum(counts))
+            if c.orderings and values.dtype.kind in "iu" and values.size:
+                indices = Indices.of(values, c.orderings, tables)
+                found.indices[place] = found.indices.get(place, indices).merged(indices)
 
     for seed, count in enumerate(counts):
         sample(runs := Runs(rounding, count, seed, kept))
@@ -81,47 +110,21 @@ def derive(
             sample(Runs(rounding, count, seed, kept, may_scale=False))
     if not all(spread.repeats(x) for spread, x in zip(spreads, wanted, strict=True)):
         raise _unrepeatable(op)
-    return [spread.bound for spread in spreads]
-
-
-class _Spread:
-    """The errors of one array of the result."""
-
-    def __init__(self) -> None:
-        self.exact: Any = None
-        self._random: Any = 0.0
-        self._ranged: Any = 0.0
-
-    def add(self, values: np.ndarray, runs: Runs, total_runs: int) -> None:
-        self.exact = values[EXACT].copy()
-        self._ranged = self._error(values[RANGED])
-        if runs.has_overflowed:
-            # The reference may have overflowed too, in float64.
-            self._ranged = np.where(np.isnan(self.exact), np.inf, self._ranged)
-        errors = self._error(values[RANDOM])
-        # Scaled first, since the square of a tiny error is zero.
-        scale = errors.max(axis=0)
-        squares = np.square(errors / scale).sum(axis=0)
-        norm = np.where((scale > 0) & (scale < np.inf), scale * np.sqrt(squares), scale)
-        self._random = np.hypot(self._random, norm / runs.gain / np.sqrt(total_runs))
-
-    def _error(self, values: np.ndarray) -> np.ndarray:
-        if not is_inexact(values):
-            return np.where(values == self.exact, 0.0, np.inf)
-        errors = np.abs(values - self.exact)
-        if np.isfinite(errors).all():
-            return np.asarray(errors)
-        same = (values == self.exact) | (np.isnan(values) & np.isnan(self.exact))
-        return np.where(same, 0.0, np.where(np.isnan(errors), np.inf, errors))
-
-    @property
-    def bound(self) -> np.ndarray:
-        return np.asarray(SIGMAS * self._random + 2 * self._ranged)
-
-    def repeats(self, expected: np.ndarray) -> bool:
-        """Whether the exact run gave what the reference gives on plain arrays."""
-        slack = np.where(np.isfinite(expected), 1e-9 * np.abs(expected), 0.0)
-        return bool(np.all(self._error(expected) <= self.bound + slack))
+    bounds = [spread.bound for spread in spreads]
+    for place, bound in enumerate(bounds):
+        indices = found.indices.get(place)
+        if indices and indices.ordering is None and not in_doubt:
+            # Nothing suggests that these integers are indices.
+            del found.indices[place]
+        elif indices:
+            bound = np.where(bound > 0, np.inf, 0.0)
+        for ordering in () if indices and indices.ordering else in_doubt.values():
+            if not ordering.is_stable and bound.shape == ordering.keys.shape:
+                bound = spread_over_ties(bound, ordering)
+        bounds[place] = bound
+    if findings:
+        findings.is_nonzero = [spread.is_nonzero for spread in spreads]
+    return bounds
 
 
 def _run(op: str, c: Computation, function: Any, arguments: Mapping[str, Any]) -> list[Any]:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .. import trees
-from . import elementwise, formulas, moving, sums
+from . import elementwise, formulas, moving, ordering, sums
 from .array import Computation, Noisy, is_discrete
 from .moving import Model, each_run, in_run, noisy_in
 from .picking import Picked
@@ -18,6 +18,7 @@ from .runs import EXACT
 
 MODELS: Mapping[Any, Model] = {
     **moving.MODELS,
+    **ordering.MODELS,
     **sums.MODELS,
     **formulas.MODELS,
     np.astype: elementwise.astype,
@@ -38,6 +39,7 @@ _is_known = cache(elementwise.is_known)
 def call_function(
     c: Computation, function: Any, arguments: Sequence[Any], options: Mapping[str, Any]
 ) -> Any:
+    c.called.add(function)
     if function not in MODELS:
         return _on_integers(c, _name(function), function, arguments, options)
     options = dict(options)
@@ -69,6 +71,7 @@ def call_ufunc(
 ) -> Any:
     if Picked in map(type, inputs):
         return NotImplemented
+    c.called.add(ufunc)
     if method == "__call__" and not options and _is_known(ufunc):
         return elementwise.apply(c, ufunc, inputs)
     name = _name(ufunc) if method == "__call__" else f"{_name(ufunc)}.{method}"

@@ -11,7 +11,7 @@ import numpy as np
 
 from .array import Computation, Noisy, aligned, exact_of, is_discrete
 from .moving import named
-from .runs import EXACT
+from .runs import EXACT, RANDOM, RANGED
 
 UNROUNDED = frozenset(
     named(
@@ -125,4 +125,9 @@ def astype(c: Computation, x: Noisy, dtype: Any, copy: bool = True, device: Any 
         return apply(c, np.not_equal, (x, 0))  # type: ignore[no-any-return]
     # A narrower type is a staircase.
     exact = exact_of(x)
-    return Noisy(c, c.runs.stepped(values, x.values, lambda by: (exact + by).astype(dtype)))
+    c.runs.stepped(values, x.values, lambda by: (exact + by).astype(dtype))
+    if is_discrete(values) and (is_lost := ~np.isfinite(x.values[: RANDOM.start]).all(0)).any():
+        # NaN and infinities become whatever integer the hardware likes.
+        info = np.iinfo(values.dtype)
+        values[RANGED, ...][is_lost], values[RANDOM.start, ...][is_lost] = info.min, info.max
+    return Noisy(c, values)

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided, sliding_window_view
 
 from .. import trees
-from .array import Computation, Noisy, aligned, exact_of, is_discrete
+from .array import Computation, Noisy, aligned, exact_of
 from .picking import Picked
-from .runs import DOUBT, EXACT, RANDOM
+from .runs import EXACT
 
 Model = Callable[..., Any]
 """Stands in for a function: it takes the `Computation`, then that function's arguments."""
@@ -91,39 +91,6 @@ def _masked(function: Any, c: Computation, x: Noisy, index: Any, *value: Any) ->
     return apply(function, c, x, trees.map_arrays(plain, index), *value)
 
 
-def _magnified(x: Any) -> Any:
-    """`x` with larger errors, so that some run takes each order that is in doubt."""
-    if not isinstance(x, Noisy) or is_discrete(x):
-        return x
-    values = x.values.copy()
-    errors = values[RANDOM] - values[EXACT]
-    values[RANDOM] += (DOUBT - 1) * np.where(np.isfinite(errors), errors, 0)
-    return Noisy(x.computation, values)
-
-
-def _positions(c: Computation, positions: Noisy) -> Noisy:
-    c.runs.has_jumped |= not positions.is_settled
-    return positions
-
-
-def _ordering(function: Any, c: Computation, /, *arguments: Any, **options: Any) -> Noisy:
-    return _positions(c, each_run(function, c, *trees.map_arrays(_magnified, arguments), **options))
-
-
-def _argsort(
-    c: Computation, a: Noisy, axis: Any = -1, kind: Any = None, *, stable: Any = None
-) -> Noisy:
-    """Equal numbers are common in 16 bits, and only a stable sort says which comes first."""
-    if stable or kind in ("stable", "mergesort") or is_discrete(a):
-        return _ordering(np.argsort, c, a, axis, kind, stable=stable)
-    keys = _magnified(a).values
-    positions = [np.argsort(keys[run], axis, kind) for run in range(RANDOM.start)]
-    for run in range(RANDOM.start, c.runs.size):
-        order = c.runs.shuffled(run, a.size if axis is None else a.shape[axis])
-        positions.append(order[np.argsort(np.take(keys[run], order, axis), axis, stable=True)])
-    return _positions(c, Noisy(c, np.stack(positions)))
-
-
 def _nan_to_num(c: Computation, x: Noisy, copy: Any = True, *rest: Any, **options: Any) -> Any:
     result = each_run(np.nan_to_num, c, x, True, *rest, **options)
     if copy:
@@ -200,14 +167,12 @@ MODELS: dict[Any, Model] = {
             each_run: [*_MOVING, sliding_window_view],
             _writing: named("copyto fill_diagonal place put put_along_axis putmask"),
             _masked: [np.ndarray.__getitem__, np.ndarray.__setitem__],
-            _ordering: named("argmax argmin argpartition digitize searchsorted"),
             _describing: named("can_cast iscomplexobj isrealobj ndim result_type shape size"),
             _creating: [*CREATORS, *named("empty_like full_like ones_like zeros_like")],
             _joining: [np.concatenate, np.stack],
         }.items()
         for function in functions
     },
-    np.argsort: _argsort,
     np.nan_to_num: _nan_to_num,
     np.pad: _pad,
     np.reshape: _reshape,

@@ -9,6 +9,8 @@ from ..generic import Op
 _FACTORS = {
     "wide": lambda rng, shape, sizes: rng.normal(0, 30**0.5, shape),
     "offset": lambda rng, shape, sizes: rng.normal(4, 1, shape),
+    # Scores that are far below zero come from the regime "opposed".
+    "negative": "normal",
 }
 
 ATTENTION = Op(

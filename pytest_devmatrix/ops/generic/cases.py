@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from itertools import combinations, cycle
 from typing import Any
 
@@ -12,12 +13,13 @@ from ...cases.regimes import GENERAL_REGIMES
 from ...cases.spec import OpDefinition
 from ...model.errors import BadInputError
 from .description import Description
+from .extremes import ALL_ZEROS, EXTREMES, NEGATIVE, OPPOSED, nan_holder
 from .shapes import fitted
 from .spec import GenericSpec
 
 # Primes, so that no tile divides them.
 _PAST_A_TILE, _PAST_TWO_TILES, _LONG = 131, 263, 1031
-_MEDIUM_ELEMENTS = 2000
+_MODEST_ELEMENTS, _MEDIUM_ELEMENTS = 300, 2000
 
 
 class _Maker:
@@ -26,11 +28,17 @@ class _Maker:
         self.names = names = list(self.space.sizes)
         # Unequal, so that swapped axes show.
         self.small = dict(zip(names, cycle((3, 5, 7) if len(names) < 4 else (2, 3, 5, 4, 7, 6))))
-        side = round(_MEDIUM_ELEMENTS ** (1 / max(len(names), 1)))
-        self.medium = {n: max((side + 2 * i - len(names)) | 1, 2) for i, n in enumerate(names)}
+        self.modest, self.medium = map(self._holding, (_MODEST_ELEMENTS, _MEDIUM_ELEMENTS))
         self.thin = {name: 2 if name in names[-3:] else 1 for name in names}
-        self.regimes = [values for values in self.space.values if values not in GENERAL_REGIMES]
+        self.extremes = [v for v in self.space.values if v in EXTREMES or nan_holder(v)]
+        self.regimes = [v for v in self.space.values if v not in (*GENERAL_REGIMES, *self.extremes)]
         self.all_options = {name: values[-1] for name, values in self.space.options.items()}
+
+    def _holding(self, elements: int) -> dict[str, int]:
+        """Odd, unequal sizes whose product is about `elements`."""
+        count = len(self.names)
+        side = round(elements ** (1 / max(count, 1)))
+        return {name: max((side + 2 * i - count) | 1, 2) for i, name in enumerate(self.names)}
 
     def case(
         self,
@@ -110,6 +118,19 @@ def _quick(maker: _Maker) -> Iterator[GenericSpec | None]:
             yield case(maker.thin, {name: _PAST_A_TILE}, everything, repeat=False)
     for pair in maker.rivals():
         yield case(maker.thin, dict.fromkeys(pair, _PAST_A_TILE), maker.all_options, repeat=False)
+    yield from _extremes(maker)
+
+
+def _extremes(maker: _Maker) -> Iterator[GenericSpec | None]:
+    case = partial(maker.case, repeat=False)
+    for values in maker.extremes:
+        yield case(maker.modest, values=values)
+    if maker.space.options:
+        yield case(maker.small, options=maker.all_options, values=ALL_ZEROS)
+    # An option may bring a mask, which a kernel fills with a number that is not low enough.
+    for name, value in maker.all_options.items():
+        far = (case(maker.small, options={name: value}, values=v) for v in (OPPOSED, NEGATIVE))
+        yield next(filter(None, far), None)
 
 
 def more(description: Description, op: OpDefinition) -> list[GenericSpec]:
@@ -132,3 +153,7 @@ def _more(maker: _Maker) -> Iterator[GenericSpec | None]:
         yield case(
             maker.thin, {a: _PAST_A_TILE, b: _PAST_TWO_TILES}, maker.all_options, repeat=False
         )
+    for values in maker.extremes:
+        yield case(maker.medium, options=maker.all_options, values=values, repeat=False)
+        for name in maker.names:
+            yield case(maker.thin, {name: _PAST_A_TILE}, values=values, repeat=False)

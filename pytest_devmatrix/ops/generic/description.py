@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 
 from ...cases.ids import word
+from ...cases.instance import COTANGENT
 from ...cases.regimes import GENERAL_REGIMES
 from ...cases.spec import ALL_VIEWS, Functions, Space, at_least
 from ...model.dtypes import DTYPES, GROUPS, dtype_name, expand_dtype
 from ...model.errors import BadInputError, unknown
 from .calling import functions_of, parameters_of, predicate_of
+from .extremes import EXTREMES, NAN_IN
 from .shapes import Dimension, read_shape, read_sizes
 from .values import NON_FINITE, NORMAL, REGIMES, Recipe, read_values
 
@@ -43,6 +45,10 @@ class Description:
             else f"{name} not at its default"
             for name in self.defaults
         }
+
+    def usual_recipe(self, array: str) -> Recipe:
+        """How the array is drawn in a case with no regime."""
+        return _usual(self.recipes.get(array, {}))
 
     def go_together(self, sizes: Mapping[str, int], options: Mapping[str, Any]) -> bool:
         try:
@@ -97,6 +103,10 @@ def describe(
     recipes = {key: read_values(key, x) for key, x in _table("values", values, arrays).items()}
     regimes = [regime for regime in REGIMES if regime != NORMAL]
     regimes += [NON_FINITE] * any(NON_FINITE in each for each in recipes.values())
+    # A NaN would break what "positive" or a user's function makes sure of.
+    holders = [k for k in arrays if k not in defaults and _usual(recipes.get(k, {})) in REGIMES]
+    holders += [COTANGENT] * ("backward" in functions)
+    extremes = (*EXTREMES, *(NAN_IN + name for name in holders))
     return Description(
         name,
         functions,
@@ -104,7 +114,7 @@ def describe(
         Space(
             sizes=allowed,
             options=choices,
-            values=(None, *regimes, *GENERAL_REGIMES),
+            values=(None, *regimes, *GENERAL_REGIMES, *extremes),
             views=ALL_VIEWS,
         ),
         defaults,
@@ -113,6 +123,10 @@ def describe(
         _dtypes(dtypes),
         _result_dtypes(result_dtype),
     )
+
+
+def _usual(recipes: Mapping[str | None, Recipe]) -> Recipe:
+    return recipes.get(NORMAL, recipes.get(None, NORMAL))
 
 
 def _table(what: str, given: object, known: Iterable[str] | None = None) -> Mapping[str, Any]:

@@ -2,15 +2,63 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
 from ...cases.instance import COTANGENT, differentiated
 from ...judge import trees
-from ...judge.noise import Rounding, derive
-from ...judge.problem import Criterion, Problem
+from ...judge.comparison import Comparison
+from ...judge.noise import Findings, Rounding, UnboundedReferenceError, derive
+from ...judge.problem import Criterion, Demand, Output, Problem
+from ...judge.roundoff import is_inexact
+from ...model.arithmetic import VacuousBoundError
+from . import kinks, nans
 from .description import Description
+from .extremes import EXTREMES, NEGATIVE, OPPOSED, nan_holder
 from .shapes import Dimension
 
 
+@dataclass(frozen=True, eq=False)
+class _Derived:
+    """What follows from the reference on one set of arguments."""
+
+    bounds: list[np.ndarray]
+    demands: list[Demand]
+    findings: Findings
+    is_nonzero: list[np.ndarray]
+
+
 def judge(description: Description, problem: Problem) -> Criterion:
+    holder, expected = nan_holder(problem.values), trees.flat(problem.expected)
+    try:
+        found = _with_nan(description, problem, holder) if holder else _derive(description, problem)
+    except UnboundedReferenceError as error:
+        if holder or problem.values in EXTREMES:
+            raise VacuousBoundError(f"on {problem.values} values, {error}") from None
+        raise
+    bounds = found.bounds
+    if problem.values in EXTREMES:
+        # The reference has no answer for 0 / 0, and the sign of 1 / 0 depends on its algebra.
+        bounds = [
+            np.where(np.isfinite(y), b, np.inf) for y, b in zip(expected, bounds, strict=True)
+        ]
+    if _leaves_no_room(problem):
+        bounds = [np.full(y.shape, np.inf) for y in expected]
+    return Criterion(
+        trees.refill(problem.expected, bounds),
+        demands=found.demands,
+        frees_unbounded=True,
+        is_nonzero=any(map(np.any, found.is_nonzero)) or _is_zero_for_lack_of_range(problem),
+        batch_axes=_batch_axes(description, problem),
+    )
+
+
+def _derive(description: Description, problem: Problem) -> _Derived:
+    forward, findings = description.functions["forward"], Findings()
+    is_backward = problem.phase == "backward"
     arguments = {name: x for name, x in problem.arguments.items() if name != COTANGENT}
     bounds = derive(
         problem.op,
@@ -18,12 +66,51 @@ def judge(description: Description, problem: Problem) -> Criterion:
         problem.arguments,
         problem.expected,
         Rounding.of(problem),
-        saved=description.functions["forward"](**arguments) if problem.phase == "backward" else (),
+        saved=forward(**arguments) if is_backward else (),
+        findings=findings,
     )
-    batch_axes = _batch_axes(description, problem)
-    return Criterion(
-        trees.refill(problem.expected, bounds), frees_unbounded=True, batch_axes=batch_axes
-    )
+    demands: list[Demand] = [partial(_of_indices, findings)] if findings.indices else []
+    if not is_backward or not (found := kinks.find(problem, forward, bounds)):
+        return _Derived(bounds, demands, findings, findings.is_nonzero)
+    is_nonzero = [x & ~kink.is_at for x, kink in zip(findings.is_nonzero, found.each, strict=True)]
+    return _Derived(found.bounds, [*demands, found.comparisons], findings, is_nonzero)
+
+
+def _of_indices(findings: Findings, result: Sequence[Output]) -> Iterator[Comparison]:
+    for place, indices in findings.indices.items():
+        yield from indices.comparisons(result[place].name, result[place].values)
+
+
+def _with_nan(description: Description, problem: Problem, holder: str) -> _Derived:
+    """The result is held against the reference's with the NaN, and with a number in its place."""
+    planted = nans.Planted.of(problem, holder)
+    arguments = planted.arguments_with(planted.usual)
+    expected = trees.map_arrays(np.asarray, problem.function(**arguments))
+    without = replace(problem, arguments=arguments, expected=expected)
+    own, plain = _derive(description, problem), _derive(description, without)
+    choices = planted.choices(own.bounds, trees.flat(expected), plain.bounds, own.findings.called)
+    demands = [partial(nans.comparisons, choices)]
+    if own.findings.indices:
+        demands.append(partial(_of_indices, own.findings))
+    is_nonzero = [x & ~each.is_reached for x, each in zip(own.is_nonzero, choices, strict=True)]
+    return _Derived([each.bound for each in choices], [*demands], own.findings, is_nonzero)
+
+
+def _leaves_no_room(problem: Problem) -> bool:
+    """Whether the order of a product's factors decides if a declared intermediate overflows."""
+    is_at_limit = problem.half_intermediates == "float16" and problem.values in (NEGATIVE, OPPOSED)
+    return is_at_limit and sum(map(is_inexact, trees.flat(problem.arguments))) > 1
+
+
+def _is_zero_for_lack_of_range(problem: Problem) -> bool:
+    """Whether the reference gives only zeros, and leaves even the range of float64 on its way."""
+    expected = trees.flat(problem.expected)
+    if any(np.any(np.isfinite(y) & (y != 0)) for y in expected):
+        return False
+    events: list[str] = []
+    with np.errstate(over="call", under="call", call=lambda kind, _: events.append(kind)):
+        problem.reference()
+    return bool(events)
 
 
 def _batch_axes(description: Description, problem: Problem) -> list[tuple[int, ...]]:

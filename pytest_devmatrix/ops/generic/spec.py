@@ -13,11 +13,15 @@ from ...cases.draw import Draw
 from ...cases.ids import case_id, word
 from ...cases.instance import COTANGENT, cotangent_of
 from ...cases.spec import CaseSpec, Space, needs
-from ...cases.views import ALIASED_VIEWS, LEAST_NDIM, view_needs
+from ...cases.views import ALIASED_VIEWS, LEAST_NDIM
 from ...judge import trees
+from ...judge.roundoff import widen
+from ...model.arithmetic import VacuousBoundError
 from ...model.errors import BadInputError
 from .description import Description
-from .values import NON_FINITE, NORMAL, Recipe, drawn
+from .extremes import EXTREMES, NEGATIVE, OPPOSED, TIES, nan_holder, with_nan
+from .footprint import result_elements
+from .values import NON_FINITE, NORMAL, POSITIVE, Recipe, drawn, made_by
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,8 +32,7 @@ class GenericSpec(CaseSpec):
 
     @property
     def free_arguments(self) -> tuple[str, ...]:
-        plain = replace(self, values=None)
-        return tuple(name for name in self.shapes if plain._recipe(name) == NORMAL)
+        return tuple(name for name in self.shapes if self.description.usual_recipe(name) == NORMAL)
 
     @property
     def space(self) -> Space:
@@ -61,9 +64,9 @@ class GenericSpec(CaseSpec):
     def needs(self) -> frozenset[str]:
         options, defaults = self.options, self.description.defaults
         return needs(
-            **view_needs(self.view),
+            **self.general_needs,
             empty_input=any(0 in shape for shape in self.shapes.values()),
-            non_finite=self.values == NON_FINITE,
+            non_finite=self.values == NON_FINITE or nan_holder(self.values),
         ).union(name for name, default in defaults.items() if options[name] != default)
 
     @property
@@ -77,29 +80,67 @@ class GenericSpec(CaseSpec):
         return self.cost + 4 * sum(map(math.prod, self.shapes.values()))
 
     @property
+    def elements(self) -> int:
+        inputs = sum(map(math.prod, self.shapes.values()))
+        # Only a large case is worth the calls that tell its result's size.
+        is_large = self.cost > 2**24
+        return inputs + (result_elements(self.definition.plainest, self.sizes) if is_large else 0)
+
+    @property
     def is_extreme(self) -> bool:
-        """Whether its values are of a kind that a right reference may be unable to take."""
-        return False
+        return self.values in EXTREMES or nan_holder(self.values) is not None
 
     def __hash__(self) -> int:
         return hash((self.description, self.id))
+
+    def runs(self, dtype: str, phase: str) -> bool:
+        # Libraries differ on the gradient at a NaN, but a NaN in the cotangent has one meaning.
+        if (holder := nan_holder(self.values)) and (holder == COTANGENT) == (phase == "forward"):
+            return False
+        return super().runs(dtype, phase)
 
     def make(self, draw: Draw) -> Mapping[str, Any]:
         arguments = {n: x for n, x in self.options.items() if n not in self.description.shapes}
         for name, shape in self.shapes.items():
             x = self._array(draw, name, shape)
+            x = with_nan(x) if name == nan_holder(self.values) else x
             arguments[name] = draw.view(self.view, x) if self._is_view(name) else x
-        if self.view and "backward" in self.functions:
-            least = LEAST_NDIM.get(self.view, 1)
-            arguments[COTANGENT] = trees.map_arrays(
-                lambda x: draw.view(self.view, x) if x.ndim >= least and x.size else x,
-                cotangent_of(self, arguments, draw),
-            )
+        try:
+            if (self.view or self.is_extreme) and "backward" in self.functions:
+                arguments[COTANGENT] = self._cotangent(arguments, draw)
+            if self.is_extreme:
+                self._try_on(arguments, draw.dtype)
+        except Exception as error:
+            if not self.is_extreme:
+                raise
+            cause = f"{type(error).__name__}: {error}"
+            raise VacuousBoundError(
+                f"on {self.values} values, the reference raised {cause}"
+            ) from None
         return arguments
 
+    def _cotangent(self, arguments: Mapping[str, Any], draw: Draw) -> trees.Tree:
+        cotangent, least = cotangent_of(self, arguments, draw), LEAST_NDIM.get(self.view or "", 1)
+        if nan_holder(self.values) == COTANGENT:
+            first, *others = trees.flat(cotangent)
+            cotangent = trees.refill(cotangent, [with_nan(first), *others])
+        return trees.map_arrays(
+            lambda x: draw.view(self.view, x) if x.ndim >= least and x.size else x, cotangent
+        )
+
+    def _try_on(self, arguments: Mapping[str, Any], dtype: str) -> None:
+        """Raise whatever the reference or `vjp` raises. `cotangent_of` has called the former."""
+        if "backward" not in self.functions:
+            self.functions["forward"](**trees.map_arrays(widen, arguments))
+        elif self.runs(dtype, "backward"):
+            self.functions["backward"](**trees.map_arrays(widen, arguments))
+
     def _array(self, draw: Draw, name: str, shape: tuple[int, ...]) -> np.ndarray:
+        if isinstance(recipe := self._recipe(name), str):
+            place = self._followers.index(name) if recipe in EXTREMES else 0
+            return drawn(draw, recipe, self.values or NORMAL, shape, place)
         try:
-            return drawn(draw, self._recipe(name), self.values or NORMAL, shape, self.sizes)
+            return made_by(recipe, draw, shape, self.sizes)
         except Exception as error:
             cause = str(error) if type(error) is BadInputError else f"it raised {error!r}"
             message = f"op {self.op!r}: values[{name!r}], for {self.sizes}: {cause}"
@@ -107,7 +148,20 @@ class GenericSpec(CaseSpec):
 
     def _recipe(self, name: str) -> Recipe:
         recipes, regime = self.description.recipes.get(name, {}), self.values or NORMAL
-        return recipes.get(regime, recipes.get(None, regime))
+        if regime in recipes or not self.is_extreme:
+            return recipes.get(regime, recipes.get(None, regime))
+        return regime if name in self._followers else self.description.usual_recipe(name)
+
+    @property
+    def _followers(self) -> list[str]:
+        """The arrays that take on an extreme regime. None has values that the user has set."""
+        recipes, shapes = self.description.recipes, self.shapes
+        unset = [name for name in shapes if recipes.get(name, {}).keys().isdisjoint((None, NORMAL))]
+        # A scalar is mostly a scale, and one of zero would leave nothing to judge.
+        names = [name for name in unset if shapes[name] or not any(shapes.values())]
+        if self.values not in EXTREMES or (self.values == OPPOSED and len(names) < 2):
+            return []
+        return names[:1] if self.values == NEGATIVE else names
 
     def _is_view(self, name: str) -> bool:
         if self.view is None or len(self.description.shapes[name]) < LEAST_NDIM.get(self.view, 1):
@@ -121,7 +175,7 @@ class GenericSpec(CaseSpec):
         return replace(self, chosen=chosen, **own)
 
     def _holds_together(self) -> bool:
-        shapes, plain = self.shapes, replace(self, values=None)
+        shapes = self.shapes
         if self.view and (
             any(0 in s for s in shapes.values()) or not any(map(self._is_view, shapes))
         ):
@@ -130,14 +184,20 @@ class GenericSpec(CaseSpec):
             free = self.free_arguments
             if len(free) < 2 or free[0] != next(iter(shapes)):
                 return False
-        if self.values and not any(self._follows_regime(plain, name) for name in shapes):
+        if self.is_extreme and (self.view == "broadcast" or "empty_input" in self.needs):
+            return False
+        is_special = self.is_long or nan_holder(self.values)
+        if self.values and not is_special and not any(map(self._follows_regime, shapes)):
             return False
         return all(
             value in self.space.options[name] for name, value in self.options.items()
         ) and self.description.go_together(self.sizes, self.options)
 
-    def _follows_regime(self, plain: Self, name: str) -> bool:
-        return self._recipe(name) != plain._recipe(name) or self._recipe(name) == "positive"
+    def _follows_regime(self, name: str) -> bool:
+        recipe = self._recipe(name)
+        if recipe == POSITIVE and (self.values == TIES or not self.is_extreme):
+            return True
+        return recipe != self.description.usual_recipe(name)
 
     def _spelled_id(self) -> str:
         defaults = self.description.defaults

@@ -16,12 +16,17 @@ def _masked(rng: np.random.Generator, shape: tuple[int, ...], sizes: Any) -> np.
     return np.where(is_masked, -np.inf, rng.standard_normal(shape))
 
 
+def _negative(rng: np.random.Generator, shape: tuple[int, ...], sizes: Any) -> np.ndarray:
+    """Closer together than the regime's own, which leave a gradient of zero."""
+    return rng.normal(-60_000, 3, shape)
+
+
 SOFTMAX = Op(
     "softmax",
     reference_ops.softmax,
     shapes={"x": "rows columns"},
     options={"axis": [-1, 0]},
-    values={"x": {"non_finite": _masked}},
+    values={"x": {"negative": _negative, "non_finite": _masked}},
     vjp=reference_ops.softmax_vjp,
 )
 OPS = (SOFTMAX.definition,)
