@@ -212,6 +212,7 @@ rules:
     when:
       - &drops-nan
         device: jax-cpu
+        version: "<0.12.1"
         machine: x86_64
         op: max_pool
         dtype: [float32, float64]
@@ -228,7 +229,7 @@ rules:
     reason: >-
       from 4,096 elements on, JAX's maximum over windows or axes can drop a NaN: jnp.max of nan and
       4,095 ones is 1
-    seen: jax 0.10.2, x86-64 CPU
+    seen: jax 0.10.2 to 0.12.0, x86-64 CPU
 
   - id: builtin:jax-cpu-depthwise-nan
     when: {device: jax-cpu, op: [conv, depthwise_conv], dtype: [float64, complex128], needs: non_finite}
@@ -240,18 +241,20 @@ rules:
     seen: jax 0.10.2, x86-64 CPU
 
   - id: builtin:jax-cpu-depthwise-last-channels
-    when: {device: jax-cpu, op: depthwise_conv, phase: backward, sizes: {channels: ">4096"}}
+    when:
+      {device: jax-cpu, version: "<0.12.1", op: depthwise_conv, phase: backward, sizes: {channels: ">4096"}}
     unless: {impl: reference}
     status: broken
     raises: AssertionError
     match: "^d_w: \\d+ of"
     reason: with 4,099 channels of one element and two filters each, the last filters' gradient is wrong
-    seen: jax 0.10.2, x86-64 CPU
+    seen: jax 0.10.2 to 0.12.0, x86-64 CPU
 
   - id: builtin:jax-cpu-window-sum-repeats
     when:
       - &repeats
         device: jax-cpu
+        version: "<0.12.1"
         op: avg_pool
         phase: forward
         options: {oversized_window: true}
@@ -266,7 +269,7 @@ rules:
     reason: >-
       from 4,096 rows on, reduce_window pads an axis of one element with copies of it, so a window
       of 2 over a row of one 1 sums to 2
-    seen: jax 0.10.2, x86-64 CPU
+    seen: jax 0.10.2 to 0.12.0, x86-64 CPU
 
   - id: builtin:scipy-window-options
     when:

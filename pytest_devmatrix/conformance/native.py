@@ -62,6 +62,5 @@ def _autodiff(device: Device, function: Kernel) -> Kernel:
 
 
 def _asked(device: Device, member: str, about: object) -> Kernel | None:
-    # What gives no function is a method of the backend's own, which only shares the name.
-    found = device.member(member)(about)
-    return found if callable(found) else None
+    found: Kernel | None = device.member(member)(about)
+    return found

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from functools import cache
 
@@ -13,10 +14,14 @@ from ..devices import Device, Kernel
 from ..model.errors import UnsupportedError
 from ..model.ops import FAMILIES
 from ..ops import builtin_op
+from ..plugin.run.cell_run import STRICT_VARIABLE
 from .native import native_kernel
 
 # A library that warns may still be right. A mark outweighs the filters of the ini file and of -W.
-ignoring_warnings = pytest.mark.filterwarnings("ignore")
+# A strict run still tells us when this package's own code uses something that is deprecated.
+_OURS = r"error::DeprecationWarning:(pytest_devmatrix|reference_ops)\."
+_IS_STRICT = os.environ.get(STRICT_VARIABLE, "") not in ("", "0")
+ignoring_warnings = pytest.mark.filterwarnings("ignore", *([_OURS] if _IS_STRICT else []))
 
 
 def family_test(family: str) -> Callable[..., None]:

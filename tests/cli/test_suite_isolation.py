@@ -123,3 +123,12 @@ def test_a_backend_that_cannot_be_imported_stops_the_run_with_the_cause(pytester
     error = capsys.readouterr().err
     assert "conftest.py has devmatrix hooks" in error and "not_installed" in error
     assert "Traceback" not in error
+
+
+def test_a_strict_run_fails_where_this_package_uses_what_is_deprecated(pytester, monkeypatch):
+    write(pytester, {"conftest.py": BACKEND.replace("Warning)", "Warning, stacklevel=2)")})
+    assert "passed" in outcomes(pytester, "--dm-device=loud").values()
+    monkeypatch.setenv("DEVMATRIX_STRICT_BUILTIN", "1")
+    command = (sys.executable, "-m", "pytest_devmatrix", "conformance", "--dm-no-shrink", "-x")
+    result = pytester.run(*command, *FEW, "--dm-device=loud")
+    assert result.ret == 1 and "matmul will go" in result.stdout.str()

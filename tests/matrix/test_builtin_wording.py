@@ -12,7 +12,7 @@ from pytest_devmatrix.model.cell import CONFORMANCE_PREFIX
 from pytest_devmatrix.model.status import Status
 
 # Only the library's wording tells these failures from others that the same cells can have.
-NEEDS_WORDING = {"builtin:cuda-half-fft-sizes", "builtin:cupy-empty-matrix"}
+NEEDS_WORDING = {"builtin:cuda-half-fft-sizes"}
 
 
 @pytest.fixture(scope="module")

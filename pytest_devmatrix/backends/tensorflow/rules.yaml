@@ -74,7 +74,7 @@ rules:
     seen: *seen
 
   - id: builtin:tensorflow-huge-window-gradient
-    when: {platform: cpu, op: conv, phase: backward, options: {taps: ">16384"}}
+    when: {platform: cpu, op: [conv, depthwise_conv], phase: backward, options: {taps: ">16384"}}
     status: skip
     reason: the gradient for so large a window can take many minutes
     seen: *seen
