@@ -28,6 +28,21 @@ rules:
     reason: each block of queries is added to the gradients of the keys and values in 16 bits
     seen: torch 2.13.0, x86-64 CPU
 
+  # A vector holds up to 16 scores, by processor and dtype.
+  - id: builtin:torch-cpu-attention-drops-nan
+    when:
+      - &few-keys
+        {device: torch-cpu, op: attention, impl: native, values: nan_in_q, sizes: {key_length: "<16"}}
+      - {<<: *few-keys, values: nan_in_k, sizes: {key_length: 1}}
+      - {<<: *few-keys, values: nan_in_k, options: {causal: true}}
+    status: broken
+    raises: AssertionError
+    match: got -?0.0, expected nan
+    reason: >-
+      over fewer keys than fill a vector, the largest score ignores NaN, so a row of NaN counts as
+      masked and gives zeros
+    seen: torch 2.13.0, x86-64 CPU with AVX2
+
   - id: builtin:jax-half-softmax-and-standardize
     when: {backend: jax, op: [softmax, layer_norm], dtype: half, impl: native}
     arithmetic: half_intermediates
