@@ -76,12 +76,14 @@ rules:
   - id: builtin:jax-cpu-bfloat16-thin-attention
     when:
       - &thin {device: jax-cpu, op: attention, dtype: bfloat16, impl: native, sizes: {width: 1}}
-      - {<<: *thin, sizes: {length: 1, key_length: 1}}
+      - &one-score {<<: *thin, sizes: {length: 1, key_length: 1}}
+      - {<<: *thin, dtype: float16, version: ">=0.12.1"}
+      - {<<: *one-score, dtype: float16, version: ">=0.12.1"}
     status: crashes
     reason: >-
-      under jit, a bfloat16 product along an axis of one element raises, or fails a check in XLA that
+      under jit, a 16-bit product along an axis of one element raises, or fails a check in XLA that
       aborts the process, as with 2 heads, 512 queries and 7 keys of width 1
-    seen: jax 0.10.2, x86-64 CPU
+    seen: jax 0.10.2 and 0.12.2, x86-64 CPU
 
   - id: builtin:jax-float64-attention
     when: {backend: jax, op: attention, dtype: float64, impl: native}
