@@ -81,13 +81,14 @@ def test_bad_input_that_only_a_worker_finds_is_a_usage_error(suite):
 
 def test_workers_take_their_gpus_before_anything_loads_and_hand_them_on(suite, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "7,GPU-a1,2,5")
+    monkeypatch.setenv("ZE_AFFINITY_MASK", "3,2,1,0")
     monkeypatch.delenv("XLA_PYTHON_CLIENT_PREALLOCATE", raising=False)
     suite.matrix()
     suite.conftest("""
         if "PYTEST_XDIST_WORKER" in os.environ:
             with open("seen", "a") as file:
                 names = ("CUDA_VISIBLE_DEVICES", "XLA_PYTHON_CLIENT_PREALLOCATE")
-                print(*map(os.environ.get, names), file=file)
+                print(*map(os.environ.get, [*names, "ZE_AFFINITY_MASK"]), file=file)
     """)
     suite.tests("""
         @pytest.mark.parametrize("n", range(8))
@@ -97,7 +98,7 @@ def test_workers_take_their_gpus_before_anything_loads_and_hand_them_on(suite, m
     """)
     suite.run_workers("--dm-gpus-per-worker=2")
     seen = (suite.path / "seen").read_text().splitlines()
-    assert sorted(seen) == ["2,5 false", "2,5 false", "7,GPU-a1 false"]
+    assert sorted(seen) == ["2,5 false 1,0", "2,5 false 1,0", "7,GPU-a1 false 3,2"]
     suite.run_workers("--dm-gpus-per-worker=3").assert_refused("CUDA_VISIBLE_DEVICES")
 
 
