@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from ..judge import bias, hints
 from ..judge.expectation import Expectation
-from ..model.arithmetic import ADMITS_ZEROS, Remedy, VacuousBoundError, spelled
+from ..model.arithmetic import Remedy, VacuousBoundError, admits_zeros
 from ..model.gauge import current_gauge
 from .calls import Result
 from .explaining import Explainer
@@ -34,8 +34,8 @@ def judge(results: Iterator[Result], declared: frozenset[str], explainer: Explai
             raise explainer.wrong_values(result, expectation, miss, remedy)
         right.append(result)
     first = right[0]
-    must_round = not declared and gauge.factor == 1
-    if must_round and (complaint := bias.truncation(first.expectation, first.copies)):
+    expectation = first.expectation.under(declared=declared)
+    if gauge.factor <= 1 and (complaint := bias.complaint(expectation, first.copies)):
         with explainer.noting(first.call, first.copies):
             raise AssertionError(complaint)
     for result in right:
@@ -43,13 +43,15 @@ def judge(results: Iterator[Result], declared: frozenset[str], explainer: Explai
             with explainer.noting(result.call, result.copies):
                 raise AssertionError(result.wrong_dtype)
     if name := _left_unjudged(first, declared):
-        raise VacuousBoundError(f"{ADMITS_ZEROS} under '{spelled(declared)}', for {name}")
+        raise admits_zeros(name, declared, gauge.factor)
     if reason := first.expectation.why_unjudged:
         raise VacuousBoundError(reason)
+    is_zero = not any(x.any() for x in expectation.expected)
+    gauge.only_zeros = is_zero and gauge.only_zeros is not False
 
 
 def _left_unjudged(result: Result, declared: frozenset[str]) -> str | None:
-    """An array of the result that only the declaration lets be all zeros."""
+    """An array of the result that only the declaration or the factor lets be all zeros."""
     strict = result.expectation
     return strict.under(declared=declared).admits_zeros(strict, current_gauge().factor)
 

@@ -1,46 +1,97 @@
-"""Finding a result that was cut to 16 bits, not rounded. Each element alone is within its bound."""
+"""Finding a narrow result whose errors lean one way, though each element is within its bound."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..devices.host import rounded
-from ..model.dtypes import GROUPS
+from ..model.arithmetic import NORMWISE
 from .expectation import Expectation
-from .roundoff import SMALLEST_NORMAL, storage_error, widen
+from .roundoff import ROUNDOFF, SMALLEST_NORMAL, storage_error, widen
 
-_FEWEST = 100
-_SHARE = 0.9
+_CHANCE = 1e-9
+"""How unlikely a count must be, if each error is as likely to go one way as the other."""
+_TIE = 2.0**-30
 
 
-def truncation(expectation: Expectation, result: Sequence[np.ndarray]) -> str | None:
-    """What to say of the first array of the result that is truncated, if one is."""
+@dataclass(frozen=True, slots=True)
+class _Evidence:
+    """What it takes to call a result biased."""
+
+    fewest: int
+    """Distinct values that could show the bias."""
+    share: float
+    """Of those, the share that went that way, less the share that went the other."""
+
+
+# By the bytes of the dtype. A 16-bit kernel may use a factor that is rounded to 16 bits, such as
+# 1/3, which moves many values one way. No 8-bit kernel computes in 8 bits, and stochastic rounding
+# moves no value with a chance above one half.
+_ENOUGH = {2: _Evidence(100, 0.9), 1: _Evidence(30, 0.5)}
+
+
+def complaint(expectation: Expectation, result: Sequence[np.ndarray]) -> str | None:
+    """Return what to say of the first array of the result that is biased, if one is."""
+    declared = expectation.problem.declared
     for index, (name, actual) in enumerate(zip(expectation.names, result, strict=True)):
-        dtype = expectation.dtypes[index]
-        if dtype not in GROUPS["half"] or actual.dtype.name != dtype or actual.size < _FEWEST:
+        dtype, enough = expectation.dtypes[index], _ENOUGH.get(actual.itemsize)
+        if not enough or actual.size < enough.fewest or dtype not in ROUNDOFF:
             continue
-        if (bound := expectation.bounds[index]) is None:
+        # Declared 16-bit steps may round a 16-bit result any way, but not an 8-bit one.
+        is_excused = NORMWISE in declared or (declared and actual.itemsize > 1)
+        bound = expectation.bounds[index]
+        if is_excused or bound is None or actual.dtype.name != dtype:
             continue
-        exact = expectation.expected[index]
-        with np.errstate(all="ignore"):
-            nearest = rounded(exact, dtype)
-            # One less in the bits is the next number towards zero.
-            cut = (nearest.view(np.uint16) - 1).view(nearest.dtype)
-            near, below, size = np.abs(widen(nearest)), np.abs(widen(cut)), np.abs(exact)
-            # Past the midpoint by more than the arithmetic can err, a right kernel must round up.
-            slack = bound - storage_error(exact, dtype)
-            tells = (near > size) & (size - (near + below) / 2 > slack) & np.isfinite(near)
-            tells &= size >= SMALLEST_NORMAL[dtype]
-        # Equal values are rounded alike, so they count once.
-        _, distinct = np.unique(size[tells], return_index=True)
-        count = np.count_nonzero((widen(actual)[tells] == widen(cut)[tells])[distinct])
-        if distinct.size >= _FEWEST and count >= _SHARE * distinct.size:
-            return (
-                f"{name} is truncated to {dtype}, not rounded: of {distinct.size} values that "
-                f"should round away from zero, {count} went towards it\n"
-                "hint: a factor that is rounded to 16 bits, such as 1/6, has this effect too; "
-                "if that is by design, declare arithmetic: half_intermediates"
-            )
+        for way, could, went, against in _counts(actual, expectation.expected[index], bound):
+            is_large = could >= enough.fewest and went - against >= enough.share * could
+            if is_large and _chance(went, against) <= _CHANCE:
+                return _words(name, dtype, way, could, went)
     return None
+
+
+@np.errstate(all="ignore")
+def _counts(
+    actual: np.ndarray, exact: np.ndarray, bound: np.ndarray
+) -> Iterator[tuple[str, int, int, int]]:
+    """For each way to err: how many values could show it, went that way, and went the other."""
+    dtype = actual.dtype.name
+    nearest = widen(rounded(exact, dtype))
+    if np.array_equal(widen(actual), nearest):
+        return
+    # Further from a midpoint than the arithmetic can err, a right kernel has no choice.
+    slack = np.maximum(bound - storage_error(exact, dtype), _TIE * np.abs(exact))
+    tells = np.isfinite(nearest) & (np.abs(exact) >= SMALLEST_NORMAL[dtype])
+    for moved in (exact - slack, exact + slack):
+        tells &= widen(rounded(np.asarray(moved), dtype)) == nearest
+    # Equal values are rounded alike, so they count once.
+    _, distinct = np.unique(np.abs(exact[tells]), return_index=True)
+    exact, nearest, found = (x[tells][distinct] for x in (exact, nearest, widen(actual)))
+    step, side, sign = np.sign(found - nearest), np.sign(exact - nearest), np.sign(exact)
+    ways = {"towards zero": -sign, "away from zero": sign, "down": -1, "up": 1}
+    for way, direction in ways.items():
+        # A bias moves first the values that lie on its side of the nearest number. Values that
+        # need no rounding are counted apart, since a wrong mode of rounding leaves them alone.
+        for among, could in ((side != 0, side == direction), (side == 0, side == 0)):
+            went, against = could & (step == direction), among & (step == -direction)
+            yield way, int(could.sum()), int(went.sum()), int(against.sum())
+
+
+def _chance(went: int, against: int) -> float:
+    """Chernoff's bound on the chance that a fair coin gives so many more heads than tails."""
+    total = went + against
+    return math.exp(-sum(n * math.log(2 * n / total) for n in (went, against) if n))
+
+
+def _words(name: str, dtype: str, way: str, could: int, went: int) -> str:
+    what = f"truncated to {dtype}, not rounded" if way == "towards zero" else f"biased in {dtype}"
+    text = f"{name} is {what}: of {could} values that should not round {way}, {went} did"
+    if dtype.startswith("float8"):
+        return f"{text}\nhint: is a scale slightly off, or does the cast not round to nearest?"
+    return (
+        f"{text}\nhint: a factor that is rounded to 16 bits, such as 1/6, has this effect too; "
+        "if that is by design, declare arithmetic: half_intermediates"
+    )

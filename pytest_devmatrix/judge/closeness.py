@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from numbers import Number, Real
 from typing import Any
 
 import numpy as np
 
+from ..model.arithmetic import admits_zeros
 from ..model.gauge import current_gauge
 from . import trees
+from .cancellation import cancellation
 from .comparison import Comparison
 from .roundoff import ROUNDOFF, SMALLEST_NORMAL, is_inexact, widen
 
@@ -27,8 +30,9 @@ def assert_close(
     """Assert that two arrays, or two nested structures of them, agree.
 
     Shapes and the places of NaN and infinities must be the same. By default an element may differ
-    by 128 roundoffs of `actual`'s dtype (4 for 16 bits, 2 for 8) times the sum of its expected
-    magnitude and the typical one of its array. Integers and booleans must be equal.
+    by 128 roundoffs of the coarser dtype (4 for 16 bits, 2 for 8) times the sum of its expected
+    magnitude and the typical one of its array. Elements that are far larger than the rest, such as
+    those of a mask, do not count as typical for the rest. Integers and booleans must be equal.
 
     Parameters
     ----------
@@ -36,7 +40,8 @@ def assert_close(
         Arrays of any backend or numbers, alone or in tuples, lists and dicts.
     rtol, atol
         With either, the bound is ``atol + rtol * abs(expected)``, and the other is zero.
-        A rule's ``tolerance_factor`` scales this bound too.
+        A rule's ``tolerance_factor`` scales this bound too. If only that factor would let zeros
+        pass, a test that meets the bound is skipped.
 
     Raises
     ------
@@ -48,11 +53,13 @@ def assert_close(
         if value is not None and not _is_tolerance(value):
             raise ValueError(f"{name} must be a finite number that is not negative, not {value!r}")
     gauge = current_gauge()
-    failed = []
+    failed, unjudged = [], None
     for name, found, wanted in _pairs(actual, expected, "actual"):
         if found.shape != wanted.shape:
             raise AssertionError(f"{name} has shape {found.shape}, but should have {wanted.shape}")
-        comparison = Comparison(name, found, wanted, _bound(found, widen(wanted), rtol, atol))
+        comparison = Comparison(name, found, wanted, _bound(found, wanted, rtol, atol))
+        if gauge.factor > 1 and 1 < _with_zeros(comparison).worst <= gauge.factor:
+            unjudged = unjudged or name
         gauge.record(comparison.worst / gauge.factor)
         if comparison.worst > gauge.factor:
             failed.append(comparison)
@@ -61,6 +68,15 @@ def assert_close(
         if len(failed) > _MOST_REPORTS:
             lines.append(f"and {len(failed) - _MOST_REPORTS} more arrays are off")
         raise AssertionError("\n".join(lines))
+    if unjudged:
+        raise admits_zeros(unjudged, (), gauge.factor)
+
+
+def _with_zeros(comparison: Comparison) -> Comparison:
+    """The same comparison for a result that is zero wherever a finite number is expected."""
+    expected = widen(comparison.expected)
+    kept = np.where(np.isfinite(expected), 0, expected) if is_inexact(expected) else 0 * expected
+    return replace(comparison, actual=np.asarray(kept))
 
 
 def _is_tolerance(value: Any) -> bool:
@@ -132,22 +148,19 @@ def _on_host(value: Any, path: str) -> np.ndarray:
 def _bound(
     actual: np.ndarray, expected: np.ndarray, rtol: float | None, atol: float | None
 ) -> np.ndarray | float:
-    size = np.asarray(np.abs(expected if is_inexact(expected) else expected.astype(np.float64)))
-    finite = np.isfinite(size)
-    size = np.where(finite, size, 0.0)
+    wide = widen(expected) if is_inexact(expected) else expected.astype(np.float64)
+    size = np.asarray(np.abs(wide))
+    size = np.where(np.isfinite(size), size, 0.0)
     with np.errstate(all="ignore"):
         if rtol is not None or atol is not None:
             return np.asarray(float(atol or 0.0) + float(rtol or 0.0) * size)
         if not is_inexact(actual):
             return 0.0
-        dtype = actual.dtype.name
-        u = ROUNDOFF[dtype]
-        rate = u * _ROUNDOFFS_BY_BYTES.get(actual.dtype.itemsize, _ROUNDOFFS)
-        subnormal_spacing = 2 * u * SMALLEST_NORMAL[dtype]
-        return np.asarray(rate * size + rate * _typical(size[finite]) + subnormal_spacing)
-
-
-def _typical(sizes: np.ndarray) -> float:
-    """The mean magnitude of the elements that are not zero."""
-    nonzero = sizes[sizes > 0]
-    return float(np.sum(nonzero / nonzero.size))
+        # Either side may have been rounded, so the coarser of the two dtypes counts.
+        inexact = [x.dtype for x in (actual, expected) if is_inexact(x)]
+        dtype = max(inexact, key=lambda dtype: ROUNDOFF[dtype.name])
+        u = ROUNDOFF[dtype.name]
+        rate = u * _ROUNDOFFS_BY_BYTES.get(dtype.itemsize, _ROUNDOFFS)
+        subnormal_spacing = max(2 * ROUNDOFF[d.name] * SMALLEST_NORMAL[d.name] for d in inexact)
+        for_terms = cancellation(size, rate, u, is_narrow=dtype.itemsize < 4)
+        return np.asarray(rate * size + for_terms + subnormal_spacing)

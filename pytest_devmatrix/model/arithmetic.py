@@ -14,11 +14,22 @@ NORMWISE: Final = "normwise"
 ARITHMETICS: Final = (HALF_INTERMEDIATES, HALF_SUMS, NORMWISE)
 
 ADMITS_ZEROS: Final = "the bound admits a result of all zeros"
-"""How the reason starts where a declaration leaves a case nothing to tell."""
+"""How the reason starts where a declaration or a factor leaves a check nothing to tell."""
 
 
 class VacuousBoundError(Exception):
     """A result is within a bound that zeros would meet too, so the cell is skipped."""
+
+
+def admits_zeros(name: str, declared: Iterable[str], factor: float) -> VacuousBoundError:
+    """Return the error for an array that may be all zeros only because its bound was loosened.
+
+    >>> print(admits_zeros("d_x", [], 128))
+    the bound admits a result of all zeros under 'tolerance_factor: 128', for d_x
+    """
+    causes = [spelled(names)] if (names := list(declared)) else []
+    causes += [f"tolerance_factor: {factor:g}"] if factor > 1 else []
+    return VacuousBoundError(f"{ADMITS_ZEROS} under {' and '.join(map(repr, causes))}, for {name}")
 
 
 @dataclass(frozen=True, slots=True)

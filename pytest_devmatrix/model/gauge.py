@@ -20,6 +20,8 @@ class Gauge:
     """What the matrix declares."""
     judged_under: frozenset[str] | None = None
     """All that held for the checks of cases, their own too; ``None`` if there was no such check."""
+    only_zeros: bool | None = None
+    """Whether every case that passed had an empty or all-zero answer; ``None`` if none passed."""
 
     def record(self, multiple: float) -> None:
         self.worst = max(float(multiple), self.worst or 0.0)

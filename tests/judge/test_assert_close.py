@@ -6,6 +6,7 @@ import reference_ops
 from pytest_devmatrix import assert_close
 from pytest_devmatrix.devices.host import numpy_dtype
 from pytest_devmatrix.judge.roundoff import ROUNDOFF
+from pytest_devmatrix.model.arithmetic import VacuousBoundError
 from pytest_devmatrix.model.dtypes import GROUPS
 from pytest_devmatrix.model.gauge import Gauge, using
 
@@ -35,6 +36,69 @@ def test_a_long_sum_that_cancels_passes_and_the_same_in_half_precision_fails():
     assert message(a.astype("float16").astype("float32") @ b.T, expected)
 
 
+@pytest.mark.parametrize(
+    ("actual", "expected"),
+    [
+        ([-1e9, 0], [-1e9, 1000]),
+        ([-1e9, 1000], [-1e9, 0]),
+        ([1, 0], [1, 1e-6]),
+        ([3e38, 1], [3e38, 2]),
+        ([1e9, 1e6, 0, 1], [1e9, 1e6, 1, 1]),
+        ([-1e9] * 99 + [1.01, 2], [-1e9] * 99 + [1, 2]),
+        ([-10_001, -9999, -10_002, 0.51, 2], [-10_001, -9999, -10_002, 0.5, 2]),
+    ],
+)
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_huge_elements_do_not_widen_the_bounds_of_the_others(actual, expected, dtype):
+    assert_close(np.float32(expected), np.array(expected, dtype))
+    assert "1 of " in message(np.float32(actual), np.array(expected, dtype))
+
+
+@pytest.mark.parametrize("dtype", GROUPS["half"])
+def test_a_mask_does_not_hide_narrow_scores(dtype):
+    assert message(np.array([-6e4, 0]).astype(numpy_dtype(dtype)), [-6e4, 10])
+
+
+@pytest.mark.parametrize("scales", [[1], [1e6], [1, 1e6], np.geomspace(1e-3, 1e3, 7)])
+def test_sums_that_cancel_by_chance_pass_in_rows_of_any_scale(scales):
+    rng = np.random.default_rng(2)
+    for columns in [3, 50] * 150:
+        a = np.float32(rng.normal(size=(len(scales), 64)) * np.c_[scales])
+        b = np.float32(rng.normal(size=(64, columns)))
+        assert_close(a @ b, a.astype(float) @ b.astype(float))
+
+
+@pytest.mark.parametrize("amplitude", [1e-3, 1, 100])
+@pytest.mark.parametrize("noise", [0, 1e-4])
+def test_sums_that_cancel_by_design_pass(amplitude, noise):
+    tone = np.sin(np.arange(256) * np.pi / 16) + noise * VALUES.ravel()[:256]
+    x = np.float32(amplitude * tone)
+    assert_close(np.fft.fft(x), np.fft.fft(x.astype(float)))
+    q = np.float32(amplitude**0.5 * np.linalg.qr(VALUES)[0])
+    assert_close(q @ q.T, q.astype(float) @ q.T.astype(float))
+    assert_close(q @ q.T, amplitude * np.eye(20))
+
+
+@pytest.mark.parametrize("narrow", ["float32", "bfloat16", "float16"])
+def test_the_coarser_dtype_sets_the_bound_on_either_side(narrow):
+    third = np.full(3, 1 / 3)
+    assert_close(third, third.astype(numpy_dtype(narrow)))
+    assert message(third * (1 + 400 * ROUNDOFF[narrow]), third.astype(numpy_dtype(narrow)))
+
+
+def test_a_factor_that_alone_admits_zeros_gives_no_pass():
+    expected = np.array([1.0, 2.0, np.nan])
+    narrow = expected.astype(numpy_dtype("bfloat16"))
+    with using(Gauge(factor=128)):
+        with pytest.raises(VacuousBoundError, match="under 'tolerance_factor: 128', for actual"):
+            assert_close(narrow * 0, expected)
+        assert message(narrow * 100, expected)
+        assert_close(np.zeros_like(narrow), np.zeros(3))
+        assert_close(np.float32(expected), expected)
+        assert_close(np.zeros(2), np.ones(2), atol=1)
+        assert_close(2**100, 2**100)
+
+
 def test_tiny_values_are_not_all_alike():
     assert message(np.zeros(3, "float32"), np.full(3, 1e-30))
     assert message(np.full(3, 1e-30, "float32"), np.zeros(3))
@@ -47,7 +111,7 @@ def test_arrays_of_any_backend_compare_with_any_other(name):
     assert_close(x, VALUES)
     assert_close(x, device_named("torch-cpu").asarray(VALUES))
     assert message(x, -VALUES)
-    assert message(VALUES, x), "the bound is that of actual's dtype"
+    assert_close(VALUES, x)
 
 
 @pytest.mark.parametrize("name", ["numpy-cpu", "torch-cpu", "jax-cpu"])

@@ -112,3 +112,13 @@ def test_a_kernel_may_make_its_inputs_read_only():
         return np.matmul(a, b)
 
     assert not failure(kernel, MATMUL.plainest)
+
+
+@pytest.mark.parametrize("op", ["conv", "max_pool", "matmul", "fftn", "solve_triangular"])
+def test_each_rank_and_layout_has_a_plain_case_that_is_repeated(op):
+    op = builtin_op(op)
+    dtype = op.dtypes[0]
+    for ndim, layout in {(spec.ndim, spec.layout) for spec in cases_of(op, dtype=dtype)}:
+        specs = cases_of(op, dtype=dtype, ndims=[ndim], layouts=[layout])
+        plain = [spec for spec in specs if not (spec.view or spec.values)]
+        assert any(spec.is_repeated for spec in plain or specs), (ndim, layout)
