@@ -31,6 +31,7 @@ class OutputKind(Enum):
     NPZ = "npz archive", r"PK\x03\x04[\s\S]{26}[^\0]*?\.npy"
     # A model starts with its IR version, and a tensor with its dimensions or its data type.
     ONNX = "ONNX file", r"[\x08\x10]"
+    TOLERANCES = "ONNX tolerances", r'\s*\{\s*"[ar]tol"'
 
     def __init__(self, noun: str, start: str) -> None:
         self.noun, self._start = noun, start

@@ -43,7 +43,6 @@ def encode_header(record: RunRecord) -> dict[str, Any]:
     return {
         "kind": "run",
         "format": FORMAT,
-        **({} if record.release == FIRST_RELEASE else {"release": record.release}),
         "job": record.job,
         "shard": record.shard and str(record.shard),
         "fingerprint": record.fingerprint,
@@ -56,6 +55,7 @@ def encode_header(record: RunRecord) -> dict[str, Any]:
             matrix=record.matrix,
             narrowed=_plain(record.narrowed),
         ),
+        **({} if record.release == FIRST_RELEASE else {"release": record.release}),
         "cases": record.cases,
         **({"search": record.search} if record.search else {}),
         "seed": record.seed,

@@ -33,7 +33,7 @@ class Allowance:
 
     @property
     def cause(self) -> str:
-        return ": ".join(filter(None, (self.what, self.rule and cited(self.rule))))
+        return ": ".join(filter(None, (self.what, cited(self.rule) if self.rule else "")))
 
 
 def cited(rule: RuleRecord) -> str:
