@@ -154,8 +154,10 @@ class Expectation:
         if not criterion.frees_unbounded or not any(x.size for x in self.expected):
             return None
         is_unbounded = all(bound is not None and np.isinf(bound).all() for bound in self.bounds)
-        if is_unbounded and (not criterion.demands or self._admits(lambda x: np.full_like(x, 99))):
-            return _UNBOUNDED
+        if is_unbounded and (
+            not criterion.demands or self._admits(lambda x: np.full(x.shape, -99))
+        ):
+            return criterion.note or _UNBOUNDED
         if criterion.is_nonzero and self._admits(lambda x: np.where(np.isfinite(x), 0, x)):
             return _OUT_OF_RANGE
         return None

@@ -170,7 +170,7 @@ class Criterion:
     residuals: Callable[[Tree], Iterable[Comparison]] | None = None
     """For results that are not unique: comparisons made from the result, widened to double."""
     note: str = ""
-    """What `residuals` demands, for those who read exported cases."""
+    """What `residuals` demands, for those who read exported cases; or why nothing is bounded."""
     demands: Sequence[Demand] = ()
     """What else must hold where an element has several right values, and so a wide bound."""
     frees_unbounded: bool = False

@@ -14,7 +14,6 @@ from ...judge.comparison import Comparison
 from ...judge.noise import Findings, Rounding, UnboundedReferenceError, derive
 from ...judge.problem import Criterion, Demand, Output, Problem
 from ...judge.roundoff import is_inexact
-from ...model.arithmetic import VacuousBoundError
 from . import kinks, nans
 from .description import Description
 from .extremes import EXTREMES, NEGATIVE, OPPOSED, nan_holder
@@ -33,11 +32,13 @@ class _Derived:
 
 def judge(description: Description, problem: Problem) -> Criterion:
     holder, expected = nan_holder(problem.values), trees.flat(problem.expected)
+    if _leaves_no_room(problem):
+        return _unjudged("these values leave float16 no room for a product")
     try:
         found = _with_nan(description, problem, holder) if holder else _derive(description, problem)
     except UnboundedReferenceError as error:
         if holder or problem.values in EXTREMES:
-            raise VacuousBoundError(f"on {problem.values} values, {error}") from None
+            return _unjudged(f"on {problem.values} values, {error}")
         raise
     bounds = found.bounds
     if problem.values in EXTREMES:
@@ -45,8 +46,6 @@ def judge(description: Description, problem: Problem) -> Criterion:
         bounds = [
             np.where(np.isfinite(y), b, np.inf) for y, b in zip(expected, bounds, strict=True)
         ]
-    if _leaves_no_room(problem):
-        bounds = [np.full(y.shape, np.inf) for y in expected]
     return Criterion(
         trees.refill(problem.expected, bounds),
         demands=found.demands,
@@ -54,6 +53,10 @@ def judge(description: Description, problem: Problem) -> Criterion:
         is_nonzero=any(map(np.any, found.is_nonzero)) or _is_zero_for_lack_of_range(problem),
         batch_axes=_batch_axes(description, problem),
     )
+
+
+def _unjudged(why: str) -> Criterion:
+    return Criterion(np.inf, note=why, frees_unbounded=True)
 
 
 def _derive(description: Description, problem: Problem) -> _Derived:
@@ -89,11 +92,11 @@ def _with_nan(description: Description, problem: Problem, holder: str) -> _Deriv
     without = replace(problem, arguments=arguments, expected=expected)
     own, plain = _derive(description, problem), _derive(description, without)
     choices = planted.choices(own.bounds, trees.flat(expected), plain.bounds, own.findings.called)
-    demands = [partial(nans.comparisons, choices)]
+    demands: list[Demand] = [partial(nans.comparisons, choices)]
     if own.findings.indices:
         demands.append(partial(_of_indices, own.findings))
     is_nonzero = [x & ~each.is_reached for x, each in zip(own.is_nonzero, choices, strict=True)]
-    return _Derived([each.bound for each in choices], [*demands], own.findings, is_nonzero)
+    return _Derived([each.bound for each in choices], demands, own.findings, is_nonzero)
 
 
 def _leaves_no_room(problem: Problem) -> bool:
