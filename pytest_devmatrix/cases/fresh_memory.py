@@ -40,23 +40,10 @@ def no_stale_answers(
 
     With `fills_all`, glibc's ``malloc`` fills all that it returns meanwhile. The caches in front of
     it, other systems and the allocators of devices cannot be told to. So we take the blocks that
-    they would hand out for a result, or for its sums in a wider dtype, fill them and free them.
+    they would hand out for a result, fill them and free them.
     """
     mallopt = _mallopt() if fills_all else None
-    # Each is held until the last is filled, or the allocator would return the same block again.
-    blocks: list[Any] = []
-    for expected, name in zip(expectation.expected, expectation.dtypes, strict=True):
-        count, width = expected.size, numpy_dtype(name).itemsize
-        for nbytes in {count * width, count * max(width, 4), expected.nbytes} - {0}:
-            if nbytes <= _SMALL_BYTES or mallopt is None:
-                ones = np.full(nbytes, _ONES, np.uint8)
-                copies = _SMALL_BLOCKS if nbytes <= _SMALL_BYTES else _BLOCKS
-                blocks += [ones, *(ones.copy() for _ in range(copies - 1))]
-                del ones
-        if count and device.backend != "numpy":
-            for each in {name, "float32" if width < 4 else name}.intersection(device.info.dtypes):
-                blocks += _on_device(device, count, numpy_dtype(each))
-    del blocks
+    _fill_free_blocks(device, expectation, fills_large=mallopt is None)
     if mallopt is not None:
         mallopt(_M_PERTURB, _FILL_WITH_ONES)
     try:
@@ -66,9 +53,36 @@ def no_stale_answers(
             mallopt(_M_PERTURB, 0)
 
 
-def _on_device(device: Device, count: int, dtype: np.dtype[Any]) -> list[Any]:
-    send, value = device.member("asarray"), filler(dtype, OUTPUT)
-    return [send(np.full(count, value, dtype)) for _ in range(_BLOCKS)]
+def _fill_free_blocks(device: Device, expectation: Expectation, *, fills_large: bool) -> None:
+    # Each is held until the last is filled, or the allocator would return the same block again.
+    blocks: list[Any] = []
+    padded: set[int] = set()
+    for expected, name in zip(expectation.expected, expectation.dtypes, strict=True):
+        if not (count := expected.size):
+            continue
+        width = numpy_dtype(name).itemsize
+        padded.update(range(count * width, _SMALL_BYTES, width))
+        # The result, its sums in a wider dtype, and the two parts of a complex one.
+        part = width // 2 if expected.dtype.kind == "c" else width
+        for nbytes in {count * n for n in (width, max(width, 4), expected.itemsize, part)}:
+            if nbytes <= _SMALL_BYTES:
+                blocks += map(np.ndarray.copy, [_small_blocks()[nbytes]] * _SMALL_BLOCKS)
+            elif fills_large:
+                blocks += (np.full(nbytes, _ONES, np.uint8) for _ in range(_BLOCKS))
+        if device.backend != "numpy":
+            send = device.member("asarray")
+            for each in {name, "float32" if width < 4 else name} & device.info.dtypes:
+                value = filler(numpy_dtype(each), OUTPUT)
+                blocks += (send(np.full(count, value)) for _ in range(_BLOCKS))
+    # A small result may also lie in a buffer that is padded to a tile.
+    blocks += map(np.ndarray.copy, map(_small_blocks().__getitem__, padded))
+
+
+@cache
+def _small_blocks() -> list[np.ndarray]:
+    """Return filled arrays of each small size. Copying one is the quickest way to fill a block."""
+    ones = np.full(_SMALL_BYTES, _ONES, np.uint8)
+    return [ones[:nbytes] for nbytes in range(_SMALL_BYTES + 1)]
 
 
 @cache

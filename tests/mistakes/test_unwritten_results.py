@@ -129,3 +129,19 @@ def test_a_caching_allocator_keeps_no_right_answer(dtype, takes_newest):
         assert passes(right, called_once(*sizes), device, dtype)
         for _ in range(3):
             assert not passes(empty, called_once(*sizes), device, dtype), sizes
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_a_buffer_that_is_padded_to_a_tile_holds_no_right_answer(dtype):
+    def padded(is_right):
+        def kernel(a, b):
+            tile = np.empty((8, 8), a.dtype)
+            if is_right:
+                tile[:5, :3] = MATMUL.functions["forward"](a, b)
+            return tile[:5, :3].copy()
+
+        return kernel
+
+    spec, device = called_once(5, 7, 3), device_named("numpy-cpu")
+    assert passes(padded(True), spec, device, dtype)
+    assert not passes(padded(False), spec, device, dtype)
