@@ -57,9 +57,11 @@ rules:
 
   - id: builtin:jax-float16-standardize-gradient-overflows
     when:
-      - {backend: jax, op: layer_norm, dtype: float16, phase: backward, impl: native, values: tiny}
-      # One element has no variance.
-      - {backend: jax, op: layer_norm, dtype: float16, phase: backward, impl: native, sizes: {width: 1}}
+      - <<: &float16-norm {backend: jax, op: layer_norm, dtype: float16, phase: backward, impl: native}
+        values: tiny
+      # These have rows with no variance.
+      - {<<: *float16-norm, values: [zeros, all_zeros, ties]}
+      - {<<: *float16-norm, sizes: {width: 1}}
     unless: {needs: eps}
     status: broken
     raises: AssertionError
@@ -68,7 +70,7 @@ rules:
     seen: jax 0.10.2, x86-64 CPU
 
   - id: builtin:jax-float16-standardize-gradient-underflows
-    when: {backend: jax, op: layer_norm, dtype: float16, phase: backward, impl: native, values: wide}
+    when: {<<: *float16-norm, values: wide}
     tolerance_factor: 4
     reason: for a variance in the thousands, the derivative of rsqrt is a subnormal float16
     seen: jax 0.10.2, x86-64 CPU

@@ -186,7 +186,7 @@ rules:
 
   - id: builtin:mlx-float64-layer-norm-is-single
     when: {op: layer_norm, dtype: float64, sizes: {width: ">1"}}
-    unless: {needs: empty_input}
+    unless: [{needs: empty_input}, {values: all_zeros, phase: forward}]
     status: broken
     raises: AssertionError
     # No array is off by 1e9 times its bound, which is float32's accuracy, or has a stray NaN.
@@ -202,6 +202,7 @@ rules:
       # A query that sees one key gives it all the weight.
       - &one-key {sizes: {key_length: 1}}
       - &first-key {sizes: {length: 1}, options: {causal: true}}
+      - &all-zeros {values: all_zeros}
     status: broken
     raises: AssertionError
     match: *single
@@ -210,7 +211,7 @@ rules:
 
   - id: builtin:mlx-float64-attention-scale
     when: {op: attention, dtype: float64, needs: scale}
-    unless: [*one-key, *first-key]
+    unless: [*one-key, *first-key, *all-zeros]
     status: broken
     raises: AssertionError
     match: *single

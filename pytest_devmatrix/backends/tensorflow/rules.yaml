@@ -465,8 +465,11 @@ rules:
       - {op: attention, dtype: float64, needs: scale}
       # The default scale is exact where the width is a power of 4.
       - {op: attention, dtype: float64, sizes: {width: "!=1,!=4,!=16,!=64,!=256,!=1024,!=4096"}}
-    # A query that sees one key gives it all the weight.
-    unless: [{sizes: {key_length: 1}}, {sizes: {length: 1}, options: {causal: true}}]
+    unless:
+      # A query that sees one key gives it all the weight.
+      - {sizes: {key_length: 1}}
+      - {sizes: {length: 1}, options: {causal: true}}
+      - {values: all_zeros}
     status: broken
     raises: AssertionError
     match: *single
