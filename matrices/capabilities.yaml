@@ -59,11 +59,11 @@ capabilities:
   empty_input:
     about: an input with no elements
   huge_stride:
-    about: an operand whose rows lie 2³¹ elements apart
+    about: an operand whose last row lies 2³¹ elements or more past its first
   lazy_view:
     about: an operand that is only marked as conjugated or negated, as PyTorch's views are
   long:
-    about: a size above 32,768
+    about: a loop over more than 32,768 elements
   mixed_dtypes:
     about: real and complex operands in one call
   non_finite:

@@ -12,7 +12,7 @@ from .refit import thinned
 from .regimes import CANCELLING, LATE_PEAK, NEAR_LIMIT
 from .spec import HALF, CaseSpec, OpDefinition, each_axis
 from .starts import TILE, each_axis_to_grow, grown, last_axis, start_of_each_size, starts
-from .views import ALIASED_VIEWS, SINGLE_VIEWS
+from .views import ALIASED_VIEWS, HUGE_STRIDE, SINGLE_VIEWS
 
 # Primes, so that no tile divides them.
 _PAST_A_TILE = (131, 137, 139, 149, 151)
@@ -65,6 +65,7 @@ def _more(op: OpDefinition) -> Iterator[CaseSpec | None]:
         yield _thin_and_long(start, name, axis, _PAST_16_BITS, _VERY_LONG_COSTS, least=1)
     for start in starts(op):
         yield from _views(start)
+        yield start.replace(view=HUGE_STRIDE)
 
 
 def _past_a_tile(op: OpDefinition) -> Iterator[CaseSpec]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from zlib import crc32
 
@@ -50,9 +51,19 @@ def select(
         return ()
     specs = [new for spec in own for new in taken(spec)]
     specs += list(for_missing_features(specs, offered, affordable, limits, taken))
-    if not limits.sizes:
-        return specs
-    return _without_twins([*specs, *_for_unused_values(own, specs, limits)])
+    if limits.sizes:
+        specs = _without_twins([*specs, *_for_unused_values(own, specs, limits)])
+    return _with_a_repeat(specs) if op.plainest.is_repeated else specs
+
+
+def _with_a_repeat(specs: Sequence[CaseSpec]) -> Sequence[CaseSpec]:
+    """Every test needs a plain case that is called again, to find state kept between calls."""
+
+    def rank(spec: CaseSpec) -> tuple[bool, int, bool, int]:
+        return bool(spec.view or spec.values), len(spec.needs), not spec.is_repeated, spec.work
+
+    best = min(specs, key=rank, default=None)
+    return [replace(s, repeat=True) if s is best and not s.is_repeated else s for s in specs]
 
 
 @lru_cache(maxsize=4096)

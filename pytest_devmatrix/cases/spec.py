@@ -20,7 +20,7 @@ from .draw import VIEWS, Draw
 from .graph import Builder
 from .ids import case_id, word
 from .regimes import CANCELLING, GENERAL_REGIMES, LATE_PEAK, NEAR_LIMIT
-from .views import ALIASED_VIEWS, LEAST_NDIM, SINGLE_VIEWS, view_needs
+from .views import ALIASED_VIEWS, HUGE_STRIDE, LEAST_NDIM, SINGLE_VIEWS, view_needs
 
 FLOATING, COMPLEX, INEXACT, HALF = (GROUPS[g] for g in ("floating", "complex", "inexact", "half"))
 CASE_SETS = ("quick", "full")
@@ -194,7 +194,7 @@ class CaseSpec(ABC):
         return (
             all(n in space.sizes[name] for name, s in self.sizes.items() for n in each_axis(s))
             and self._knows_values()
-            and self.view in space.views
+            and self._knows_view()
             and self._holds_together()
             and self._general_parts_fit()
             and any(self.runs(*pair) for pair in product(op.dtypes, op.phases))
@@ -260,6 +260,12 @@ class CaseSpec(ABC):
         if self.view in ALIASED_VIEWS and self.values is not None:
             return False
         return (self.ndim or 0) >= LEAST_NDIM.get(self.view or "", 0) and self.view != self.layout
+
+    def _knows_view(self) -> bool:
+        """A huge stride suits any op with views. No `space` lists it, so no search draws it."""
+        return self.view in self.space.views or (
+            self.view == HUGE_STRIDE and "wide_rows" in self.space.views
+        )
 
     def _knows_values(self) -> bool:
         return self.values in self.space.values

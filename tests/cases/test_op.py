@@ -43,6 +43,9 @@ def test_ids_are_stable():
         *(f"rows3-d5-{view}_view" for view in ("sliced", "transposed", "broadcast")),
         *("rows43-d45-power_2", "rows43-d45-power_2-tiny", "rows3-d5-power_2-sliced_view"),
         *("rows131-d2-power_2", "rows2-d131-power_2"),
+        *(f"rows15-d17-{v}" for v in ("negative", "opposed", "zeros", "all_zeros", "ties")),
+        *("rows15-d17-nan_in_x", "rows15-d17-nan_in_w"),
+        *("rows3-d5-power_2-all_zeros", "rows3-d5-power_2-opposed"),
     ]
 
 
