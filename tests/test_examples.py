@@ -45,7 +45,7 @@ def test_a_broken_kernel_fails_the_cases_that_reach_the_mistake(copy):
 def test_mending_the_known_bug_makes_its_rule_stale(copy):
     do_exercise(copy, 2)
     result = copy.runpytest_subprocess("--dm-device", "numpy", "-k", "empty_batch")
-    result.assert_outcomes(failed=2, skipped=2)
+    result.assert_outcomes(failed=1, xpassed=1, skipped=2)
     result.stdout.fnmatch_lines(["*conv-empty-batch*"])
 
     matrix = copy.path / "devmatrix.yaml"

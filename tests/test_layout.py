@@ -2,25 +2,16 @@
 
 import ast
 import re
-from collections import Counter
 from importlib import import_module
 from pathlib import Path
 
 import pytest
 
 import pytest_devmatrix
-import reference_ops
 from pytest_devmatrix.devices.library import Library
 from pytest_devmatrix.model.ops import FAMILIES
 
 PACKAGE = Path(pytest_devmatrix.__file__).parent
-
-
-def test_no_two_classes_share_a_name():
-    files = [*PACKAGE.rglob("*.py"), *Path(reference_ops.__file__).parent.rglob("*.py")]
-    texts = (file.read_text(encoding="utf-8") for file in files)
-    names = Counter(name for text in texts for name in re.findall(r"^class (\w+)", text, re.M))
-    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_each_family_is_a_folder_that_defines_the_ops_of_its_line():

@@ -17,6 +17,8 @@ class Sign(StrEnum):
     """It raised another error than a built-in rule expects. That earns a note too."""
     UNJUDGED = "unjudged"
     """Its bound admits zeros. If that holds for all the cells of its test, the test fails."""
+    ONLY_ZEROS = "only_zeros"
+    """It passed, but its right answer is empty or zero, which any bound admits."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,8 +5,14 @@ import pytest
 TESTS = """
     @pytest.mark.devmatrix(op=["matmul", "max_pool"], dtype="float32", only=[])
     def test_it(op, case):
-        pass
+        pytest.xfail()
 """
+
+
+WATCHED = {
+    *("5x7x3", "32x32x32", "2x3000x3-positive", "33x31x17-scaled", "1x33x17", "17x33x1"),
+    "2d-global-large",
+}
 
 
 def skipped(suite, when, **more):
@@ -15,7 +21,7 @@ def skipped(suite, when, **more):
     ran = suite.run()
     assert ran.status == 0, ran.text
     names = (name for name, outcome in ran.outcomes.items() if outcome == "skipped")
-    return {name.partition("float32-")[2].removesuffix("]") for name in names}
+    return {name.partition("float32-")[2].removesuffix("]") for name in names} & WATCHED
 
 
 @pytest.mark.parametrize(
@@ -70,16 +76,17 @@ def test_a_case_and_its_result_give_the_sizes(suite):
         @pytest.mark.devmatrix(op="max_pool", dtype="float32")
         def test_it(case):
             assert case.sizes["window"] == (48, 64)
+            pytest.xfail()
     """)
     (cell,) = suite.run("--dm-device=numpy", "-k", "global").cells.values()
-    assert cell["outcome"] == "passed" and cell["values"] == "large"
+    assert cell["outcome"] == "xfailed" and cell["values"] == "large"
     assert cell["sizes"] == {"batch": 3, "channels": 2, "length": [48, 64], "window": [48, 64]}
 
 
 TRANSFORMS = """
     @pytest.mark.devmatrix(op="fftn", device="numpy", dtype="complex64")
     def test_it(case):
-        pass
+        pytest.xfail()
 """
 
 

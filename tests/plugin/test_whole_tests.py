@@ -123,6 +123,19 @@ def test_a_test_whose_bounds_all_admit_zeros_fails(suite):
     assert result.ret == 1 and "none of its cases can be judged" in result.stdout.str()
 
 
+def test_an_empty_result_does_not_make_up_for_a_factor_that_admits_zeros(suite):
+    suite.tests(f"""
+        @pytest.mark.devmatrix(op="matmul", dtype="bfloat16", only=["empty_input"], ndim=2)
+        def test_it(case):
+            case.check(lambda a, b: {ZEROS})
+    """)
+    suite.matrix("tolerance_factor: 1e4, when: {dtype: bfloat16}")
+    ran = suite.run()
+    assert ran.status == 1 and "none of its cases can be judged" in ran.text
+    assert "passed" in ran.outcomes.values()
+    assert any(line.startswith("tolerance_factor: 10000: ") for line in ran.summary)
+
+
 def test_one_case_that_is_judged_is_enough_and_a_part_proves_nothing(suite):
     suite.tests(VACUOUS.format(name="it", unjudged=[8]))
     suite.matrix()

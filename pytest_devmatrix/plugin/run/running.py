@@ -24,8 +24,7 @@ from ...model.status import Outcome
 from .. import compat
 from ..collect.cells import Cells, record_before_running
 from ..collect.collecting import Collecting
-from ..events import Listener
-from ..shrinking.requests import SHRINKABLE
+from ..events import SHRINKABLE, Listener
 from . import outcomes
 from .cell_run import CellRun
 from .errors import died_with_its_thread
@@ -245,7 +244,7 @@ class Runner:
             if late is not None:
                 outcomes.judge_late_error(run, report, late)
             is_last = report.when == "call" or (report.when == "setup" and report.skipped)
-            if is_last and not run.in_call and (run.passed_under or run.unjudged):
+            if is_last and not run.in_call:
                 self._settling.settle(item, run, report)
         else:
             shown = report.longreprtext if error is not None and not report.passed else ""

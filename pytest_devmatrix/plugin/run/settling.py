@@ -27,17 +27,19 @@ class Settling:
 
     def settle(self, item: pytest.Item, run: CellRun, report: pytest.TestReport) -> None:
         """Note the doubts of a cell whose call has ended, and amend `report` if one is proven."""
-        if report.failed:
+        if report.failed or not (run.passed_under or run.unjudged or run.gauge.only_zeros):
             return
         passed = {rule.id: rule for rule in run.passed_under}
         run.doubts += (self._doubt(item, run, rule) for rule in passed.values())
         # An audit's trial lifts rules, and asks only what each cell then does.
         if run.unjudged and run.outcome is Outcome.SKIPPED and self._cells.project.trial is None:
             run.doubts.append(Doubt(Sign.UNJUDGED, None, len(self._cells.siblings(item)) or None))
+        elif run.gauge.only_zeros and report.passed:
+            run.doubts.append(Doubt(Sign.ONLY_ZEROS))
         if all(doubt.among is None for doubt in run.doubts):
             return
         proven = self._listener.settled_by(run.record())
-        if None in proven:
+        if None in proven and run.unjudged:
             message = f"{function_of(run.cell.id)}: {NOTHING_JUDGED}\nin this case, {run.unjudged}"
             failure = Failure(FailureKind.EXCEPTION, message, "VacuousBoundError")
         elif stale := [rule for rule in passed.values() if rule.id in proven]:

@@ -23,7 +23,6 @@ from ...cases.calls import FailedCheck
 from ...cases.shrink import MOST_SECONDS, Attempt, shrink, way_of
 from ...devices import Inventory
 from ...model.gauge import Gauge, using
-from ..activation import runner_of
 from ..collect.parametrize import CaseToken, case_axes
 from ..config.project import project_of
 from ..run.cell_run import CellRun
@@ -64,8 +63,8 @@ def _given(config: pytest.Config) -> Any:
 
 @pytest.hookimpl(trylast=True)
 def pytest_sessionstart(session: pytest.Session) -> None:
-    runner = runner_of(session.config)
-    assert runner is not None
+    runner = session.config.pluginmanager.get_plugin("devmatrix-runner")
+    assert isinstance(runner, Runner)
     session.config.pluginmanager.register(_Child(runner), "devmatrix-shrinking-child")
 
 

@@ -16,9 +16,7 @@ from typing import Any
 import pytest
 
 from ...model.node_ids import function_of
-
-SHRINKABLE = "devmatrix_shrinkable"
-"""The attribute of a report that holds its cell's id, if the cell has a check to shrink."""
+from ..events import SHRINKABLE
 
 MOST_IN_A_TEST = 3
 

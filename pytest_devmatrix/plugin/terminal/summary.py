@@ -96,15 +96,13 @@ class Tally:
             if cell.outcome is Outcome.PASSED and cell.arithmetic is None:
                 self._without_a_case[rule].append(cell.id)
         if cell.arithmetic:
-            self._add_arithmetic(cell, spelled(cell.arithmetic))
+            self._without_a_rule[f"{spelled(cell.arithmetic)}: {{}} judged under it"] += 1
+        if cell.outcome is Outcome.SKIPPED and (cell.reason or "").startswith(ADMITS_ZEROS):
+            under = str(cell.reason).partition(" under ")[2].partition(", for ")[0].replace("'", "")
+            self._without_a_rule[f"{under}: {{}} skipped, since {ADMITS_ZEROS}"] += 1
         if cell.status.skips and not cell.rules and not cell.asks:
             self._without_a_rule[f"{cell.reason}: {{}} skipped"] += 1
         self._add_asks(cell.asks, cell.device)
-
-    def _add_arithmetic(self, cell: CellRecord, declared: str) -> None:
-        self._without_a_rule[f"{declared}: {{}} judged under it"] += 1
-        if cell.outcome is Outcome.SKIPPED and (cell.reason or "").startswith(ADMITS_ZEROS):
-            self._without_a_rule[f"{declared}: {{}} skipped, since {ADMITS_ZEROS}"] += 1
 
     def add_module(self, module: ModuleRecord) -> None:
         if module.outcome is Outcome.NOT_RUN:
