@@ -14,7 +14,7 @@ from ..model.arithmetic import NORMWISE
 from ..model.gauge import Gauge
 from . import normwise, trees
 from .comparison import Comparison
-from .problem import EXACT, Criterion, Judge, Output, Problem
+from .problem import EXACT, Criterion, Judge, Output, Problem, is_too_large
 from .roundoff import ROUNDOFF, storage_error, widen, without_overflow
 
 _MOST_REPORTS = 3
@@ -158,20 +158,38 @@ class Expectation:
             not criterion.demands or self._admits(lambda x: np.full(x.shape, -99))
         ):
             return criterion.note or _UNBOUNDED
-        if criterion.is_nonzero and self._admits(lambda x: np.where(np.isfinite(x), 0, x)):
+        if criterion.is_nonzero and self._admits(_zeroed):
             return _OUT_OF_RANGE
         return None
 
     def _admits(self, change: Callable[[np.ndarray], np.ndarray]) -> bool:
-        return self.worst([change(x).astype(x.dtype) for x in self.expected]) <= 1
+        """Whether the changed answer passes. What is only known to overflow is left as it is."""
+        result = []
+        for x, bound, dtype in zip(self.expected, self.bounds, self.dtypes, strict=True):
+            stays = bound is not None and np.isinf(bound) & is_too_large(x, dtype)
+            result.append(np.where(stays, x, change(x).astype(x.dtype)))
+        return self.worst(result) <= 1
 
     def admits_zeros(self, finer: Expectation, factor: float = 1.0) -> str | None:
-        """The name of an array of the result that may be all zeros here, but not for `finer`."""
-        for index, array in enumerate(() if self is finer else self.expected):
-            result = [*self.expected[:index], np.zeros_like(array), *self.expected[index + 1 :]]
-            if array.any() and self.worst(result) <= factor < finer.worst(result):
+        """The name of an array of the result that may be all zeros here, but not for `finer`.
+
+        `factor` scales these bounds alone. NaN and infinities stay in their places.
+        """
+        for index, array in enumerate(() if self is finer and factor <= 1 else self.expected):
+            result = [*self.expected[:index], _zeroed(array), *self.expected[index + 1 :]]
+            if self.worst(result) <= factor and finer.worst(result) > 1:
                 return self.names[index]
         return None
+
+    def misses_only_demands(self, result: Sequence[np.ndarray], factor: float) -> bool:
+        """Whether the result is wrong in a way that `bounds` does not show."""
+        found = self.comparisons(result) if self.criterion.demands else []
+        is_off = [each.worst > factor for each in found]
+        return any(is_off) and not any(is_off[: len(self.bounds)])
+
+
+def _zeroed(x: np.ndarray) -> np.ndarray:
+    return np.where(np.isfinite(x), np.zeros_like(x), x)
 
 
 def _spread(bounds: trees.Tree, expected: trees.Tree) -> Iterator[Any]:

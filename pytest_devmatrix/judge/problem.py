@@ -7,8 +7,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Final, TypeAlias
 
+import ml_dtypes
 import numpy as np
 
+from ..devices.host import numpy_dtype
 from ..model.arithmetic import HALF_INTERMEDIATES, HALF_SUMS
 from .comparison import Comparison
 from .roundoff import ROUNDOFF, SMALLEST_NORMAL, is_inexact, storage_error, without_overflow
@@ -136,6 +138,16 @@ class Problem:
 
 def _magnitude(x: np.ndarray) -> np.ndarray:
     return np.abs(x) if is_inexact(x) else x
+
+
+def largest(dtype: str) -> float:
+    return float(ml_dtypes.finfo(numpy_dtype(dtype)).max)
+
+
+def is_too_large(exact: np.ndarray, dtype: str) -> np.ndarray:
+    """The finite elements that a floating `dtype` cannot hold."""
+    limit = largest(dtype) if dtype in SMALLEST_NORMAL else np.inf
+    return np.asarray(np.isfinite(exact) & (np.abs(exact) > limit))
 
 
 @dataclass(frozen=True, eq=False)

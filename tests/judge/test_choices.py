@@ -181,6 +181,14 @@ def test_zeros_never_pass_for_exp(pinned, dtype):
             Case(spec, device_named("numpy-cpu"), dtype=dtype).check(np.zeros_like)
 
 
+def test_a_result_that_overflows_may_not_be_small_though_that_proves_too_little_for_a_pass():
+    op = op_of(np.exp, shapes={"x": "n"})
+    assert not passes(op, np.zeros_like, "offset")
+    for right in (np.exp, lambda x: np.exp(np.minimum(x, 88))):
+        with pytest.raises(VacuousBoundError, match="no element of the result has a finite bound"):
+            check(op, right, "offset")
+
+
 def test_a_result_that_underflows_is_no_pass_and_one_that_is_truly_zero_is():
     fourth, sigmoid = op_of(lambda x: x**4), op_of(lambda x: 1 / (1 + np.exp(-x)))
     for op, values, dtype in ((fourth, "tiny", "float16"), (sigmoid, "negative", "float32")):

@@ -110,6 +110,9 @@ def _quick(maker: _Maker) -> Iterator[GenericSpec | None]:
     for name, choices in space.options.items():
         for value in choices[1:]:
             yield case(medium, options={name: value}, repeat=False)
+            if name in maker.description.shapes:
+                # A kernel may keep a stale copy of an optional array.
+                yield case(small, options={name: value}, repeat=True)
     if space.options:
         everything = maker.all_options
         yield case(medium, options=everything, values="tiny", repeat=False)

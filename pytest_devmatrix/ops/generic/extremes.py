@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from ...cases.draw import Draw
-from ...devices.host import numpy_dtype
+from ...judge.problem import largest
 
 NEGATIVE = "negative"
 """The first array is far below zero, and so below a maximum that starts at a finite number."""
@@ -31,10 +30,6 @@ _RELATIVE_SPREAD = 0.01
 _SHARE_OF_ZEROS = 0.25
 # Sums of these are rounded, so that the mean of a constant row is not exactly that constant.
 _LEVELS, _CONSTANT = (-1.0, -0.3, 0.7, 1.9), 0.7
-
-
-def largest(dtype: str) -> float:
-    return float(ml_dtypes.finfo(numpy_dtype(dtype)).max)
 
 
 def nan_holder(regime: str | None) -> str | None:

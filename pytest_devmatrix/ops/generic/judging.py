@@ -12,12 +12,15 @@ from ...cases.instance import COTANGENT, differentiated
 from ...judge import trees
 from ...judge.comparison import Comparison
 from ...judge.noise import Findings, Rounding, UnboundedReferenceError, derive
-from ...judge.problem import Criterion, Demand, Output, Problem
+from ...judge.problem import Criterion, Demand, Output, Problem, is_too_large, largest
 from ...judge.roundoff import is_inexact
 from . import kinks, nans
 from .description import Description
 from .extremes import EXTREMES, NEGATIVE, OPPOSED, nan_holder
 from .shapes import Dimension
+
+# A kernel that saturates, or clamps its argument, stays within this factor of the dtype's limit.
+_HUGE = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,9 +49,13 @@ def judge(description: Description, problem: Problem) -> Criterion:
         bounds = [
             np.where(np.isfinite(y), b, np.inf) for y, b in zip(expected, bounds, strict=True)
         ]
+    is_unbounded = [x & np.isinf(b) for x, b in zip(found.is_nonzero, bounds, strict=True)]
+    demands = found.demands
+    if any(map(np.any, is_unbounded)):
+        demands = [*demands, partial(_of_overflow, expected, is_unbounded)]
     return Criterion(
         trees.refill(problem.expected, bounds),
-        demands=found.demands,
+        demands=demands,
         frees_unbounded=True,
         is_nonzero=any(map(np.any, found.is_nonzero)) or _is_zero_for_lack_of_range(problem),
         batch_axes=_batch_axes(description, problem),
@@ -82,6 +89,17 @@ def _derive(description: Description, problem: Problem) -> _Derived:
 def _of_indices(findings: Findings, result: Sequence[Output]) -> Iterator[Comparison]:
     for place, indices in findings.indices.items():
         yield from indices.comparisons(result[place].name, result[place].values)
+
+
+def _of_overflow(
+    expected: Sequence[np.ndarray], is_unbounded: Sequence[np.ndarray], result: Sequence[Output]
+) -> Iterator[Comparison]:
+    """Where the result itself overflows, it may be huge, infinite or NaN, but not small."""
+    for exact, mask, output in zip(expected, is_unbounded, result, strict=True):
+        if (overflows := mask & is_too_large(exact, output.dtype)).any():
+            is_small = overflows & (np.abs(output.values) < largest(output.dtype) / _HUGE)
+            rounded = np.where(overflows, np.copysign(np.inf, exact.real), 0)
+            yield Comparison(output.name, np.where(is_small, output.values, rounded), rounded, 0.0)
 
 
 def _with_nan(description: Description, problem: Problem, holder: str) -> _Derived:

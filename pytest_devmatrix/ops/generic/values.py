@@ -9,10 +9,11 @@ import numpy as np
 
 from ...cases.draw import Draw
 from ...cases.spec import LONGEST_BLOCK
+from ...judge.problem import largest
 from ...judge.roundoff import SMALLEST_NORMAL, widen
 from ...model.errors import BadInputError, unknown
 from .calling import signature_of
-from .extremes import EXTREMES, TIES, extreme, largest
+from .extremes import EXTREMES, TIES, extreme
 
 NORMAL = "normal"
 # The scale and the shift of a standard normal. With unit normals alone, a softmax that forgets its
