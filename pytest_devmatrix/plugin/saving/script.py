@@ -33,6 +33,28 @@ _COPIED_VIEW = (
     "[n * host.itemsize for n in strides]), name_of(x.dtype))"
 )
 
+_SPREAD = '''
+def spread(name, dtype, axis, stride, start):
+    """The slices along `axis` lie `stride` apart in a huge buffer, which is left untouched."""
+    import mmap
+
+    rows = np.moveaxis(ARRAYS[name], axis, 0)
+    sample, size = to_device(np.zeros(1), dtype), start + len(rows) * stride
+    if str(DEVICE) == "cpu" and sys.platform == "linux":
+        flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | getattr(mmap, "MAP_NORESERVE", 0x4000)
+        buffer = xp.frombuffer(mmap.mmap(-1, size * sample.itemsize, flags), dtype=sample.dtype)
+    elif hasattr(sample, "new_empty"):
+        buffer = sample.new_empty(size)
+    else:
+        buffer = xp.empty(size, dtype=sample.dtype)
+    wide = xp.reshape(buffer[start:], (len(rows), stride))[:, : rows[0].size]
+    for index, row in enumerate(rows):
+        wide[index, :] = to_device(row.ravel(), dtype)
+    array = xp.moveaxis(xp.reshape(wide, rows.shape), 0, axis)
+    BUFFERS.append((name, array, ..., widened(array)))
+    return array
+'''
+
 _SCRIPT = Template(
     '''# Repeats a call that failed a test. The arrays are in the .npz file of the same name.
 # The exit status is 1 while the result is wrong.
@@ -190,6 +212,7 @@ _RESERVED = (
     *("sys", "Path", "SimpleNamespace", "np", "xp", "torch", "jax", "tf", "importlib", "os"),
     *("TEST", "FAILURE", "FACTS", "ARRAYS", "BAND", "BUFFERS", "DEVICE", "Missing", "secret"),
     *("host_dtype", "name_of", "to_device", "to_host", "widened", "put", "load", "view", "negated"),
+    "spread",
     *("device", "case", "call", "main", "result", "arguments", "options", "memory", "is_on_device"),
     *vars(builtins),
 )
@@ -212,6 +235,7 @@ def script_of(failed: FailedCheck, scene: Scene) -> str:
     mode = "eager" if failed.spec.definition.applies_mode else str(axes.get("mode", "eager"))
     lines = _call_lines(failed.call, source, function, mode)
     methods = _methods(device, source, lines)
+    spread = [_SPREAD] if failed.call.spread else []
     paths = [f"sys.path.append({source.expression(folder)})" for folder in source.folders]
     words = {
         "device": device.name,
@@ -235,7 +259,7 @@ def script_of(failed: FailedCheck, scene: Scene) -> str:
         to_host=library.to_host,
         strided=library.strided or _COPIED_VIEW,
         negated=library.negated,
-        kernel="\n".join([*paths, *source.statements, *methods]),
+        kernel="\n".join([*spread, *paths, *source.statements, *methods]),
         call="\n".join(f"    {line}" for line in lines),
     )
     return re.sub(r"\n{4,}", "\n\n\n", text)
@@ -290,6 +314,9 @@ def _call_lines(call: FailedCall, source: KernelSource, function: str, mode: str
 
     def array(path: str) -> str:
         host, view = inputs[path]
+        if (far := call.spread) and far.path == path:
+            place = f"{far.axis}, {far.stride}, {far.start}"
+            return f"spread({f'input/{path}'!r}, {host.dtype.name!r}, {place})"
         if view is None:
             return f"load({f'input/{path}'!r}, {host.dtype.name!r})"
         base = f"memory[{next(i for i, x in enumerate(memories) if x is view.base)}]"
