@@ -19,6 +19,18 @@ _STRAY_NAN = (
     "hint: NaN surrounds each input and fills new memory: "
     "is something read out of bounds, or never written?"
 )
+_NAN_BY_REGIME: dict[str | None, str] = {
+    **dict.fromkeys(
+        ("zeros", "all_zeros", "ties"),
+        "hint: the input has zeros or equal values: "
+        "is there a 0 / 0, as from a norm or a scale with no floor?",
+    ),
+    **dict.fromkeys(
+        ("negative", "opposed"),
+        "hint: values are far below zero: "
+        "does a maximum start at a finite number, or an exp overflow?",
+    ),
+}
 
 
 class Explainer:
@@ -45,7 +57,7 @@ class Explainer:
         """Return the error for a result that misses its bounds, with a hint if one fits."""
         call = result.call
         if _has_stray_nan(result):
-            hint = _STRAY_NAN
+            hint = _NAN_BY_REGIME.get(expectation.problem.values, _STRAY_NAN)
         elif remedy and not remedy.skips:
             hint = hints.declaration_hint(remedy.arithmetic, expectation.problem.declared)
         elif call.context:
