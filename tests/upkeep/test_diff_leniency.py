@@ -16,6 +16,11 @@ def test_it(device, dtype):
         pass
     with expect(dtype="float16"):
         pass
+
+class TestParts(unittest.TestCase):
+    def test_parts(self):
+        with self.subTest(n=1):
+            pass
 """
 CELL = "    test_it.py::test_it[numpy-cpu-float32]"
 NO_TF32 = "when: {needs: tf32}, status: unsupported"
@@ -73,6 +78,12 @@ def test_a_rule_that_leaves_the_outcome_alone_is_reported(diff, rule, heading, w
     assert diff([], [rule]) == (1, [f"{heading} (1)", *listed])
     assert diff([rule], []) == (0, ["judged more strictly (1)", *listed])
     assert diff([rule], [f"id: renamed, {rule}"]) == (0, ["no cell changed"])
+
+
+def test_a_subtest_that_may_now_fail_is_reported(diff):
+    status, lines = diff([], ["when: {params: {n: 1}}, status: flaky"])
+    assert (status, lines[0]) == (1, "newly excused in part (1)")
+    assert lines[2] == "    test_it.py::TestParts::test_parts"
 
 
 def factor(size):

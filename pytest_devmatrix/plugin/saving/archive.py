@@ -20,9 +20,11 @@ def archive_of(call: FailedCall) -> bytes:
     expectation, names = call.expectation, call.expectation.names
     arrays = {f"input/{path}": host for path, (host, _) in inputs_of(call).items()}
     arrays |= {f"memory/{index}": base for index, base in enumerate(memories_of(call))}
+    # Bounds that the wrong result meets would let the script pass.
+    has_bounds = not (call.actual and expectation.misses_only_demands(call.actual, call.factor))
     for name, expected, bound in zip(names, expectation.expected, expectation.bounds, strict=True):
         arrays[f"expected/{name}"] = expected
-        if bound is not None:
+        if bound is not None and has_bounds:
             arrays[f"bound/{name}"] = bound * call.factor
     arrays |= {f"actual/{name}": x for name, x in zip(names, call.actual, strict=False)}
     # The .npy format lacks some dtypes. float32 holds each of their values exactly.

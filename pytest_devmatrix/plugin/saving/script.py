@@ -188,9 +188,9 @@ def main():
             same = (got == expected) | (np.isnan(got) & np.isnan(expected))
             errors = np.where(same, 0, np.abs(got - expected))
         print(f"{name}: the largest error is {errors.max(initial=0):.3g}")
-        if "bound/" + name not in ARRAYS:
+        if (bound := ARRAYS.get("bound/" + name)) is None:
             unbounded.append(np.array_equal(got, ARRAYS.get("actual/" + name), equal_nan=True))
-        elif off := np.count_nonzero(~(errors <= ARRAYS["bound/" + name])):
+        elif off := np.count_nonzero(~(errors <= bound) & ~np.isposinf(bound)):
             print(f"{name}: {off} of {got.size} elements are off")
             wrong = True
     if unbounded and all(unbounded):
