@@ -17,6 +17,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ..model.errors import BadInputError
+from ..model.secrets import mask, secrets_in
 from . import FINDINGS, OK
 from .progress import progress_bar
 
@@ -110,10 +111,11 @@ def _show(rules: Sequence[AuditedRule], diff: str, *, fixed: bool, as_json: bool
     from ..upkeep.audit import output
 
     if as_json:
-        print(json.dumps({"rules": list(map(output.as_json, rules))}, indent=2))
-        print(diff, end="", file=sys.stderr)
+        entries = secrets_in().mask_all(list(map(output.as_json, rules)))
+        print(json.dumps({"rules": entries}, indent=2))
+        print(mask(diff), end="", file=sys.stderr)
     else:
         lines = [*output.as_lines(rules, fixed=fixed), *([f"\n{diff}"] if diff else [])]
-        text = "\n".join([*lines, output.summary(rules, fixed=fixed)])
+        text = mask("\n".join([*lines, output.summary(rules, fixed=fixed)]))
         encoding = sys.stdout.encoding or "utf-8"
         print(text.encode(encoding, "backslashreplace").decode(encoding))

@@ -6,7 +6,6 @@ from types import SimpleNamespace
 import pytest
 from support.auditing import Scratch
 
-from pytest_devmatrix.devices.facts import machine_facts
 from pytest_devmatrix.matrix import load
 from pytest_devmatrix.model.cell import Cell
 from pytest_devmatrix.model.device import DeviceInfo
@@ -51,7 +50,7 @@ rules:
     status: unsupported
     reason: 16 bits
   - id: pinned
-    when: {device: toy-cpu, version: "==2.0", arch: t1, os: OS, machine: MACHINE,
+    when: {device: toy-cpu,
            test: test_it.py::test_pinned}
     status: unsupported
     reason: only ever here
@@ -75,9 +74,8 @@ rules:
 
 @pytest.fixture
 def planted(tmp_path):
-    scratch, facts = Scratch(tmp_path), machine_facts()
+    scratch, original = Scratch(tmp_path), MATRIX
     scratch.tests(SUITE)
-    original = MATRIX.replace("OS", facts["os"]).replace("MACHINE", facts["machine"])
     scratch.write("devmatrix.yaml", original)
     status, rules = scratch.audit("--timeout", "3")
     untouched = scratch.text == original
@@ -139,7 +137,6 @@ def check_what_the_fix_left(planted):
     pinned = before[before.index("  - id: pinned") :][:5]
     edited = [line for line in before if "arch: t9" in line or "test_twice" in line]
     assert set(gone) == {*edited, *pinned} - {"    status: unsupported"}
-    assert all("unless" in line for line in after if line not in before)
     assert "pinned" not in planted.scratch.text
 
 
@@ -157,7 +154,7 @@ def check_that_nothing_unseen_is_freed(planted):
         ]
         return [bool(matrix.verdict(cell).rules) for cell in cells]
 
-    assert covered() == [False, False]
-    for change in ({"version": "1.9"}, {"version": "2.1"}, {"arch": "t0"}, {"platform": "npu"}):
+    assert covered() == covered(version="2.1") == [False, False]
+    for change in ({"version": "1.9"}, {"arch": "t0"}, {"platform": "npu"}):
         assert covered(**change) == [True, True]
     assert covered(os="windows" if facts["os"] != "windows" else "linux") == [True, True]

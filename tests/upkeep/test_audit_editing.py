@@ -11,8 +11,9 @@ from pytest_devmatrix.model.device import DeviceInfo
 from pytest_devmatrix.model.errors import BadInputError
 from pytest_devmatrix.upkeep.audit import pending_edits
 from pytest_devmatrix.upkeep.audit.audited_tests import AuditedTests
+from pytest_devmatrix.upkeep.audit.device_scope import CannotFreeError, DeviceScopes
 from pytest_devmatrix.upkeep.audit.pending_edits import Edit, FactorCopy, PendingEdits
-from pytest_devmatrix.upkeep.audit.unless_conditions import CannotFreeError, exceptions
+from pytest_devmatrix.upkeep.audit.unless_conditions import exceptions
 
 HEAD = "# été\ndevmatrix: 1\nrules:\n"
 NEW = {"device": "numpy-cpu"}
@@ -27,9 +28,9 @@ def edits_of(tmp_path, data):
     return PendingEdits(matrix, [path], tmp_path), rule, path
 
 
-def mended(tmp_path, data):
+def mended(tmp_path, data, removes):
     edits, rule, path = edits_of(tmp_path, data)
-    edits.add([Edit(rule, [NEW])])
+    edits.add([Edit(rule, [NEW], removes=removes)])
     edits.write()
     return path.read_bytes()
 
@@ -120,15 +121,35 @@ EDITS = {
             - {{device: numpy-cpu}}»
         """,
     "removed": f"""
-        # a
-        ‹- id: it
+        ‹# a
+        - id: it
           when: {{device: numpy-cpu, op: lu}}
           status: broken
           reason: |
             r
-        ›
-        # b
+
+        ›# b
         - {{id: a, when: {{op: lu}}, {REST}}}
+        """,
+    "removed from under a comment on several": f"""
+        # a
+        ‹- {{id: it, when: {{op: lu}}, {REST}}}
+        ›- {{id: a, when: {{op: lu}}, {REST}}}
+        """,
+    "removed from the end": f"""
+        - {{id: a, when: {{op: lu}}, {REST}}}
+        ‹
+        # a
+        - {{id: it, when: {{op: lu}}, {REST}}}
+        ›""",
+    "flow mapping in a block": """
+        - id: it
+          when: {op: lu}
+          unless:«
+            -» {ndim: 3}  # a«
+            - {device: numpy-cpu}»
+          status: broken
+          reason: r
         """,
     "removed from a flow list": f"""
         # c
@@ -159,7 +180,7 @@ def test_an_edit_changes_no_other_byte_however_the_file_is_saved(tmp_path, name)
         (codecs.BOM_UTF16_BE, "utf-16-be", "\r\n"),
     ):
         before, after = (each.replace("\n", line_end) for each in versions(EDITS[name]))
-        result = mended(tmp_path, bom + before.encode(encoding))
+        result = mended(tmp_path, bom + before.encode(encoding), "removed" in name)
         assert result.startswith(bom) and result[len(bom) :].decode(encoding) == after
 
 
@@ -201,7 +222,8 @@ def test_many_edits_cost_one_load_and_a_refused_one_stops_no_other(tmp_path, mon
     rules = [f"- {{id: r{n}, when: {whens[n % 2]}, {REST}}}\n" for n in range(40)]
     rules += [f"- &base {{id: it, when: {{op: lu}}, {REST}}}\n", "- {<<: *base, id: heir}\n"]
     edits, anchor, path = edits_of(tmp_path, (HEAD + "".join(rules)).encode())
-    plain = [Edit(rule, [NEW]) for rule in edits._matrix.project_rules[:40]]
+    rules = edits._matrix.project_rules[:40]
+    plain = [Edit(rule, [NEW], removes=bool(n % 2)) for n, rule in enumerate(rules)]
     loaded, loads = [], pending_edits.loads
     monkeypatch.setattr(pending_edits, "loads", lambda *a, **k: loaded.append(1) or loads(*a, **k))
     assert len(edits.add(plain[:36])) == 36 and len(loaded) == 1
@@ -216,7 +238,7 @@ def test_the_copy_of_a_factor_takes_the_place_of_a_rule_that_is_removed(tmp_path
     first = f"{{id: it, when: {{device: numpy-cpu}}, tolerance_factor: 3, {REST}}}"
     text = HEAD + form.format(first, f"{{id: a, when: {{op: lu}}, {REST}}}")
     edits, rule, path = edits_of(tmp_path, text.encode())
-    edits.add([Edit(rule, [NEW], copy=FactorCopy("copy", [{"op": "lu"}]))])
+    edits.add([Edit(rule, [NEW], copy=FactorCopy("copy", [{"op": "lu"}]), removes=True)])
     edits.write()
     copy, other = load([path], root=tmp_path).project_rules
     assert (copy.id, copy.status, copy.tolerance_factor, other.id) == ("copy", None, 3, "a")
@@ -226,26 +248,27 @@ def test_the_copy_of_a_factor_takes_the_place_of_a_rule_that_is_removed(tmp_path
 def exceptions_of(tmp_path, when):
     _, rule, path = edits_of(tmp_path, f"{HEAD}- {{id: it, when: {when}, {REST}}}".encode())
     facts = {"backend": "cupy", "platform": "rocm", "rocm": "7.1.0-12", "python": "3.12.1", "x": 2}
+    facts |= {"count": 2, "miopen": "3.5.0", "host": "lab-7"}
     cell = Cell("t/a.py::test", DeviceInfo(facts, frozenset(), frozenset(), frozenset()))
-    nothing = frozenset()
-    tested = AuditedTests(
-        (".",), frozenset(["t/a.py"]), frozenset([cell.id]), nothing, nothing, nothing
-    )
-    return exceptions(rule, [cell], [], tested, load([path], root=tmp_path))
+    tested = AuditedTests((".",), frozenset(["t/a.py"]), frozenset([cell.id]))
+    return exceptions(rule, [cell], [], tested, DeviceScopes(load([path], root=tmp_path)))
 
 
-def test_an_exception_pins_whatever_the_rule_asks_of_the_machine(tmp_path, monkeypatch):
+def test_an_exception_names_whatever_the_rule_asks_of_the_machine(tmp_path, monkeypatch):
     monkeypatch.setenv("SLOW", "yes")
-    when = "{python: '>=3', env: {SLOW: '*'}, facts: {x: [1, 2]}, packages: {pytest: '>1'}}"
-    assert exceptions_of(tmp_path, when) == [
+    monkeypatch.setenv("LEVEL", "17")
+    facts = "facts: {x: [1, 2], miopen: '<4', host: 'lab-*'}"
+    when = f"{{python: '>=3', count: '>1', env: {{SLOW: '*', LEVEL: '>9'}}, {facts}, "
+    assert exceptions_of(tmp_path, when + "packages: {pytest: '>1'}}") == [
         {
             "device": "cupy-rocm",
-            "rocm": "==7.1",
-            "python": "==3.12.1",
+            "rocm": ">=7.1",
+            "python": ">=3.12.1",
+            "count": "==2",
             "test": "t",
-            "env": {"SLOW": "yes"},
-            "facts": {"x": 2},
-            "packages": {"pytest": "==" + pytest.__version__.removesuffix(".0").removesuffix(".0")},
+            "env": {"SLOW": "*", "LEVEL": ">9"},
+            "facts": {"x": 2, "miopen": ">=3.5", "host": "lab-*"},
+            "packages": {"pytest": ">=" + pytest.__version__.removesuffix(".0").removesuffix(".0")},
         }
     ]
 
@@ -253,21 +276,3 @@ def test_an_exception_pins_whatever_the_rule_asks_of_the_machine(tmp_path, monke
 def test_a_rule_for_a_variable_that_is_unset_here_is_not_freed(tmp_path):
     with pytest.raises(CannotFreeError, match=r"env\.NEVER_SET is set"):
         exceptions_of(tmp_path, "[{env: {NEVER_SET: 1}}, {platform: rocm}]")
-
-
-def test_cases_that_did_not_run_stay_covered_beside_tests_that_have_none(tmp_path):
-    text = f"{HEAD}- {{id: it, when: {{backend: numpy}}, {REST}}}"
-    _, rule, path = edits_of(tmp_path, text.encode())
-    nothing = frozenset()
-    device = DeviceInfo({"backend": "numpy", "platform": "cpu"}, nothing, nothing, nothing)
-    cells = [Cell("t/a.py::plain", device)] + [
-        Cell(f"t/a.py::cases[{op}-{case}]", device, {"op": op}, params={"case": case})
-        for op, case in (("fft", "even"), ("ifft", "odd"))
-    ]
-    ran, unfinished = frozenset(cell.id for cell in cells), frozenset(["t/a.py::cases"])
-    tested = AuditedTests((".",), frozenset(["t/a.py"]), ran, nothing, nothing, unfinished)
-    assert exceptions(rule, cells, [], tested, load([path], root=tmp_path)) == [
-        {"device": "numpy-cpu", "test": "t/a.py::plain"},
-        {"device": "numpy-cpu", "op": "fft", "params": {"case": "even"}, "test": "t"},
-        {"device": "numpy-cpu", "op": "ifft", "params": {"case": "odd"}, "test": "t"},
-    ]

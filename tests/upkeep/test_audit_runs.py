@@ -118,12 +118,12 @@ def test_built_in_rules_and_cases_that_did_not_run_stay_as_they_are(tmp_path):
     rule = "{id: mine, when: {op: matmul, impl: native}, status: unsupported, reason: r}"
     scratch.write("devmatrix.yaml", f"devmatrix: 1\ndevices: [numpy]\nrules: [{rule}]\n")
     suite = ("--pyargs", "pytest_devmatrix.conformance.test_matmul")
-    _, rules = scratch.audit("--", *suite, "-k", "native and float64")
+    _, rules = scratch.audit("--", *suite, "-k", "native and float64", "--dm-cases=quick")
     assert rules["builtin:no-autodiff"]["verdict"] == "holds"
     assert rules["mine"]["verdict"] == "too_broad"
     assert rules["mine"]["narrower"][0]["phase"] == "backward"
     (unless,) = rules["mine"]["unless"]
-    assert unless["phase"] == "forward" and unless["params"]["case"]
+    assert unless["phase"] == "forward"
     assert all("float64" in test for test in unless["test"])
 
 

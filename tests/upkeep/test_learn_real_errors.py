@@ -16,7 +16,7 @@ import scipy.signal
 import scipy.sparse
 import torch
 
-from pytest_devmatrix.plugin.run.cell_run import failure_of
+from pytest_devmatrix.plugin.run.errors import failure_of
 from pytest_devmatrix.upkeep.learn.error_kinds import (
     is_refusal,
     is_wrong_answer,

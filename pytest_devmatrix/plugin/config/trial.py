@@ -21,6 +21,8 @@ class Trial:
     """The ids of rules to leave out altogether."""
     only: tuple[str, ...] | None = None
     """The ids of the cells, or of whole modules, to run; ``None`` for all."""
+    under: tuple[str, ...] = ()
+    """The ids of some rules. If there are any, an audit runs only the cells that they match."""
     done: tuple[str, ...] = ()
     """Cells that an earlier process got through, and modules that it died in."""
     timeout: float | None = None

@@ -16,7 +16,7 @@ from ...model.cell import Cell
 from ...model.status import Outcome, Status
 from ...plugin.config.trial import loosens, question
 from ...results import Ask, CellRecord, Failure, FailureKind
-from ..learn.error_kinds import is_refusal
+from ..learn.error_kinds import is_refusal, judged_nothing
 from ..learn.evidence import passed_a_strict_xfail
 
 
@@ -57,7 +57,7 @@ class Sighting:
         # pytest.xfail() and xfail(run=False) end a test before it can show anything.
         if not record.outcome.ran or (record.failure and record.failure.type == "XFailed"):
             return cls(Result.SKIPPED, asks=record.asks)
-        if passed_a_strict_xfail(record):
+        if passed_a_strict_xfail(record) or (record.failure and judged_nothing(record.failure)):
             return cls(Result.UNRELATED, record.failure, record.asks)
         failure = record.failure or Failure(FailureKind.ASSERTION, "the suite expects it to fail")
         beyond_bound = record.took_factor or not (record.bound_used or 0) <= 1
@@ -115,6 +115,14 @@ class Claim:
 
 def is_audited(rule: Rule) -> bool:
     return rule.status is not Status.SKIP and (rule.status is not None or loosens(rule))
+
+
+def why_never_fixed(rule: Rule) -> str | None:
+    if rule.builtin:
+        return "it is built in; name it under 'disable' to drop it"
+    if rule.status in (Status.CRASHES, Status.FLAKY):
+        return f"a good run proves little against '{rule.status}'"
+    return None
 
 
 def claims_of_asks(

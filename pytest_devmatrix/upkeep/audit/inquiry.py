@@ -4,7 +4,8 @@
 2. Run those cells with every rule lifted. This also finds questions that a skip was hiding.
 3. If a test still fails and has several claims, lift one at a time to find which of them is true.
 4. Lift together the claims that passed alone, and repeat the cells of ``flaky`` rules.
-5. Run the whole suite with the fixes in force, to see that they break no other test.
+5. If a rule seems needless for some `quick` cases, repeat steps 2 to 4 on its `full` ones.
+6. Run the whole suite with the fixes in force, to see that they break no other test.
 """
 
 from __future__ import annotations
@@ -14,6 +15,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import product
 from operator import and_
 from typing import Any, TypeAlias
 
@@ -28,7 +30,15 @@ from ...results import Ask, CellRecord, Failure, FailureKind, ModuleRecord
 from ..learn.coarser import kernel_of
 from ..learn.evidence import cell_of
 from .audited_tests import AuditedTests
-from .claims import Claim, Result, Sighting, claims_of_asks, claims_of_cell, result_of
+from .claims import (
+    Claim,
+    Result,
+    Sighting,
+    claims_of_asks,
+    claims_of_cell,
+    result_of,
+    why_never_fixed,
+)
 from .processes import Pytest, Seen
 
 FLAKY_PASSES = 5
@@ -45,6 +55,11 @@ class ClaimResult:
     """It passes without the rule's status, and fails without its looser bound."""
     passes: int = 0
     """How many tests passed in a module that failed."""
+
+    @property
+    def outgrew_its_rule(self) -> bool:
+        """Whether the cell passes without the rule, or needs only its looser bound."""
+        return self.result is Result.PASSED or self.needs_only_its_factor
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +93,7 @@ class Inquiry:
         self._red: set[str] = set()
         self._sightings: dict[_Try, Sighting] = {}
         self._at_last: dict[str, _Kept] = {}
+        self._only_in_full: set[str] = set()
 
     def conduct(self) -> tuple[list[ClaimResult], AuditedTests]:
         ordinary = self._pytest.run(Trial(), "ordinary run")
@@ -91,20 +107,43 @@ class Inquiry:
         self._ordinary = {name: Sighting.of(record) for name, record in ordinary.cells.items()}
         self._red = _red(ordinary)
 
-        lifted = Seen()
+        runs = [Seen()]
         if tests := self._on_trial():
-            lifted = self._pytest.run(Trial(only=tuple(tests), muted=True), "rules lifted")
-            self._learn_claims(lifted)
-        tries = [(test, _NOTHING) for test in self._on_trial()]
-        self._sightings = dict(self._read(lifted, tries))
+            runs = [self._pytest.run(Trial(only=tuple(tests), muted=True), "rules lifted")]
+        results = self._examine(runs[0])
 
-        failing = [test for test, _ in tries if not self._passed(test, _NOTHING)]
+        with_cases = {name for name, record in ordinary.cells.items() if record.values is not None}
+        tried_in_full: set[str] = set()
+        while ordinary.header is not None and ordinary.header.cases != "full":
+            outgrown = (each.claim for each in results if each.outgrew_its_rule)
+            rules = {c.rule.id for c in outgrown if c.cell.values and not why_never_fixed(c.rule)}
+            if not (rules := rules - tried_in_full):
+                break
+            trial = Trial(
+                only=tuple(set(map(file_of, with_cases))),
+                under=tuple(rules),
+                done=tuple({*ordinary.cells, *self._claims} - {*map(file_of, with_cases)}),
+                muted=True,
+            )
+            runs.append(self._pytest.with_full_cases().run(trial, "full cases"))
+            self._only_in_full |= runs[-1].cells.keys()
+            tried_in_full |= rules
+            results = self._examine(runs[-1])
+        return results, AuditedTests.of(ordinary, *runs)
+
+    def _examine(self, lifted: Seen) -> list[ClaimResult]:
+        """Follow up a run with the rules lifted, and return the results of all claims so far."""
+        self._learn_claims(lifted)
+        tests = [test for test in self._on_trial() if (test, _NOTHING) not in self._sightings]
+        self._sightings.update(self._read(lifted, [(test, _NOTHING) for test in tests]))
+
+        failing = [test for test in tests if not self._passed(test, _NOTHING)]
         self._try((test, kept) for test in failing for kept in self._alone(test))
-        self._at_last = {test: self._together(test) for test in failing}
+        self._at_last |= {test: self._together(test) for test in failing}
         self._try(self._at_last.items())
-        self._repeat_the_flaky()
-        results = [self._result(c) for claims in self._claims.values() for c in claims.values()]
-        return _by_kernel(results), AuditedTests.of(ordinary, lifted)
+        self._repeat_the_flaky(tests)
+        claims = (claim for each in self._claims.values() for claim in each.values())
+        return _by_kernel(list(map(self._result, claims)))
 
     def harmful_fixes(
         self, exceptions: Mapping[str, list[dict[str, Any]]], factors: Collection[str]
@@ -213,10 +252,10 @@ class Inquiry:
         new = [each for each in dict.fromkeys(tries) if each not in self._sightings]
         self._sightings |= self._run(new, "one rule at a time")
 
-    def _repeat_the_flaky(self) -> None:
+    def _repeat_the_flaky(self, tests: Iterable[str]) -> None:
         tries = [
             (test, self._at_last.get(test, _NOTHING))
-            for test in self._claims
+            for test in tests
             if any(claim.rule.status is Status.FLAKY for claim in self._open(test))
         ]
         for number in range(2, FLAKY_PASSES + 1):
@@ -236,14 +275,16 @@ class Inquiry:
             else:
                 batches.append((kept, concerns, [(test, kept)]))
         sightings: dict[_Try, Sighting] = {}
-        for kept, _, batch in batches:
-            trial = Trial(
-                only=tuple(test for test, _ in batch),
-                muted=True,
-                factors=tuple(kept.factors),
-                questions=tuple(kept.questions),
-            )
-            sightings.update(self._read(self._pytest.run(trial, title), batch))
+        for (kept, _, batch), in_full in product(batches, (False, True)):
+            if part := [each for each in batch if (each[0] in self._only_in_full) is in_full]:
+                trial = Trial(
+                    only=tuple(test for test, _ in part),
+                    muted=True,
+                    factors=tuple(kept.factors),
+                    questions=tuple(kept.questions),
+                )
+                pytest = self._pytest.with_full_cases() if in_full else self._pytest
+                sightings.update(self._read(pytest.run(trial, title), part))
         return sightings
 
     def _read(self, seen: Seen, tries: Sequence[_Try]) -> Iterator[tuple[_Try, Sighting]]:

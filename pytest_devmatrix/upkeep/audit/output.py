@@ -8,7 +8,7 @@ from typing import Any
 
 from ...model.wording import counted
 from ..learn.error_kinds import error_text
-from ..learn.yaml_text import flow, one_line
+from ..learn.yaml_text import block, one_line
 from .claims import Result
 from .verdicts import AuditedRule, AuditVerdict
 
@@ -24,6 +24,7 @@ _PHRASES = {
     Result.SKIPPED: "stayed skipped",
 }
 _INDENT = " " * 11
+_WIDTH = 160
 
 
 def as_json(audited: AuditedRule) -> dict[str, Any]:
@@ -42,6 +43,7 @@ def as_json(audited: AuditedRule) -> dict[str, Any]:
         "narrower": audited.narrower or None,
         "fixable": bool(audited.unless),
         "unless": audited.unless or None,
+        "removed": audited.removed,
         "note": audited.note,
     }
 
@@ -63,12 +65,12 @@ def _details(audited: AuditedRule, fixed: bool) -> Iterator[str]:
     if (example := audited.example) is not None and example.failure is not None:
         yield f"{one_line(example.claim.cell.id, 300)}: {error_text(example.failure)}"
     for when in audited.narrower:
-        yield f"still true when: {flow(when)}"
+        yield from block("still true when:", when, width=_WIDTH)
     if audited.removed:
         yield "removed" if fixed else "--fix removes it"
     else:
         for unless in audited.unless:
-            yield f"{'added' if fixed else '--fix adds'} unless: {flow(unless)}"
+            yield from block(f"{'added' if fixed else '--fix adds'} unless:", unless, width=_WIDTH)
     if audited.note is not None:
         yield one_line(audited.note, 500)
 

@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any
 
 from ...matrix import Matrix, MatrixError, Rule, Source, condition_from, loads
-from ...matrix.analysis.logic import Logic
 from ...matrix.document import parsing as document
 from ...matrix.document.nodes import Items, Node, Scalar, Table, render
 from ...matrix.reading.sections import LOOSENING_KEYS
@@ -42,7 +41,7 @@ class Edit:
     """Cells to check the edited rule on: it must drop the excepted ones, and keep the rest."""
     copy: FactorCopy | None = None
     removes: bool = False
-    """The exceptions leave nothing of the rule, so it is deleted. `PendingEdits` decides this."""
+    """Delete the rule. It gets the exceptions only if that cannot be done."""
 
 
 @dataclass(slots=True)
@@ -57,7 +56,6 @@ class _File:
 class PendingEdits:
     def __init__(self, matrix: Matrix, sources: Sequence[str | Path], root: Path) -> None:
         self._matrix, self._sources, self._root = matrix, sources, root
-        self._logic = Logic(matrix)
         self._rule_ids = {rule.id for rule in matrix.rules}
         self._files: dict[Source, _File] = {}
 
@@ -75,7 +73,7 @@ class PendingEdits:
         """
         by_source: dict[Source, list[Edit]] = defaultdict(list)
         for edit in edits:
-            by_source[edit.rule.node.source].append(replace(edit, removes=self._empties(edit)))
+            by_source[edit.rule.node.source].append(edit)
         made = []
         for source, own in by_source.items():
             file = self._files.setdefault(source, _File(source, _document(source), source.text))
@@ -83,14 +81,6 @@ class PendingEdits:
             self._add(file, own)
             made += file.edits[before:]
         return made
-
-    def _empties(self, edit: Edit) -> bool:
-        added = condition_from(list(edit.unless), self._matrix)
-        exceptions = (*edit.rule.unless.alternatives, *added.alternatives)
-        return all(
-            any(self._logic.implies(own, exception) for exception in exceptions)
-            for own in edit.rule.when.alternatives
-        )
 
     def _add(self, file: _File, edits: list[Edit]) -> None:
         """Loading a file is slow, so try all the edits at once, and halve them only on failure."""

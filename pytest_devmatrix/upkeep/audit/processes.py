@@ -24,6 +24,7 @@ from ...model.status import Outcome
 from ...plugin import trial_hooks as plugin
 from ...plugin.config.trial import Trial
 from ...results import CellRecord, Failure, FailureKind, ModuleRecord, Run, RunRecord
+from . import selection_hooks
 
 Progress = Callable[[str, int, int | None], None]
 """Is given the title of a step, the number of cells done, and the number in all."""
@@ -45,6 +46,10 @@ class Seen:
     fatal: dict[str, Failure] = field(default_factory=dict)
     """The modules whose import ended a process."""
     selection: dict[str, list[str]] = field(default_factory=dict)
+    deselected: dict[str, list[str]] = field(default_factory=dict)
+    """The tests that pytest deselected, each with the ids of the rules that match it."""
+    is_whole: bool = False
+    """The command line's paths hold the whole suite."""
     failed: bool = False
     """The last process ended with a failing exit status."""
 
@@ -55,6 +60,7 @@ class _Ended:
     started: list[str]
     places: list[dict[str, Any]]
     selection: dict[str, list[str]]
+    left_out: dict[str, Any]
     output: str
     status: int
 
@@ -66,10 +72,14 @@ class Pytest:
     has_cache: bool
     progress: Progress
 
+    def with_full_cases(self) -> Pytest:
+        """The flag comes first, so that a ``--dm-cases`` of the user's wins."""
+        return replace(self, arguments=("--dm-cases=full", *self.arguments))
+
     def run(self, trial: Trial, title: str) -> Seen:
         seen = Seen()
         while True:
-            done = (*seen.cells, *seen.fatal)
+            done = (*trial.done, *seen.cells, *seen.fatal)
             ended = self._process(replace(trial, done=done, timeout=self.timeout), title)
             if ended.status == pytest.ExitCode.USAGE_ERROR and "ERROR: " in ended.output:
                 raise BadInputError(_trouble(ended))
@@ -80,13 +90,15 @@ class Pytest:
                 seen.fatal |= dict.fromkeys(modules, self._death(ended))
                 continue
             seen.header, seen.selection = seen.header or ended.run.header, ended.selection
+            seen.deselected |= ended.left_out.get("deselected", {})
+            seen.is_whole = ended.left_out.get("whole", False)
             seen.modules |= {module.id: module for module in ended.run.modules}
             seen.cells |= {r.id: r for r in ended.run.cells if r.outcome is not Outcome.NOT_RUN}
             seen.cells |= self._lost(ended, seen)
             if all(cell_id in seen.cells for cell_id in ended.run.header.planned):
                 seen.failed = ended.status not in _NO_FAILURE
                 return seen
-            if len(seen.cells) + len(seen.fatal) == len(done):
+            if len(trial.done) + len(seen.cells) + len(seen.fatal) == len(done):
                 raise BadInputError(_trouble(ended))
 
     def _lost(self, ended: _Ended, seen: Seen) -> dict[str, CellRecord]:
@@ -129,6 +141,7 @@ class Pytest:
                 started=tail.started,
                 places=list(map(_json_in, folder.glob(plugin.PLACES))),
                 selection=_json_in(folder / plugin.SELECTION),
+                left_out=_json_in(folder / selection_hooks.LEFT_OUT),
                 output=log.read_bytes()[-200_000:].decode(errors="replace"),
                 status=process.returncode,
             )
@@ -138,7 +151,7 @@ class Pytest:
         imports_from_here = bool({"", str(Path.cwd())}.intersection(sys.path))
         return [
             *(sys.executable, *([] if imports_from_here else ["-P"]), "-m", "pytest"),
-            *("-p", "devmatrix", "-p", plugin.__name__),
+            *("-p", "devmatrix", "-p", plugin.__name__, "-p", selection_hooks.__name__),
             *self.arguments,
             *(["-o", f"cache_dir={folder / 'cache'}"] if self.has_cache else []),
             f"--dm-trial={folder / 'trial.json'}",

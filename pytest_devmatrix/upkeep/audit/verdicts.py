@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 
@@ -15,10 +15,11 @@ from ...model.status import Status
 from ...model.wording import counted
 from ..learn.yaml_text import one_line
 from .audited_tests import AuditedTests
-from .claims import Result, is_audited
+from .claims import Result, is_audited, why_never_fixed
+from .device_scope import CannotFreeError, DeviceScopes
 from .inquiry import ClaimResult, Inquiry
 from .pending_edits import Edit, FactorCopy, PendingEdits
-from .unless_conditions import CannotFreeError, describe, exceptions
+from .unless_conditions import describe, exceptions
 
 
 class AuditVerdict(StrEnum):
@@ -55,6 +56,7 @@ def judge(inquiry: Inquiry, matrix: Matrix, edits: PendingEdits) -> list[Audited
         by_rule[result.claim.rule].append(result)
     rules = matrix.rules if tested.has_conformance_suite else matrix.project_rules
     harmful: dict[str, str] = {}
+    scopes = DeviceScopes(matrix)
     while True:
         audited = [_audited(rule, by_rule[rule], matrix) for rule in rules]
         mendable = []
@@ -62,15 +64,15 @@ def judge(inquiry: Inquiry, matrix: Matrix, edits: PendingEdits) -> list[Audited
             if (victim := harmful.get(each.rule.id)) is not None:
                 failing = one_line(victim, 300)
                 each.note = f"not for --fix: freeing what passed would make {failing} fail"
-            elif any(map(_outgrew, by_rule[each.rule])):
+            elif any(result.outgrew_its_rule for result in by_rule[each.rule]):
                 mendable.append(each)
 
         # A pass fails under a `broken` rule. So a skip can let go of a cell only if every `broken`
         # rule on that cell does too, and those rules are mended first.
         first = [each for each in mendable if each.rule.status is Status.BROKEN]
         rest = [each for each in mendable if each.rule.status is not Status.BROKEN]
-        _mend(first, by_rule, set(), tested, matrix, edits)
-        _mend(rest, by_rule, _still_broken(audited, by_rule, matrix), tested, matrix, edits)
+        _mend(first, by_rule, set(), tested, scopes, edits)
+        _mend(rest, by_rule, _still_broken(audited, by_rule, matrix), tested, scopes, edits)
 
         mended = [each for each in (*first, *rest) if each.unless]
         more = inquiry.harmful_fixes(
@@ -97,7 +99,7 @@ def _still_broken(
     for each in audited:
         if each.rule.status is Status.BROKEN:
             excepted = condition_from(each.unless, matrix) if each.unless else None
-            for claim in (result.claim for result in filter(_outgrew, by_rule[each.rule])):
+            for claim in (result.claim for result in by_rule[each.rule] if result.outgrew_its_rule):
                 if not (excepted and excepted.holds(claim.subject(matrix))):
                     tests |= {claim.cell.id, file_of(claim.cell.id)}
     return tests
@@ -151,7 +153,7 @@ def _mend(
     by_rule: Mapping[Rule, list[ClaimResult]],
     still_broken: set[str],
     tested: AuditedTests,
-    matrix: Matrix,
+    scopes: DeviceScopes,
     edits: PendingEdits,
 ) -> None:
     """Edit these rules, and note for each what was done, or why nothing was."""
@@ -159,10 +161,18 @@ def _mend(
     for audited in rules:
         rule = audited.rule
         held = still_broken if rule.status and rule.status.skips else set()
+        results = by_rule[rule]
+        is_asked = any(each.claim.ask and not each.claim.of_module for each in results)
+        seen = tested.for_rule(rule, is_asked=is_asked)
         try:
-            wanted[rule] = _edit(rule, by_rule[rule], held, tested, matrix, edits)
+            edit = _edit(rule, results, held, seen, scopes, edits)
         except CannotFreeError as error:
             audited.note = f"not for --fix: {error}"
+            continue
+        rest = _what_is_left(edit, results, seen, scopes)
+        wanted[rule] = replace(edit, removes=rest is None)
+        if rest is not None and audited.verdict is AuditVerdict.STALE:
+            audited.note = f"it stays for {rest}"
     made = {edit.rule: edit for edit in edits.add(list(wanted.values()))}
     for audited in rules:
         if (edit := made.get(audited.rule)) is not None:
@@ -182,17 +192,16 @@ def _edit(
     results: Sequence[ClaimResult],
     held: set[str],
     tested: AuditedTests,
-    matrix: Matrix,
+    scopes: DeviceScopes,
     edits: PendingEdits,
 ) -> Edit:
     """The edit that frees the cells which passed, apart from those whose ids are `held`."""
-    if rule.builtin:
-        raise CannotFreeError("it is built in; name it under 'disable' to drop it")
-    if rule.status in (Status.CRASHES, Status.FLAKY):
-        raise CannotFreeError(f"a good run proves little against '{rule.status}'")
-    if any(each.claim.ask and not each.claim.of_module for each in results):
-        tested = tested.for_questions
-    released = {each for each in results if _outgrew(each) and each.claim.cell.id not in held}
+    if (why := why_never_fixed(rule)) is not None:
+        raise CannotFreeError(why)
+    matrix = scopes.matrix
+    released = {
+        each for each in results if each.outgrew_its_rule and each.claim.cell.id not in held
+    }
     if not released:
         raise CannotFreeError("a 'broken' rule that stays would fail its cells for passing")
     cells = {each: each.claim.subject(matrix) for each in results}
@@ -200,7 +209,7 @@ def _edit(
     def freeing(chosen: Collection[ClaimResult]) -> list[dict[str, Any]]:
         freed = [cell for each, cell in cells.items() if each in chosen]
         kept = [cell for each, cell in cells.items() if each not in chosen]
-        unless = exceptions(rule, freed, kept, tested, matrix)
+        unless = exceptions(rule, freed, kept, tested, scopes)
         frees = condition_from(unless, matrix).holds if unless else None
         if frees is None or any(map(frees, kept)) or not any(map(frees, freed)):
             raise CannotFreeError("no condition tells what passed from what failed or did not run")
@@ -213,6 +222,13 @@ def _edit(
     return Edit(rule, freeing(released), list(cells.values()), copy)
 
 
-def _outgrew(tried: ClaimResult) -> bool:
-    """Whether the cell passes without the rule, or needs only its looser bound."""
-    return tried.result is Result.PASSED or tried.needs_only_its_factor
+def _what_is_left(
+    edit: Edit, results: Sequence[ClaimResult], tested: AuditedTests, scopes: DeviceScopes
+) -> str | None:
+    """What the rule still applies to after the edit; ``None`` if nothing, so that it can go."""
+    frees = condition_from(list(edit.unless), scopes.matrix).holds
+    if not all(map(frees, edit.cells)):
+        return "the cells that did not pass, or that another rule holds back"
+    if not tested.saw_all_under(edit.rule):
+        return "tests that did not run"
+    return scopes.what_else(edit.rule, {each.claim.cell.device for each in results})

@@ -35,14 +35,18 @@ def subject_of(failed: Failed, terms: Terms) -> Term | None:
 
 
 def by_cause(failed: Sequence[Failed], rows: Sequence[int]) -> list[list[int]]:
-    """Group these rows of `failed`: the same exception, and half or more of the same words."""
+    """Group these rows of `failed`: the same exception, and half or more of the same words.
+
+    A refusal names what the library lacks, so refusals must have all the same words.
+    """
     alike: dict[tuple[str | None, frozenset[str]], list[int]] = defaultdict(list)
     for row in rows:
         alike[failed[row].failure.type, _words(failed[row])].append(row)
     causes: dict[str | None, list[tuple[frozenset[str], list[int]]]] = defaultdict(list)
     for (kind, words), same in sorted(alike.items(), key=lambda entry: -len(entry[1])):
         known = causes[kind]
-        near = (group for other, group in known if 2 * len(words & other) >= len(words | other))
+        share = 1 if failed[same[0]].status is Status.UNSUPPORTED else 0.5
+        near = (rows for other, rows in known if len(words & other) >= share * len(words | other))
         if (group := next(near, None)) is not None:
             group += same
         elif len(known) < _MOST_CAUSES:

@@ -15,6 +15,7 @@ from ...matrix.document.nodes import Items, Node, Scalar, Table, to_data
 from ...matrix.document.source import read_source
 from ...model.axes import BUILTIN_AXES, OPS
 from ...model.device import BUILTIN_PLATFORMS, DeviceInfo
+from ...model.secrets import mask
 from .yaml_text import flow
 
 
@@ -68,7 +69,7 @@ class Definitions:
         for name, entries in used.items():
             if entries:
                 yield from ("", f"{name}:")
-                yield from (f"  {flow(key)}: {flow(entries[key])}" for key in sorted(entries))
+                yield from (mask(f"  {flow(key)}: {flow(entries[key])}") for key in sorted(entries))
 
     def _capabilities(self, names: Iterable[Any], used: dict[str, object]) -> Iterator[Any]:
         """Note those that the project defines, and yield the conditions that they rest on."""

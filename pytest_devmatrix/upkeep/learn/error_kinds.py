@@ -76,6 +76,11 @@ def why_not_the_device(failure: Failure) -> str | None:
     return None
 
 
+def judged_nothing(failure: Failure) -> bool:
+    """Whether the test failed for not judging its kernel at all, which no rule excuses."""
+    return failure.type in ("NeverChecked", "VacuousBoundError")
+
+
 def is_wrong_answer(failure: Failure) -> bool:
     """Whether a comparison failed. Its message then describes the comparison, and not the cause."""
     return failure.kind is FailureKind.ASSERTION or failure.type == "GradcheckError"

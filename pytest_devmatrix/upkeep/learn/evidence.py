@@ -17,7 +17,7 @@ from ...model.errors import BadInputError
 from ...model.status import Outcome, Status, strongest
 from ...model.wording import counted
 from ...results import CellRecord, Failure, FailureKind, Run
-from .error_kinds import is_refusal, why_not_the_device
+from .error_kinds import is_refusal, judged_nothing, why_not_the_device
 from .yaml_text import one_line
 
 # Not instances of Exception, so no rule excuses them.
@@ -188,6 +188,8 @@ def _status(record: CellRecord) -> Status:
 def _why_set_apart(record: CellRecord, cell: Cell, matrix: Matrix) -> str | None:
     """Why a person should look at this failure, where a rule would only hide it."""
     failure = record.failure or _UNTOLD
+    if judged_nothing(failure):
+        return "the test judged no result, which no rule excuses"
     if _status(record) is not Status.BROKEN:
         return None
     # The built-in suite's tests are known to be sound, so there any error is the library's.
@@ -206,7 +208,7 @@ def _notes(runs: Sequence[Run], stale: int, unrun: int) -> Iterator[str]:
         yield f"no rule can help {one_line(module)}, which was not collected: {one_line(reason)}"
     if stale:
         yield (
-            f"{counted(stale, 'cell')} failed by passing where a failure was expected; "
+            f"{counted(stale, 'test')} failed by passing where a failure was expected; "
             "'devmatrix audit --fix' mends the rules that expect it"
         )
     if unrun:

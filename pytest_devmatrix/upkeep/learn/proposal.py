@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from ...matrix import Matrix, loads
+from ...matrix import Matrix, Verdict, loads
 from ...model.arithmetic import shortest, spelled
 from ...model.cell import Cell
+from ...model.secrets import mask
 from ...model.status import Status
 from ...model.wording import counted
 from ...proof import Evidence
@@ -21,14 +22,14 @@ from .definitions import Definitions
 from .error_kinds import error_text
 from .evidence import Failed, SetApart, SortedCells, sort_cells
 from .partial_runs import partly_seen
+from .reasons import reason_for
 from .terms import Term, Terms, bits, mask_of
-from .yaml_text import as_pattern, flow, one_line
+from .yaml_text import as_pattern, condition, flow, one_line
 
 # From the strongest status down. A rule may also cover failures of a stronger status, since the
 # stronger rule wins there, but never those of a weaker one.
 _STATUSES = (Status.CRASHES, Status.UNSUPPORTED, Status.FLAKY, Status.BROKEN)
-_COARSER = "its results are right for this arithmetic, but not for the default"
-_WIDTH = 100
+_COARSER = "the kernel is right for this arithmetic, but not always for the default"
 _LONGEST_ID = 60
 
 
@@ -53,13 +54,15 @@ class _Draft:
     failed: list[Failed]
     unless: list[dict[str, Any]]
     id: str = ""
+    shared: list[Failed] = field(default_factory=list)
+    """The failed cells that it also matches, and that another rule was written for."""
 
 
 def propose(
     evidence: Evidence, project: Matrix, reason: str | None = None, *, whole: bool = False
 ) -> Proposal:
     """`whole` is the user's word that the runs hold the whole suite, whatever they seem to."""
-    runs = evidence.runs
+    runs, reason = evidence.runs, reason and mask(reason)
     cells = sort_cells(runs, project)
     devices = {each.cell.device for each in cells.failed}
     partial = {} if whole else partly_seen(evidence, {device.name for device in devices})
@@ -81,6 +84,7 @@ def propose(
     verdicts = [matrix.verdict(each.cell) for each in cells.failed]
     useful = {rule.id for verdict in verdicts for rule in verdict.rules}
     drafts = [draft for draft in drafts if draft.id in useful]
+    _note_the_shared(drafts, zip(cells.failed, verdicts, strict=True))
     missed = [e.cell.id for e, v in zip(cells.failed, verdicts, strict=True) if not v.rules]
     notes = (
         *_notes_on_partial_runs(partial),
@@ -90,6 +94,14 @@ def propose(
     )
     text = _text(drafts, definitions, reason, notes)
     return Proposal(text, len(drafts), len(cells.failed) - len(missed), len(cells.set_apart), notes)
+
+
+def _note_the_shared(drafts: Sequence[_Draft], verdicts: Iterable[tuple[Failed, Verdict]]) -> None:
+    by_id = {draft.id: (draft, set(map(id, draft.failed))) for draft in drafts}
+    for failed, verdict in verdicts:
+        for draft, own in (by_id[rule.id] for rule in verdict.rules):
+            if id(failed) not in own:
+                draft.shared.append(failed)
 
 
 def _notes_on_partial_runs(partial: Mapping[str, str]) -> Iterator[str]:
@@ -222,14 +234,17 @@ def _rule(draft: _Draft, reason: str | None) -> Iterator[str]:
     errors = Counter(error_text(each.failure) for each in draft.failed)
     error = errors.most_common(1)[0][0]
     example = next(each for each in draft.failed if error_text(each.failure) == error)
+    if reason is None and isinstance(draft.effect, Status):
+        shared = {error_text(each.failure) for each in draft.shared}
+        reason = reason_for([text for text, _ in errors.most_common()], shared)
     count = counted(len(draft.failed), "failed cell")
     yield "  " + _comment(f"{count}, such as {one_line(example.cell.id, 300)}")
-    shown = [text for text, _ in errors.most_common(3) if reason is not None or text != error]
-    for text in shown:
-        yield "  " + _comment(f"{'also ' if text != error else ''}{text}")
+    for text, _ in errors.most_common(3):
+        if reason is None or text not in reason:
+            yield "  " + _comment(f"{'also ' if text != error else ''}{text}")
     yield f"  - id: {flow(draft.id)}"
-    yield from _condition("when", draft.when)
-    yield from _condition("unless", draft.unless)
+    yield from condition("    when:", draft.when)
+    yield from condition("    unless:", draft.unless)
     if not isinstance(draft.effect, Status):
         yield f"    {spelled(draft.effect)}"
         yield f"    reason: {flow(_COARSER if reason is None else reason)}"
@@ -238,31 +253,4 @@ def _rule(draft: _Draft, reason: str | None) -> Iterator[str]:
     types = sorted({each.failure.type or "" for each in draft.failed})
     if draft.effect.expects_failure and all(name.isidentifier() for name in types):
         yield f"    raises: {flow(types if len(types) > 1 else types[0])}"
-    yield f"    reason: {flow(error if reason is None else reason)}"
-
-
-def _condition(key: str, alternatives: Sequence[dict[str, Any]]) -> Iterator[str]:
-    if len(alternatives) == 1 and len(line := f"    {key}: {flow(alternatives[0])}") <= _WIDTH:
-        yield line
-    elif len(alternatives) == 1:
-        yield f"    {key}:"
-        yield from _block(alternatives[0], " " * 6, " " * 6)
-    elif alternatives:
-        yield f"    {key}:"
-        for each in alternatives:
-            line = f"      - {flow(each)}"
-            yield from [line] if len(line) <= _WIDTH else _block(each, "      - ", " " * 8)
-
-
-def _block(mapping: dict[str, Any], first: str, indent: str) -> Iterator[str]:
-    for key, value in mapping.items():
-        line = f"{first}{flow(key)}: {flow(value)}"
-        if len(line) > _WIDTH and isinstance(value, dict):
-            yield f"{first}{flow(key)}:"
-            yield from _block(value, indent + "  ", indent + "  ")
-        elif len(line) > _WIDTH and isinstance(value, list):
-            yield f"{first}{flow(key)}:"
-            yield from (f"{indent}  - {flow(item)}" for item in value)
-        else:
-            yield line
-        first = indent
+    yield f"    reason: {flow(reason)}"

@@ -31,6 +31,7 @@ from ...model.cell import Cell
 from ...model.device import TEXT_FACTS, VERSION_FACTS, DeviceInfo, FactValue
 from ...model.dtypes import GROUPS, dtype_name
 from ...model.node_ids import file_of, function_of, split_id
+from ...model.secrets import MASK, secrets_in
 from .yaml_text import as_pattern
 
 Key: TypeAlias = tuple[str, str | None]
@@ -106,11 +107,11 @@ def has_positional_id(cell: Cell) -> bool:
 
 def fact_term(name: str, value: FactValue) -> Term:
     if name in VERSION_FACTS:
-        return Term.of((name, None), exact_version(value))
+        return Term.of((name, None), _exact_version(value))
     return Term.of((name, None) if name in TEXT_FACTS else ("facts", name), value)
 
 
-def exact_version(version: object) -> str:
+def _exact_version(version: object) -> str:
     """A range that holds this release and no other."""
     numbers = release(version) or (0,)
     return "==" + ".".join(map(str, numbers))
@@ -121,6 +122,7 @@ class Terms:
         """`wanted` are the cells to cover, and are numbered first."""
         cells = self.cells = [*wanted, *others]
         self._wanted, self._matrix = len(wanted), matrix
+        self._secrets = secrets_in()
         self._masks: dict[Term, int] = {}
         self._columns: dict[Key, dict[Hashable, dict[str, list[int]]]] = {}
         self._by_id = sorted(range(len(cells)), key=lambda row: cells[row].id)
@@ -132,13 +134,15 @@ class Terms:
         self._shapes = list(shapes.values())
 
     def mask(self, term: Term) -> int:
-        """The cells that the term holds for; none if it could not be written in a matrix.
+        """The cells that the term holds for; none if it has a secret, or is not valid in a matrix.
 
         An unwanted cell whose value the results do not hold is included, to be safe.
         """
         if term not in self._masks:
             key, name = term.key
             data = {key: [term.value] if name is None else {name: [term.value]}}
+            if term.key != DEVICE and MASK.search(self._secrets.mask(term.text)):
+                return self._masks.setdefault(term, 0)
             try:
                 (clause,) = condition_from(data, self._matrix).clauses()
             except MatrixError:
