@@ -18,6 +18,7 @@ from pathlib import Path
 
 from ..matrix import Profile
 from ..model.errors import BadInputError, unknown
+from ..model.secrets import mask
 from ..model.wording import counted
 from ..plugin.commands import open_project
 from ..plugin.compat import ConftestImportFailure
@@ -208,4 +209,4 @@ def _named(scopes: Sequence[str]) -> str:
 
 
 def _say(text: str) -> None:
-    print(text, file=sys.stderr)
+    print(mask(text), file=sys.stderr)

@@ -12,6 +12,7 @@ import numpy as np
 from ..cases.instance import COTANGENT, Instance
 from ..judge import trees
 from ..model.dtypes import ML_DTYPES
+from ..model.secrets import secrets_in
 from .selection import Vector
 
 FORMAT = 1
@@ -32,10 +33,9 @@ def files_of(vector: Vector) -> dict[str, bytes]:
         "needs": sorted(spec.needs),
         "phases": {phase: _phase(phase, vector.instance(phase), arrays) for phase in vector.phases},
     }
-    archive = io.BytesIO()
-    np.savez(
-        archive, meta=np.frombuffer(json.dumps(meta, default=repr).encode(), np.uint8), **arrays
-    )
+    secrets, archive = secrets_in(), io.BytesIO()
+    text = json.dumps(secrets.mask_all(meta), default=lambda value: secrets.mask(repr(value)))
+    np.savez(archive, meta=np.frombuffer(text.encode(), np.uint8), **arrays)
     return {f"{vector.name}.npz": archive.getvalue()}
 
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 import onnx
 
@@ -16,9 +18,9 @@ from ..judge.expectation import Expectation
 from ..judge.roundoff import is_inexact, widen
 from .selection import Vector
 
-FORMAT = 2
-"""ONNX Runtime's test runner takes every folder beside a model for a data set, so ours lie inside
-the one data set. In format 1 they lay beside it."""
+FORMAT = 3
+_RELATIVE_TRIES = np.linspace(0, 1, 9)
+_MOST_SAMPLED = 4096
 
 
 def files_of(vector: Vector) -> dict[str, bytes]:
@@ -42,15 +44,52 @@ def files_of(vector: Vector) -> dict[str, bytes]:
     inputs = {name: _real(pick(graph.arguments)) for name, pick in graph.inputs.items()}
     rounded, bounds = _rounded(forward.ieee)
     outputs = {name: _real(pick(rounded)) for name, pick in graph.outputs.items()}
+    limits = {name: _real(pick(bounds)) for name, pick in graph.outputs.items()}
     files: dict[str, Any] = {"model.onnx": _model(vector, graph, inputs, outputs)}
+    # ONNX Runtime's runner takes every folder beside a model for a data set, so ours lie in one.
     for index, (name, x) in enumerate(inputs.items()):
         files[f"test_data_set_0/input_{index}.pb"] = _tensor(name, x)
-    for index, (name, pick) in enumerate(graph.outputs.items()):
-        files[f"test_data_set_0/output_{index}.pb"] = _tensor(name, outputs[name])
-        files[f"test_data_set_0/bounds/output_{index}.pb"] = _tensor(name, _real(pick(bounds)))
+    for index, (name, x) in enumerate(outputs.items()):
+        files[f"test_data_set_0/output_{index}.pb"] = _tensor(name, x)
+        files[f"test_data_set_0/bounds/output_{index}.pb"] = _tensor(name, limits[name])
     if "backward" in vector.phases:
         files.update(_gradients(graph, inputs, vector.instance("backward")))
-    return {f"{vector.name}/{path}": proto.SerializeToString() for path, proto in files.items()}
+    contents = {path: proto.SerializeToString() for path, proto in files.items()}
+    contents["data.json"] = json.dumps(_tolerances(outputs, limits)).encode()
+    # ONNX's runner refuses a case whose name starts otherwise.
+    return {f"test_{vector.name}/{path}": content for path, content in contents.items()}
+
+
+def _tolerances(
+    outputs: Mapping[str, np.ndarray], bounds: Mapping[str, np.ndarray]
+) -> dict[str, float]:
+    """Return the one pair of tolerances that ONNX's runner takes for a whole case.
+
+    It must admit every element's bound. Of the pairs that do, this is about the tightest.
+    """
+    size = np.concatenate([np.abs(x.astype(np.float64)).ravel() for x in outputs.values()])
+    bound = np.concatenate([bounds[name].ravel() for name in outputs])
+    judged = np.isfinite(size) & np.isfinite(bound) & (bound > 0)
+    size, bound = size[judged], bound[judged]
+    if not size.size:
+        return {"rtol": 0.0, "atol": 0.0}
+    some = slice(None, None, size.size // _MOST_SAMPLED + 1)
+
+    def absolute(rtol: float) -> float:
+        return max(float(np.max(bound - rtol * size)), 0.0)
+
+    def looseness(rtol: float) -> float:
+        return float(np.mean(np.log(np.maximum(absolute(rtol) + rtol * size[some], bound[some]))))
+
+    relative = bound[bound < size] / size[bound < size]
+    rtol = min(
+        [0.0, *np.quantile(relative, _RELATIVE_TRIES)] if relative.size else [0.0], key=looseness
+    )
+    # The runner computes in the output's dtype, which rounds the tolerances and the error.
+    formats = [ml_dtypes.finfo(x.dtype) for x in outputs.values() if is_inexact(x)]
+    margin = 1 + 4 * max(float(each.eps) for each in formats)
+    floor = 2 * max(float(each.smallest_subnormal) for each in formats)
+    return {"rtol": float(rtol) * margin, "atol": absolute(rtol) * margin + floor}
 
 
 def _gradients(

@@ -12,6 +12,8 @@ from ..model.dtypes import DTYPES, GROUPS, expand_dtype
 from ..model.errors import BadInputError, unknown
 from ..ops import Registry, builtin_ops
 
+_LARGE = 10_000
+
 
 @dataclass(frozen=True, slots=True)
 class Vector:
@@ -38,13 +40,17 @@ def vectors(
     seed: int = 0,
     registry: Registry | None = None,
 ) -> list[Vector]:
-    """Every case of these ops in these dtypes or groups of dtypes; none named means the default."""
+    """Every case of these ops in these dtypes or groups of dtypes; none named means all.
+
+    With no dtype named, a large case that the catalogue derives comes in one dtype only. In all of
+    them, such cases would take gigabytes.
+    """
     registry = registry or Registry([builtin_ops()])
     for name in ops:
         if name not in registry:
             known = [listing.name for listing in registry.listings]
             raise BadInputError(f"--op: {unknown('op', name, known)}")
-    names = ops or [listing.name for listing in registry.listings if listing.exported_by_default]
+    names = ops or [listing.name for listing in registry.listings]
     chosen = list(map(registry.definition, dict.fromkeys(names)))
     wanted = {name for dtype in dtypes for name in _expand(dtype)} or set(DTYPES)
     found = [
@@ -54,6 +60,8 @@ def vectors(
         if dtype in wanted
         for vector in _vectors_of(op, dtype, size, seed)
     ]
+    if not dtypes:
+        found = list(_large_ones_once(found, size))
     if not found:
         taken = {dtype for op in chosen for dtype in op.dtypes}
         raise BadInputError(
@@ -61,6 +69,18 @@ def vectors(
             f"choose from {', '.join(dtype for dtype in DTYPES if dtype in taken)}"
         )
     return found
+
+
+def _large_ones_once(found: Sequence[Vector], size: str) -> Iterator[Vector]:
+    own = {spec for op in {each.spec.definition for each in found} for spec in op.cases(size)}
+    chosen: dict[CaseSpec, str] = {}
+    for vector in found:
+        if vector.dtype == "float32" or vector.spec not in chosen:
+            chosen[vector.spec] = vector.dtype
+    for vector in found:
+        is_large = vector.spec.elements > _LARGE and vector.spec not in own
+        if not is_large or vector.dtype == chosen[vector.spec]:
+            yield vector
 
 
 def _expand(dtype: str) -> tuple[str, ...]:
@@ -73,5 +93,7 @@ def _vectors_of(op: OpDefinition, dtype: str, size: str, seed: int) -> Iterator[
     phases: dict[CaseSpec, list[str]] = {}
     for phase in op.phases:
         for spec in select(op, dtype, phase, size):
-            phases.setdefault(spec, []).append(phase)
+            # A file holds plain arrays, and such a case has nothing to it but its stride.
+            if "huge_stride" not in spec.needs:
+                phases.setdefault(spec, []).append(phase)
     return (Vector(spec, dtype, tuple(found), seed) for spec, found in phases.items())

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +12,8 @@ from ..model.errors import BadInputError
 from ..model.outputs import OutputKind, write_output
 from . import npz
 from .selection import Vector
+
+_KINDS = {".npz": OutputKind.NPZ, ".json": OutputKind.TOLERANCES}
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +26,6 @@ class Exported:
 def export(folder: Path, vectors: Iterable[Vector], file_format: str) -> Exported:
     """Earlier vectors of the same names are replaced, and nothing else in the folder is touched."""
     files_of = _onnx_writer() if file_format == "onnx" else npz.files_of
-    kind = OutputKind.ONNX if file_format == "onnx" else OutputKind.NPZ
     if folder.exists() and not folder.is_dir():
         raise BadInputError(f"{folder}: is not a folder; name a folder to write the cases to")
     written, left_out = 0, Counter[str]()
@@ -36,22 +36,9 @@ def export(folder: Path, vectors: Iterable[Vector], file_format: str) -> Exporte
             left_out[str(error)] += 1
             continue
         for path, content in files.items():
-            write_output(folder / path, content, kind)
-            _remove_format_1_twin(folder, Path(path))
+            write_output(folder / path, content, _KINDS.get(Path(path).suffix, OutputKind.ONNX))
         written += 1
     return Exported(written, left_out)
-
-
-def _remove_format_1_twin(folder: Path, path: Path) -> None:
-    """Left in place, the earlier file would hold the bounds or gradients of other inputs."""
-    if path.parent.parent.name != "test_data_set_0":
-        return
-    twin = folder / path.parents[2] / path.parent.name / path.name
-    with suppress(OSError):
-        if OutputKind.ONNX.recognises(twin.read_bytes()):
-            twin.unlink()
-            # This fails until the folder is empty.
-            twin.parent.rmdir()
 
 
 def _onnx_writer() -> Callable[[Vector], dict[str, bytes]]:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..model.errors import BadInputError
+from ..model.secrets import mask, secrets_in
 from ..results import ExpectedJob, Shard, fields
 from ..results.fields import FieldError, Json
 from ..results.text import read_json
@@ -26,23 +27,32 @@ class PlannedJob:
 
 def to_text(jobs: Iterable[PlannedJob], more_args: Sequence[str]) -> str:
     """On one line, which is what a step's output must be."""
+    quoted = list(map(_for_shell, more_args))
     entries = [
         {
             "profile": job.profile,
             "runner": job.runner,
-            "args": shlex.join(
-                [
-                    *("--dm-job", job.profile),
-                    *("--dm-device", job.device),
-                    *("--dm-shard", str(Shard(index, job.shards))),
-                    *more_args,
-                ]
-            ),
+            "args": " ".join([shlex.join(_arguments_of(job, index)), *quoted]),
         }
         for job in jobs
         for index in range(1, job.shards + 1)
     ]
     return json.dumps({"include": entries})
+
+
+def _arguments_of(job: PlannedJob, index: int) -> list[str]:
+    shard = str(Shard(index, job.shards))
+    return ["--dm-job", job.profile, "--dm-device", job.device, "--dm-shard", shard]
+
+
+def _for_shell(argument: str) -> str:
+    """A secret is written as its variable, which the runner's shell expands."""
+    if (word := secrets_in().for_shell(argument)) is None:
+        raise BadInputError(
+            f"the argument {mask(argument)} holds a secret in a form that no shell can rebuild; "
+            "leave it out, and give it on the runners"
+        )
+    return word
 
 
 def read_expected_jobs(path: str | Path) -> list[ExpectedJob]:

@@ -149,3 +149,13 @@ def test_a_plan_that_cannot_fit_says_why_and_keeps_to_the_services_limits(projec
 )
 def test_bad_input_gets_its_cause_and_no_plan(plan, arguments, message):
     assert message in plan(arguments, exits=4)
+
+
+def test_a_secret_among_the_arguments_is_left_for_the_runners_shell(project, plan, monkeypatch):
+    token = "hf_Zq81xKw0Lm3Tt7Rb"
+    monkeypatch.setenv("API_TOKEN", token)
+    project.makeconftest("def pytest_addoption(parser): parser.addoption('--login')")
+    project.makepyfile("def test_it(): pass")
+    (entry,), err = plan(f"--profile old --minutes 1 -- --login=me:{token}")
+    assert token not in entry["args"] + err
+    assert ' --login=me:"$API_TOKEN"' in entry["args"]

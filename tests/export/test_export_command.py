@@ -1,16 +1,22 @@
 import json
 import shutil
 import sys
+from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 from support.catalogue import cases_of
+from support.exports import affordable
 
 import reference_ops
+from pytest_devmatrix import Op
 from pytest_devmatrix.cli import main
+from pytest_devmatrix.export import npz
+from pytest_devmatrix.export.selection import vectors
+from pytest_devmatrix.export.writing import export
 from pytest_devmatrix.model.axes import OPS
-from pytest_devmatrix.ops import builtin_op
+from pytest_devmatrix.ops import Registry, builtin_op
 
 
 def load(path):
@@ -54,8 +60,9 @@ def tensor(path):
 
 @pytest.mark.parametrize("op", OPS)
 def test_npz_holds_all_that_is_needed_to_run_and_judge_each_case(op, tmp_path):
-    assert main(["export", str(tmp_path), "--op", op, "--dtype", "float32"]) == 0
-    specs = {spec.id: spec for spec in builtin_op(op).cases("quick")}
+    chosen = affordable(op, ["float32"])
+    export(tmp_path, chosen, "npz")
+    specs = {vector.spec.id: vector.spec for vector in chosen}
     found = set()
     for path in tmp_path.iterdir():
         meta, arrays = load(path)
@@ -75,7 +82,8 @@ def test_npz_holds_all_that_is_needed_to_run_and_judge_each_case(op, tmp_path):
                 finite = np.isfinite(expected)
                 error = np.abs(np.asarray(actual)[finite] - expected[finite])
                 assert np.all(error <= arrays[entry["bound"]][finite]), path.name
-    assert found == {
+    assert found == {(phase, vector.spec.id) for vector in chosen for phase in vector.phases}
+    assert {(phase, x.spec.id) for x in vectors([op], ["float32"]) for phase in x.phases} == {
         (phase, spec.id)
         for phase in builtin_op(op).phases
         for spec in cases_of(builtin_op(op), phase=phase, dtype="float32")
@@ -85,7 +93,7 @@ def test_npz_holds_all_that_is_needed_to_run_and_judge_each_case(op, tmp_path):
 def test_npz_keeps_bfloat16_as_float32_and_is_the_same_for_the_same_seed(tmp_path):
     name = "matmul-bfloat16-5x7x3.npz"
     for folder, seed in (("a", "0"), ("b", "0"), ("c", "1")):
-        main(["export", str(tmp_path / folder), "--op=matmul", "--dtype=half", "--seed", seed])
+        main(["export", str(tmp_path / folder), "--op=matmul", "--dtype=bfloat16", "--seed", seed])
     a, b, c = ((tmp_path / folder / name).read_bytes() for folder in "abc")
     assert a == b
     meta, arrays = load(tmp_path / "a" / name)
@@ -97,7 +105,7 @@ def test_npz_keeps_bfloat16_as_float32_and_is_the_same_for_the_same_seed(tmp_pat
 
 def test_onnx_has_the_backend_test_layout_with_gradients_beside_it(tmp_path):
     assert main(["export", str(tmp_path), "--op=matmul", "--dtype=float64", "--format=onnx"]) == 0
-    folder = tmp_path / "matmul-float64-5x7x3"
+    folder = tmp_path / "test_matmul-float64-5x7x3"
     assert onnx.load(folder / "model.onnx").graph.node[0].op_type == "MatMul"
     (_, a), (_, b), (output, y) = (
         tensor(folder / "test_data_set_0" / f"{name}.pb")
@@ -112,24 +120,44 @@ def test_onnx_has_the_backend_test_layout_with_gradients_beside_it(tmp_path):
 
 def test_onnx_runtimes_runner_finds_one_data_set_beside_each_model(tmp_path):
     assert main(["export", str(tmp_path), "--op=matmul", "--dtype=float64", "--format=onnx"]) == 0
-    assert {path.name for path in tmp_path.glob("*/*")} == {"model.onnx", "test_data_set_0"}
-    model = onnx.load(tmp_path / "matmul-float64-5x7x3" / "model.onnx")
-    assert {entry.key: entry.value for entry in model.metadata_props} == {"devmatrix_format": "2"}
+    assert {path.name for path in tmp_path.glob("*/*")} == {
+        "model.onnx",
+        "data.json",
+        "test_data_set_0",
+    }
+    model = onnx.load(tmp_path / "test_matmul-float64-5x7x3" / "model.onnx")
+    assert {entry.key: entry.value for entry in model.metadata_props} == {"devmatrix_format": "3"}
 
 
-def test_exporting_over_format_1_leaves_no_stale_bounds_and_keeps_what_is_not_ours(tmp_path):
-    command = ["export", str(tmp_path), "--op=matmul", "--dtype=float64", "--format=onnx"]
-    assert main(command) == 0
-    case, other = tmp_path / "matmul-float64-5x7x3", tmp_path / "not-exported-again"
-    for name in ("bounds", "gradients"):
-        (case / "test_data_set_0" / name).rename(case / name)
-    shutil.copytree(case, other)
-    (case / "bounds" / "notes.txt").write_text("mine")
-    assert main([*command, "--seed=1"]) == 0
-    assert [path.name for path in (case / "bounds").iterdir()] == ["notes.txt"]
-    assert not (case / "gradients").exists()
-    assert (case / "test_data_set_0" / "bounds" / "output_0.pb").exists()
-    assert (other / "bounds" / "output_0.pb").exists()
+def test_an_export_leaves_one_of_an_earlier_format_whole(tmp_path):
+    stored = Path(__file__).parents[1] / "released" / "samples" / "matmul-float32-5x7x3"
+    copy = shutil.copytree(stored, tmp_path / stored.name)
+    assert main(["export", str(tmp_path), "--op=matmul", "--dtype=float32", "--format=onnx"]) == 0
+    assert contents(copy) == contents(stored)
+
+
+def contents(folder):
+    return {x.relative_to(folder): x.read_bytes() for x in folder.rglob("*") if x.is_file()}
+
+
+def test_large_cases_come_in_one_dtype_unless_dtypes_are_named():
+    default, named = vectors(["matmul"]), vectors(["matmul"], ["inexact"])
+    assert {each.spec for each in default} == {each.spec for each in named}
+    long = {each.spec for each in named if "long" in each.spec.needs}
+    assert [each.dtype for each in default if each.spec in long] == ["float32"] * len(long) != []
+    assert sum(each.spec in long for each in named) > len(long)
+    own = builtin_op("matmul").cases("quick")
+    assert [x for x in default if x.spec in own] == [x for x in named if x.spec in own]
+
+
+def test_no_secret_among_an_ops_arguments_is_exported(monkeypatch):
+    token = "hf_Zq81xKw0Lm3Tt7Rb"
+    monkeypatch.setenv("API_TOKEN", token)
+    raw = token.encode()
+    op = Op("twice", lambda x, key=token, raw=raw: 2 * x, shapes={"x": "n"})
+    vector = vectors(["twice"], ["float32"], registry=Registry([[op]]))[0]
+    (data,) = npz.files_of(vector).values()
+    assert token.encode() not in data and b"API_TOKEN" in data
 
 
 def test_onnx_says_how_many_it_left_out_and_why(tmp_path, capsys):

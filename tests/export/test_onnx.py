@@ -4,6 +4,7 @@ import onnx
 import onnxruntime
 import pytest
 from onnxruntime.capi import onnxruntime_pybind11_state as runtime_errors
+from support.exports import affordable
 
 from pytest_devmatrix.cases.graph import InexpressibleError
 from pytest_devmatrix.export.onnx_tests import files_of
@@ -28,12 +29,12 @@ def tensors(files, prefix):
 
 
 def exported(op, dtypes=()):
-    for vector in vectors([op], dtypes):
+    for vector in affordable(op, dtypes):
         try:
             files = files_of(vector)
         except InexpressibleError:
             continue
-        yield vector, files[f"{vector.name}/model.onnx"], files
+        yield vector, files[f"test_{vector.name}/model.onnx"], files
 
 
 def run_in_onnx_runtime(model, inputs):

@@ -5,10 +5,10 @@ import onnx
 import onnxruntime
 import pytest
 from onnx.reference import ReferenceEvaluator
+from support.exports import affordable
 
 from pytest_devmatrix.cases.graph import InexpressibleError
 from pytest_devmatrix.export.onnx_tests import files_of
-from pytest_devmatrix.export.selection import vectors
 from pytest_devmatrix.judge.comparison import Comparison
 from pytest_devmatrix.ops.fft.transform import FFT_OPS, Transform
 
@@ -39,13 +39,13 @@ def excess_of_onnx_runtime(transform, dtype):
 @pytest.mark.parametrize("op", FFT_OPS)
 def test_models_are_valid_and_two_runtimes_reproduce_them(op):
     strictly = 0
-    for vector in vectors([op]):
+    for vector in affordable(op):
         if "non_finite" in vector.spec.needs:
             with pytest.raises(InexpressibleError, match="complex NaN"):
                 files_of(vector)
             continue
         files = files_of(vector)
-        model = files[f"{vector.name}/model.onnx"]
+        model = files[f"test_{vector.name}/model.onnx"]
         onnx.checker.check_model(onnx.load_from_string(model), full_check=True)
         x, expected, bound = (tensor(files, p) for p in ("/input_", "0/output_", "bounds/output_"))
         runs = [(ReferenceEvaluator(model).run(None, {"x": x})[0], 1)]

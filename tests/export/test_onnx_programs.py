@@ -20,7 +20,7 @@ VECTORS = {(vector.spec.id, vector.dtype): vector for vector in vectors(["progra
 class Exported:
     def __init__(self, vector):
         self._files = files_of(vector)
-        data = self._files[f"{vector.name}/model.onnx"]
+        data = self._files[f"test_{vector.name}/model.onnx"]
         self.model = onnx.load_from_string(data)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, 4
