@@ -126,9 +126,41 @@ def test_no_line_of_a_fix_is_long(tmp_path):
             reason: r
         """,
     )
-    scratch.audit("--fix")
+    scratch.audit("--fix", "--", "-k", "not number_1")
     assert max(map(len, scratch.text.splitlines())) <= 100 and "# a comment" in scratch.text
-    assert skipped(scratch) == set(names[::2])
+    assert skipped(scratch) == {*names[::2], *(name for name in names if "number_1" in name)}
+
+
+def test_a_few_cells_that_still_fail_are_named_in_place_of_the_many_that_pass(tmp_path):
+    scratch = Scratch(tmp_path)
+    names = [f"test_a_rather_long_name_number_{n}" for n in range(20)]
+    scratch.tests("".join(f"def {name}(): assert {n}\n" for n, name in enumerate(names)))
+    scratch.write(
+        "devmatrix.yaml",
+        """
+        devmatrix: 1
+        devices: [toy]
+        rules:
+          - id: here
+            when:
+              device: toy-cpu
+              test: test_it.py
+            status: unsupported  # a comment
+            reason: r
+          - id: everywhere
+            when: {test: test_it.py}
+            unless: {arch: t9}
+            status: unsupported
+            reason: r
+        """,
+    )
+    scratch.audit("--fix")
+    rules = rules_in(scratch)
+    failing = {"device": "toy-cpu", "test": f"test_it.py::{names[0]}"}
+    assert rules["here"]["when"] == rules["everywhere-toy-cpu"]["when"] == failing
+    assert names[1] not in scratch.text and "# a comment" in scratch.text
+    assert skipped(scratch) == skipped(scratch, TOY_VERSION="3") == {names[0]}
+    assert skipped(scratch, TOY_VERSION="1") == set(names)
 
 
 def test_no_value_of_a_variable_is_written_or_printed(tmp_path):

@@ -60,7 +60,8 @@ class DeviceScopes:
                 return "other devices"
             facts = (c for c in own.clauses if isinstance(c, DeviceClause) and c.key not in NAMING)
             for clause in facts:
-                if not all(self._lies_within(own, scope, clause.label) for scope in scopes):
+                limits = [c for scope in scopes for c in scope.clauses if c.label == clause.label]
+                if not limits or not all(self.lies_within(clause, each) for each in limits):
                     return f"other values of '{clause.label}'"
             for name, other in self._profiles.items():
                 is_meant = other.name in self._names_of(own) and _may_hold(own, other)
@@ -73,9 +74,8 @@ class DeviceScopes:
         (wide,) = condition_from({key: value}, self.matrix).alternatives
         return all(self._logic.implies(own, wide) for own in rule.when.alternatives)
 
-    def _lies_within(self, own: Alternative, scope: Alternative, label: str) -> bool:
-        clauses = tuple(clause for clause in scope.clauses if clause.label == label)
-        return bool(clauses) and self._logic.implies(own, replace(scope, clauses=clauses))
+    def lies_within(self, narrow: Clause, wide: Clause) -> bool:
+        return self._logic.implies(*(Alternative((each,), each.node) for each in (narrow, wide)))
 
     def _names_of(self, alternative: Alternative) -> set[str]:
         """The names of the project's devices that the alternative can hold on."""

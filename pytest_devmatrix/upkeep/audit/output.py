@@ -42,7 +42,7 @@ def as_json(audited: AuditedRule) -> dict[str, Any]:
         else {"id": example.claim.cell.id, "error": error_text(example.failure)},
         "narrower": audited.narrower or None,
         "fixable": bool(audited.unless),
-        "unless": audited.unless or None,
+        "unless": list(_added_exceptions(audited)) or None,
         "removed": audited.removed,
         "note": audited.note,
     }
@@ -68,11 +68,20 @@ def _details(audited: AuditedRule, fixed: bool) -> Iterator[str]:
         yield from block("still true when:", when, width=_WIDTH)
     if audited.removed:
         yield "removed" if fixed else "--fix removes it"
-    else:
-        for unless in audited.unless:
-            yield from block(f"{'added' if fixed else '--fix adds'} unless:", unless, width=_WIDTH)
+    if (narrowing := audited.narrowing) is not None and narrowing.id is None:
+        yield f"{'narrowed' if fixed else '--fix narrows'} its 'when' to the cells that did not pass"
+    elif narrowing is not None:
+        yield f"{'moved' if fixed else '--fix moves'} the cells that did not pass to a new rule, {narrowing.id}"
+    for unless in _added_exceptions(audited):
+        yield from block(f"{'added' if fixed else '--fix adds'} unless:", unless, width=_WIDTH)
     if audited.note is not None:
         yield one_line(audited.note, 500)
+
+
+def _added_exceptions(audited: AuditedRule) -> Sequence[dict[str, Any]]:
+    if audited.narrowing is not None:
+        return audited.narrowing.unless
+    return () if audited.removed else audited.unless
 
 
 def summary(rules: Sequence[AuditedRule], *, fixed: bool) -> str:

@@ -33,6 +33,17 @@ class FactorCopy:
 
 
 @dataclass(frozen=True, slots=True)
+class Narrowing:
+    """A condition for the cells that still fail, to write in place of exceptions for the rest."""
+
+    when: Sequence[dict[str, Any]]
+    id: str | None = None
+    """The id of a copy of the rule that gets this ``when``; ``None`` if the rule itself does."""
+    unless: Sequence[dict[str, Any]] = ()
+    """Exceptions that take the copy's devices out of the rule."""
+
+
+@dataclass(frozen=True, slots=True)
 class Edit:
     rule: Rule
     unless: Sequence[dict[str, Any]]
@@ -42,6 +53,8 @@ class Edit:
     copy: FactorCopy | None = None
     removes: bool = False
     """Delete the rule. It gets the exceptions only if that cannot be done."""
+    narrowing: Narrowing | None = None
+    """A shorter way to the same result on `cells`. Likewise, the exceptions are the fallback."""
 
 
 @dataclass(slots=True)
@@ -62,8 +75,8 @@ class PendingEdits:
     def forget(self) -> None:
         self._files = {}
 
-    def id_for_copy(self, rule: Rule) -> str:
-        names = (f"{rule.id}-tolerance{'' if n == 1 else f'-{n}'}" for n in itertools.count(1))
+    def new_id(self, stem: str) -> str:
+        names = (f"{stem}{'' if n == 1 else f'-{n}'}" for n in itertools.count(1))
         return next(name for name in names if name not in self._rule_ids)
 
     def add(self, edits: Sequence[Edit]) -> list[Edit]:
@@ -92,9 +105,9 @@ class PendingEdits:
         elif len(edits) > 1:
             self._add(file, edits[: len(edits) // 2])
             self._add(file, edits[len(edits) // 2 :])
-        elif edits[0].removes:
+        elif edits[0].removes or edits[0].narrowing:
             # The rule may hold an anchor that another one uses.
-            self._add(file, [replace(edits[0], removes=False)])
+            self._add(file, [replace(edits[0], removes=False, narrowing=None)])
 
     def _reads_as_meant(self, file: _File, text: str, edits: Sequence[Edit]) -> bool:
         try:
@@ -109,7 +122,8 @@ class PendingEdits:
             )
         except MatrixError:
             return False
-        touched = {edit.rule.id for edit in edits} | {edit.copy.id for edit in edits if edit.copy}
+        parts = (part for edit in edits for part in (edit.rule, edit.copy, edit.narrowing))
+        touched = {part.id for part in parts if part and part.id}
         after = _document(replace(file.source, text=text))
         if [*_outline(file.document, touched)] != [*_outline(after, touched)]:
             return False
@@ -122,7 +136,14 @@ class PendingEdits:
             return False
         if edit.removes or new is None:
             return edit.removes and new is None
-        return _core(new) == _core(old) and self._has_exceptions(new, edit.unless, edit)
+        if edit.narrowing is None:
+            return _core(new) == _core(old) and self._has_exceptions(new, edit.unless, edit)
+        after = [new, rules.get(edit.narrowing.id or old.id, old)]
+        excepted = condition_from(list(edit.unless), self._matrix).holds
+        return all(_core(each, "id", "when") == _core(old, "id", "when") for each in after) and all(
+            any(each.matches(c) for each in after) == (old.matches(c) and not excepted(c))
+            for c in edit.cells
+        )
 
     def _has_exceptions(
         self, new: Rule | None, added: Sequence[dict[str, Any]], edit: Edit
@@ -163,6 +184,16 @@ class PendingEdits:
 def _splices(edit: Edit, file: Table) -> Iterator[Splice]:
     rule, siblings = edit.rule, file.get("rules")
     assert isinstance(siblings, Items)
+    if (narrowing := edit.narrowing) is not None:
+        if narrowing.id is None:
+            yield text_edits.replace_when(rule, narrowing.when)
+            return
+        yield text_edits.add_exceptions(rule, narrowing.unless)
+        entries: dict[str, object] = {name: node for name, (_, node) in rule.node.entries.items()}
+        when = narrowing.when[0] if len(narrowing.when) == 1 else list(narrowing.when)
+        entries |= {"id": narrowing.id, "when": when}
+        yield text_edits.add_rule(rule, siblings, entries, in_its_place=False)
+        return
     if not edit.removes:
         yield text_edits.add_exceptions(rule, edit.unless)
     if edit.copy is not None:
@@ -191,8 +222,9 @@ def _document(source: Source) -> Table:
     return root
 
 
-def _core(rule: Rule) -> dict[str, str]:
-    return {key: render(node) for key, (_, node) in rule.node.entries.items() if key != "unless"}
+def _core(rule: Rule, *left_out: str) -> dict[str, str]:
+    entries = rule.node.entries.items()
+    return {key: render(node) for key, (_, node) in entries if key not in ("unless", *left_out)}
 
 
 def _outline(file: Table, left_out: set[str]) -> Iterator[str]:

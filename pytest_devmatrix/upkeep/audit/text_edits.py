@@ -76,6 +76,19 @@ def add_exceptions(rule: Rule, alternatives: Sequence[dict[str, Any]]) -> Splice
     return Splice(value.start, value.end, f"[{written}{added.new}")
 
 
+def replace_when(rule: Rule, alternatives: Sequence[dict[str, Any]]) -> Splice:
+    """It changes nothing if the old condition is written elsewhere, or has comments in it."""
+    table, text = rule.node, rule.node.source.text
+    key, value = table.entries["when"]
+    end = len(text[: value.end].rstrip())
+    if not _is_own(table, key) or value.start < key.end or re.search(r"\s#", text[key.end : end]):
+        return _NO_CHANGE
+    if table.flow:
+        return _in_flow(table, value.start, end, _listed([flow(each) for each in alternatives]))
+    lines = condition(" " * _indent(table) + "when:", alternatives)
+    return Splice(key.start, end, _line_break(text, end).join(lines).lstrip())
+
+
 def remove_rule(rule: Rule, siblings: Items) -> Splice:
     table, text = rule.node, rule.node.source.text
     if siblings.flow:
@@ -91,7 +104,7 @@ def remove_rule(rule: Rule, siblings: Items) -> Splice:
         start = above
     # So does the blank line that set it apart.
     if blank := _BLANK_LINE.match(text, end):
-        is_first = table is siblings.items[0]
+        is_first = table.start == siblings.items[0].start
         if is_first or _BLANK_LINE.match(text, _line_above(text, start)):
             end = blank.end()
     elif end == len(text):
@@ -110,7 +123,9 @@ def add_rule(
         return _in_flow(table, start, table.end, comma + flow(entries))
     indent = _dash_indent(siblings)
     first, *rest = (x for key, value in entries.items() for x in block(f"{indent}  {key}:", value))
-    added = _with_lines(text, table.end, [f"{indent}- {first.lstrip()}", *rest])
+    is_spaced = not in_its_place and _BLANK_LINE.match(text, _line_above(text, _item_start(table)))
+    lines = [*([""] if is_spaced else []), f"{indent}- {first.lstrip()}", *rest]
+    added = _with_lines(text, table.end, lines)
     return (
         Splice(_item_start(table), added.end, added.new.lstrip("\r\n")) if in_its_place else added
     )

@@ -13,12 +13,13 @@ from ...matrix.reading.sections import LOOSENING_KEYS
 from ...model.node_ids import file_of
 from ...model.status import Status
 from ...model.wording import counted
-from ..learn.yaml_text import one_line
+from ..learn.yaml_text import WIDTH, flow, one_line
 from .audited_tests import AuditedTests
 from .claims import Result, is_audited, why_never_fixed
 from .device_scope import CannotFreeError, DeviceScopes
 from .inquiry import ClaimResult, Inquiry
-from .pending_edits import Edit, FactorCopy, PendingEdits
+from .narrowing import narrowed_when
+from .pending_edits import Edit, FactorCopy, Narrowing, PendingEdits
 from .unless_conditions import describe, exceptions
 
 
@@ -38,7 +39,8 @@ class AuditedRule:
     narrower: list[dict[str, Any]] = field(default_factory=list)
     """The cells that still fail, as a condition."""
     unless: list[dict[str, Any]] = field(default_factory=list)
-    """What the fix adds; empty if there is no fix."""
+    """The cells that the fix frees, as exceptions; empty if there is no fix."""
+    narrowing: Narrowing | None = None
     removed: bool = False
     keeps_its_factor: bool = False
     note: str | None = None
@@ -171,12 +173,15 @@ def _mend(
             continue
         rest = _what_is_left(edit, results, seen, scopes)
         wanted[rule] = replace(edit, removes=rest is None)
+        if rest is not None and edit.copy is None and seen.saw_all_under(rule):
+            wanted[rule] = replace(edit, narrowing=_narrowing(edit, scopes, edits))
         if rest is not None and audited.verdict is AuditVerdict.STALE:
             audited.note = f"it stays for {rest}"
     made = {edit.rule: edit for edit in edits.add(list(wanted.values()))}
     for audited in rules:
         if (edit := made.get(audited.rule)) is not None:
             audited.unless, audited.removed = list(edit.unless), edit.removes
+            audited.narrowing = edit.narrowing
             if edit.copy is not None:
                 audited.keeps_its_factor = True
                 audited.note = f"{audited.note}; the fix copies it to a new rule, {edit.copy.id}"
@@ -218,8 +223,28 @@ def _edit(
     copy = None
     if any(each.needs_only_its_factor for each in released):
         passed = {each for each in released if each.result is Result.PASSED}
-        copy = FactorCopy(edits.id_for_copy(rule), freeing(passed) if passed else [])
+        copy = FactorCopy(edits.new_id(f"{rule.id}-tolerance"), freeing(passed) if passed else [])
     return Edit(rule, freeing(released), list(cells.values()), copy)
+
+
+def _narrowing(edit: Edit, scopes: DeviceScopes, edits: PendingEdits) -> Narrowing | None:
+    """If the exceptions are long, and what still fails is shorter to say, the way to say it."""
+    rule, length = edit.rule, len(flow(list(edit.unless)))
+    frees = condition_from(list(edit.unless), scopes.matrix).holds
+    kept = [cell for cell in edit.cells if not frees(cell)]
+    if not kept or length <= 2 * WIDTH:
+        return None
+    devices = sorted({cell.device for cell in edit.cells}, key=lambda device: device.name)
+    in_place = scopes.what_else(rule, devices) is None
+    when = narrowed_when(rule, kept, list(filter(frees, edit.cells)), scopes, in_place=in_place)
+    if when is None:
+        return None
+    if in_place:
+        return Narrowing(when) if len(flow(when)) < length + len(str(rule.when)) else None
+    unless = [scopes.condition(rule, device) for device in devices]
+    if len(flow([rule.node, when, unless])) >= length:
+        return None
+    return Narrowing(when, edits.new_id("-".join([rule.id, *(d.name for d in devices)])), unless)
 
 
 def _what_is_left(
