@@ -9,6 +9,7 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
+from ..model.secrets import mask
 from . import OK
 from .progress import tracked
 
@@ -45,9 +46,9 @@ def run(options: argparse.Namespace) -> int:
     exported = export(options.folder, tracked(chosen, "writing"), options.format)
     reasons = "".join(f"\n{count:>6}  {why}" for why, count in exported.left_out.most_common())
     summary = f"wrote {exported.written} of {len(chosen)} cases to {options.folder}"
-    if options.format == "onnx":
-        summary += f"; left out {exported.left_out.total()} that ONNX cannot express"
-    print(summary + reasons)
+    if exported.left_out:
+        summary += f"; left out {exported.left_out.total()}:"
+    print(mask(summary + reasons))
     return OK
 
 

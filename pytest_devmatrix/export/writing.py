@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..cases.graph import InexpressibleError
+from ..model.arithmetic import VacuousBoundError
 from ..model.errors import BadInputError
 from ..model.outputs import OutputKind, write_output
 from . import npz
@@ -20,7 +21,7 @@ _KINDS = {".npz": OutputKind.NPZ, ".json": OutputKind.TOLERANCES}
 class Exported:
     written: int
     left_out: Counter[str]
-    """How many cases the format cannot express, for each reason."""
+    """How many cases the format cannot express or the reference cannot judge, for each reason."""
 
 
 def export(folder: Path, vectors: Iterable[Vector], file_format: str) -> Exported:
@@ -32,7 +33,7 @@ def export(folder: Path, vectors: Iterable[Vector], file_format: str) -> Exporte
     for vector in vectors:
         try:
             files = files_of(vector)
-        except InexpressibleError as error:
+        except (InexpressibleError, VacuousBoundError) as error:
             left_out[str(error)] += 1
             continue
         for path, content in files.items():

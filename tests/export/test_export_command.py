@@ -175,7 +175,7 @@ def test_onnx_says_how_many_it_left_out_and_why(tmp_path, capsys):
     )
     out = capsys.readouterr().out
     assert f"wrote {products} of {products + factorisations} cases" in out
-    assert f"left out {factorisations} " in out
+    assert f"left out {factorisations}:" in out
     assert f"{factorisations}  lu has no ONNX model" in out
     assert len(list(tmp_path.iterdir())) == products
 
