@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from ..cases import CaseSpec, OpDefinition
 from ..cases.instance import Instance, make_instance
 from ..cases.selection import select
+from ..cases.views import HUGE_STRIDE
 from ..model.dtypes import DTYPES, GROUPS, expand_dtype
 from ..model.errors import BadInputError, unknown
 from ..ops import Registry, builtin_ops
@@ -94,6 +95,6 @@ def _vectors_of(op: OpDefinition, dtype: str, size: str, seed: int) -> Iterator[
     for phase in op.phases:
         for spec in select(op, dtype, phase, size):
             # A file holds plain arrays, and such a case has nothing to it but its stride.
-            if "huge_stride" not in spec.needs:
+            if spec.view != HUGE_STRIDE:
                 phases.setdefault(spec, []).append(phase)
     return (Vector(spec, dtype, tuple(found), seed) for spec, found in phases.items())

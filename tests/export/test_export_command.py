@@ -150,6 +150,12 @@ def test_large_cases_come_in_one_dtype_unless_dtypes_are_named():
     assert [x for x in default if x.spec in own] == [x for x in named if x.spec in own]
 
 
+def test_a_case_that_is_only_a_huge_stride_is_left_out():
+    cases = set(cases_of(builtin_op("matmul"), size="full", dtype="float32"))
+    missing = cases - {each.spec for each in vectors(["matmul"], ["float32"], size="full")}
+    assert missing and all("huge_stride" in spec.needs for spec in missing)
+
+
 def test_no_secret_among_an_ops_arguments_is_exported(monkeypatch):
     token = "hf_Zq81xKw0Lm3Tt7Rb"
     monkeypatch.setenv("API_TOKEN", token)

@@ -9,6 +9,7 @@ def test_a_drawn_case_can_bear_a_broken_rule_out_but_not_make_it_stale(tmp_path)
         @pytest.mark.devmatrix(op="matmul", dtype="float32", only=[], sizes={"k": [2, 3, 4]})
         def test_it(case):
             assert case.sizes["k"] != 3
+            case.check(lambda a, b: a @ b)
     """)
     scratch.matrix(
         {

@@ -24,8 +24,9 @@ def test_the_cause_is_named(pytester, monkeypatch, capsys, fails, expected):
         @pytest.mark.devmatrix(op="matmul", dtype="float32")
         def test_it(case):
             assert not ({fails})
+            case.check(lambda a, b: a @ b)
     """)
-    assert suite.run("--dm-device=numpy", "--dm-cases=full", "--tb=no").status == 1
+    assert suite.run("--dm-device=numpy", "--tb=no").status == 1
     capsys.readouterr()
     assert main(["learn", "results.jsonl"]) == 0
     (rule,) = yaml.safe_load(capsys.readouterr().out)["rules"]
