@@ -44,11 +44,14 @@ def _phase(phase: str, instance: Instance, arrays: dict[str, Any]) -> dict[str, 
 
     def store(key: str, x: np.ndarray) -> str:
         # The .npy format has no bfloat16 or float8; float32 holds each of their values exactly.
-        arrays[key] = np.asarray(x, np.float32 if x.dtype.name in ML_DTYPES else x.dtype, "C")
+        plain = np.asarray(x, np.float32 if x.dtype.name in ML_DTYPES else x.dtype, "C")
+        # The phases share an input, unless a regime has given it other values in this one.
+        if key in arrays and arrays[key].tobytes() != plain.tobytes():
+            key = f"{phase}/{key}"
+        arrays[key] = plain
         return key
 
     def argument(name: str, value: trees.Tree) -> Any:
-        # The other arguments are the same in every phase.
         key = f"{phase}/{name}" if name == COTANGENT else f"input/{name}"
         entries = [
             {"array": store(path, x), "dtype": x.dtype.name} for path, x in trees.arrays(value, key)

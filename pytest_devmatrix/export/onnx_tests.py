@@ -52,12 +52,19 @@ def files_of(vector: Vector) -> dict[str, bytes]:
     for index, (name, x) in enumerate(outputs.items()):
         files[f"test_data_set_0/output_{index}.pb"] = _tensor(name, x)
         files[f"test_data_set_0/bounds/output_{index}.pb"] = _tensor(name, limits[name])
-    if "backward" in vector.phases:
-        files.update(_gradients(graph, inputs, vector.instance("backward")))
+    if "backward" in vector.phases and _same_inputs(forward, back := vector.instance("backward")):
+        files.update(_gradients(graph, inputs, back))
     contents = {path: proto.SerializeToString() for path, proto in files.items()}
     contents["data.json"] = json.dumps(_tolerances(outputs, limits)).encode()
     # ONNX's runner refuses a case whose name starts otherwise.
     return {f"test_{vector.name}/{path}": content for path, content in contents.items()}
+
+
+def _same_inputs(forward: Instance, backward: Instance) -> bool:
+    """A regime may give each phase other values, and a data set has room for only one's."""
+    theirs = dict(trees.arrays(backward.arguments))
+    ours = trees.arrays(forward.arguments)
+    return all(x.tobytes() == theirs.get(path, x).tobytes() for path, x in ours)
 
 
 def _tolerances(

@@ -118,6 +118,34 @@ def test_onnx_has_the_backend_test_layout_with_gradients_beside_it(tmp_path):
     np.testing.assert_allclose(gradients["grad_out@b"], a.T @ gradients[f"grad_in@{output}"])
 
 
+def test_a_gradient_goes_with_the_inputs_that_are_stored_beside_it(tmp_path):
+    # A regime scales or signs the inputs anew for each phase.
+    chosen = [
+        each
+        for each in vectors(["matmul"], ["float16"])
+        if each.spec.values in ("cancelling", "near_limit") and "backward" in each.phases
+    ]
+    export(tmp_path, chosen, "npz")
+    export(tmp_path, chosen, "onnx")
+    assert chosen
+    for vector in chosen:
+        meta, arrays = load(tmp_path / f"{vector.name}.npz")
+        call = meta["phases"]["forward"]
+        a, b = (arrays[call["arguments"][name]["array"]].astype(float) for name in "ab")
+        np.testing.assert_allclose(arrays[call["result"]["array"]], a @ b, atol=1e-8)
+
+        data = tmp_path / f"test_{vector.name}" / "test_data_set_0"
+        if (data / "gradients").exists() and a.ndim == b.ndim == 2:
+            names = (
+                "input_1",
+                "gradients/cotangent_0",
+                "gradients/gradient_0",
+                "bounds/gradient_0",
+            )
+            b, dy, da, bound = (tensor(data / f"{name}.pb")[1].astype(float) for name in names)
+            assert np.all(abs(dy @ b.T - da) <= bound), vector.name
+
+
 def test_onnx_runtimes_runner_finds_one_data_set_beside_each_model(tmp_path):
     assert main(["export", str(tmp_path), "--op=matmul", "--dtype=float64", "--format=onnx"]) == 0
     assert {path.name for path in tmp_path.glob("*/*")} == {

@@ -80,7 +80,7 @@ def test_the_runners_tolerances_fail_a_product_of_rounded_inputs(tmp_path, monke
     chosen = [each for each in small("matmul", "float32") if not each.spec.values]
     export(tmp_path / "ours", chosen, "onnx")
     failed = failures(tmp_path / "ours", HalfInputs, monkeypatch)
-    assert failed >= {f"test_{each.name}" for each in chosen if "empty" not in each.spec.needs}
+    assert failed >= {f"test_{each.name}" for each in chosen if all(each.spec.sizes.values())}
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "complex128"])

@@ -68,10 +68,12 @@ def _details(audited: AuditedRule, fixed: bool) -> Iterator[str]:
         yield from block("still true when:", when, width=_WIDTH)
     if audited.removed:
         yield "removed" if fixed else "--fix removes it"
-    if (narrowing := audited.narrowing) is not None and narrowing.id is None:
-        yield f"{'narrowed' if fixed else '--fix narrows'} its 'when' to the cells that did not pass"
-    elif narrowing is not None:
-        yield f"{'moved' if fixed else '--fix moves'} the cells that did not pass to a new rule, {narrowing.id}"
+    if (narrowing := audited.narrowing) is not None:
+        left = "the cells that did not pass"
+        if narrowing.id is None:
+            yield f"{'narrowed' if fixed else '--fix narrows'} its 'when' to {left}"
+        else:
+            yield f"{'moved' if fixed else '--fix moves'} {left} to a new rule, {narrowing.id}"
     for unless in _added_exceptions(audited):
         yield from block(f"{'added' if fixed else '--fix adds'} unless:", unless, width=_WIDTH)
     if audited.note is not None:
