@@ -9,7 +9,7 @@ from typing import Any
 
 from .edges import at_edges, mixed
 from .refit import thinned
-from .regimes import CANCELLING, LATE_PEAK, NEAR_LIMIT
+from .regimes import ALL_ZEROS, CANCELLING, LATE_PEAK, NEAR_LIMIT
 from .spec import HALF, CaseSpec, OpDefinition, each_axis
 from .starts import TILE, each_axis_to_grow, grown, last_axis, start_of_each_size, starts
 from .views import ALIASED_VIEWS, HUGE_STRIDE, SINGLE_VIEWS
@@ -53,6 +53,8 @@ def _quick(op: OpDefinition) -> Iterator[CaseSpec | None]:
     for spec in batched[:1]:
         yield from (spec.replace(view=view) for view in ("channels_last", "lazy"))
     yield op.plainest.replace(values=NEAR_LIMIT)
+    if all(spec.values != ALL_ZEROS for spec in op.cases()):
+        yield op.plainest.replace(values=ALL_ZEROS)
     yield from _long_sums(op)
     yield from (past_a_block(start, name) for name, start in start_of_each_size(op).items())
     yield from at_edges(op)

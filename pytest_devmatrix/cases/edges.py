@@ -97,7 +97,8 @@ def _packed(
     start: CaseSpec, wishes: Sequence[tuple[str, int]], tiles: Sequence[int] = _TILES
 ) -> tuple[CaseSpec, list[tuple[str, int]]]:
     """A case that has the first wish for a size and its tail, and more; and the wishes left."""
-    spec, done, left = thinned(start, 0, below=TILE, least=3), set(), []
+    spec, left = thinned(start, 0, below=TILE, least=3), []
+    done: set[str] = set()
     for name, tail in wishes:
         if not done:
             found = (_at_edge(spec, name, tile + tail, _MOST_WORK) for tile in tiles)

@@ -19,6 +19,10 @@ LATE_PEAK = "late_peak"
 """The largest values come at the end of the longest axis, in the last block of a loop over it."""
 GENERAL_REGIMES = (CANCELLING, NEAR_LIMIT, LATE_PEAK)
 
+ALL_ZEROS = "all_zeros"
+"""Zeros alone, which a kernel that scales by the largest magnitude turns into NaN. A family makes
+these itself, since it knows which of its arguments may be zero."""
+
 _AIM = 61_000
 _ACCEPTED = (2.0**15, 63_000)
 _LARGEST_INPUT = 65_000

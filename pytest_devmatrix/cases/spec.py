@@ -19,7 +19,7 @@ from ..model.errors import BadInputError, unknown
 from .draw import VIEWS, Draw
 from .graph import Builder
 from .ids import case_id, word
-from .regimes import CANCELLING, GENERAL_REGIMES, LATE_PEAK, NEAR_LIMIT
+from .regimes import ALL_ZEROS, CANCELLING, GENERAL_REGIMES, LATE_PEAK, NEAR_LIMIT
 from .views import ALIASED_VIEWS, HUGE_STRIDE, LEAST_NDIM, SINGLE_VIEWS, view_needs
 
 FLOATING, COMPLEX, INEXACT, HALF = (GROUPS[g] for g in ("floating", "complex", "inexact", "half"))
@@ -134,8 +134,8 @@ class CaseSpec(ABC):
 
     @property
     def is_extreme(self) -> bool:
-        """Whether its values are of a kind that a right reference may be unable to take."""
-        return False
+        """Whether its values are so special that they could hide a mistake in its other parts."""
+        return self.values == ALL_ZEROS
 
     @property
     def is_long(self) -> bool:

@@ -16,6 +16,7 @@ from reference_ops._geometry import Layout, Padding, Sizes, Windows, join_shape,
 
 from ..cases.draw import Draw
 from ..cases.ids import case_id
+from ..cases.regimes import ALL_ZEROS
 from ..cases.spec import CaseSpec, at_least, each_axis, needs
 
 FIRST: Final = "channels_first"
@@ -221,6 +222,8 @@ class Sliding(CaseSpec):
         """
         if self.values == "positive":
             return draw.uniform(shape, 0.5, 1.5, dtype)
+        if self.values == ALL_ZEROS:
+            return draw.array(np.zeros(shape), dtype)
         if self.values == "large":
             # The mean of thousands fits in float16, but their sum does not.
             return draw.uniform(shape, 16, 48, dtype)

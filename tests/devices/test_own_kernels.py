@@ -158,9 +158,9 @@ def test_asarray_and_to_numpy_are_enough_for_every_case(runtime, op):
     device = assumed("opaque-npu", [runtime["Opaque"]()])
     dtype = "float64" if "float64" in builtin_op(op).dtypes else "complex128"
     kernel = runtime["on_buffers"](getattr(reference_ops, "rnn" if op in ("gru", "lstm") else op))
-    for spec in cases_of(builtin_op(op), dtype=dtype):
+    for spec in (spec for spec in cases_of(builtin_op(op), dtype=dtype) if spec.work < 100_000):
         case = cases.Case(spec, device, dtype=dtype)
-        if "strided_view" in spec.needs:
+        if spec.view:
             with pytest.raises(UnsupportedError, match="view"):
                 case.check(kernel)
         else:

@@ -11,7 +11,7 @@ from typing import Any, Self
 from reference_ops._geometry import Windows
 
 from ...cases.draw import Draw
-from ...cases.regimes import GENERAL_REGIMES
+from ...cases.regimes import ALL_ZEROS, GENERAL_REGIMES
 from ...cases.spec import ALL_VIEWS, COMPLEX, Space, at_least, each_axis
 from ..windows import SIZES, Sliding
 
@@ -46,7 +46,7 @@ class ConvSpec(Sliding):
                 "bias": (False, True),
                 "real": (None, "x", "w"),
             },
-            values=(None, "tiny", "positive", "non_finite", *GENERAL_REGIMES),
+            values=(None, "tiny", "positive", "non_finite", *GENERAL_REGIMES, ALL_ZEROS),
             views=ALL_VIEWS,
         )
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...cases.draw import Draw
 from ...cases.ids import case_id, word
-from ...cases.regimes import LATE_PEAK
+from ...cases.regimes import ALL_ZEROS, LATE_PEAK
 from ...cases.spec import COMPLEX, CaseSpec, Size, Space, at_least, each_axis, needs
 from .transform import Transform
 
@@ -46,7 +46,7 @@ class FftSpec(CaseSpec):
                 "resized": (False, True),
                 "norm": NORMS,
             },
-            values=(None, "offset", "scaled", "nan", *stray, LATE_PEAK),
+            values=(None, "offset", "scaled", "nan", *stray, LATE_PEAK, ALL_ZEROS),
         )
 
     @property
@@ -227,7 +227,7 @@ def _signal(
         smallest = 1e-3 if draw.dtype == "float16" else 1e-12
         rows = np.geomspace(1, 1 if 0 in transform.axes else 1e4, shape[0])
         return draw.normal(shape, smallest * rows.reshape(-1, *[1] * (len(shape) - 1)), dtype)
-    x = draw.normal(shape, dtype=dtype)
+    x = draw.normal(shape, values != ALL_ZEROS, dtype)
     if values == "nan":
         # Only the first element of a transform reaches every result whatever the algorithm.
         x[tuple(0 if axis in transform.axes else -1 for axis in range(x.ndim))] = np.nan

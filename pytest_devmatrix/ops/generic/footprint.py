@@ -37,7 +37,7 @@ def _elements(plainest: Any, sizes: Mapping[str, int]) -> int:
     spec = replace(plainest, chosen=(*sizes.items(), *plainest.options.items()))
     try:
         arguments = trees.map_arrays(widen, spec.make(Draw(spec.definition.dtypes[0])))
-        return max(y.size for _, y in trees.arrays(spec.functions["forward"](**arguments)))
+        return max(int(y.size) for _, y in trees.arrays(spec.functions["forward"](**arguments)))
     except Exception:
         # The op need not take these sizes.
         return 0

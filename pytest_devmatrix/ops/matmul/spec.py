@@ -10,7 +10,7 @@ import numpy as np
 
 from ...cases.draw import Draw
 from ...cases.ids import case_id
-from ...cases.regimes import GENERAL_REGIMES
+from ...cases.regimes import ALL_ZEROS, GENERAL_REGIMES
 from ...cases.spec import ALL_VIEWS, COMPLEX, Space, at_least, needs
 from ..batches import BATCHINGS, Batched
 
@@ -28,7 +28,7 @@ class MatmulSpec(Batched):
     space = Space(
         sizes=dict.fromkeys(("m", "k", "n", "batch"), at_least(0)),
         options={"batching": BATCHINGS, "real": (None, "a", "b")},
-        values=(None, "positive", "scaled", "nan", *GENERAL_REGIMES),
+        values=(None, "positive", "scaled", "nan", *GENERAL_REGIMES, ALL_ZEROS),
         views=ALL_VIEWS,
     )
     free_arguments = ("a", "b")
@@ -82,9 +82,11 @@ class MatmulSpec(Batched):
             # Rows and columns of unlike size, so that an error in a small one cannot hide.
             rows, columns = np.geomspace(0.02, 20, self.m)[:, None], np.geomspace(1, 0.02, self.n)
             return draw.normal(shape, (rows if name == "a" else columns) * draw.tiny, dtype)
-        x = draw.normal(shape, dtype=dtype)
+        x = draw.normal(shape, self.values != ALL_ZEROS, dtype)
         if self.values == "nan" and name == "a":
             x[..., min(1, self.m - 1), -1] = np.nan
+        elif self.values == "nan" and self.n > 1:
+            x[..., 0, -1] = np.nan
         return x
 
     def _holds_together(self) -> bool:

@@ -13,7 +13,7 @@ import numpy as np
 from reference_ops._geometry import Windows
 
 from ...cases.draw import Draw
-from ...cases.regimes import CANCELLING, LATE_PEAK, NEAR_LIMIT
+from ...cases.regimes import ALL_ZEROS, CANCELLING, LATE_PEAK, NEAR_LIMIT
 from ...cases.spec import Space
 from ...devices.host import numpy_dtype
 from ..windows import SIZES, Sliding
@@ -39,7 +39,7 @@ class PoolSpec(Sliding):
         if self.op == "max_pool":
             return Space(sizes=SIZES, options=options, values=(*values, "ties", "infinite"))
         options["count_include_pad"] = (False, True)
-        return Space(sizes=SIZES, options=options, values=(*values, CANCELLING))
+        return Space(sizes=SIZES, options=options, values=(*values, CANCELLING, ALL_ZEROS))
 
     @cached_property
     def needs(self) -> frozenset[str]:
@@ -81,8 +81,8 @@ class PoolSpec(Sliding):
             lowest = float(ml_dtypes.finfo(numpy_dtype(draw.dtype)).min)
             x[:, 2:3] = lowest * draw.rng.uniform(0.5, 1, x[:, 2:3].shape)
         if self.values == "infinite":
-            every_third = [slice(None, None, 3)] * min(self.rank, 2)
-            x[:, 0], x[:, -1, *every_third] = -np.inf, np.inf
+            every_third = np.s_[:, ::3, ::3] if self.rank > 1 else np.s_[:, ::3]
+            x[:, 0], x[:, -1][every_third] = -np.inf, np.inf
         if self.values == "non_finite":
             self._plant_non_finite(x.reshape(self.batch, self.channels, -1))
         return draw.view(self.view, self.in_layout(draw.array(x)))

@@ -157,7 +157,8 @@ class RnnSpec(CaseSpec):
             not any(getattr(self, name) for name in of_other_cells)
             and not (self.kind == "clipped" and self.bias)
             and not (self.lengths and self.mask)
-            and not (self.time_major and self.step_list)
+            # A list of steps has no array with three axes.
+            and not (self.step_list and (self.time_major or self.view == "channels_last"))
             and (not self.mixed or self.layers > 1 or self.op == "bidirectional_rnn")
             and (0 not in self._all_sizes or not (is_masked or self.view or self.step_list))
             # A general regime's views are made afterwards, by code that knows no mixed ones.
