@@ -75,7 +75,8 @@ class DeviceScopes:
         return all(self._logic.implies(own, wide) for own in rule.when.alternatives)
 
     def lies_within(self, narrow: Clause, wide: Clause) -> bool:
-        return self._logic.implies(*(Alternative((each,), each.node) for each in (narrow, wide)))
+        inner, outer = (Alternative((each,), each.node) for each in (narrow, wide))
+        return self._logic.implies(inner, outer)
 
     def _names_of(self, alternative: Alternative) -> set[str]:
         """The names of the project's devices that the alternative can hold on."""

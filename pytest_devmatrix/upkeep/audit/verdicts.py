@@ -179,7 +179,8 @@ def _mend(
             audited.note = f"it stays for {rest}"
     made = {edit.rule: edit for edit in edits.add(list(wanted.values()))}
     for audited in rules:
-        if (edit := made.get(audited.rule)) is not None:
+        if audited.rule in made:
+            edit = made[audited.rule]
             audited.unless, audited.removed = list(edit.unless), edit.removes
             audited.narrowing = edit.narrowing
             if edit.copy is not None:

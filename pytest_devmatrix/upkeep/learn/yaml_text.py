@@ -75,6 +75,8 @@ def _quoted(text: str) -> str:
 def _escaped(character: str) -> str:
     if character in '"\\':
         return "\\" + character
+    if character == "\n":
+        return "\\n"
     if " " <= character <= "~":
         return character
     # Only ASCII is written, since a shell's `>` may save it in any encoding.
