@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import special
 from support.catalogue import cases_of
 from support.kernels import device_named
 
@@ -165,6 +166,15 @@ def test_a_nan_that_the_reference_drops_may_come_out_unless_it_is_dropped_on_pur
     assert not passes(op, lambda x: x.sum(-1), "nan_in_x")
 
 
+def test_a_nan_may_sort_first_or_last():
+    def gates(x):
+        return special.softmax(-np.sort(-x)[:, :2], axis=-1)
+
+    op = op_of(gates, sizes={"d": range(2, 2000)})
+    assert passes(op, gates, "nan_in_x")
+    assert passes(op, lambda x: special.softmax(np.sort(x)[:, :-3:-1], axis=-1), "nan_in_x")
+
+
 def test_a_gradient_must_pass_on_a_nan_in_the_cotangent():
     op = op_of(lambda x: x * x, vjp=lambda g, x: 2 * g * x)
     assert passes(op, lambda g, x: 2 * g * x, "nan_in_cotangent", phase="backward")
@@ -260,6 +270,14 @@ def test_values_that_the_dtype_cannot_hold_are_an_error_in_that_dtype(size, dtyp
         BadInputError, match=rf"values\['scale'\].*{dtype} cannot hold: its {limit}"
     ):
         check(op, np.multiply, None, dtype)
+
+
+def test_values_that_underflow_only_at_a_size_of_our_choosing_skip_that_case():
+    shares = {"x": lambda rng, shape, sizes: np.full(shape, 1 / sizes["d"])}
+    op = op_of(lambda x: x.sum(-1), values=shares)
+    assert passes(op, lambda x: x.sum(-1), None, "float16")
+    with pytest.raises(VacuousBoundError, match="float16 cannot hold"):
+        make_instance(op.plainest.replace(d=40_000), "float16", "forward", 0)
 
 
 def test_a_value_that_underflows_by_chance_is_no_error():

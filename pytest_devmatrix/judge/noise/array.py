@@ -65,8 +65,9 @@ class Computation:
     namespace: Any = None
     refusals: list[NotModelledError] = field(default_factory=list)
     """Kept as well as raised, since NumPy or the reference may catch an exception."""
-    called: set[Any] = field(default_factory=set)
-    """The functions and ufuncs that were given noisy arrays."""
+    tests_a_nan: bool = False
+    """A function that tells NaN from numbers, such as ``isnan`` or ``fmax``, was given one."""
+    sorts_a_nan: bool = False
     orderings: list[Ordering] = field(default_factory=list)
 
     def refuse(self, what: str, advice: str = "") -> NoReturn:

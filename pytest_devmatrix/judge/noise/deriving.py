@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import traceback
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -36,8 +36,9 @@ class UnboundedReferenceError(BadInputError):
 class Findings:
     """What the runs show beside the bounds. Arrays of the result go by their place in it."""
 
-    called: set[Any] = field(default_factory=set)
-    """The functions and ufuncs that the reference applies to its arrays."""
+    tests_a_nan: bool = False
+    """The reference says itself what becomes of a NaN that it meets, as with ``isnan``."""
+    sorts_a_nan: bool = False
     indices: dict[int, Indices] = field(default_factory=dict)
     is_nonzero: list[np.ndarray] = field(default_factory=list)
     """For each array, the elements that only overflow or underflow could make zero."""
@@ -95,7 +96,7 @@ def derive(
         results = [c.values(x) for x in _run(op, c, rebinder(function), given)]
         if [x.shape[1:] for x in results] != [x.shape for x in wanted]:
             raise _unrepeatable(op)
-        found.called |= c.called
+        found.tests_a_nan, found.sorts_a_nan = c.tests_a_nan, c.sorts_a_nan
         in_doubt.update((i, each) for i, each in enumerate(c.orderings) if each.is_in_doubt)
         for place, (spread, values) in enumerate(zip(spreads, results, strict=True)):
             spread.add(widen(values), runs, sum(counts))
@@ -110,21 +111,27 @@ def derive(
             sample(Runs(rounding, count, seed, kept, may_scale=False))
     if not all(spread.repeats(x) for spread, x in zip(spreads, wanted, strict=True)):
         raise _unrepeatable(op)
-    bounds = [spread.bound for spread in spreads]
-    for place, bound in enumerate(bounds):
-        indices = found.indices.get(place)
-        if indices and indices.ordering is None and not in_doubt:
-            # Nothing suggests that these integers are indices.
-            del found.indices[place]
-        elif indices:
-            bound = np.where(bound > 0, np.inf, 0.0)
-        for ordering in () if indices and indices.ordering else in_doubt.values():
-            if not ordering.is_stable and bound.shape == ordering.keys.shape:
-                bound = spread_over_ties(bound, ordering)
-        bounds[place] = bound
     if findings:
         findings.is_nonzero = [spread.is_nonzero for spread in spreads]
-    return bounds
+    if not in_doubt:
+        # Then nothing suggests that other integers than an ordering's own are indices.
+        found.indices = {place: each for place, each in found.indices.items() if each.ordering}
+    return [
+        _with_ties(spread.bound, found.indices.get(place), in_doubt.values())
+        for place, spread in enumerate(spreads)
+    ]
+
+
+def _with_ties(
+    bound: np.ndarray, indices: Indices | None, in_doubt: Iterable[Ordering]
+) -> np.ndarray:
+    """`bound`, widened for the orders that are as right as the reference's."""
+    if indices:
+        bound = np.where(bound > 0, np.inf, 0.0)
+    for ordering in () if indices and indices.ordering else in_doubt:
+        if not ordering.is_stable and bound.shape == ordering.keys.shape:
+            bound = spread_over_ties(bound, ordering)
+    return bound
 
 
 def _run(op: str, c: Computation, function: Any, arguments: Mapping[str, Any]) -> list[Any]:

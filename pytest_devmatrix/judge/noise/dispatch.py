@@ -12,7 +12,7 @@ import numpy as np
 from .. import trees
 from . import elementwise, formulas, moving, ordering, sums
 from .array import Computation, Noisy, is_discrete
-from .moving import Model, each_run, in_run, noisy_in
+from .moving import Model, each_run, in_run, named, noisy_in
 from .picking import Picked
 from .runs import EXACT
 
@@ -33,13 +33,22 @@ _FOLDS: Mapping[tuple[np.ufunc, str], Any] = {
     (np.multiply, "accumulate"): np.cumprod,
     (np.logaddexp, "reduce"): formulas.logsumexp,
 }
+_TESTS_FOR_NAN = frozenset(named("fmax fmin isfinite isnan nan_to_num nanmax nanmin"))
+_SORTS = frozenset(named("argpartition argsort partition sort"))
 _is_known = cache(elementwise.is_known)
+
+
+def _note_nan(c: Computation, function: Any, arguments: Sequence[Any]) -> None:
+    is_watched = function in _TESTS_FOR_NAN or function in _SORTS
+    if is_watched and any(np.isnan(x.values[EXACT]).any() for x in noisy_in(arguments)):
+        c.tests_a_nan |= function in _TESTS_FOR_NAN
+        c.sorts_a_nan |= function in _SORTS
 
 
 def call_function(
     c: Computation, function: Any, arguments: Sequence[Any], options: Mapping[str, Any]
 ) -> Any:
-    c.called.add(function)
+    _note_nan(c, function, arguments)
     if function not in MODELS:
         return _on_integers(c, _name(function), function, arguments, options)
     options = dict(options)
@@ -71,7 +80,7 @@ def call_ufunc(
 ) -> Any:
     if Picked in map(type, inputs):
         return NotImplemented
-    c.called.add(ufunc)
+    _note_nan(c, ufunc, inputs)
     if method == "__call__" and not options and _is_known(ufunc):
         return elementwise.apply(c, ufunc, inputs)
     name = _name(ufunc) if method == "__call__" else f"{_name(ufunc)}.{method}"

@@ -48,7 +48,8 @@ class Indices:
         """The demands that hold in the runs of both."""
         ordering = None
         if self.ordering and other.ordering:
-            ordering = replace(self.ordering, bound=np.maximum(*_bounds(self, other)))
+            bound = np.maximum(self.ordering.bound, other.ordering.bound)
+            ordering = replace(self.ordering, bound=bound)
         lowest, highest = min(self.lowest, other.lowest), max(self.highest, other.highest)
         is_alike = (self.ordering is None) == (other.ordering is None)
         is_distinct = self.is_distinct and other.is_distinct and is_alike
@@ -78,10 +79,6 @@ class Indices:
             is_free = np.isnan(keys).any(-1, keepdims=True) | np.isinf(slack)
             picked = np.where(is_free, wanted, picked)
             yield Comparison(f"the sorted values that {name} picks", picked, wanted, slack)
-
-
-def _bounds(*found: Indices) -> list[np.ndarray]:
-    return [each.ordering.bound for each in found if each.ordering]
 
 
 def _lines(values: np.ndarray, ordering: Ordering) -> np.ndarray:

@@ -60,8 +60,8 @@ def extreme(draw: Draw, regime: str, shape: tuple[int, ...], place: int) -> np.n
     if regime == ZEROS:
         return _with_rows_of(0, np.where(rng.random(shape) < _SHARE_OF_ZEROS, 0, values), rng)
     sign, size = (-1, _DEPTH) if regime == NEGATIVE else ((-1) ** place, _FACTOR)
-    size = min(size, 0.92 * largest(draw.dtype))
-    return np.asarray(sign * size * (1 + _RELATIVE_SPREAD * values))
+    mean = sign * min(size, 0.92 * largest(draw.dtype))
+    return np.asarray(mean * (1 + _RELATIVE_SPREAD * values))
 
 
 def _with_rows_of(value: float, x: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -109,7 +109,7 @@ def _with_nan(description: Description, problem: Problem, holder: str) -> _Deriv
     expected = trees.map_arrays(np.asarray, problem.function(**arguments))
     without = replace(problem, arguments=arguments, expected=expected)
     own, plain = _derive(description, problem), _derive(description, without)
-    choices = planted.choices(own.bounds, trees.flat(expected), plain.bounds, own.findings.called)
+    choices = planted.choices(own.bounds, trees.flat(expected), plain.bounds, own.findings)
     demands: list[Demand] = [partial(nans.comparisons, choices)]
     if own.findings.indices:
         demands.append(partial(_of_indices, own.findings))

@@ -7,7 +7,7 @@ with NaN is false whichever way round it is written.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,15 +15,10 @@ import numpy as np
 
 from ...judge import trees
 from ...judge.comparison import Comparison
+from ...judge.noise import Findings
 from ...judge.problem import Output, Problem
 from ...judge.roundoff import is_inexact
 
-# A reference that calls one of these says itself what becomes of a NaN.
-_TESTS_FOR_NAN = frozenset(
-    {np.isnan, np.isfinite, np.nan_to_num, np.fmax, np.fmin, np.nanmax, np.nanmin}
-)
-# Libraries differ on where a NaN sorts.
-_SORTS = frozenset({np.sort, np.argsort, np.partition, np.argpartition})
 # How many times the largest input the numbers are that stand for "above all" and "below all".
 _FAR = 64
 # No bound is derived for the results that those numbers give, so each has this share of itself.
@@ -72,14 +67,15 @@ class Planted:
         bounds: Sequence[np.ndarray],
         plain: Sequence[np.ndarray],
         plain_bounds: Sequence[np.ndarray],
-        called: Collection[Any],
+        findings: Findings,
     ) -> list[Choices]:
-        """`plain` is the result with the `usual` number; `called` is what the reference calls."""
+        """`plain` and `plain_bounds` are for the `usual` number in place of the NaN."""
         far = _FAR * np.abs(self.array[~np.isnan(self.array)]).max(initial=1)
         numbers = (far, -far, self.usual + 1, self.usual / 2)
         probes = [trees.flat(self.problem.function(**self.arguments_with(n))) for n in numbers]
-        is_deliberate = not _TESTS_FOR_NAN.isdisjoint(called)
-        is_sorted = not is_deliberate and not _SORTS.isdisjoint(called)
+        is_deliberate = findings.tests_a_nan
+        # Libraries differ on where a NaN sorts.
+        is_sorted = findings.sorts_a_nan and not is_deliberate
         parts = zip(trees.flat(self.problem.expected), bounds, plain, plain_bounds, strict=True)
         return [
             self._choices(*part, [probe[place] for probe in probes], is_deliberate, is_sorted)

@@ -13,6 +13,7 @@ from ...cases.draw import Draw
 from ...cases.ids import case_id, word
 from ...cases.instance import COTANGENT, cotangent_of
 from ...cases.spec import CaseSpec, Space, needs
+from ...cases.starts import TILE
 from ...cases.views import ALIASED_VIEWS, LEAST_NDIM
 from ...judge import trees
 from ...judge.roundoff import widen
@@ -21,7 +22,7 @@ from ...model.errors import BadInputError
 from .description import Description
 from .extremes import EXTREMES, NEGATIVE, OPPOSED, TIES, nan_holder, with_nan
 from .footprint import result_elements
-from .values import NON_FINITE, NORMAL, POSITIVE, Recipe, drawn, made_by
+from .values import NON_FINITE, NORMAL, POSITIVE, Recipe, UnheldValuesError, drawn, made_by
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -142,9 +143,16 @@ class GenericSpec(CaseSpec):
         try:
             return made_by(recipe, draw, shape, self.sizes)
         except Exception as error:
-            cause = str(error) if type(error) is BadInputError else f"it raised {error!r}"
+            cause = (
+                str(error)
+                if type(error) in (BadInputError, UnheldValuesError)
+                else f"it raised {error!r}"
+            )
             message = f"op {self.op!r}: values[{name!r}], for {self.sizes}: {cause}"
-            raise BadInputError(message) from None
+            # Values such as 1 / n may fit at every size but those that the catalogue adds.
+            is_grown = not self.is_listed and max(self.sizes.values(), default=0) > TILE
+            is_excused = is_grown and isinstance(error, UnheldValuesError)
+            raise (VacuousBoundError if is_excused else BadInputError)(message) from None
 
     def _recipe(self, name: str) -> Recipe:
         recipes, regime = self.description.recipes.get(name, {}), self.values or NORMAL

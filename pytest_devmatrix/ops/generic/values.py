@@ -35,6 +35,10 @@ _LARGEST_CODE = 256
 Recipe: TypeAlias = str | Callable[..., Any]
 
 
+class UnheldValuesError(BadInputError):
+    """A user's function gave values that the cell's dtype cannot hold."""
+
+
 def read_values(argument: str, given: object) -> Mapping[str | None, Recipe]:
     """One argument's recipe in each regime that has its own, and under ``None`` for the rest."""
     where, known = f"values[{argument!r}]", (*REGIMES, *EXTREMES, NON_FINITE)
@@ -108,8 +112,8 @@ def made_by(
 def _require_held(x: np.ndarray, draw: Draw, again: Callable[[], np.ndarray]) -> None:
     """No value may overflow the cell's dtype, and what underflows must be the lesser part."""
 
-    def refuse(value: float, limit: str) -> BadInputError:
-        return BadInputError(
+    def refuse(value: float, limit: str) -> UnheldValuesError:
+        return UnheldValuesError(
             f"it gave {value:.3g}, which {draw.dtype} cannot hold: its {limit}. Every floating "
             "array has the cell's dtype, so give values that fit, or leave that dtype out"
         )
