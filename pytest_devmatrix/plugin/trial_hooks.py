@@ -98,20 +98,16 @@ class _Witness:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(
-        self, config: pytest.Config, items: list[pytest.Item]
+        self, items: list[pytest.Item]
     ) -> Generator[None, None, None]:
         faulthandler.cancel_dump_traceback_later()
         self._place.unlink(missing_ok=True)
-        replace_file(self._folder / SELECTION, json.dumps(self._selection(config, items)))
+        replace_file(self._folder / SELECTION, json.dumps(self._selection(items)))
         return (yield)
 
-    def _selection(self, config: pytest.Config, items: list[pytest.Item]) -> dict[str, list[str]]:
-        def id_of(argument: str) -> str:
-            path = Path(os.path.normpath(config.invocation_params.dir / argument))
-            return self._ids.of_path(path) if path.exists() else argument.replace(".", "/")
-
+    def _selection(self, items: list[pytest.Item]) -> dict[str, list[str]]:
         return {
-            "roots": [id_of(path) for path in config.args if "::" not in path],
+            "roots": self._ids.named_paths(),
             "partial": sorted(self._partial),
             "ids": [*map(self._ids.of, items), *self._ignored],
         }

@@ -54,6 +54,7 @@ def encode_header(record: RunRecord) -> dict[str, Any]:
             assumed=record.assumed,
             matrix=record.matrix,
             narrowed=_plain(record.narrowed),
+            paths=_plain(record.paths),
         ),
         **({} if record.release == FIRST_RELEASE else {"release": record.release}),
         "cases": record.cases,
@@ -94,6 +95,7 @@ def decode_header(data: Json) -> RunRecord:
         roster=optional(data, "roster", str) or "",
         matrix=optional(data, "matrix", str),
         narrowed=list_of(data, "narrowed", str),
+        paths=list_of(data, "paths", str),
         meanings={test: list_of(meanings, test, str) for test in meanings},
     )
 

@@ -72,6 +72,8 @@ class RunRecord:
     """A hash of what the rules say, wherever their files are."""
     narrowed: tuple[str, ...] = ()
     """The arguments that chose only some of the tests, such as ``-k fft``."""
+    paths: tuple[str, ...] = ()
+    """The ids of the paths on the command line, unless they hold the whole suite."""
     meanings: Meanings = field(default_factory=dict)
     """What the ids of the whole selection stand for in this process, if the run was split."""
     files: Mapping[str, tuple[int, ...]] | None = None

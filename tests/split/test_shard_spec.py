@@ -142,3 +142,11 @@ def test_a_variant_of_a_gitlab_matrix_is_no_shard():
         parse_shard("auto", variant)
     bazel = {"TEST_SHARD_INDEX": "0", "TEST_TOTAL_SHARDS": "3"}
     assert parse_shard("auto", {**variant, **bazel})[0] == Shard(1, 3)
+
+
+def test_a_shard_of_another_plugins_shard_is_refused(pytester):
+    pytester.makeconftest("def pytest_addoption(parser): parser.addoption('--splits', type=int)")
+    pytester.makepyfile("def test_it(): pass")
+    result = pytester.runpytest_inprocess("-p", "devmatrix", "--dm-shard=1/2", "--splits=2")
+    assert result.ret == pytest.ExitCode.USAGE_ERROR
+    result.stderr.fnmatch_lines(["*a shard of a shard*"])

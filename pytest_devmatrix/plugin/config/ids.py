@@ -60,6 +60,15 @@ class Ids:
         """Those of the environment when this is first read, which must be after collection."""
         return secrets_in()
 
+    def named_paths(self) -> list[str]:
+        """The ids of the files, folders and packages that pytest was asked to collect in full."""
+
+        def id_of(argument: str) -> str:
+            path = Path(os.path.normpath(self._config.invocation_params.dir / argument))
+            return self.of_path(path) if path.exists() else argument.replace(".", "/")
+
+        return [id_of(argument) for argument in self._config.args if "::" not in argument]
+
     def partly_collected(self) -> set[str]:
         """The files of which the command line names only some tests."""
         files = set()

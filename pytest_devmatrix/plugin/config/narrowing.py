@@ -24,6 +24,15 @@ def narrowing_arguments(config: pytest.Config) -> tuple[str, ...]:
     )
 
 
+def paths_hold_the_suite(config: pytest.Config) -> bool:
+    """Whether the paths take in all that pytest collects in the rootdir when it is given none."""
+    if config.args_source is pytest.Config.ArgsSource.TESTPATHS:
+        return True
+    paths = [Path(config.invocation_params.dir, argument).resolve() for argument in config.args]
+    usual = [(config.rootpath / each).resolve() for each in config.getini("testpaths") or ["."]]
+    return all(any(map(each.is_relative_to, paths)) for each in usual)
+
+
 def choosing_tests(config: pytest.Config) -> tuple[str, ...]:
     """Those that the list of collected files does not show. They are the same on any machine."""
     overrides = config.getoption("override_ini", None) or ()

@@ -138,6 +138,13 @@ class Project:
                     f"--dm-shard cannot be used with {flag}: it selects by this machine's cache, "
                     "so the shards would not add up to one run"
                 )
+        # These are the flags of pytest-split and pytest-shard.
+        for flag, option in (("--splits", "splits"), ("--num-shards", "num_shards")):
+            if int(self.config.getoption(option, None) or 1) > 1:
+                raise BadInputError(
+                    f"--dm-shard cannot be used with {flag}: each runner would run a shard of a "
+                    "shard; drop one of them"
+                )
         from ...split import parse_shard
 
         return parse_shard(self.settings.shard, os.environ)

@@ -16,7 +16,8 @@ from ...model.cell import CONFORMANCE_PREFIX
 from ...model.records import CellRecord
 from ...model.secrets import secrets_in
 from ...results import EndRecord, RuleRecord, RunRecord, Writer
-from ..config.narrowing import narrowing_arguments
+from ..config.ids import Ids
+from ..config.narrowing import narrowing_arguments, paths_hold_the_suite
 from ..config.project import Project
 from ..events import Collected
 
@@ -38,7 +39,11 @@ class ResultsFile:
             self._writer.module(module)
 
     def _header(self, collected: Collected) -> RunRecord:
-        settings, matrix = self._project.settings, self._project.matrix
+        config, settings, matrix = (
+            self._project.config,
+            self._project.settings,
+            self._project.matrix,
+        )
         in_suite = any(id_.startswith(CONFORMANCE_PREFIX) for id_ in collected.planned)
         shard = None if self._project.shard is None else self._project.shard[0]
         fingerprint = collected.fingerprint
@@ -74,7 +79,8 @@ class ResultsFile:
             search=settings.search,
             roster=collected.roster,
             matrix=matrix.digest,
-            narrowed=narrowing_arguments(self._project.config),
+            narrowed=narrowing_arguments(config),
+            paths=() if paths_hold_the_suite(config) else tuple(Ids(config).named_paths()),
             meanings=collected.meanings if shard else {},
         )
 

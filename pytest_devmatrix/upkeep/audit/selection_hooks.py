@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import json
 from collections.abc import Generator
-from pathlib import Path
 
 import pytest
 
 from ...model.errors import BadInputError
 from ...model.files import replace_file
 from ...plugin.activation import runner_of
+from ...plugin.config.narrowing import paths_hold_the_suite
 
 LEFT_OUT = "left-out.json"
 """Beside the trial's file: the rules that match each deselected test, and whether the command
@@ -36,19 +36,8 @@ def pytest_collection_modifyitems(
 
     selected = set(items)
     deselected = {cells.ids.of(item): rules_of(item) for item in collected if item not in selected}
-    report = {"deselected": deselected, "whole": _paths_hold_the_suite(config)}
+    ignores = any(str(each).startswith("--ignore") for each in config.invocation_params.args)
+    report = {"deselected": deselected, "whole": paths_hold_the_suite(config) and not ignores}
     replace_file(project.settings.trial.with_name(LEFT_OUT), json.dumps(report))
     if under := set(project.trial.under):
         items[:] = [item for item in items if under.intersection(rules_of(item))]
-
-
-def _paths_hold_the_suite(config: pytest.Config) -> bool:
-    """Whether pytest looked wherever it does when it is started in the rootdir with no path."""
-    given = config.invocation_params
-    if any(str(argument).startswith("--ignore") for argument in given.args):
-        return False
-    if config.args_source is pytest.Config.ArgsSource.TESTPATHS:
-        return True
-    paths = [Path(given.dir, argument).resolve() for argument in config.args]
-    usual = [(config.rootpath / each).resolve() for each in config.getini("testpaths") or ["."]]
-    return all(any(map(each.is_relative_to, paths)) for each in usual)

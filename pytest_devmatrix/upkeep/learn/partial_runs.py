@@ -6,11 +6,16 @@ the rules therefore name each failed cell alone.
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 
+from ...model.cell import Cell
+from ...model.node_ids import file_of
 from ...model.status import Outcome
 from ...proof import Evidence, prove
+from ...results import Run
+from .terms import levels
+from .yaml_text import as_pattern
 
 
 def partly_seen(evidence: Evidence, devices: Collection[str]) -> dict[str, str]:
@@ -36,3 +41,17 @@ def partly_seen(evidence: Evidence, devices: Collection[str]) -> dict[str, str]:
             # Older results files do not record --lf, and this is what such a run looks like.
             found[name] = "no cell passed"
     return found
+
+
+def paths_around(cells: Iterable[Cell], runs: Sequence[Run]) -> list[str]:
+    """The command lines' paths that hold these cells; none if the runs had the whole suite."""
+    found, listed = set(), list(cells)
+    for name in {cell.device.name for cell in listed}:
+        headers = [r.header for r in runs if any(d.name == name for d in r.header.devices)]
+        if not all(header.paths for header in headers):
+            return []
+        # A module that is named with --pyargs has no suffix.
+        paths = {each for h in headers for path in h.paths for each in (path, f"{path}.py")}
+        for file in {file_of(cell.id) for cell in listed if cell.device.name == name}:
+            found.add(next((each for each in reversed(levels(file)) if each in paths), file))
+    return sorted(map(as_pattern, found))

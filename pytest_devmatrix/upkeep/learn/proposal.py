@@ -15,13 +15,14 @@ from ...model.secrets import mask
 from ...model.status import Status
 from ...model.wording import counted
 from ...proof import Evidence
+from ...results import Run
 from .causes import by_cause, subject_of
 from .coarser import declarations, kernel_of
 from .cover import Cover, Piece
 from .definitions import Definitions
 from .error_kinds import error_text
 from .evidence import Failed, SetApart, SortedCells, sort_cells
-from .partial_runs import partly_seen
+from .partial_runs import partly_seen, paths_around
 from .reasons import reason_for
 from .terms import Term, Terms, bits, mask_of
 from .yaml_text import as_pattern, condition, flow, one_line
@@ -72,6 +73,8 @@ def propose(
     taken = {*definitions.rule_ids, *(rule.id for run in runs for rule in run.header.rules)}
     for draft in drafts:
         draft.id = _new_id(draft, taken)
+        if not whole:
+            _keep_to_the_paths(draft, runs)
 
     def loaded() -> Matrix:
         text = _text(drafts, definitions, reason, ())
@@ -94,6 +97,15 @@ def propose(
     )
     text = _text(drafts, definitions, reason, notes)
     return Proposal(text, len(drafts), len(cells.failed) - len(missed), len(cells.set_apart), notes)
+
+
+def _keep_to_the_paths(draft: _Draft, runs: Sequence[Run]) -> None:
+    """A condition such as a dtype alone must not skip tests in files that the runs never saw."""
+    if isinstance(draft.effect, Status) and draft.effect.skips:
+        paths = paths_around((each.cell for each in draft.failed), runs)
+        for when in draft.when if paths else ():
+            if when.keys().isdisjoint(("test", "source", "op", "needs")):
+                when["test"] = paths if len(paths) > 1 else paths[0]
 
 
 def _note_the_shared(drafts: Sequence[_Draft], verdicts: Iterable[tuple[Failed, Verdict]]) -> None:
