@@ -167,8 +167,8 @@ def test_a_test_that_no_device_fits_is_one_skipped_item(suite):
         ('"conv"', "", "keywords only"),
         ('only=["strided_view"]', "", "needs a 'case' argument"),
         ("", "case", "needs op="),
-        ('op="matmul", dtype="int8"', "case", "no quick case is left by"),
-        ('op="conv", ndim=9', "case", "no quick case is left by"),
+        ('op="matmul", dtype="int8"', "case", "dtype='int8' gives no cell"),
+        ('op="conv", ndim=9', "case", "ndim=9 gives no cell"),
         ('op=["fft", "ifft"]', "case", "op= must be one value"),
     ],
 )

@@ -5,16 +5,17 @@ from support.inspecting import Project
 
 from pytest_devmatrix import cli
 
-# An op that is matmul under another name, and whose every case has a need of its own.
+# An op that is matmul under another name, and whose one case has a need of its own.
 HOOK = """
 from dataclasses import replace
 from functools import cached_property
+from pytest_devmatrix.cases.spec import Space
 from pytest_devmatrix.model.ops import OpListing
 from pytest_devmatrix.ops import OpEntry, builtin_op
 from pytest_devmatrix.ops.matmul.spec import MatmulSpec
 
 class Tiled(MatmulSpec):
-    needs = frozenset({"tiles"})
+    needs, space = frozenset({"tiles"}), Space(views=(None,))
 
 class Product(OpEntry):
     def __init__(self, name):

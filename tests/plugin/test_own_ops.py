@@ -42,7 +42,8 @@ def test_learn_finds_the_option_that_a_kernel_ignores_and_the_report_shows_the_o
     suite.matrix()
     ran = suite.run("--dm-device", "numpy")
     assert {"passed", "failed"} == set(ran.outcomes.values())
-    assert all(("eps" in name) == (outcome == "failed") for name, outcome in ran.outcomes.items())
+    # No epsilon shows in a result of zeros, nor beside very large values.
+    assert all("eps" in name for name, outcome in ran.outcomes.items() if outcome == "failed")
     assert "needs: eps" in command(suite, "learn", "results.jsonl")
     command(suite, "report", "results.jsonl", "-o", "report.md")
     assert "rms_norm" in (suite.path / "report.md").read_text()
