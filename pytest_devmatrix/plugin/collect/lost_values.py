@@ -12,7 +12,7 @@ from .marker import Marker
 if TYPE_CHECKING:
     from ...cases import OpDefinition
 
-_AXES_OF_A_CASE = ("dtype", "phase", "op", "ndim", "layout")
+_AXES_OF_A_CASE = ("dtype", "phase", "ndim", "layout", "op")
 
 
 def check_values_have_cells(
