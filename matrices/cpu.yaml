@@ -250,6 +250,15 @@ rules:
     reason: with 4,099 channels of one element and two filters each, the last filters' gradient is wrong
     seen: jax 0.10.2 to 0.12.0, x86-64 CPU
 
+  - id: builtin:jax-cpu-depthwise-gradient-memory
+    when: {device: jax-cpu, op: depthwise_conv, phase: backward, sizes: {channels: ">8192"}}
+    unless: {impl: reference}
+    status: crashes
+    reason: >-
+      the filters' gradient takes memory that grows with the square of the channels: 77 GB for 40,009
+      channels of 3 by 2
+    seen: jax 0.10.2 and 0.12.2, x86-64 CPU
+
   - id: builtin:jax-cpu-window-sum-repeats
     when:
       - &repeats
