@@ -1,6 +1,7 @@
 """A row's offset that is computed in 32 bits shows on a view whose rows lie far apart."""
 
 import mmap
+import runpy
 import sys
 
 import numpy as np
@@ -103,3 +104,26 @@ def test_it_is_only_in_the_full_set_and_is_small_on_the_host():
     (spec,) = huge_cases("conv", ndims=[3], layouts=["channels_last"])
     arrays = trees.flat(make_instance(spec, "float32", "backward", 0).arguments)
     assert sum(x.nbytes for x in arrays) < 2**20
+
+
+WRAPPING_TEST = """
+import numpy as np
+import pytest
+
+def kernel(a, b):
+    return a @ b * np.float32(a.strides[0] // a.itemsize * (len(a) - 1) < 2**31)
+
+@pytest.mark.devmatrix(op="matmul", device="numpy", dtype="float32", ndim=2)
+def test_product(case):
+    case.check(kernel)
+"""
+
+
+def test_a_saved_script_repeats_the_layout_from_small_files(pytester):
+    pytester.makepyfile(WRAPPING_TEST)
+    options = ("--dm-cases=full", "-k", "huge_stride", "--dm-no-shrink", "--dm-save=out")
+    pytester.runpytest_inprocess("-p", "devmatrix", *options).assert_outcomes(failed=1)
+    (script,) = pytester.path.glob("out/*.py")
+    assert script.with_suffix(".npz").stat().st_size < 100_000
+    with pytest.raises(SystemExit, match="1"):
+        runpy.run_path(str(script), run_name="__main__")

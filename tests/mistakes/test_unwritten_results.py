@@ -8,6 +8,7 @@ from support.catalogue import cases_of
 from support.kernels import device_named
 
 from pytest_devmatrix import Backend, Case, Device
+from pytest_devmatrix.cases import fresh_memory
 from pytest_devmatrix.model.device import DeviceInfo
 from pytest_devmatrix.model.dtypes import GROUPS
 from pytest_devmatrix.ops import builtin_op
@@ -145,3 +146,16 @@ def test_a_buffer_that_is_padded_to_a_tile_holds_no_right_answer(dtype):
     spec, device = called_once(5, 7, 3), device_named("numpy-cpu")
     assert passes(padded(True), spec, device, dtype)
     assert not passes(padded(False), spec, device, dtype)
+
+
+def test_an_empty_result_fails_where_malloc_cannot_be_told_to_fill(monkeypatch):
+    monkeypatch.setattr(fresh_memory, "_mallopt", lambda: None)
+    device = device_named("numpy-cpu")
+
+    def empty(a, b):
+        return np.empty((len(a), b.shape[1]), a.dtype)
+
+    for dtype in ("float32", "float64"):
+        for sizes in SIZES:
+            assert passes(np.matmul, called_once(*sizes), device, dtype)
+            assert not passes(empty, called_once(*sizes), device, dtype), sizes
