@@ -13,6 +13,7 @@ from onnx.reference import ReferenceEvaluator
 
 from pytest_devmatrix.export.selection import vectors
 from pytest_devmatrix.export.writing import export
+from pytest_devmatrix.ops.fft.transform import Transform
 
 
 def small(op, dtype):
@@ -74,6 +75,20 @@ class HalfInputs(OnnxRuntime):
 def test_right_kernels_pass_the_runner(op, dtype, backend, tmp_path, monkeypatch):
     export(tmp_path / "ours", small(op, dtype), "onnx")
     assert failures(tmp_path / "ours", backend, monkeypatch) == set()
+
+
+def test_onnx_runtimes_right_ffts_pass_only_with_the_exported_tolerances(tmp_path, monkeypatch):
+    def lengths(vector):
+        arguments = vector.instance("forward").arguments
+        return Transform.of("rfft", arguments["x"].shape, arguments).lengths
+
+    # Its DFT is accurate at powers of two.
+    found = [each for each in vectors(["rfft"], ["float32"]) if "forward" in each.phases]
+    export(tmp_path, [x for x in found if not any(n & (n - 1) for n in lengths(x))], "onnx")
+    assert failures(tmp_path, OnnxRuntime, monkeypatch) == set()
+    for path in tmp_path.glob("*/data.json"):
+        path.unlink()
+    assert failures(tmp_path, OnnxRuntime, monkeypatch)
 
 
 def test_the_runners_tolerances_fail_a_product_of_rounded_inputs(tmp_path, monkeypatch):

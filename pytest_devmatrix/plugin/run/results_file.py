@@ -39,11 +39,8 @@ class ResultsFile:
             self._writer.module(module)
 
     def _header(self, collected: Collected) -> RunRecord:
-        config, settings, matrix = (
-            self._project.config,
-            self._project.settings,
-            self._project.matrix,
-        )
+        settings, matrix = self._project.settings, self._project.matrix
+        config = self._project.config
         in_suite = any(id_.startswith(CONFORMANCE_PREFIX) for id_ in collected.planned)
         shard = None if self._project.shard is None else self._project.shard[0]
         fingerprint = collected.fingerprint

@@ -123,9 +123,8 @@ def add_rule(
         return _in_flow(table, start, table.end, comma + flow(entries))
     indent = _dash_indent(siblings)
     first, *rest = (x for key, value in entries.items() for x in block(f"{indent}  {key}:", value))
-    is_spaced = not in_its_place and re.search(
-        r"\n[ \t]*\r?\n", text[siblings.start : siblings.end].rstrip()
-    )
+    rules = text[siblings.start : siblings.end].rstrip()
+    is_spaced = not in_its_place and re.search(r"\n[ \t]*\r?\n", rules)
     lines = [*([""] if is_spaced else []), f"{indent}- {first.lstrip()}", *rest]
     added = _with_lines(text, table.end, lines)
     return (
