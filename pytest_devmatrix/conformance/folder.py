@@ -6,6 +6,7 @@ result. But that file is also where a new backend is written, so its devmatrix h
 
 from __future__ import annotations
 
+import os
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -24,7 +25,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     wanted = _HOOKS if early_config.known_args_namespace.dm_matrix else f"{_HOOKS}backends"
     # These are the files that pytest itself loads before it collects.
     for path in (*here.glob("conftest.py"), *sorted(here.glob("test*/conftest.py"))):
-        if wanted.encode() in path.read_bytes():
+        if path.is_file() and os.access(path, os.R_OK) and wanted.encode() in path.read_bytes():
             whole, hooks = vars(_imported(path)), ModuleType(str(path))
             vars(hooks).update({name: whole[name] for name in whole if name.startswith(_HOOKS)})
             early_config.pluginmanager.register(hooks)
@@ -38,7 +39,7 @@ def _imported(path: Path) -> ModuleType:
     sys.modules.pop(name, None)
     try:
         return import_module(name)
-    except Exception as error:
+    except (Exception, pytest.skip.Exception) as error:
         raise pytest.UsageError(
             f"{path} has devmatrix hooks, but importing it raised {type(error).__name__}: {error}; "
             "mend that, or run the built-in suite from another folder"

@@ -117,8 +117,11 @@ def test_workers_get_the_folders_backend_and_nothing_else(pytester):
     assert result.ret == 0 and result.parseoutcomes()["passed"] > 1
 
 
-def test_a_backend_that_cannot_be_imported_stops_the_run_with_the_cause(pytester, capsys):
-    write(pytester, {"conftest.py": "import not_installed\n" + BACKEND})
+@pytest.mark.parametrize(
+    "line", ["import not_installed", "import pytest; pytest.importorskip('not_installed')"]
+)
+def test_a_backend_that_cannot_be_imported_stops_the_run_with_the_cause(pytester, capsys, line):
+    write(pytester, {"conftest.py": line + BACKEND})
     assert cli.main(["conformance", *FEW]) == 4
     error = capsys.readouterr().err
     assert "conftest.py has devmatrix hooks" in error and "not_installed" in error
