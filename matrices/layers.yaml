@@ -75,6 +75,21 @@ rules:
     reason: for a variance in the thousands, the derivative of rsqrt is a subnormal float16
     seen: jax 0.10.2, x86-64 CPU
 
+  - id: builtin:jax-cpu-standardize-gradient-many-rows
+    when:
+      device: jax-cpu
+      version: ">=0.11.1"
+      op: layer_norm
+      phase: backward
+      dtype: [float32, float64]
+      impl: native
+      sizes: {rows: ">4095", width: ">1"}
+    status: broken
+    raises: AssertionError
+    match: "^d_x: \\d+ of"
+    reason: under jit, the gradient of standardize is wrong throughout from 4,096 rows on
+    seen: jax 0.11.1 to 0.12.2, x86-64 CPU
+
   - id: builtin:jax-cpu-bfloat16-thin-attention
     when:
       - &thin {device: jax-cpu, op: attention, dtype: bfloat16, impl: native, sizes: {width: 1}}

@@ -54,6 +54,8 @@ def test_the_fault_shows(imports, text, request):
     for module in re.findall(r"^>>> (?:import|from) (\w+)", imports, re.M):
         with warnings.catch_warnings(action="ignore"):
             pytest.importorskip(module)
+    for library, version in re.findall(r"came with (\w+) ([\d.]*\d)", text):
+        pytest.importorskip(library.lower(), minversion=version)
     assert examples(text), "a fault needs an example"
     # A library reads its environment variables once.
     run = difference_in_a_new_process if "os.environ" in imports else difference
