@@ -21,7 +21,7 @@ TESTS = """
 
     @pytest.mark.devmatrix(op="matmul", dtype="bfloat16", ndim=2, only=[])
     def test_wrong(case):
-        case.check(lambda a, b: np.zeros((a.shape[0], b.shape[1]), a.dtype))
+        case.check(lambda a, b: np.full((a.shape[0], b.shape[1]), -999, a.dtype))
 """
 
 
