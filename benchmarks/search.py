@@ -26,7 +26,7 @@ from pytest_devmatrix.judge import trees
 from pytest_devmatrix.model.ops import FAMILIES
 from pytest_devmatrix.ops import builtin_op
 
-CAUGHT, NAMED = 0.95, 0.80
+BY_QUICK, CAUGHT, NAMED = 0.55, 0.95, 0.80
 
 
 def host():
@@ -64,6 +64,10 @@ def first_catch(trigger, cases, device):
     return None
 
 
+def by_quick(faults, device):
+    return sum(bool(first_catch(t, select(t.op, t.dtype, t.phase), device)) for t in faults)
+
+
 def shrunk_from(spec, error, trigger, device):
     def attempt(other):
         if not other.runs(trigger.dtype, trigger.phase):
@@ -98,11 +102,16 @@ def main():
     parser.add_argument("--faults", type=int, default=100)
     parser.add_argument("--cases", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=2, help="of the faults")
+    parser.add_argument("--quick", nargs="+", type=int, metavar="SEED", help="only try quick")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     families = [[builtin_op(op.name) for op in ops] for ops in FAMILIES.values()]
     families = [ops for ops in families if ops[0].plainest.space.sizes]
     device, tally = host(), Counter()
+    if options.quick:
+        counts = [by_quick(triggers(families, options.faults, s), device) for s in options.quick]
+        print(f"caught by quick: {counts}; mean {np.mean(counts):.1f} of {options.faults}")
+        return np.mean(counts) < BY_QUICK * options.faults
     for trigger in triggers(families, options.faults, options.seed):
         cell = (trigger.op, trigger.dtype, trigger.phase)
         catches = {

@@ -16,7 +16,6 @@ class OpListing:
     """An ``op`` argument takes it only if the marker names it."""
     yields_its_name: bool = False
     """A project may have its own op of this name, in the ``axes`` of a matrix, which then joins."""
-    exported_by_default: bool = True
 
 
 def _listed(names: str, **shared: Any) -> tuple[OpListing, ...]:
@@ -24,9 +23,7 @@ def _listed(names: str, **shared: Any) -> tuple[OpListing, ...]:
 
 
 def _new(name: str, **needs: str) -> tuple[OpListing, ...]:
-    listing = OpListing(
-        name, needs, only_when_named=True, yields_its_name=True, exported_by_default=False
-    )
+    listing = OpListing(name, needs, only_when_named=True, yields_its_name=True)
     return (listing,)
 
 
@@ -44,8 +41,7 @@ FAMILIES: Mapping[str, tuple[OpListing, ...]] = {
 }
 """The built-in ops, by their folder in `pytest_devmatrix.ops`.
 
-A new op is `only_when_named` and not `exported_by_default`, so that no user's test gains cells and
-no export gains files.
+A new op is `only_when_named`, so that no user's test gains cells.
 """
 
 BUILTIN_OPS: tuple[OpListing, ...] = tuple(op for ops in FAMILIES.values() for op in ops)
