@@ -19,7 +19,7 @@ from .dispatch import call_function, call_ufunc
 from .indices import Indices, spread_over_ties
 from .rebinding import LIBRARIES, ArrayNamespace, Rebinder
 from .rounding import Rounding
-from .runs import Runs
+from .runs import Runs, limits
 from .spread import Spread
 
 # Up to so many elements in an argument or a result: the random runs of each call of the reference.
@@ -116,10 +116,21 @@ def derive(
     if not in_doubt:
         # Then nothing suggests that other integers than an ordering's own are indices.
         found.indices = {place: each for place, each in found.indices.items() if each.ordering}
+    bounds = (_with_underflow(spread.bound, rounding.results) for spread in spreads)
     return [
-        _with_ties(spread.bound, found.indices.get(place), in_doubt.values())
-        for place, spread in enumerate(spreads)
+        _with_ties(bound, found.indices.get(place), in_doubt.values())
+        for place, bound in enumerate(bounds)
     ]
+
+
+def _with_underflow(bound: np.ndarray, format: str) -> np.ndarray:
+    """A kernel may multiply out a bracket and flush one of the terms, where the reference has none.
+
+    So no result that is computed is known better than the least value that survives flushing.
+    """
+    if format == "float16":
+        return bound
+    return np.where(bound > 0, np.maximum(bound, limits(format)[0]), bound)
 
 
 def _with_ties(
