@@ -1,4 +1,4 @@
-"""How large the result of an `Op` is, worked out from calls on small arrays."""
+"""How large the arrays are that an `Op`'s reference makes, worked out from calls on small ones."""
 
 from __future__ import annotations
 
@@ -17,27 +17,46 @@ from ...judge.roundoff import widen
 _SMALL = 4
 
 
-def result_elements(plainest: Any, sizes: Mapping[str, int]) -> int:
-    """At least how many elements the result has at `sizes`; 0 if the reference does not tell."""
-    powers = _powers(plainest)
-    return math.prod(sizes[name] ** power for name, power in powers.items()) if powers else 0
+def largest_array(plainest: Any, sizes: Mapping[str, int]) -> int:
+    """At least how many elements a result, or a step towards it, has at `sizes`; 0 if unknown."""
+    found = (math.prod(sizes[name] ** n for name, n in each.items()) for each in _powers(plainest))
+    return max(found, default=0)
 
 
 @lru_cache(maxsize=256)
-def _powers(plainest: Any) -> Mapping[str, int]:
-    """For each size, 1 if the result doubles with it, and 2 if it grows fourfold."""
+def _powers(plainest: Any) -> list[dict[str, int]]:
+    """For each array and each size, 1 if the array doubles with it, and 2 if it grows fourfold."""
     small = dict.fromkeys(plainest.sizes, _SMALL)
-    base = _elements(plainest, small)
-    found = {name: _elements(plainest, small | {name: 2 * _SMALL}) for name in small if base}
-    return {name: n // base // 2 for name, n in found.items() if n in (2 * base, 4 * base)}
+    results, steps = _elements(plainest, small)
+    base = results + steps
+    powers: list[dict[str, int]] = [{} for _ in base]
+    for name in small:
+        grown, more_steps = _elements(plainest, small | {name: 2 * _SMALL})
+        # A loop over this size makes more steps, which cannot be paired with the others.
+        grown += more_steps if len(more_steps) == len(steps) else []
+        for each, before, after in zip(powers, base, grown, strict=False):
+            if before and after in (2 * before, 4 * before):
+                each[name] = after // before // 2
+    return powers
 
 
 @np.errstate(all="ignore")
-def _elements(plainest: Any, sizes: Mapping[str, int]) -> int:
+def _elements(plainest: Any, sizes: Mapping[str, int]) -> tuple[list[int], list[int]]:
+    """The elements of each result, and of each array that the reference makes on its way."""
+    steps: list[int] = []
+
+    class Counted(np.ndarray):
+        def __array_finalize__(self, _: object) -> None:
+            # A broadcast or a sliding window takes no memory of its own.
+            steps.append(self.size if self.flags.forc else 0)
+
     spec = replace(plainest, chosen=(*sizes.items(), *plainest.options.items()))
     try:
-        arguments = trees.map_arrays(widen, spec.make(Draw(spec.definition.dtypes[0])))
-        return max(int(y.size) for _, y in trees.arrays(spec.functions["forward"](**arguments)))
+        given = spec.make(Draw(spec.definition.dtypes[0]))
+        arguments = trees.map_arrays(lambda x: widen(x).view(Counted), given)
+        steps.clear()
+        result = spec.functions["forward"](**arguments)
     except Exception:
         # The op need not take these sizes.
-        return 0
+        return [], []
+    return [int(y.size) for _, y in trees.arrays(result)], steps

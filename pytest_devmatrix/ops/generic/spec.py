@@ -21,7 +21,7 @@ from ...model.arithmetic import VacuousBoundError
 from ...model.errors import BadInputError
 from .description import Description
 from .extremes import EXTREMES, NEGATIVE, OPPOSED, TIES, nan_holder, with_nan
-from .footprint import result_elements
+from .footprint import largest_array
 from .values import NON_FINITE, NORMAL, POSITIVE, Recipe, UnheldValuesError, drawn, made_by
 
 
@@ -83,9 +83,9 @@ class GenericSpec(CaseSpec):
     @property
     def elements(self) -> int:
         inputs = sum(map(math.prod, self.shapes.values()))
-        # Only a large case is worth the calls that tell its result's size.
+        # Only a large case is worth the calls that tell what its reference makes.
         is_large = self.cost > 2**24
-        return inputs + (result_elements(self.definition.plainest, self.sizes) if is_large else 0)
+        return inputs + (largest_array(self.definition.plainest, self.sizes) if is_large else 0)
 
     @property
     def is_extreme(self) -> bool:
