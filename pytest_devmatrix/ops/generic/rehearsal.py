@@ -5,7 +5,7 @@ from __future__ import annotations
 import traceback
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -31,17 +31,32 @@ def rehearsed(op: OpDefinition) -> OpDefinition:
     An op with no small case is rehearsed when it first judges a result, so collection stays quick.
     """
     first, *others = op.cases()
-    small = [s for s in others if s.cost <= _LARGEST_COST and not (s.view or s.is_extreme)]
     if first.elements <= _MOST_ELEMENTS and first.cost <= _MOST_ELEMENTS * TILE:
-        _rehearse_all([first, *small])
+        # A large case lends its options and its regime to the sizes of the first.
+        small = (
+            spec if spec.cost <= _LARGEST_COST else spec.replace(**first.sizes)
+            for spec in others
+            if not (spec.view or spec.is_extreme)
+        )
+        _rehearse_all(list(dict.fromkeys([first, *filter(None, small)])))
         return op
-    rehearse = cache(partial(_rehearse_gradient if "backward" in op.phases else _rehearse, first))
+    rehearse = cache(_rehearse_gradient if "backward" in op.phases else _rehearse)
 
     def judge(problem: Problem) -> Criterion:
-        rehearse()
+        rehearse(first.replace(**_options_in(problem, first)) or first)
         return op.judge(problem)
 
     return replace(op, judge=judge)
+
+
+def _options_in(problem: Problem, spec: CaseSpec) -> dict[str, Any]:
+    """The options of a call as a case has them, where an optional array is true or false."""
+    given = {name: problem.arguments.get(name) for name in spec.options}
+    return {
+        name: True if trees.is_array(value) else value
+        for name, value in given.items()
+        if value is not None or None in spec.space.options[name]
+    }
 
 
 def inexact_parts(result: trees.Tree) -> trees.Tree:
@@ -54,6 +69,7 @@ def inexact_parts(result: trees.Tree) -> trees.Tree:
     return kept[0] if len(kept) == 1 else kept
 
 
+@np.errstate(all="ignore")
 def _rehearse_all(specs: Sequence[CaseSpec]) -> None:
     op = specs[0].definition
     for spec in specs:
