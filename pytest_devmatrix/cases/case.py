@@ -83,7 +83,7 @@ class Case:
 
         In the backward phase it is called as the op's ``_vjp``. Required arguments and arrays go
         by position, options by keyword, and an option at its default is left out. The plainer
-        cases call it three times, the second time with other values; those with views call it
+        cases call it again with other values, also in the same arrays; those with views call it
         again with each argument as the only view.
 
         Parameters

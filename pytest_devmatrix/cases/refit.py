@@ -8,7 +8,7 @@ from itertools import combinations, islice
 from typing import Any
 
 from ..model.cell import Size
-from .limits import Limits, with_axis
+from .limits import Limits, rounded_up, with_axis
 from .spec import CaseSpec, each_axis
 
 _NEIGHBOURS = 8
@@ -26,10 +26,12 @@ def _neighbours(allowed: Sequence[int], size: int) -> list[int]:
     return sorted(around, key=lambda n: (abs(n - size), -n))
 
 
-def nearest_size(allowed: Sequence[int], size: Size) -> Size:
-    if isinstance(size, int):
-        return nearest(allowed, size)
-    return tuple(nearest(allowed, n) for n in size)
+def _nearest_size(allowed: Sequence[int], size: Size, *, is_view: bool) -> Size:
+    def moved(n: int) -> int:
+        # An axis of one element has no stride that a kernel could get wrong.
+        return max(nearest(allowed, n), rounded_up(2, allowed) if is_view and n > 1 else 0)
+
+    return moved(size) if isinstance(size, int) else tuple(map(moved, size))
 
 
 def fitted(spec: CaseSpec, limits: Limits, firm: Mapping[str, Size]) -> CaseSpec | None:
@@ -41,14 +43,19 @@ def fitted(spec: CaseSpec, limits: Limits, firm: Mapping[str, Size]) -> CaseSpec
     sizes, limited = spec.sizes, dict(limits.on(spec))
     if not all(limited.values()):
         return None
-    wanted = {name: nearest_size(limited[name], sizes[name]) for name in limited if name in sizes}
+    wanted = {
+        name: _nearest_size(allowed, sizes[name], is_view=spec.view is not None)
+        for name, allowed in limited.items()
+        if name in sizes
+    }
     firm = {spec.size_aliases.get(name, name): size for name, size in firm.items()}
     wanted |= firm
     repairs = islice(_repairs(spec, wanted, limits, firm), _MOST_TRIES)
     tried = (spec.replace(**wanted | repair) for repair in repairs)
     allowed = (found for found in tried if found is not None and limits.allow(found))
-    # An option that gives way should keep what the case is there to test, if it can.
-    kept, first = spec.needs - {"empty_input"}, next(allowed, None)
+    # An option that gives way should keep what the case is there to test, if it can. But a need
+    # that follows from a size is lost with that size.
+    kept, first = spec.needs - {"empty_input", "long"}, next(allowed, None)
     if first is None or first.needs >= kept:
         return first
     return next((found for found in islice(allowed, 4 * _NEIGHBOURS) if found.needs >= kept), first)

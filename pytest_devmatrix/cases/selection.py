@@ -13,10 +13,14 @@ from .features import for_missing_features
 from .limits import Limits, rounded_up, with_axis
 from .refit import fitted
 from .spec import CaseSpec, OpDefinition, each_axis
-from .starts import TILE
+from .starts import TILE, starts
 
 _DEAREST_EXTRA = 200_000_000
 _MOST_WORK_FOR_REFERENCE, _DEAREST_TWICE = 100_000, 10_000_000
+# Limits on the `work` of a refitted case: one within two tiles, and a longer one. Either may always
+# be this many times that of a plain case at the marker's sizes.
+_MOST_REFITTED_WORK, _MOST_REFITTED_LONG_WORK, _TIMES_A_PLAIN_CASE = 200_000_000, 64_000_000, 16
+_SMALL = 4
 _MOST_TRIED = 4
 _ANY = Limits()
 
@@ -102,7 +106,39 @@ def _without_twins(specs: Iterable[CaseSpec]) -> list[CaseSpec]:
 @lru_cache(maxsize=4096)
 def _refitted(spec: CaseSpec, limits: Limits) -> tuple[CaseSpec, ...]:
     found = fitted(spec, limits, {})
+    if found and _has_outgrown(spec, found, limits):
+        spec = _made_small(spec)
+        found = fitted(spec, limits, {})
     return () if found is None else (found, *_still_past_a_tile(spec, found, limits))
+
+
+def _made_small(spec: CaseSpec) -> CaseSpec:
+    """The case with its options, view and regime, but without the sizes that test tiles."""
+
+    def small(n: int) -> int:
+        return _SMALL if n > TILE // 2 else n
+
+    firm = {
+        name: small(size) if isinstance(size, int) else tuple(map(small, size))
+        for name, size in spec.sizes.items()
+        if max(each_axis(size)) > TILE // 2
+    }
+    return fitted(spec, _ANY, firm) or spec
+
+
+def _has_outgrown(spec: CaseSpec, found: CaseSpec, limits: Limits) -> bool:
+    """Whether the marker's sizes made a case that the catalogue adds too much work.
+
+    Such a case is long on one axis because it is thin on the others. A batch of 40,009 small
+    products is cheap, but no machine holds 40,009 matrices of 4096 by 4096.
+    """
+    is_long = any(n > 2 * TILE for size in spec.sizes.values() for n in each_axis(size))
+    most = _MOST_REFITTED_LONG_WORK if is_long else _MOST_REFITTED_WORK
+    if spec.is_listed or found.work <= max(most, spec.work):
+        return False
+    alike = (s for s in starts(spec.definition) if (s.ndim, s.layout) == (spec.ndim, spec.layout))
+    plain = filter(None, (fitted(start, limits, {}) for start in alike))
+    return found.work > _TIMES_A_PLAIN_CASE * min((s.work for s in plain), default=found.work)
 
 
 def _still_past_a_tile(spec: CaseSpec, found: CaseSpec, limits: Limits) -> Iterator[CaseSpec]:
