@@ -6,7 +6,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..model.arithmetic import HALF_INTERMEDIATES, HALF_SUMS, NORMWISE, declaration, spelled
+from ..model.arithmetic import (
+    HALF_INTERMEDIATES,
+    HALF_SUMS,
+    NORMWISE,
+    declaration,
+    shortest,
+    spelled,
+)
 from .expectation import Expectation, Miss
 from .roundoff import ROUNDOFF
 
@@ -40,7 +47,13 @@ def coarser_declarations(expectation: Expectation) -> list[frozenset[str]]:
 
 def declaration_hint(needed: frozenset[str], declared: frozenset[str]) -> str:
     question = next(text for name, text in _QUESTIONS.items() if name in needed - declared)
-    return f"hint: it would pass under '{spelled(needed)}'. {question}"
+    names = shortest(needed)
+    keyword = f"arithmetic={names[0] if len(names) == 1 else list(names)!r}"
+    return (
+        f"hint: it would pass under '{spelled(needed)}'. {question}\n"
+        "  A small bug may pass too. "
+        f"If it is by design, declare it: case.check(kernel, {keyword})"
+    )
 
 
 def format_hint(expectation: Expectation, result: Sequence[np.ndarray], miss: Miss) -> str | None:

@@ -72,6 +72,7 @@ def test_half_intermediates_admit_rounded_products_but_no_rounded_sums(dtype):
     check(coarse.half_product_matmul, plain("matmul", m=32, n=32), dtype, "half_intermediates")
     text = message(coarse.half_sum_matmul, spec.replace(k=300), dtype, "half_intermediates")
     assert "'arithmetic: half_sums'. Is a sum kept in 16 bits?" in text
+    assert "by design, declare it: case.check(kernel, arithmetic='half_sums')" in text
 
 
 def test_gradients_may_be_summed_in_16_bits():
