@@ -85,3 +85,9 @@ def test_a_bad_declaration_is_refused(suite, value, cause):
     suite.matrix(f"when: {{op: matmul}}, arithmetic: {value}")
     suite.tests("def test_it(): pass")
     suite.run().assert_refused(cause)
+
+
+def test_the_summary_counts_the_skips_that_no_rule_explains(suite):
+    skip = f"if case.id == {LONG!r}: pytest.skip('too long')\n        "
+    suite.tests(TESTS.format(skip + CHECK.format(", arithmetic='half_sums'")))
+    assert "1 cell skipped without a rule; -rs says why" in suite.run().summary

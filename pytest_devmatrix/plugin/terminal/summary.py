@@ -100,6 +100,8 @@ class Tally:
         if cell.outcome is Outcome.SKIPPED and (cell.reason or "").startswith(ADMITS_ZEROS):
             under = str(cell.reason).partition(" under ")[2].partition(", for ")[0].replace("'", "")
             self._without_a_rule[f"{under}: {{}} skipped, since {ADMITS_ZEROS}"] += 1
+        elif cell.outcome is Outcome.SKIPPED and not (cell.status.skips or cell.asks):
+            self._without_a_rule["{} skipped without a rule; -rs says why"] += 1
         if cell.status.skips and not cell.rules and not cell.asks:
             self._without_a_rule[f"{cell.reason}: {{}} skipped"] += 1
         self._add_asks(cell.asks, cell.device)
