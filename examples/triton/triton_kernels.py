@@ -42,7 +42,7 @@ def _softmax(x, out, n, x_row, x_column, TILE: tl.constexpr):
         largest = larger
     for start in range(0, n, TILE):
         here = start + tl.arange(0, TILE)
-        scores = tl.load(x + here * x_column, here < n, 0.0).to(tl.float32)
+        scores = tl.load(x + here * x_column, here < n, -float("inf")).to(tl.float32)
         tl.store(out + here, tl.exp(scores - largest) / total, here < n)
 
 
