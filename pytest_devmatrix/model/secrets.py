@@ -17,12 +17,21 @@ from functools import cached_property, lru_cache
 from typing import Any
 from urllib.parse import quote, quote_plus
 
+from .device import BUILTIN_PLATFORMS
+from .dtypes import DTYPES
+
 MASK = re.compile(r"<\$([\w.-]+)(?:~(\d+))?(?:@(\d+)-(\d+))?>")
 """The variable; the number of the spelling, if it was escaped; the span, if it is only a part."""
 
 _SECRET_WORDS = re.compile(
     r"(?<![A-Z0-9])((TOKEN|SECRET|(API)?KEY|CREDENTIAL|(PG)?PASSWORD)S?|PASS(WD|PHRASE)?|PAT|(?<=_)PWD)"
     r"(?![A-Z])"
+)
+# Buildkite sets these to the names of a pipeline's steps, which often name a job or folder too.
+_PUBLIC_VARIABLES = ("BUILDKITE_STEP_KEY", "BUILDKITE_GROUP_KEY")
+# A variable such as CACHE_KEY may hold one of these, and no command would know it by its mask.
+_PUBLIC_VALUES = frozenset((*DTYPES, *BUILTIN_PLATFORMS)).union(
+    f"{backend}-{platform}" for backend, known in BUILTIN_PLATFORMS.items() for platform in known
 )
 _NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?"
 _PATH_OR_URL = r"[/~]|\w+://|\w:\\"
@@ -221,6 +230,7 @@ def _secret_variables(environ: Mapping[str, str]) -> dict[str, str]:
         name: value
         for name, value in named
         if len(value) >= _SHORTEST and re.fullmatch(_NUMBER, value) is None
+        if name not in _PUBLIC_VARIABLES and value not in _PUBLIC_VALUES
     }
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 
@@ -11,6 +11,8 @@ from ..matrix import Matrix, Rule
 from ..matrix.analysis.logic import Logic
 from ..matrix.analysis.wider_rules import WiderRules
 from ..matrix.verdicts.rules import SlowMatchError
+from ..model.node_ids import function_of
+from ..model.secrets import MASK
 from ..proof import Evidence, FlawKind, prove
 from ..results import Run
 from ..results.attempts import job_of
@@ -36,7 +38,10 @@ def review(matrix: Matrix, today: date, evidence: Evidence | None = None) -> Rev
         unmatched = unmatched_patterns(matrix, runs)
         unreached = unreached_rules(matrix, runs, {each.rule_id for each in unmatched})
         doubt = _why_tests_may_be_missing(evidence)
-        for found, why in ((unmatched, doubt), (unreached, doubt or blind_spot(runs))):
+        for found, why in (
+            (unmatched, doubt or _masked_name(runs)),
+            (unreached, doubt or blind_spot(runs)),
+        ):
             if why:
                 warnings += [f"{each} (but {why})" for each in found]
             else:
@@ -71,6 +76,13 @@ def _slow_patterns(matrix: Matrix) -> Iterator[str]:
             rule.allows_text(_ORDINARY_ERROR)
         except SlowMatchError as error:
             yield str(error)
+
+
+def _masked_name(runs: Sequence[Run]) -> str | None:
+    """A pattern has the real name of a file or test, which may happen to hold a secret's value."""
+    names = (function_of(id) for run in runs for id in run.header.planned)
+    masked = next(filter(MASK.search, names), None)
+    return masked and f"the results mask a part of {masked}"
 
 
 def _why_tests_may_be_missing(evidence: Evidence) -> str | None:

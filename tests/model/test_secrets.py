@@ -30,6 +30,8 @@ def test_a_whole_word_marks_a_secret(name):
         {"TOKENIZERS_PARALLELISM": "false-or-true"},
         {"MONKEY": TOKEN, "KEYBOARD": TOKEN, "PWD": TOKEN, "PATH": TOKEN},
         {"API_TOKEN": "7-chars"},
+        {"CACHE_KEY": "torch-cuda", "LIBRARY_KEY": "tensorflow", "DTYPE_KEY": "bfloat16"},
+        {"BUILDKITE_STEP_KEY": "unit-tests", "BUILDKITE_GROUP_KEY": "accelerators"},
         {"MAX_TOKENS": "100000000", "KEY": "-1.2345678e-3"},
     ],
 )

@@ -80,6 +80,34 @@ def test_shards_agree_though_each_has_its_own_token(run, command, monkeypatch, c
     assert "5 passed" in command("merge", *files, exits=0)
 
 
+@pytest.mark.parametrize("split", ["tests", "files"])
+def test_a_file_whose_name_holds_a_secret_is_run_whole(suite, run, command, monkeypatch, split):
+    monkeypatch.setenv("DB_PASSWORD", "postgres")
+    suite.tests("@pytest.mark.parametrize('n', range(4))\ndef test_n(n): pass", "test_postgres.py")
+
+    def shards(*flags):
+        more = ("test_postgres.py", f"--dm-split={split}", *flags)
+        return [run(f"{number}.jsonl", f"--dm-shard={number}/2", *more) for number in (1, 2)]
+
+    assert "4 passed" in command("merge", *shards(), "--timings=t.json", exits=0)
+    timed = shards("--dm-timings=t.json")
+    assert "4 passed" in command("merge", *timed, exits=0)
+    assert all(results.read(file)[0].cells for file in timed)
+
+
+def test_a_rule_on_a_masked_file_is_not_called_dead(suite, run, command, monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "postgres")
+    suite.tests("def test_n(): pass", "test_postgres.py")
+    suite.matrix("when: {test: test_postgres.py}, status: skip")
+    assert "no findings" in command("check", "--results", run("r.jsonl", exits=1), exits=0)
+
+
+def test_a_device_keeps_its_name(run, command, monkeypatch):
+    monkeypatch.setenv("CACHE_KEY", "numpy-cpu")
+    file = run("r.jsonl", "--dm-device=numpy", "-k", "passes")
+    assert "job numpy-cpu" in command("merge", file, exits=0)
+
+
 def test_rules_still_see_the_secret(suite, run, capsys):
     suite.matrix(f"when: {{test: '*test_passes[{TOKEN}]'}}, status: skip")
     [written] = results.read(run("r.jsonl", "-k", "passes"))

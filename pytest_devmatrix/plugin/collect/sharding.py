@@ -9,7 +9,8 @@ from functools import cached_property
 import pytest
 
 from ... import split
-from ...model.secrets import secrets_in
+from ...model.node_ids import file_of
+from ...model.secrets import Secrets, secrets_in
 from ...model.wording import counted
 from ...results import Shard
 from ...split.by_files import FileSplit
@@ -49,10 +50,19 @@ class Sharding:
         return self.shard.index - 1 not in shards
 
     def _timings(self, job: str) -> split.Timings:
-        timings = self._targets.with_our_ids(for_job(self._project.timed_jobs, job))
+        timings = for_job(self._project.timed_jobs, job)
         if secrets := secrets_in():
-            return replace(timings, tests=secrets.mask_all(dict(timings.tests)))
-        return timings
+            tests, setups = (
+                {self._masked(secrets.unmask(id), secrets): seconds for id, seconds in each.items()}
+                for each in (timings.tests, timings.setups)
+            )
+            timings = replace(timings, tests=tests, setups=setups)
+        return self._targets.with_our_ids(timings)
+
+    def _masked(self, id: str, secrets: Secrets) -> str:
+        """A split by files keeps the file's real name, by which it has already placed the file."""
+        file = file_of(id) if self._project.settings.split == "files" else ""
+        return file + secrets.mask(id.removeprefix(file))
 
     @cached_property
     def _file_timings(self) -> split.Timings:
@@ -68,7 +78,7 @@ class Sharding:
         by = self._by_files if self._project.settings.split == "files" else self._by_tests
         if not (secrets := secrets_in()):
             return by(ids, job)
-        masked = list(map(secrets.mask, ids))
+        masked = [self._masked(id, secrets) for id in ids]
         division = by(masked, job)
         shards = {id: division.shards[mask] for id, mask in zip(ids, masked, strict=True)}
         return replace(division, shards=shards)
