@@ -53,7 +53,7 @@ class TestACellThatNeverChecks:
         body = "request.addfinalizer(lambda: case.check(np.matmul))"
         assert ends(run(suite, body, arguments="case, request")) == {"passed"}
 
-    @pytest.mark.parametrize(("kernel", "end"), [("a @ b", "passed"), ("a @ b * 2", "failed")])
+    @pytest.mark.parametrize(("kernel", "end"), [("a @ b", "passed"), ("a @ b + 1", "failed")])
     @pytest.mark.parametrize(
         "body",
         [
@@ -87,6 +87,8 @@ class TestAMistakeInTheTest:
             ("import kernls", "ImportError"),
             ("__import__('importlib').import_module('kernls')", "ImportError"),
             ("case.check()", "TypeError"),
+            ("case.check(lambda a: a)", "TypeError"),
+            ("case.check(lambda a, b, out: a)", "TypeError"),
             ("case.check(np.ones(2))", "TypeError"),
             ("case.check(np.matmul, arithmetic='halve')", "ValueError"),
             ("with expect('tf32'): kernal", "NameError"),
@@ -94,8 +96,30 @@ class TestAMistakeInTheTest:
     )
     def test_is_excused_only_by_raises(self, suite, body, kind):
         rules = (BROKEN, "status: flaky, match: '.', when: {needs: tf32}")
-        assert ends(run(suite, body, *rules)) == {"failed"}
+        ran = run(suite, body, *rules)
+        assert ends(ran) == {"failed"}
+        assert "a mistake in the test itself" in ran.text
         assert ends(run(suite, body, f"{BROKEN}, raises: {kind}")) == {"xfailed"}
+
+    def test_a_kernel_may_lack_an_option(self, suite):
+        marker = '@pytest.mark.devmatrix(op="softmax", dtype="float32")'
+        suite.tests(f"{marker}\ndef test_it(case): case.check(lambda x: 0 * x)")
+        suite.matrix(BROKEN)
+        ran = suite.run("--dm-no-shrink", "-k", "axis")
+        assert any("unexpected keyword" in str(cell.get("failure")) for cell in ran.of_kind("cell"))
+        assert ends(ran) == {"xfailed"}
+
+    def test_a_package_below_a_folder_named_test_is_not_the_tests_own(self, suite):
+        suite.write("test/env/site-packages/vendored.py", "def product(a, b): return a.gemm(b)")
+        source = "sys.path.append('test/env/site-packages'); import vendored"
+        suite.tests(
+            f"import sys\ndef test_it(): {source}; vendored.product(1, 2)", "test/test_it.py"
+        )
+        suite.matrix(BROKEN)
+        assert ends(suite.run()) == {"xfailed"}
+
+    def test_the_failure_says_nothing_of_rules_where_none_expects_one(self, suite):
+        assert "a mistake in the test itself" not in run(suite, "case.check(kernal)").text
 
     def test_so_is_an_op_that_turns_out_to_be_wrongly_defined(self, suite):
         source = "from pytest_devmatrix.model.errors import BadInputError\n"
@@ -107,7 +131,7 @@ class TestAMistakeInTheTest:
         "body",
         [
             "case.check(kernels.product)",
-            "case.check(lambda a: a)",
+            "case.check(lambda a, b: kernels.strided(a, b))",
             "case.check(np.left_shift)",
             "np.left_shift(1.5, 2)",
             "np.linalg.inv(np.eye(2, dtype='float16'))",
@@ -115,7 +139,8 @@ class TestAMistakeInTheTest:
         ],
     )
     def test_a_fault_of_the_code_under_test_is_none(self, suite, body):
-        suite.write("kernels.py", "def product(a, b): return a.gemm(b)")
+        source = "def product(a, b): return a.gemm(b)\ndef strided(a, b): product(a, b, step=2)"
+        suite.write("kernels.py", source)
         assert ends(run(suite, body, BROKEN, before="import kernels")) == {"xfailed"}
 
 
@@ -159,8 +184,8 @@ class TestABuiltInRule:
     @pytest.mark.parametrize(
         ("expects", "body"),
         [
-            ("TypeError", "case.check(lambda a, b: a @ b * 2)"),
-            ("AssertionError, match: has dtype", "case.check(lambda a, b: a @ b * 2)"),
+            ("TypeError", "case.check(lambda a, b: a @ b + 1)"),
+            ("AssertionError, match: has dtype", "case.check(lambda a, b: a @ b + 1)"),
             ("TypeError", "raise ValueError('the gradients differ')"),
             ("ValueError, match: old", "raise ValueError from AssertionError()"),
             ("TypeError", "case.check(lambda a, b: kernal(a, b))"),

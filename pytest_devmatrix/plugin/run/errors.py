@@ -107,18 +107,28 @@ def is_mistake(error: BaseException, test_file: Path) -> bool:
         return False
     last, beyond = steps[-1], steps[own[-1] + 1 :]
     is_deliberate = dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
-    if beyond:
-        in_a_check = all(_module(step).startswith(_CHECKING) for step in beyond)
-        return in_a_check and is_deliberate and isinstance(error, TypeError | ValueError)
     is_bad_call = isinstance(error, TypeError) and bool(_BAD_CALL.search(str(error)))
-    return not is_deliberate and (isinstance(error, _SLIPS) or is_bad_call)
+    if not beyond:
+        return not is_deliberate and (isinstance(error, _SLIPS) or is_bad_call)
+    if not all(_module(step).startswith(_CHECKING) for step in beyond):
+        return False
+    if is_deliberate:
+        return isinstance(error, TypeError | ValueError)
+    # A kernel that lacks one of the op's options has a gap; one that cannot take its arrays is
+    # the wrong function.
+    return is_bad_call and "unexpected keyword" not in str(error)
 
 
 def _is_test_code(step: TracebackType, test_file: Path) -> bool:
     """A test file, a ``conftest.py``, or a helper in the test's own folder of tests."""
     file = Path(step.tb_frame.f_code.co_filename)
     folder = next((each for each in test_file.parents[:3] if each.name in ("test", "tests")), None)
-    is_helper = folder is not None and file.is_relative_to(folder)
+    is_helper = (
+        folder is not None
+        and file.is_relative_to(folder)
+        # A whole project, with its virtual environment, may lie in a folder such as /home/test.
+        and "site-packages" not in file.relative_to(folder).parts
+    )
     return file == test_file or is_helper or bool(_TEST_FILE.fullmatch(file.name))
 
 

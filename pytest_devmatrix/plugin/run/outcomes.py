@@ -13,11 +13,15 @@ from ...model.arithmetic import VacuousBoundError
 from ...model.records import Failure, FailureKind
 from ...model.status import Outcome, Status
 from .cell_run import CellRun, cite
-from .errors import failure_of, is_timeout
+from .errors import can_be_excused, failure_of, is_mistake, is_timeout
 
 _NEVER_CHECKED = (
     "the test takes a 'case' but never called case.check, so no kernel was judged; "
     "call it, or skip with require() or pytest.skip()"
+)
+_NEEDS_RAISES = (
+    "this looks like a mistake in the test itself; mend the test, or give its rule 'raises: {}' if "
+    "the library is at fault"
 )
 
 
@@ -51,6 +55,8 @@ def _judge(
             report.outcome, report.wasxfail = "skipped", cite(rule)
             if run.in_call:
                 run.excused_subtest = rule
+        elif run.status.expects_failure and can_be_excused(error) and is_mistake(error, run.path):
+            report.sections.append(("not excused", _NEEDS_RAISES.format(type(error).__name__)))
 
     if run.in_call:
         run.failed_subtests += report.failed
