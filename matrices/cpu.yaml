@@ -259,6 +259,13 @@ rules:
       channels of 3 by 2
     seen: jax 0.10.2 and 0.12.2, x86-64 CPU
 
+  - id: builtin:jax-cpu-huge-window-gradient
+    when: {device: jax-cpu, op: [conv, depthwise_conv], phase: backward, options: {taps: ">16384"}}
+    unless: {impl: reference}
+    status: skip
+    reason: a gradient's time grows with the square of the window, so one of 40,009 taps takes minutes
+    seen: jax 0.12.2, x86-64 CPU
+
   - id: builtin:jax-cpu-window-sum-repeats
     when:
       - &repeats
