@@ -24,6 +24,8 @@ _ROUND = 8
 _TILE_COST, _JOINT_COST = 150_000, 5_000_000
 _LONG_SUM_COSTS, _VERY_LONG_COSTS = (100_000, 1_000_000), (1_000_000, 10_000_000)
 _PAST_A_BLOCK_COSTS = (250_000, 2_000_000)
+# An op with a size such as a width of 128, which cannot be made thin, is left out only past this.
+_PAST_A_BLOCK_COST_IF_THICK = 12_000_000
 _DEAR_GRADIENT = 10_000_000
 
 
@@ -120,7 +122,9 @@ def past_a_block(start: CaseSpec, name: str) -> CaseSpec | None:
         return None
     for least in (2, 1):
         spec = thinned(spec, _PAST_A_BLOCK_COSTS[0], below=n, least=least)
-    return spec.replace(values=LATE_PEAK) if spec.cost <= _PAST_A_BLOCK_COSTS[1] else None
+    is_thick = any(allowed[0] > _ROUND for allowed in spec.space.sizes.values())
+    most = _PAST_A_BLOCK_COST_IF_THICK if is_thick else _PAST_A_BLOCK_COSTS[1]
+    return spec.replace(values=LATE_PEAK) if spec.cost <= most else None
 
 
 def _views(start: CaseSpec) -> Iterator[CaseSpec | None]:

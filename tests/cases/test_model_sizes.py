@@ -1,7 +1,10 @@
 """A marker may name the sizes of a real model, and still gets cases that a machine can hold."""
 
+import numpy as np
 import pytest
+from support.kernels import device_named
 
+from pytest_devmatrix import Case, Op
 from pytest_devmatrix.cases.limits import Limits
 from pytest_devmatrix.cases.selection import select
 from pytest_devmatrix.ops import builtin_op
@@ -44,3 +47,19 @@ def test_a_long_case_moves_to_the_longest_size_that_is_allowed():
 def test_a_view_keeps_an_axis_whose_stride_matters():
     views = [spec for spec in sized("matmul", m=(1, 16)) if spec.view and not spec.batching]
     assert {spec.view for spec in views if spec.sizes["m"] == 16} == {spec.view for spec in views}
+
+
+@pytest.mark.parametrize("hidden", [64, 128])
+def test_an_op_that_takes_no_thin_inputs_still_sums_past_a_block(hidden):
+    def loss(x, w, columns=None):
+        scores = (x @ w)[:, :columns]
+        top = scores.max(-1)
+        return top + np.log(np.exp(scores - top[:, None]).sum(-1))
+
+    shapes = {"x": "rows hidden", "w": "hidden classes"}
+    op = Op("loss", lambda x, w: loss(x, w), shapes=shapes, sizes={"hidden": [hidden]})
+    (spec,) = (s for s in select(op.definition, "float32", "forward") if s.sizes["classes"] > 2**15)
+    case = Case(spec, device_named("numpy-cpu"), dtype="float32")
+    case.check(loss)
+    with pytest.raises(AssertionError, match=" off"):
+        case.check(lambda x, w: loss(x, w, columns=2**15))
