@@ -32,6 +32,7 @@ def narrowed(x):
 WRONG = {
     "a lost factor": ("x", lambda x: x * x, lambda d, x: d * x, X, {}),
     "a thousandth off": ("x", np.tanh, lambda d, x: 1.001 * d / np.cosh(x) ** 2, X, {}),
+    "only NaN": ("x", np.tanh, lambda d, x: d * np.nan, X, {}),
     "the cotangent ignored": ("x", lambda x: x * x, lambda d, x: 2 * x, X, {}),
     "the second of two": (
         "w",

@@ -82,7 +82,7 @@ class Derivatives:
         low, middle, high, weights = (y[kept] for y in (low, middle, high, _flat(self.cotangent)))
         changes = (weights.conj() * (high - low)).real / (2 * _STEP)
         terms = (gradient.conj() * direction).real[direction != 0]
-        size = np.abs(changes).sum() + np.abs(terms).sum()
+        size = np.abs(changes).sum() + np.abs(terms[np.isfinite(terms)]).sum()
         bend = np.abs(weights * (high - 2 * middle + low)).sum() / _STEP
         roundoff = 1e-14 * np.abs(weights * middle).sum() / _STEP
         claimed, measured = float(terms.sum()), float(changes.sum())
