@@ -102,6 +102,12 @@ rules:
       aborts the process, as with 2 heads, 512 queries and 7 keys of width 1
     seen: jax 0.10.2 and 0.12.2, x86-64 CPU
 
+  - id: builtin:jax-half-attention-gradients
+    when: {backend: jax, op: attention, dtype: half, phase: backward, impl: native}
+    arithmetic: half_intermediates
+    reason: the weights are cast to 16 bits, so their gradient is rounded before the softmax's cancels it
+    seen: jax 0.12.2, x86-64 CPU
+
   - id: builtin:jax-float64-attention
     when: {backend: jax, op: attention, dtype: float64, impl: native}
     status: unsupported
