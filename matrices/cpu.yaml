@@ -604,7 +604,10 @@ rules:
     seen: jax 0.10.2, x86-64 CPU
 
   - id: builtin:jax-expm-scaling
-    when: {backend: jax, op: expm, dtype: [float64, complex128], values: decaying}
+    when:
+      - &underscaled {backend: jax, op: expm, dtype: [float64, complex128], values: decaying}
+      # Among many matrices, some have a norm just below the next squaring.
+      - {<<: *underscaled, values: rotation20, sizes: {batch: ">16"}}
     unless: {impl: reference}
     status: broken
     raises: AssertionError
