@@ -102,9 +102,9 @@ rules:
         layout: channels_last
       - {<<: *shifted, layout: channels_first, options: {view: channels_last}}
     unless: {impl: reference}
-    status: flaky
+    status: broken
     raises: AssertionError
-    match: elements are off|NaN and infinities
+    match: elements are off
     reason: in channels-last memory, the gradient of avg_pool2d leaves the padding out of its offsets
     link: https://github.com/pytorch/pytorch/issues/188344
 
@@ -119,7 +119,7 @@ rules:
         layout: channels_last
       - {<<: *index-zero, layout: channels_first, options: {view: channels_last}}
     unless: {impl: reference}
-    status: flaky
+    status: broken
     raises: AssertionError
     reason: in channels-last memory, a window of -inf alone gets the index 0, so its gradient is lost
     link: https://github.com/pytorch/pytorch/blob/0069b72918/aten/src/ATen/native/cuda/DilatedMaxPool2d.cu
