@@ -102,7 +102,10 @@ class _Series:
         chance = rng.choice((0.15, 0.4, 0.7, 1.0))
         for name in spec.space.options:
             spec = vary(name, spec.space.options[name], chance)
-        spec = vary("values", spec.space.values, 0.85)
+        plain, spec = spec, vary("values", spec.space.values, 0.85)
+        # Values such as zeros alone hide most other mistakes, so they come seldom.
+        if spec.is_extreme and rng.random() < 0.75:
+            spec = plain
         return vary("view", spec.space.views, 0.8)
 
     def _thinned(self, spec: CaseSpec) -> CaseSpec | None:

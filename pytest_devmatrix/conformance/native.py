@@ -7,7 +7,7 @@ from typing import Any
 
 from ..devices import Device, Kernel
 from ..judge import trees
-from ..model.errors import UnsupportedError
+from ..model.errors import BadInputError, UnsupportedError
 from ..ops import builtin_op
 
 
@@ -63,4 +63,7 @@ def _autodiff(device: Device, function: Kernel) -> Kernel:
 
 def _asked(device: Device, member: str, about: object) -> Kernel | None:
     found: Kernel | None = device.member(member)(about)
+    if found is not None and not callable(found):
+        wrong = f"{member}() must return a function or None, not {found!r:.60}"
+        raise BadInputError(f"the backend {device.backend!r}: {wrong}")
     return found

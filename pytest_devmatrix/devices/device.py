@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from ..model.axes import all_builtin_values
 from ..model.device import DeviceInfo, FactValue
 from ..model.dtypes import COMMON_DTYPES, DTYPES, dtype_name
-from ..model.errors import BadInputError, unknown
+from ..model.errors import unknown
 from .host import opaque_types, plain_host_array, readers, rounded, to_host
 
 if TYPE_CHECKING:
@@ -279,18 +279,7 @@ class Device:
     def member(self, name: str) -> Any:
         """One of the backend's members for the built-in suite. A method gets this device."""
         found = getattr(self._backend, name)
-        if name in ("kernel", "vjp"):
-            return partial(self._function_from, name)
         return partial(found, self) if callable(found) else found
-
-    def _function_from(self, member: str, about: object) -> Kernel | None:
-        found: Kernel | None = getattr(self._backend, member)(self, about)
-        if found is not None and not callable(found):
-            raise BadInputError(
-                f"{type(self._backend).__name__}.{member}() must return a function or None, "
-                f"not {found!r:.60}"
-            )
-        return found
 
     def holds(self, array: Any) -> bool:
         """Whether `array` is this library's, and on this device."""

@@ -34,6 +34,7 @@ class _Evidence:
 _ENOUGH = {2: _Evidence(100, 0.9), 1: _Evidence(30, 0.5)}
 
 
+@np.errstate(all="ignore")
 def complaint(expectation: Expectation, result: Sequence[np.ndarray]) -> str | None:
     """Return what to say of the first array of the result that is biased, if one is."""
     declared = expectation.problem.declared
@@ -53,7 +54,6 @@ def complaint(expectation: Expectation, result: Sequence[np.ndarray]) -> str | N
     return None
 
 
-@np.errstate(all="ignore")
 def _counts(
     actual: np.ndarray, exact: np.ndarray, bound: np.ndarray
 ) -> Iterator[tuple[str, int, int, int]]:

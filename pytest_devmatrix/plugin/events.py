@@ -10,9 +10,6 @@ from ..matrix.analysis.lint import RuleWarning
 from ..model.device import DeviceInfo
 from ..model.records import CellRecord, ModuleRecord
 
-SHRINKABLE = "devmatrix_shrinkable"
-"""The attribute of a report that holds its cell's id, if the cell has a check to shrink."""
-
 
 @dataclass(frozen=True, slots=True)
 class Collected:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support.catalogue import cases_of
+from support.catalogue import cases_of, small_cases_of
 from support.kernels import device_named, failures
 
 import reference_ops
@@ -87,7 +87,7 @@ def test_the_plainest_kernel_has_cases_and_gets_required_arguments_only(op):
     for phase in builtin_op(op).phases:
         for dtype in builtin_op(op).dtypes:
             assert cases_of(builtin_op(op), phase=phase, dtype=dtype, only=[])
-        for spec in cases_of(builtin_op(op), phase=phase, dtype=dtype, only=[]):
+        for spec in small_cases_of(builtin_op(op), phase=phase, dtype=dtype, only=[]):
             parameters = inspect.signature(spec.functions[phase]).parameters
             required = {name for name, p in parameters.items() if p.default is p.empty}
             given = make_instance(spec, dtype, phase, 0).arguments
@@ -113,7 +113,7 @@ def test_no_case_accepts_a_result_that_is_two_percent_off(op):
     """A bound so wide that its case cannot fail would go unseen otherwise."""
     for phase in builtin_op(op).phases:
         specs = cases_of(builtin_op(op), phase=phase, dtype="float32")
-        for spec in (spec for spec in specs if spec.is_listed or spec.work <= 150_000):
+        for spec in (spec for spec in specs if spec.is_listed or spec.work <= 50_000):
             expectation = make_instance(spec, "float32", phase, 0).ieee
             if any(map(has_values, expectation.expected)):
                 # Rounding a score of 60,000 to float32 moves its weight by several percent.

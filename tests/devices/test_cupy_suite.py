@@ -25,9 +25,11 @@ def test_the_adapters_and_rules_agree_with_cupys_code(
     pytester, monkeypatch, machine, selection, passing, excused
 ):
     use_fake_cupy(monkeypatch, machine)
+    # The fake's filters would copy each of a long case's windows, which takes many gigabytes.
+    selection = f"({selection}) and not late_peak"
     result = pytester.run(
         *(sys.executable, "-m", "pytest_devmatrix", "conformance", "--dm-device=cupy", "-Werror"),
-        *(f"-k=native and forward and ({selection})", "--dm-results=out.jsonl", "-q"),
+        *(f"-k=native and forward and {selection}", "--dm-results=out.jsonl", "-q"),
         "--dm-no-shrink",
     )
     assert result.ret == 0

@@ -9,6 +9,7 @@ from support.devices import assumed
 
 from pytest_devmatrix import Backend
 from pytest_devmatrix.backends import builtin_backends
+from pytest_devmatrix.conformance.native import native_kernel
 from pytest_devmatrix.devices import by_name, rule_files
 from pytest_devmatrix.devices.members import check_members
 from pytest_devmatrix.model.errors import BadInputError
@@ -142,9 +143,13 @@ def test_what_a_right_backend_may_have_is_left_alone():
 
 @pytest.mark.parametrize("member", ["kernel", "vjp"])
 def test_a_kernel_that_is_no_function_is_an_error_and_not_a_gap(member):
-    device = assumed("mine-npu", [backend(**{member: lambda self, device, about: "compiled"})])
-    with pytest.raises(BadInputError, match=rf"Mine.{member}\(\) must return a function or None"):
-        device.member(member)("matmul")
+    members = {"kernel": lambda self, device, op: None if op.endswith("_vjp") else max}
+    members[member] = lambda self, device, about: "compiled"
+    device = assumed("mine-npu", [backend(**members)])
+    with pytest.raises(
+        BadInputError, match=rf"'mine': {member}\(\) must return a function or None"
+    ):
+        native_kernel(device, "matmul", "backward")
 
 
 def test_the_run_stops_with_the_member_and_no_traceback(pytester):

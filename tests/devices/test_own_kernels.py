@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from support.catalogue import cases_of
+from support.catalogue import cases_of, small_cases_of
 from support.devices import assumed
 
 import reference_ops
@@ -158,7 +158,7 @@ def test_asarray_and_to_numpy_are_enough_for_every_case(runtime, op):
     device = assumed("opaque-npu", [runtime["Opaque"]()])
     dtype = "float64" if "float64" in builtin_op(op).dtypes else "complex128"
     kernel = runtime["on_buffers"](getattr(reference_ops, "rnn" if op in ("gru", "lstm") else op))
-    for spec in (spec for spec in cases_of(builtin_op(op), dtype=dtype) if spec.work < 100_000):
+    for spec in small_cases_of(builtin_op(op), dtype=dtype):
         case = cases.Case(spec, device, dtype=dtype)
         if spec.view:
             with pytest.raises(UnsupportedError, match="view"):

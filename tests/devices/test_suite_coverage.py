@@ -73,7 +73,8 @@ def purposes_of(cell, verdict):
     is_single = cell.axes["dtype"] in ("float32", "complex64")
     # TensorFlow has no gradient for a real FFT over three axes.
     is_plain = is_single and not (op in ("rfftn", "irfftn") and cell.axes["ndim"] > 2)
-    return [(op, phase, cell.axes.get("mode", "eager"))] if is_plain else []
+    declaring = [rule.id for rule in verdict.rules if rule.arithmetic]
+    return [(op, phase, cell.axes.get("mode", "eager")), *declaring] if is_plain else []
 
 
 def test_the_members_are_documented():

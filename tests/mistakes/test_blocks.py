@@ -11,7 +11,7 @@ from pytest_devmatrix.cases.limits import Limits
 from pytest_devmatrix.cases.selection import select
 from pytest_devmatrix.ops import builtin_op
 
-LONG = {"only": ["long"]}
+LONG = {"only": ["long"], "large": True}
 
 
 def online_softmax(block, mistake=None):
@@ -109,7 +109,7 @@ def test_a_product_is_wrong_at_one_edge_of_a_tile(axis, tail):
         size = (len(a), b.shape[1])[axis]
         return a @ b * (size < 127 or size % 128 != tail)
 
-    assert caught(kernel, "matmul", "float32", only=[])
+    assert caught(kernel, "matmul", "float32", only=[], large=True)
 
 
 def test_a_view_is_wrong_only_past_a_tile():
@@ -117,7 +117,7 @@ def test_a_view_is_wrong_only_past_a_tile():
         is_wrong = max(a.shape) > 128 and not a.flags.c_contiguous
         return a @ b * (not is_wrong)
 
-    assert caught(kernel, "matmul", "float32")
+    assert caught(kernel, "matmul", "float32", large=True)
 
 
 @pytest.mark.parametrize("only", [None, ["strided_view"]])

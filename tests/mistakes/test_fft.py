@@ -7,7 +7,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from support.catalogue import cases_of
+from support.catalogue import small_cases_of
 from support.kernels import device_named, failures
 
 import reference_ops
@@ -349,7 +349,7 @@ def gradient_of_the_cropped_part_not_cleared(call):
 
 def is_caught(kernel, op, dtype, phase, catchers):
     """Cases that caught the same mistake before go first, which only saves time."""
-    specs = cases_of(builtin_op(op), dtype=dtype, phase=phase)
+    specs = small_cases_of(builtin_op(op), dtype=dtype, phase=phase)
     for spec in sorted(specs, key=lambda spec: spec.id not in catchers):
         try:
             cases.Case(spec, device_named("numpy-cpu"), dtype=dtype, phase=phase).check(kernel)

@@ -15,7 +15,7 @@ from pytest_devmatrix.devices import Device, discover
 from pytest_devmatrix.model.gauge import Gauge, using
 from pytest_devmatrix.ops import builtin_op
 
-from .catalogue import cases_of
+from .catalogue import cases_of, small_cases_of
 
 CPU_DEVICES = ("numpy-cpu", "torch-cpu", "jax-cpu", "strict-cpu")
 
@@ -41,11 +41,13 @@ def sweep(
     mode="eager",
     precision="ieee",
     order=None,
+    large=False,
     **filters,
 ):
     """Yields each case, its error or ``None``, and its worst multiple of the bound."""
     device = device_named(device)
-    specs = cases_of(builtin_op(op), size=size, phase=phase, dtype=dtype, **filters)
+    listing = cases_of if large else small_cases_of
+    specs = listing(builtin_op(op), size=size, phase=phase, dtype=dtype, **filters)
     for spec in sorted(specs, key=order) if order else specs:
         case = cases.Case(
             spec, device, dtype=dtype, phase=phase, mode=mode, precision=precision, seed=seed
@@ -102,7 +104,7 @@ def _report(op, device, impl, phase, dtype, options):
     started, worst, failed, count = time.process_time(), (0.0, ""), {}, 0
     for seed in range(options.seeds):
         for case, error, multiple in sweep(
-            kernel, op, dtype, phase, device, size=options.cases, seed=seed
+            kernel, op, dtype, phase, device, size=options.cases, seed=seed, large=True
         ):
             count += 1
             if error is None:

@@ -13,7 +13,7 @@ from pytest_devmatrix import cases
 from pytest_devmatrix.ops import builtin_op
 from reference_ops._geometry import place_windows
 
-from .catalogue import cases_of
+from .catalogue import small_cases_of
 from .kernels import device_named
 
 HALF = ("float16", "bfloat16")
@@ -40,7 +40,7 @@ def missed(mistake, op, phase, dtypes=None):
     for dtype in dtypes or builtin_op(op).dtypes:
         # What caught it in the last dtype is likely to again.
         specs = sorted(
-            cases_of(builtin_op(op), phase=phase, dtype=dtype), key=lambda s: s is not telling
+            small_cases_of(builtin_op(op), phase=phase, dtype=dtype), key=lambda s: s is not telling
         )
         for spec in specs:
             try:

@@ -32,6 +32,8 @@ _FLAGS = {
 }
 _REPEATABLE = ("--dm-matrix", "--dm-device")
 MARKER = "devmatrix"
+SHRINKABLE = "devmatrix_shrinkable"
+"""The attribute of a report that holds its cell's id, if the cell has a check to shrink."""
 DEFAULT_MATRICES = ("devmatrix.yaml", "devmatrix.yml")
 
 

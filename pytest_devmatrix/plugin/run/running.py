@@ -24,7 +24,8 @@ from ...model.status import Outcome
 from .. import compat
 from ..collect.cells import Cells, record_before_running
 from ..collect.collecting import Collecting
-from ..events import SHRINKABLE, Listener
+from ..config.options import SHRINKABLE
+from ..events import Listener
 from . import outcomes
 from .cell_run import CellRun
 from .errors import died_with_its_thread

@@ -16,7 +16,7 @@ from typing import Any
 import pytest
 
 from ...model.node_ids import function_of
-from ..events import SHRINKABLE
+from ..config.options import SHRINKABLE
 
 MOST_IN_A_TEST = 3
 
