@@ -16,7 +16,7 @@ from .spec import CaseSpec, OpDefinition, each_axis
 from .starts import TILE, starts
 
 _DEAREST_EXTRA = 200_000_000
-_MOST_WORK_FOR_REFERENCE, _DEAREST_TWICE = 100_000, 10_000_000
+_CHEAP_WORK = 100_000
 # Limits on the `work` of a refitted case: one within two tiles, and a longer one. Either may always
 # be this many times that of a plain case at the marker's sizes.
 _MOST_REFITTED_WORK, _MOST_REFITTED_LONG_WORK, _TIMES_A_PLAIN_CASE = 200_000_000, 64_000_000, 16
@@ -74,8 +74,9 @@ def _with_a_repeat(specs: Sequence[CaseSpec]) -> Sequence[CaseSpec]:
 def dtypes_in_quick_suite(spec: CaseSpec, phase: str, is_native: bool) -> tuple[str, ...]:
     """To keep the built-in suite quick, a case that is not the op's own gets few dtypes there.
 
-    A library's own kernel gets single precision, and another that differs between cases. The
-    reference has no tiles, so it gets only the small cases of one ``ndim`` and layout.
+    A library's own kernel gets single precision, and in a cheap case one more, which differs
+    between cases. The reference has no tiles, so it gets only the small cases of one ``ndim``
+    and layout.
     """
     dtypes = [dtype for dtype in spec.definition.dtypes if spec.runs(dtype, phase)]
     if spec.is_drawn:
@@ -85,8 +86,8 @@ def dtypes_in_quick_suite(spec: CaseSpec, phase: str, is_native: bool) -> tuple[
         plainest = spec.definition.plainest
         is_usual = (spec.ndim, spec.layout) == (plainest.ndim, plainest.layout)
         is_small = all(n <= TILE // 2 for size in spec.sizes.values() for n in each_axis(size))
-        return (first,) if is_usual and is_small and spec.work <= _MOST_WORK_FOR_REFERENCE else ()
-    if not others or spec.is_long or spec.cost > _DEAREST_TWICE:
+        return (first,) if is_usual and is_small and spec.work <= _CHEAP_WORK else ()
+    if not others or spec.work > _CHEAP_WORK:
         return (first,)
     # A lazy view of complex numbers is another mechanism than one of real numbers.
     if spec.view == "lazy" and "complex64" in others:

@@ -39,9 +39,7 @@ def test_learn_declares_for_the_coarse_kernel_alone_and_the_run_turns_green(tmp_
     for name, cell in cells.items():
         is_coarse = "test_coarse" in name and "float32" not in name
         assert (cell["rules"] == [declaring.id]) == is_coarse, scratch.text
-        # The wrong product is right on zeros.
-        is_wrong = "test_wrong" in name and "all_zeros" not in name
-        assert (cell["outcome"] == "xfailed") == is_wrong
+        assert (cell["outcome"] == "xfailed") == ("test_wrong" in name)
 
 
 def test_audit_judges_a_declaration_by_the_kernel_and_not_by_each_case(tmp_path):

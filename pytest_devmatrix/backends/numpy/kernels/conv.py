@@ -1,4 +1,4 @@
-"""SciPy's correlation, called for each item of the batch and each filter."""
+"""SciPy's correlation, called for each filter."""
 
 from __future__ import annotations
 
@@ -31,19 +31,16 @@ def adapters(xp: Any, module: str) -> dict[str, Kernel]:
         windows = place_windows(
             x.shape, layout, w.shape[2:], stride=stride, padding="valid", dilation=1
         )
-        wanted = (0, *(slice(None, None, slide.stride) for slide in windows.slides))
+        wanted = (slice(None), 0, *(slice(None, None, slide.stride) for slide in windows.slides))
         items = x if layout == "channels_first" else xp.moveaxis(x, -1, 1)
-
-        def filtered(item: Any) -> Any:
-            inputs = xp.split(item, groups)
-            # Its correlation conjugates the filter.
-            planes = [
-                correlate(inputs[o * groups // len(w)], w[o].conj(), "valid", "direct")[wanted]
-                for o in range(len(w))
-            ]
-            return xp.stack(planes, axis=0 if layout == "channels_first" else -1)
-
-        return xp.stack([filtered(item) for item in items])
+        inputs = xp.split(items, groups, axis=1)
+        # Its correlation conjugates the filter.
+        filters = w[:, None].conj()
+        planes = [
+            correlate(inputs[o * groups // len(w)], filters[o], "valid", "direct")[wanted]
+            for o in range(len(w))
+        ]
+        return xp.stack(planes, axis=1 if layout == "channels_first" else -1)
 
     def depthwise_conv(x: Any, *weights: Any, **options: Any) -> Any:
         _, channels, _ = split_shape(x.shape, options.get("layout", "channels_first"))
