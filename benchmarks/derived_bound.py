@@ -61,7 +61,7 @@ def quick_seconds(name):
     start, op = time.process_time(), builtin_op(name)
     for phase, reference in op.functions.items():
         for dtype in ("bfloat16", "float32"):
-            assert not failures(reference, name, dtype, phase)
+            assert not failures(reference, name, dtype, phase, large=True)
     return time.process_time() - start
 
 
