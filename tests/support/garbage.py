@@ -35,13 +35,25 @@ class SameAsGarbageError(Exception):
     pass
 
 
+def _is_truly_zero(instance, spec):
+    """Copies of one value may cancel, as in a softmax's gradient along a broadcast axis.
+
+    The reference then gives only its own rounding errors, in double precision.
+    """
+    residue = 0
+    if spec.view == "broadcast":
+        given = trees.arrays(instance.ieee.problem.arguments)
+        residue = 1e-15 * min(np.abs(x).max() for _, x in given if x.size and x.dtype.kind in "fc")
+    return all(np.all(np.abs(x) <= residue) for x in instance.ieee.expected)
+
+
 def _spoilt(function, make, case):
     device, instance = case.device, instance_of(case._spec, case.dtype, case.phase, case._seed)
 
     def spoilt(*arguments, **keywords):
         result = function(*arguments, **keywords)
         right = [np.asarray(device.to_numpy(x)) for _, x in trees.arrays(result)]
-        if not any(x.any() for x in instance.ieee.expected):
+        if _is_truly_zero(instance, case._spec):
             # What the kernel gave is rounding error alone.
             right = [np.zeros_like(x) for x in right]
         wrong = [np.asarray(make(x)).astype(x.dtype) for x in right]
