@@ -505,6 +505,7 @@ rules:
   - id: builtin:scipy-empty-linalg
     when:
       - {backend: numpy, op: [lu, solve_triangular], needs: empty_input, ndim: [3, 4]}
+      - {backend: numpy, op: solve_triangular, sizes: {batch: 0}}
       - {backend: numpy, op: logm, needs: empty_input}
     unless: {impl: reference}
     status: unsupported
