@@ -639,7 +639,13 @@ rules:
     seen: torch 2.13.0, x86-64 CPU
 
   - id: builtin:torch-cpu-half-gru-gradient
-    when: {device: torch-cpu, impl: native, op: gru, phase: backward, dtype: half, values: [large, saturated]}
+    when:
+      device: torch-cpu
+      impl: native
+      op: gru
+      phase: backward
+      dtype: half
+      values: [large, saturated, cancelling]
     arithmetic: half_intermediates
     reason: the gradient of n + z·(h - n) subtracts two 16-bit products, which cancel where z is near 1
     seen: torch 2.13.0, x86-64 CPU
