@@ -54,7 +54,7 @@ def mixed(op: OpDefinition) -> Iterator[CaseSpec]:
         spec = start_of_each_size(op)[sizes[index % len(sizes)]]
         for place, name in enumerate(space.options):
             choices = spec.space.options[name]
-            # The pattern of bits differs between options, so that they meet in many combinations.
+            # Each option is set in most cases, but not the same ones, so many combinations occur.
             if (index * (2 * place + 1) + place) % 5 < 3:
                 spec = _with(spec, name, turns.setdefault(name, deque(choices[1:])))
         spec = _with(spec, "view", turns.setdefault("view", deque(space.views[1:])))

@@ -28,7 +28,7 @@ def for_missing_features(
     limits: Limits,
     taken: Callable[[CaseSpec], _Cases],
 ) -> Iterator[CaseSpec]:
-    """More cases for a test that has `kept` these of the `offered` ones.
+    """Yield a case for each feature that some `offered` case has and no `kept` case does.
 
     `taken` gives what the test's `limits` make of a case: nothing, itself, or refitted ones.
     """
