@@ -25,11 +25,11 @@ from pytest_devmatrix.cases.limits import Limits
 from pytest_devmatrix.cases.search import series_of
 from pytest_devmatrix.cases.shrink import Attempt, shrink
 from pytest_devmatrix.conformance.suite import kernel_of
-from pytest_devmatrix.model.arithmetic import VacuousBoundError
-from pytest_devmatrix.model.cell import CONFORMANCE_PREFIX, Cell
-from pytest_devmatrix.model.errors import UnsupportedError
-from pytest_devmatrix.model.gauge import Gauge, using
-from pytest_devmatrix.model.ops import FAMILIES
+from pytest_devmatrix.core.arithmetic import VacuousBoundError
+from pytest_devmatrix.core.cell import CONFORMANCE_PREFIX, Cell
+from pytest_devmatrix.core.errors import UnsupportedError
+from pytest_devmatrix.core.ops import FAMILIES
+from pytest_devmatrix.core.running_cell import Gauge, using
 from pytest_devmatrix.ops import builtin_op
 from pytest_devmatrix.plugin.collect.cells import with_case
 from pytest_devmatrix.plugin.collect.parametrize import case_axes

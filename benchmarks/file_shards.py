@@ -17,7 +17,7 @@ import tempfile
 from pathlib import Path
 
 from pytest_devmatrix import results
-from pytest_devmatrix.model.node_ids import file_of
+from pytest_devmatrix.core.node_ids import file_of
 
 SHARDS, TESTS, FILES, CASES = 16, 100_000, 160, 25
 TARGETS = {"CPU time": 0.25, "memory": 0.4}

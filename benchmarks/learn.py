@@ -14,12 +14,12 @@ from pathlib import Path
 from _timing import children_time
 
 from pytest_devmatrix import results
+from pytest_devmatrix.core.axes import OPS
+from pytest_devmatrix.core.device import DeviceInfo
+from pytest_devmatrix.core.dtypes import GROUPS
+from pytest_devmatrix.core.plurals import counted
+from pytest_devmatrix.core.status import Outcome
 from pytest_devmatrix.matrix import load
-from pytest_devmatrix.model.axes import OPS
-from pytest_devmatrix.model.device import DeviceInfo
-from pytest_devmatrix.model.dtypes import GROUPS
-from pytest_devmatrix.model.status import Outcome
-from pytest_devmatrix.model.wording import counted
 from pytest_devmatrix.results import CellRecord, EndRecord, Failure, FailureKind, RunRecord
 
 CELLS = 100_000

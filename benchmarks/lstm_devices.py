@@ -11,9 +11,9 @@ from _timing import best_times
 
 from pytest_devmatrix.backends import builtin_backends
 from pytest_devmatrix.conformance.native import native_kernel
+from pytest_devmatrix.core.errors import BadInputError
 from pytest_devmatrix.devices import Device, discover
 from pytest_devmatrix.judge import trees
-from pytest_devmatrix.model.errors import BadInputError
 from reference_ops import LSTMCell, rnn, rnn_vjp
 
 STEPS = 60

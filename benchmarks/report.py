@@ -10,11 +10,11 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from pytest_devmatrix.model.dtypes import GROUPS
-from pytest_devmatrix.model.status import Outcome, Status
-from pytest_devmatrix.proof import Evidence, prove
+from pytest_devmatrix.core.dtypes import GROUPS
+from pytest_devmatrix.core.status import Outcome, Status
+from pytest_devmatrix.report import digest, to_html
 from pytest_devmatrix.results import CellRecord, Failure, FailureKind, RuleRecord
-from pytest_devmatrix.upkeep.report import digest, to_html
+from pytest_devmatrix.results.proof import Evidence, prove
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from support import runs

@@ -21,9 +21,9 @@ from pytest_devmatrix.cases.search import each_drawn
 from pytest_devmatrix.cases.selection import select
 from pytest_devmatrix.cases.shrink import Attempt, shrink, way_of
 from pytest_devmatrix.cases.spec import each_axis
+from pytest_devmatrix.core.ops import FAMILIES
 from pytest_devmatrix.devices import Device, discover
 from pytest_devmatrix.judge import trees
-from pytest_devmatrix.model.ops import FAMILIES
 from pytest_devmatrix.ops import builtin_op
 
 BY_QUICK, CAUGHT, NAMED = 0.55, 0.95, 0.80

@@ -12,10 +12,11 @@ import time
 from collections import namedtuple
 from pathlib import Path
 
-from pytest_devmatrix import cli, results, split
-from pytest_devmatrix.model.device import DeviceInfo
-from pytest_devmatrix.model.node_ids import file_of
-from pytest_devmatrix.model.status import Outcome, Status
+from pytest_devmatrix import cli, results
+from pytest_devmatrix import shards as split
+from pytest_devmatrix.core.device import DeviceInfo
+from pytest_devmatrix.core.node_ids import file_of
+from pytest_devmatrix.core.status import Outcome, Status
 
 try:
     from pytest_shard.pytest_shard import filter_items_by_shard

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from .devices import Backend, Device
     from .judge import assert_close
     from .ops.generic import Op
-    from .plugin.asking import expect, require, supports, tolerance_factor
+    from .plugin.queries import expect, require, supports, tolerance_factor
 
 __all__ = [
     "Backend",
@@ -36,10 +36,10 @@ _HOMES = {
     "Device": ".devices",
     "Op": ".ops.generic",
     "assert_close": ".judge",
-    "expect": ".plugin.asking",
-    "require": ".plugin.asking",
-    "supports": ".plugin.asking",
-    "tolerance_factor": ".plugin.asking",
+    "expect": ".plugin.queries",
+    "require": ".plugin.queries",
+    "supports": ".plugin.queries",
+    "tolerance_factor": ".plugin.queries",
 }
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import pytest_devmatrix
+from pytest_devmatrix.core.ops import FAMILIES
 from pytest_devmatrix.devices.library import Library
-from pytest_devmatrix.model.ops import FAMILIES
 
 PACKAGE = Path(pytest_devmatrix.__file__).parent
 
@@ -39,7 +39,7 @@ def test_no_code_outside_a_backends_folder_names_its_library(name, words):
     files = {f.relative_to(PACKAGE).as_posix() for f in PACKAGE.rglob("*.py") if names_it(f)}
     # `scan` reads other people's source. What is left is the table of built-in backends.
     outside = {file for file in files if not file.startswith((f"backends/{name}/", "scan/"))}
-    assert outside == {"model/device.py"}
+    assert outside == {"core/device.py"}
 
 
 @pytest.mark.parametrize("name", ["tensorflow", "mlx"])

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 from importlib import import_module
 
+from ..core.device import BUILTIN_PLATFORMS
 from ..devices import Backend, is_builtin
-from ..model.device import BUILTIN_PLATFORMS
 
 
 def builtin_backends() -> list[Backend]:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..model.ops import FAMILIES
+from ..core.ops import FAMILIES
 
 FFT_OPS = tuple(op.name for op in FAMILIES["fft"])
 

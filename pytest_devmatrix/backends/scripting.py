@@ -8,7 +8,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-from ..model.device import BUILTIN_PLATFORMS
+from ..core.device import BUILTIN_PLATFORMS
 
 
 @dataclass(frozen=True, slots=True)

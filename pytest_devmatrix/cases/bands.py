@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..core.plurals import counted
 from ..judge.roundoff import is_inexact
-from ..model.wording import counted
 
 if TYPE_CHECKING:
     from ..devices import Device

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from ..core.dtypes import dtype_name
 from ..judge import trees
 from ..judge.expectation import Expectation
 from ..judge.roundoff import ROUNDOFF
-from ..model.dtypes import dtype_name
 from .calls import Call, Result
 from .explaining import Explainer
 from .fresh_memory import no_stale_answers

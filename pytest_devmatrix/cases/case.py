@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from ..core.arithmetic import declaration
+from ..core.dtypes import DTYPES, dtype_name
+from ..core.errors import unknown
 from ..devices.host import numpy_dtype
 from ..judge import trees
-from ..model.arithmetic import declaration
-from ..model.dtypes import DTYPES, dtype_name
-from ..model.errors import unknown
 from .call_plan import calls_of
 from .calling import Caller
 from .calls import FailedCheck

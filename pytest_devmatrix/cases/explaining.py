@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from ..core.arithmetic import Remedy, with_remedy
+from ..core.running_cell import current_gauge
 from ..judge import hints, trees
 from ..judge.expectation import Expectation, Miss
-from ..model.arithmetic import Remedy, with_remedy
-from ..model.gauge import current_gauge
 from .calls import Call, FailedCall, Result
 
 _STALE = "Is state or scratch memory kept between calls?"

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..model.dtypes import ML_DTYPES
-from ..model.errors import UnsupportedError
+from ..core.dtypes import ML_DTYPES
+from ..core.errors import UnsupportedError
 from .bands import has_views
 
 if TYPE_CHECKING:

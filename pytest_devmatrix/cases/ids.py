@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from ..model.secrets import mask
+from ..core.secrets import mask
 
 
 def case_id(*parts: object) -> str:

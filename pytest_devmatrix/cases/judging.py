@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ..core.arithmetic import Remedy, VacuousBoundError, admits_zeros
+from ..core.running_cell import current_gauge
 from ..judge import bias, hints
 from ..judge.expectation import Expectation
-from ..model.arithmetic import Remedy, VacuousBoundError, admits_zeros
-from ..model.gauge import current_gauge
 from .calls import Result
 from .explaining import Explainer
 

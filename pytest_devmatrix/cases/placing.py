@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..model.errors import UnsupportedError
+from ..core.errors import UnsupportedError
 from .bands import OUTPUT, Banded, filler, has_views
 from .draw import View
 from .huge_stride import Spread

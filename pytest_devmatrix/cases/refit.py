@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations, islice
 from typing import Any
 
-from ..model.cell import Size
+from ..core.cell import Size
 from .limits import Limits, rounded_up, with_axis
 from .spec import CaseSpec, each_axis
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import lru_cache
 from zlib import crc32
 
-from ..model.errors import BadInputError
+from ..core.errors import BadInputError
 from .catalogue import added_cases
 from .features import for_missing_features
 from .limits import Limits, rounded_up, with_axis

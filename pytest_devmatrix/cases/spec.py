@@ -10,12 +10,12 @@ from functools import cached_property
 from itertools import product
 from typing import Any, Self, TypeAlias
 
+from ..core.cell import DRAWN
+from ..core.cell import Size as Size
+from ..core.dtypes import GROUPS
+from ..core.errors import BadInputError, unknown
 from ..judge.problem import Judge
 from ..judge.trees import Tree
-from ..model.cell import DRAWN
-from ..model.cell import Size as Size
-from ..model.dtypes import GROUPS
-from ..model.errors import BadInputError, unknown
 from .draw import VIEWS, Draw
 from .graph import Builder
 from .ids import case_id, word

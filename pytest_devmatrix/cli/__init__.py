@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
-from ..model.errors import BadInputError, unknown
-from ..model.secrets import mask
+from ..core.errors import BadInputError, unknown
+from ..core.secrets import mask
 
 OK, FINDINGS, BAD_INPUT = 0, 1, 4
 _INTERRUPTED = 130

@@ -16,13 +16,13 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from ..model.errors import BadInputError
-from ..model.secrets import mask, secrets_in
+from ..core.errors import BadInputError
+from ..core.secrets import mask, secrets_in
 from . import FINDINGS, OK
 from .progress import progress_bar
 
 if TYPE_CHECKING:
-    from ..upkeep.audit.verdicts import AuditedRule
+    from ..audit.verdicts import AuditedRule
 
 EXAMPLE = "devmatrix audit --fix -- --dm-device rocm -n 4"
 
@@ -69,12 +69,12 @@ def _seconds(text: str) -> float:
 
 
 def run(options: argparse.Namespace) -> int:
+    from ..audit.pending_edits import PendingEdits
+    from ..audit.processes import Pytest, ending_with_signals
+    from ..audit.runs import Inquiry
+    from ..audit.verdicts import judge
     from ..plugin.commands import open_project
     from ..plugin.config.options import with_values_joined
-    from ..upkeep.audit.inquiry import Inquiry
-    from ..upkeep.audit.pending_edits import PendingEdits
-    from ..upkeep.audit.processes import Pytest, ending_with_signals
-    from ..upkeep.audit.verdicts import judge
 
     arguments = [f"--dm-matrix={path}" for path in options.matrix]
     arguments += with_values_joined(options.pytest_args)
@@ -108,7 +108,7 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _show(rules: Sequence[AuditedRule], diff: str, *, fixed: bool, as_json: bool) -> None:
-    from ..upkeep.audit import output
+    from ..audit import output
 
     if as_json:
         entries = secrets_in().mask_all(list(map(output.as_json, rules)))

@@ -10,7 +10,7 @@ import argparse
 from datetime import date
 from pathlib import Path
 
-from ..model.wording import counted
+from ..core.plurals import counted
 from . import FINDINGS, OK
 
 EXAMPLE = "devmatrix check --results results.jsonl"
@@ -38,10 +38,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    from ..lint.case_names import unknown_case_names
+    from ..lint.check import review
     from ..plugin.commands import open_project
-    from ..proof import read_evidence
-    from ..upkeep.case_names import unknown_case_names
-    from ..upkeep.check import review
+    from ..results.proof import read_evidence
 
     with open_project([*options.matrix, *options.paths], options.pytest_args) as project:
         matrix = project.matrix

@@ -21,7 +21,7 @@ import tempfile
 from pathlib import Path
 
 from .. import conformance
-from ..model.errors import BadInputError
+from ..core.errors import BadInputError
 from . import BAD_INPUT
 
 EXAMPLE = 'devmatrix conformance --dm-device torch -k "fft and native"'

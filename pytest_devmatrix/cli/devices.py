@@ -8,11 +8,11 @@ from __future__ import annotations
 import argparse
 import json
 
+from ..core.axes import BUILTIN_AXES
+from ..core.device import DeviceInfo
+from ..core.dtypes import COMMON_DTYPES, GROUPS
+from ..core.secrets import mask
 from ..devices import Inventory
-from ..model.axes import BUILTIN_AXES
-from ..model.device import DeviceInfo
-from ..model.dtypes import COMMON_DTYPES, GROUPS
-from ..model.secrets import mask
 from . import OK
 
 EXAMPLE = "devmatrix devices --json"

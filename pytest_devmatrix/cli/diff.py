@@ -10,8 +10,8 @@ import argparse
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from ..proof import prove, read_evidence
-from ..upkeep.diff import Group, compare
+from ..report.diff import Group, compare
+from ..results.proof import prove, read_evidence
 from . import FINDINGS, OK
 from .output import print_lines
 

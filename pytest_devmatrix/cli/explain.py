@@ -27,7 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from ..upkeep.explain import explain, find_cells
+    from ..lint.explain import explain, find_cells
 
     found = find_cells(options.node_id, options.matrix, options.pytest_args, options.profile)
     print(explain(*found))

@@ -9,7 +9,7 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from ..model.secrets import mask
+from ..core.secrets import mask
 from . import OK
 from .progress import tracked
 

@@ -14,9 +14,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..model.errors import BadInputError
-from ..model.memory import collector_paused
-from ..model.wording import counted
+from ..core.errors import BadInputError
+from ..core.garbage_collector import collector_paused
+from ..core.plurals import counted
 from . import OK
 
 if TYPE_CHECKING:
@@ -49,9 +49,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    from ..learn.proposal import propose
     from ..plugin.commands import open_project
-    from ..proof import read_evidence
-    from ..upkeep.learn.proposal import propose
+    from ..results.proof import read_evidence
 
     if options.reason is not None and not options.reason.strip():
         raise BadInputError("--reason is empty; is a variable unset?")

@@ -15,14 +15,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from .. import results
-from ..model.errors import BadInputError
-from ..model.outputs import OutputKind, check_output, write_output
-from ..model.status import Outcome
-from ..model.wording import counted
-from ..proof import Proof, prove, read_evidence
+from ..core.errors import BadInputError
+from ..core.outputs import OutputKind, check_output, write_output
+from ..core.plurals import counted
+from ..core.status import Outcome
 from ..results.locking import locked
+from ..results.proof import Proof, prove, read_evidence
 from ..results.reader import is_one_runs_own
-from ..split import timings
+from ..shards import timings
 from . import FINDINGS, OK
 from .output import print_lines
 

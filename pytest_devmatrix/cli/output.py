@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Iterable
 
-from ..model.secrets import secrets_in
+from ..core.secrets import secrets_in
 
 
 def print_lines(lines: Iterable[str]) -> None:

@@ -16,17 +16,17 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..core.errors import BadInputError, unknown
+from ..core.plurals import counted
+from ..core.secrets import mask
 from ..matrix import Profile
-from ..model.errors import BadInputError, unknown
-from ..model.secrets import mask
-from ..model.wording import counted
 from ..plugin.commands import open_project
 from ..plugin.compat import ConftestImportFailure
 from ..plugin.config.ids import Ids
 from ..plugin.config.targets import Targets
-from ..split import plan_file, timings
-from ..split.planning import MOST_JOBS, MOST_PARALLEL, Demand, Sizing, size_jobs
-from ..split.survey import WHOLE_SUITE, Survey, survey
+from ..shards import plan_file, timings
+from ..shards.planning import MOST_JOBS, MOST_PARALLEL, Demand, Sizing, size_jobs
+from ..shards.survey import WHOLE_SUITE, Survey, survey
 from . import OK
 
 EXAMPLE = "devmatrix plan --profile h100 mi300 --minutes 20 --timings timings.json -- tests/gpu"

@@ -7,10 +7,10 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..model.errors import BadInputError
-from ..model.outputs import OutputKind, check_output, write_output
-from ..proof import prove, read_evidence
-from ..upkeep.report import digest, to_html, to_markdown
+from ..core.errors import BadInputError
+from ..core.outputs import OutputKind, check_output, write_output
+from ..report import digest, to_html, to_markdown
+from ..results.proof import prove, read_evidence
 from . import OK
 from .output import print_lines
 

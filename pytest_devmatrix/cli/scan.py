@@ -12,15 +12,15 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..model.errors import BadInputError
-from ..model.memory import collector_paused
-from ..model.secrets import mask, secrets_in
+from ..core.errors import BadInputError
+from ..core.garbage_collector import collector_paused
+from ..core.secrets import mask, secrets_in
 from . import FINDINGS, OK
 from .output import print_lines
 from .progress import tracked
 
 if TYPE_CHECKING:
-    from ..scan.census import Census
+    from ..scan.scanning import Census
 
 EXAMPLE = "devmatrix scan tests --rules scanned.yaml --diff > checks.patch"
 
@@ -50,10 +50,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from ..model.outputs import OutputKind, check_output
-    from ..model.wording import counted
-    from ..scan.census import take_census
-    from ..scan.output import inventory, summary
+    from ..core.outputs import OutputKind, check_output
+    from ..core.plurals import counted
+    from ..scan.output import json_file as inventory
+    from ..scan.output import summary
+    from ..scan.scanning import take_census
 
     if options.json and options.diff:
         raise BadInputError("--json and --diff both print to standard output; choose one")
@@ -92,7 +93,7 @@ def _tell(lines: Iterable[str]) -> None:
 
 
 def _write_rules(found: Census, path: Path) -> None:
-    from ..model.outputs import OutputKind, write_output
+    from ..core.outputs import OutputKind, write_output
     from ..scan.output.rules import lost_rules, matrix_text
 
     others = {rule.id for rule in found.matrix.rules if rule.path.resolve() != path.resolve()}

@@ -8,11 +8,11 @@ from __future__ import annotations
 import argparse
 from collections.abc import Iterator, Mapping
 
+from ..core.device import DeviceInfo
+from ..core.errors import BadInputError
+from ..core.status import Status
 from ..matrix import Matrix
 from ..matrix.analysis.grid import Grid, Square
-from ..model.device import DeviceInfo
-from ..model.errors import BadInputError
-from ..model.status import Status
 from . import OK
 
 EXAMPLE = "devmatrix show --profile h100 --profile mi50-rocm2"

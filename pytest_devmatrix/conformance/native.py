@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from ..core.errors import BadInputError, UnsupportedError
 from ..devices import Device, Kernel
 from ..judge import trees
-from ..model.errors import BadInputError, UnsupportedError
 from ..ops import builtin_op
 
 

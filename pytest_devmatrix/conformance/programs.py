@@ -8,10 +8,10 @@ from functools import cache, partial
 from typing import Any
 
 from ..cases.instance import instance_of
+from ..core.errors import UnsupportedError
 from ..devices import Device, Kernel
 from ..judge import assert_close, trees
 from ..judge.trees import Tree
-from ..model.errors import UnsupportedError
 from ..ops import builtin_op
 from ..ops.programs.cases import PROGRAMS
 from ..ops.programs.phases import Program, Scalar, dot

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 from ..cases import Case
+from ..core.errors import UnsupportedError
+from ..core.ops import FAMILIES
 from ..devices import Device, Kernel
-from ..model.errors import UnsupportedError
-from ..model.ops import FAMILIES
 from ..ops import builtin_op
 from ..plugin.run.cell_run import STRICT_VARIABLE
 from .native import native_kernel

@@ -6,7 +6,7 @@ A cell's id holds its file's name, and users' rules and timings name ids, so tho
 from pathlib import Path
 
 from pytest_devmatrix.conformance.suite import family_test
-from pytest_devmatrix.model.ops import FAMILIES
+from pytest_devmatrix.core.ops import FAMILIES
 
 globals().update(
     (f"test_{family}", family_test(family))

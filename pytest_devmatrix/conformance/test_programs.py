@@ -3,8 +3,8 @@ import pytest
 from pytest_devmatrix import Case
 from pytest_devmatrix.conformance import programs
 from pytest_devmatrix.conformance.suite import ignoring_warnings
+from pytest_devmatrix.core.axes import ONLY_WHEN_NAMED
 from pytest_devmatrix.devices import Device
-from pytest_devmatrix.model.axes import ONLY_WHEN_NAMED
 
 pytestmark = ignoring_warnings
 training = pytest.mark.devmatrix.with_args(op="program", dtype="float32", phase="backward")

@@ -13,10 +13,10 @@ from os import PathLike
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from ..model.axes import all_builtin_values
-from ..model.device import DeviceInfo, FactValue
-from ..model.dtypes import COMMON_DTYPES, DTYPES, dtype_name
-from ..model.errors import unknown
+from ..core.axes import all_builtin_values
+from ..core.device import DeviceInfo, FactValue
+from ..core.dtypes import COMMON_DTYPES, DTYPES, dtype_name
+from ..core.errors import unknown
 from .host import opaque_types, plain_host_array, readers, rounded, to_host
 
 if TYPE_CHECKING:

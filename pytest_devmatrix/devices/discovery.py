@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from ..model.device import DeviceInfo, pattern_matches
-from ..model.dtypes import DTYPES, expand_dtype
-from ..model.errors import BadInputError, unknown
+from ..core.device import DeviceInfo, pattern_matches
+from ..core.dtypes import DTYPES, expand_dtype
+from ..core.errors import BadInputError, unknown
 from .device import Backend, Device
 from .facts import Facts, implied_facts, machine_facts, plain_facts
 from .inventory import NO_DEVICE, NOT_INSTALLED, Absent, Inventory, could_match, short_name

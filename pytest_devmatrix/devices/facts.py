@@ -8,8 +8,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from ..model.device import FactValue
-from ..model.errors import BadInputError
+from ..core.device import FactValue
+from ..core.errors import BadInputError
 
 Facts = dict[str, FactValue]
 

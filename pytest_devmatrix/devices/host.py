@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Protocol
 from weakref import WeakSet
 
-from ..model.dtypes import ML_DTYPES, dtype_name
+from ..core.dtypes import ML_DTYPES, dtype_name
 
 if TYPE_CHECKING:
     import numpy as np

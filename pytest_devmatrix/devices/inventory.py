@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from ..model.device import ANY_ACCELERATOR, BUILTIN_PLATFORMS, DeviceInfo, pattern_matches
-from ..model.errors import BadInputError, unknown
+from ..core.device import ANY_ACCELERATOR, BUILTIN_PLATFORMS, DeviceInfo, pattern_matches
+from ..core.errors import BadInputError, unknown
 
 NOT_INSTALLED = "not installed"
 NO_DEVICE = "no device"

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from typing import Any, ClassVar, TypeGuard
 
-from ..model.device import BUILTIN_PLATFORMS
-from ..model.private_names import PrivateNames, check_names
+from ..core.device import BUILTIN_PLATFORMS
+from ..core.private_names import PrivateNames, check_names
 from .device import Backend, Device
 from .settings import GlobalSetting, restored
 

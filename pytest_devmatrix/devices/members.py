@@ -14,8 +14,8 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
-from ..model.axes import all_builtin_values
-from ..model.errors import BadInputError
+from ..core.axes import all_builtin_values
+from ..core.errors import BadInputError
 from .device import Backend
 from .facts import NAME, NAME_RULE
 

@@ -17,7 +17,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ..model.errors import BadInputError
+from ..core.errors import BadInputError
 from .device import Backend
 from .inventory import NOT_INSTALLED
 from .library import is_builtin

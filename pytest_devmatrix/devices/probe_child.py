@@ -13,8 +13,8 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import NoReturn
 
-from ..model.errors import BadInputError
-from ..model.secrets import mask
+from ..core.errors import BadInputError
+from ..core.secrets import mask
 from .device import Backend
 from .facts import Facts, probed_facts
 from .inventory import NO_DEVICE, NOT_INSTALLED

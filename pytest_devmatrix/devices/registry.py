@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ..model.device import ANY_ACCELERATOR, RESERVED_PLATFORMS
-from ..model.errors import BadInputError
+from ..core.device import ANY_ACCELERATOR, RESERVED_PLATFORMS
+from ..core.errors import BadInputError
 from .device import Backend
 from .facts import NAME, NAME_RULE
 from .library import is_builtin

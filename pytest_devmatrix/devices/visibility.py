@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import takewhile
 
-from ..model.device import DeviceInfo
-from ..model.errors import BadInputError
-from ..model.wording import counted
+from ..core.device import DeviceInfo
+from ..core.errors import BadInputError
+from ..core.plurals import counted
 
 _CUDA = "CUDA_VISIBLE_DEVICES"
 _HIP = "HIP_VISIBLE_DEVICES"

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from ..cases.instance import COTANGENT, Instance
+from ..core.dtypes import ML_DTYPES
+from ..core.secrets import secrets_in
 from ..judge import trees
-from ..model.dtypes import ML_DTYPES
-from ..model.secrets import secrets_in
 from .selection import Vector
 
 FORMAT = 1

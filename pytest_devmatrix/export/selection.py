@@ -9,8 +9,8 @@ from ..cases import CaseSpec, OpDefinition
 from ..cases.instance import Instance, make_instance
 from ..cases.selection import select
 from ..cases.views import HUGE_STRIDE
-from ..model.dtypes import DTYPES, GROUPS, expand_dtype
-from ..model.errors import BadInputError, unknown
+from ..core.dtypes import DTYPES, GROUPS, expand_dtype
+from ..core.errors import BadInputError, unknown
 from ..ops import Registry, builtin_ops
 
 _LARGE = 10_000

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..cases.graph import InexpressibleError
-from ..model.arithmetic import VacuousBoundError
-from ..model.errors import BadInputError
-from ..model.outputs import OutputKind, write_output
+from ..core.arithmetic import VacuousBoundError
+from ..core.errors import BadInputError
+from ..core.outputs import OutputKind, write_output
 from . import npz
 from .selection import Vector
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..core.arithmetic import NORMWISE
 from ..devices.host import rounded
-from ..model.arithmetic import NORMWISE
 from .expectation import Expectation
 from .roundoff import ROUNDOFF, SMALLEST_NORMAL, storage_error, widen
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ..model.arithmetic import admits_zeros
-from ..model.gauge import current_gauge
+from ..core.arithmetic import admits_zeros
+from ..core.running_cell import current_gauge
 from . import trees
 from .cancellation import cancellation
 from .comparison import Comparison

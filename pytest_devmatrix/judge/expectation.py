@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ..model.arithmetic import NORMWISE
-from ..model.gauge import Gauge
+from ..core.arithmetic import NORMWISE
+from ..core.running_cell import Gauge
 from . import normwise, trees
 from .comparison import Comparison
 from .problem import EXACT, Criterion, Judge, Output, Problem, is_too_large

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..model.arithmetic import (
+from ..core.arithmetic import (
     HALF_INTERMEDIATES,
     HALF_SUMS,
     NORMWISE,

@@ -10,8 +10,8 @@ from typing import Any, Final, TypeAlias
 import ml_dtypes
 import numpy as np
 
+from ..core.arithmetic import HALF_INTERMEDIATES, HALF_SUMS
 from ..devices.host import numpy_dtype
-from ..model.arithmetic import HALF_INTERMEDIATES, HALF_SUMS
 from .comparison import Comparison
 from .roundoff import ROUNDOFF, SMALLEST_NORMAL, is_inexact, storage_error, without_overflow
 from .trees import Tree, map_arrays

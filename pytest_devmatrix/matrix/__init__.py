@@ -1,10 +1,10 @@
 """From YAML to rules, and from rules to a cell's verdict. Nothing here imports NumPy or pytest."""
 
-from .analysis import lint
+from .analysis import idle_rules as lint
 from .conditions.clauses import Alternative, Clause, Condition
 from .document.source import Diagnostic, MatrixError, Source
 from .reading.loader import condition_from, load, loads
-from .verdicts.core import Matrix
+from .verdicts.matrix import Matrix
 from .verdicts.rules import Capability, Profile, Rule, Verdict
 
 __all__ = [

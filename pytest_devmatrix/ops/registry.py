@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from ..model.errors import BadInputError, unknown
-from ..model.ops import FAMILIES, OpListing
+from ..core.errors import BadInputError, unknown
+from ..core.ops import FAMILIES, OpListing
 
 if TYPE_CHECKING:
     from ..cases import OpDefinition

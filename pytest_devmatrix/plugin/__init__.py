@@ -17,8 +17,8 @@ import pytest
 from . import hookspecs
 from .config import options
 from .config.earlier_results import empty_earlier_results, empty_results_missed, raw_arguments
+from .config.nested_runs import enter
 from .config.options import MARKER
-from .config.stack import enter
 
 if TYPE_CHECKING:
     from ..devices import Backend
@@ -31,7 +31,7 @@ def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginMa
     if isinstance(config := pluginmanager.get_plugin("pytestconfig"), pytest.Config):
         args = raw_arguments(config)
         if any(arg.startswith("--dm-") for arg in args):
-            from ..model.secrets import remember_secrets
+            from ..core.secrets import remember_secrets
 
             config.add_cleanup(remember_secrets())
             empty_earlier_results(config, args)
@@ -61,9 +61,9 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     try:
         return (yield)
     except Exception as error:
-        asking = sys.modules.get(f"{__name__}.asking")
+        queries = sys.modules.get(f"{__name__}.queries")
         # pytest would show the traceback of a conftest.py whose question cannot be answered.
-        if asking is not None and isinstance(error.__cause__, asking.REFUSALS):
+        if queries is not None and isinstance(error.__cause__, queries.REFUSALS):
             where = getattr(error, "path", "conftest.py")
             raise pytest.UsageError(f"{where}: {error.__cause__}") from None
         raise
@@ -80,7 +80,7 @@ def pytest_cmdline_main(config: pytest.Config) -> int | None:
     joined = options.with_values_joined(given)
     if joined == given:
         return None
-    from ..model.errors import BadInputError
+    from ..core.errors import BadInputError
     from . import compat
 
     try:

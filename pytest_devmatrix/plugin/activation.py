@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from ..model.errors import BadInputError
-from ..model.memory import collector_paused
-from ..model.private_names import MovedNameError
+from ..core.errors import BadInputError
+from ..core.garbage_collector import collector_paused
+from ..core.private_names import MovedNameError
 from . import compat
 
 if TYPE_CHECKING:

@@ -10,8 +10,8 @@ from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdo
 
 import pytest
 
-from ..model.cell import Cell
-from ..model.errors import BadInputError
+from ..core.cell import Cell
+from ..core.errors import BadInputError
 from ..ops import Registry, builtin_ops
 from . import compat
 from .activation import activate

@@ -16,7 +16,7 @@ from typing import Any
 import pytest
 from _pytest import config as _config
 
-from ..model.private_names import MovedNameError, check_names, check_names_if_imported
+from ..core.private_names import MovedNameError, check_names, check_names_if_imported
 
 _TEST_CASE_FIXTURES = ("_callSetUp", "_callTearDown", "_callCleanup")
 

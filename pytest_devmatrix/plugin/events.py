@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
-from ..matrix.analysis.lint import RuleWarning
-from ..model.device import DeviceInfo
-from ..model.records import CellRecord, ModuleRecord
+from ..core.device import DeviceInfo
+from ..core.records import CellRecord, ModuleRecord
+from ..matrix.analysis.idle_rules import RuleWarning
 
 
 @dataclass(frozen=True, slots=True)

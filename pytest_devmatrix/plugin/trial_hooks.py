@@ -13,8 +13,8 @@ from pathlib import Path
 
 import pytest
 
-from ..model.files import replace_file
-from ..model.node_ids import file_of
+from ..core.files import replace_file
+from ..core.node_ids import file_of
 from ..results import encode_cell
 from .activation import runner_of
 from .run.running import Runner

@@ -1,6 +1,6 @@
 """The results file: its records, and how they are written and read."""
 
-from ..model.records import Ask, CellRecord, Failure, FailureKind, ModuleRecord
+from ..core.records import Ask, CellRecord, Failure, FailureKind, ModuleRecord
 from .codec import decode_cell, decode_module, encode_cell, encode_module
 from .reader import read
 from .records import FORMAT, EndRecord, ExpectedJob, MergeRecord, RuleRecord, Run, RunRecord, Shard

@@ -11,12 +11,12 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from ..model.arithmetic import ARITHMETICS, Remedy, declaration, shortest
-from ..model.cell import Size
-from ..model.device import DeviceInfo
-from ..model.doubts import Doubt, Sign
-from ..model.records import Ask, CellRecord, Failure, FailureKind, ModuleRecord
-from ..model.status import Outcome, Status
+from ..core.arithmetic import ARITHMETICS, Remedy, declaration, shortest
+from ..core.cell import Size
+from ..core.device import DeviceInfo
+from ..core.doubts import Doubt, Sign
+from ..core.records import Ask, CellRecord, Failure, FailureKind, ModuleRecord
+from ..core.status import Outcome, Status
 from . import fields
 from .fields import FieldError, Json, list_of, optional, required
 from .records import (

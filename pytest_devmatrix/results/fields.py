@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from enum import StrEnum
 from typing import Any, TypeVar
 
-from ..model.errors import unknown
+from ..core.errors import unknown
 
 _T = TypeVar("_T")
 _Choice = TypeVar("_Choice", bound=StrEnum)

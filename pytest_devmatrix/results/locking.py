@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ..model.errors import BadInputError
+from ..core.errors import BadInputError
 
 _held: set[int] = set()
 

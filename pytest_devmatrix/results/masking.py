@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import Any
 
-from ..model.secrets import Secrets
+from ..core.secrets import Secrets
 from .roster import masked_roster
 
 # A secret may be a word such as "supported", or the hash of a commit.

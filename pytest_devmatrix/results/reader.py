@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..model.errors import BadInputError
-from ..model.records import CellRecord, ModuleRecord
-from ..model.secrets import Secrets, secrets_in
+from ..core.errors import BadInputError
+from ..core.records import CellRecord, ModuleRecord
+from ..core.secrets import Secrets, secrets_in
 from .codec import decode_cell, decode_end, decode_header, decode_merge, decode_module, decode_start
 from .fields import FieldError, required
 from .masking import masked_line

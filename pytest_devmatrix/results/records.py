@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from ..model.device import DeviceInfo
-from ..model.records import CellRecord, ModuleRecord
-from ..model.status import Status
-from .meanings import Meanings
+from ..core.device import DeviceInfo
+from ..core.records import CellRecord, ModuleRecord
+from ..core.status import Status
+from .parameter_digests import Meanings
 
 FORMAT = 1
 FIRST_RELEASE = "0.1"

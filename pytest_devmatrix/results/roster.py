@@ -13,11 +13,11 @@ from collections import defaultdict
 from collections.abc import Container, Iterable
 from typing import Any
 
-from ..model.cell import Cell
-from ..model.errors import BadInputError
-from ..model.records import CellRecord
-from ..model.secrets import Secrets
-from ..model.status import Outcome
+from ..core.cell import Cell
+from ..core.errors import BadInputError
+from ..core.records import CellRecord
+from ..core.secrets import Secrets
+from ..core.status import Outcome
 from .fields import list_of, optional, required, scalars
 from .records import Run
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..model.node_ids import file_of
-from ..model.records import CellRecord
-from ..model.status import Outcome
+from ..core.node_ids import file_of
+from ..core.records import CellRecord
+from ..core.status import Outcome
 from .records import Run
 
 

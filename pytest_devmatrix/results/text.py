@@ -6,7 +6,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ..model.errors import BadInputError
+from ..core.errors import BadInputError
 
 LONGEST_LINE = 256 * 2**20
 """In bytes. A run's first line names all its tests, so this is room for a million of them."""

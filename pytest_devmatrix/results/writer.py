@@ -7,10 +7,10 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
-from ..model.errors import BadInputError
-from ..model.outputs import OutputKind, check_output
-from ..model.records import CellRecord, ModuleRecord
-from ..model.secrets import Secrets, secrets_in
+from ..core.errors import BadInputError
+from ..core.outputs import OutputKind, check_output
+from ..core.records import CellRecord, ModuleRecord
+from ..core.secrets import Secrets, secrets_in
 from .codec import encode_cell, encode_end, encode_header, encode_merge, encode_module, encode_start
 from .locking import locked
 from .masking import masked_line

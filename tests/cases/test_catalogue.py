@@ -16,16 +16,16 @@ import reference_ops
 from pytest_devmatrix import matrix
 from pytest_devmatrix.cases.draw import Draw
 from pytest_devmatrix.cases.instance import instance_of, make_instance
+from pytest_devmatrix.core.axes import OPS
+from pytest_devmatrix.core.errors import BadInputError
 from pytest_devmatrix.judge import trees
-from pytest_devmatrix.model.axes import OPS
-from pytest_devmatrix.model.errors import BadInputError
 from pytest_devmatrix.ops import builtin_op
 
 KERNEL_OPS = [op for op in OPS if op != "program"]
 
 DIGEST = """
 import hashlib
-from pytest_devmatrix.model.axes import OPS
+from pytest_devmatrix.core.axes import OPS
 from pytest_devmatrix.ops import builtin_op
 from pytest_devmatrix.cases.draw import Draw
 from pytest_devmatrix.cases.selection import select

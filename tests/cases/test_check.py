@@ -9,9 +9,9 @@ from support.kernels import CPU_DEVICES, caught, device_named, failures, sweep
 import reference_ops
 from pytest_devmatrix import cases
 from pytest_devmatrix.cases import instance
+from pytest_devmatrix.core.dtypes import GROUPS
+from pytest_devmatrix.core.running_cell import Gauge, using
 from pytest_devmatrix.devices.host import numpy_dtype
-from pytest_devmatrix.model.dtypes import GROUPS
-from pytest_devmatrix.model.gauge import Gauge, using
 from pytest_devmatrix.ops import builtin_op
 
 

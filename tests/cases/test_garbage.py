@@ -7,9 +7,9 @@ import pytest
 from support.garbage import VARYING
 
 from pytest_devmatrix.backends import builtin_backends
+from pytest_devmatrix.core.status import Status
 from pytest_devmatrix.devices import rule_files
 from pytest_devmatrix.matrix import load
-from pytest_devmatrix.model.status import Status
 
 # Some cells under each kind of rule.
 SAMPLE = {

@@ -5,8 +5,8 @@ import pytest
 from support.kernels import device_named
 
 from pytest_devmatrix import Case
-from pytest_devmatrix.model.arithmetic import VacuousBoundError
-from pytest_devmatrix.model.gauge import Gauge, using
+from pytest_devmatrix.core.arithmetic import VacuousBoundError
+from pytest_devmatrix.core.running_cell import Gauge, using
 from pytest_devmatrix.ops import builtin_op
 
 MATMUL = builtin_op("matmul")

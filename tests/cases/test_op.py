@@ -10,10 +10,10 @@ from support.kernels import device_named
 
 from pytest_devmatrix import Case, Op, assert_close
 from pytest_devmatrix.cases.instance import make_instance
-from pytest_devmatrix.model.arithmetic import VacuousBoundError
-from pytest_devmatrix.model.dtypes import GROUPS
-from pytest_devmatrix.model.errors import BadInputError
-from pytest_devmatrix.model.ops import FAMILIES
+from pytest_devmatrix.core.arithmetic import VacuousBoundError
+from pytest_devmatrix.core.dtypes import GROUPS
+from pytest_devmatrix.core.errors import BadInputError
+from pytest_devmatrix.core.ops import FAMILIES
 from pytest_devmatrix.ops import builtin_op
 
 

@@ -7,7 +7,7 @@ import pytest
 from support.kernels import device_named
 
 from pytest_devmatrix import Case, Op
-from pytest_devmatrix.model.errors import BadInputError
+from pytest_devmatrix.core.errors import BadInputError
 
 
 def scaled(x, w=None, *, k=1.0):

@@ -7,9 +7,9 @@ from support.kernels import device_named
 
 from pytest_devmatrix import Case
 from pytest_devmatrix.cases.draw import Draw
+from pytest_devmatrix.core.axes import OPS
+from pytest_devmatrix.core.errors import BadInputError
 from pytest_devmatrix.judge import trees
-from pytest_devmatrix.model.axes import OPS
-from pytest_devmatrix.model.errors import BadInputError
 from pytest_devmatrix.ops import builtin_op
 
 SIZED_OPS = [op for op in OPS if op != "program"]

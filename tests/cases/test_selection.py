@@ -8,7 +8,7 @@ from pytest_devmatrix import Op
 from pytest_devmatrix.cases.limits import Limits
 from pytest_devmatrix.cases.selection import select
 from pytest_devmatrix.cases.spec import each_axis
-from pytest_devmatrix.model.axes import OPS
+from pytest_devmatrix.core.axes import OPS
 from pytest_devmatrix.ops import builtin_op
 
 SIZED = [name for name in OPS if name != "program"]

@@ -12,7 +12,7 @@ from pytest_devmatrix.backends.jax import compiling
 from pytest_devmatrix.cases.selection import dtypes_in_quick_suite, select
 from pytest_devmatrix.conformance.native import native_kernel
 from pytest_devmatrix.conformance.sample import sample
-from pytest_devmatrix.model.axes import OPS
+from pytest_devmatrix.core.axes import OPS
 from pytest_devmatrix.ops import builtin_op
 
 COMMAND = (sys.executable, "-m", "pytest_devmatrix", "conformance")

@@ -6,7 +6,7 @@ import pytest
 from support.kernels import device_named
 
 from pytest_devmatrix import Case, Op
-from pytest_devmatrix.model.errors import BadInputError
+from pytest_devmatrix.core.errors import BadInputError
 
 X, XW = {"x": "rows d"}, {"x": "rows d", "w": "d"}
 

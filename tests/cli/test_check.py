@@ -6,7 +6,7 @@ from support.inspecting import UNREADABLE, Project
 from support.matrices import text_of
 
 from pytest_devmatrix import results
-from pytest_devmatrix.model.status import Outcome
+from pytest_devmatrix.core.status import Outcome
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import shlex
 import pytest
 
 from pytest_devmatrix import cli
-from pytest_devmatrix.split import Timings, timings
+from pytest_devmatrix.shards import Timings, timings
 
 MATRIX = """
 devmatrix: 1

@@ -8,8 +8,8 @@ import torch
 from support.devices import assumed
 from support.fakes import cupy_forgotten, use_fake_cupy
 
+from pytest_devmatrix.core.dtypes import DTYPES
 from pytest_devmatrix.devices import to_host
-from pytest_devmatrix.model.dtypes import DTYPES
 
 DEVICES = ["numpy-cpu", "torch-cpu", "jax-cpu", "strict-cpu", "cupy-cuda"]
 

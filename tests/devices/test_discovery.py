@@ -8,10 +8,10 @@ import pytest
 from support.devices import assumed, names, probed, reasons
 from support.fakes import FAKES, use_fake_cupy
 
+from pytest_devmatrix.core.dtypes import DTYPES, GROUPS
+from pytest_devmatrix.core.errors import BadInputError
+from pytest_devmatrix.core.facts import LIBRARY_FACTS
 from pytest_devmatrix.devices import Inventory
-from pytest_devmatrix.model.dtypes import DTYPES, GROUPS
-from pytest_devmatrix.model.errors import BadInputError
-from pytest_devmatrix.model.facts import LIBRARY_FACTS
 
 
 @pytest.fixture

@@ -18,9 +18,9 @@ from support.matrices import cell, ids
 from pytest_devmatrix.backends import builtin_backends
 from pytest_devmatrix.cases import Case
 from pytest_devmatrix.conformance.native import native_kernel
+from pytest_devmatrix.core.cell import CONFORMANCE_PREFIX
 from pytest_devmatrix.devices import rule_files
 from pytest_devmatrix.matrix import load
-from pytest_devmatrix.model.cell import CONFORMANCE_PREFIX
 from pytest_devmatrix.ops import builtin_op
 from pytest_devmatrix.plugin.collect.cells import with_case
 

@@ -10,9 +10,9 @@ from support.devices import assumed
 from pytest_devmatrix import Backend
 from pytest_devmatrix.backends import builtin_backends
 from pytest_devmatrix.conformance.native import native_kernel
+from pytest_devmatrix.core.errors import BadInputError
 from pytest_devmatrix.devices import by_name, rule_files
 from pytest_devmatrix.devices.members import check_members
-from pytest_devmatrix.model.errors import BadInputError
 
 METHODS = [name for name, value in vars(Backend).items() if callable(value) and name[0] != "_"]
 

@@ -17,8 +17,8 @@ from support.precisions import (
 
 import reference_ops as ops
 from pytest_devmatrix.backends import builtin_backends
+from pytest_devmatrix.core.device import BUILTIN_PLATFORMS
 from pytest_devmatrix.devices import Device, by_name
-from pytest_devmatrix.model.device import BUILTIN_PLATFORMS
 
 DRIVERS = ["/dev/nvidiactl", "/dev/kfd", "/dev/dxg", "/dev/dri", "/dev/accel0", "/dev/vfio/0"]
 pytestmark = pytest.mark.skipif(

@@ -11,8 +11,8 @@ from support.devices import assumed, names, probed, reasons
 
 from pytest_devmatrix import Backend, Device
 from pytest_devmatrix.backends import builtin_backends
+from pytest_devmatrix.core.errors import BadInputError
 from pytest_devmatrix.devices import by_name, discover, to_host
-from pytest_devmatrix.model.errors import BadInputError
 
 NPU = [{"platform": "npu", "version": "1.2"}]
 

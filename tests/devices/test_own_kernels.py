@@ -11,8 +11,8 @@ from support.devices import assumed
 import reference_ops
 from pytest_devmatrix import Backend, cases
 from pytest_devmatrix.conformance.native import native_kernel
+from pytest_devmatrix.core.errors import BadInputError, UnsupportedError
 from pytest_devmatrix.matrix import load
-from pytest_devmatrix.model.errors import BadInputError, UnsupportedError
 from pytest_devmatrix.ops import builtin_op
 
 # Its buffers show no shape and no dtype, and it has no namespace.

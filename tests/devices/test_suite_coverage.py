@@ -11,9 +11,9 @@ import pytest
 
 from pytest_devmatrix import Backend
 from pytest_devmatrix.backends import builtin_backends
+from pytest_devmatrix.core.ops import FAMILIES
+from pytest_devmatrix.core.status import Status
 from pytest_devmatrix.devices import by_name, rule_files
-from pytest_devmatrix.model.ops import FAMILIES
-from pytest_devmatrix.model.status import Status
 
 DOCS = Path(__file__).parents[2] / "docs"
 MEMBERS = [name for name in vars(Backend) if not name.startswith("_")]

@@ -11,10 +11,10 @@ from pytest_devmatrix import assert_close
 from pytest_devmatrix.cases.instance import instance_of
 from pytest_devmatrix.conformance.native import native_kernel
 from pytest_devmatrix.conformance.programs import program_kernel
+from pytest_devmatrix.core.dtypes import DTYPES
+from pytest_devmatrix.core.errors import UnsupportedError
 from pytest_devmatrix.devices.library import check_library, settings_restored
 from pytest_devmatrix.judge.trees import flat, map_arrays
-from pytest_devmatrix.model.dtypes import DTYPES
-from pytest_devmatrix.model.errors import UnsupportedError
 from pytest_devmatrix.ops import builtin_op
 
 

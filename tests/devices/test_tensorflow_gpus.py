@@ -10,9 +10,9 @@ from support.fakes import FAKES
 from support.matrices import cell, device, ids
 
 from pytest_devmatrix.backends.tensorflow import gpu_facts
+from pytest_devmatrix.core.facts import LIBRARY_FACTS
 from pytest_devmatrix.devices import versions
 from pytest_devmatrix.matrix import load
-from pytest_devmatrix.model.facts import LIBRARY_FACTS
 
 
 @pytest.fixture

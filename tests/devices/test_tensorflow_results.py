@@ -5,7 +5,7 @@ import pytest
 from support.devices import assumed
 
 from pytest_devmatrix import assert_close
-from pytest_devmatrix.model.errors import UnsupportedError
+from pytest_devmatrix.core.errors import UnsupportedError
 
 MODES = ["eager", "graph", "jit", "recompute", "offload"]
 

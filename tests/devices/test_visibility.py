@@ -1,8 +1,8 @@
 import pytest
 from support.matrices import device
 
+from pytest_devmatrix.core.errors import BadInputError
 from pytest_devmatrix.devices.visibility import gpu_slices
-from pytest_devmatrix.model.errors import BadInputError
 
 CUDA, HIP, ROCR = (f"{vendor}_VISIBLE_DEVICES" for vendor in ("CUDA", "HIP", "ROCR"))
 

@@ -12,10 +12,10 @@ from support.exports import affordable
 import reference_ops
 from pytest_devmatrix import Op
 from pytest_devmatrix.cli import main
+from pytest_devmatrix.core.axes import OPS
 from pytest_devmatrix.export import npz
 from pytest_devmatrix.export.selection import vectors
 from pytest_devmatrix.export.writing import export
-from pytest_devmatrix.model.axes import OPS
 from pytest_devmatrix.ops import Registry, builtin_op
 
 

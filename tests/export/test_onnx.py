@@ -7,10 +7,10 @@ from onnxruntime.capi import onnxruntime_pybind11_state as runtime_errors
 from support.exports import affordable
 
 from pytest_devmatrix.cases.graph import InexpressibleError
+from pytest_devmatrix.core import axes
 from pytest_devmatrix.export.onnx_tests import files_of
 from pytest_devmatrix.export.selection import vectors
 from pytest_devmatrix.judge.comparison import Comparison
-from pytest_devmatrix.model import axes
 
 NOT_IN_ONNX = {"lu", "solve_triangular", "expm", "logm"}
 # They are written with the public Op, which has no graph.

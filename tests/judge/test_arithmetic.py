@@ -7,9 +7,9 @@ from support.kernels import device_named
 
 import reference_ops
 from pytest_devmatrix import Case, Op
+from pytest_devmatrix.core.arithmetic import ARITHMETICS, VacuousBoundError, remedy_of
+from pytest_devmatrix.core.ops import FAMILIES
 from pytest_devmatrix.judge import trees
-from pytest_devmatrix.model.arithmetic import ARITHMETICS, VacuousBoundError, remedy_of
-from pytest_devmatrix.model.ops import FAMILIES
 from pytest_devmatrix.ops import builtin_op
 
 HALF = ["float16", "bfloat16"]

@@ -4,11 +4,11 @@ from support.kernels import CPU_DEVICES, device_named
 
 import reference_ops
 from pytest_devmatrix import assert_close
+from pytest_devmatrix.core.arithmetic import VacuousBoundError
+from pytest_devmatrix.core.dtypes import GROUPS
+from pytest_devmatrix.core.running_cell import Gauge, using
 from pytest_devmatrix.devices.host import numpy_dtype
 from pytest_devmatrix.judge.roundoff import ROUNDOFF
-from pytest_devmatrix.model.arithmetic import VacuousBoundError
-from pytest_devmatrix.model.dtypes import GROUPS
-from pytest_devmatrix.model.gauge import Gauge, using
 
 VALUES = np.random.default_rng(0).normal(size=(20, 30))
 

@@ -8,8 +8,8 @@ from support.kernels import device_named
 
 from pytest_devmatrix import Case, Op
 from pytest_devmatrix.cases.instance import make_instance
-from pytest_devmatrix.model.arithmetic import VacuousBoundError
-from pytest_devmatrix.model.errors import BadInputError
+from pytest_devmatrix.core.arithmetic import VacuousBoundError
+from pytest_devmatrix.core.errors import BadInputError
 
 
 def op_of(reference, **given):

@@ -12,9 +12,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import erf, logsumexp
 
 import reference_ops
+from pytest_devmatrix.core.arithmetic import declaration
 from pytest_devmatrix.judge.noise import Rounding, UnboundedReferenceError, derive
 from pytest_devmatrix.judge.problem import Problem
-from pytest_devmatrix.model.arithmetic import declaration
 
 U = 2.0**-24
 

@@ -6,7 +6,7 @@ import scipy.special
 from support.kernels import device_named
 
 from pytest_devmatrix import Case
-from pytest_devmatrix.model.arithmetic import VacuousBoundError
+from pytest_devmatrix.core.arithmetic import VacuousBoundError
 from pytest_devmatrix.ops import builtin_op
 
 

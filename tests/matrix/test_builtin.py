@@ -4,11 +4,11 @@ from pathlib import Path
 import pytest
 from support.matrices import cell, device, ids
 
+from pytest_devmatrix.core.cell import CONFORMANCE_PREFIX
+from pytest_devmatrix.core.status import Status
 from pytest_devmatrix.matrix import load, loads
 from pytest_devmatrix.matrix.analysis.logic import Logic
 from pytest_devmatrix.matrix.reading import loader
-from pytest_devmatrix.model.cell import CONFORMANCE_PREFIX
-from pytest_devmatrix.model.status import Status
 
 IN_SUITE = f"{CONFORMANCE_PREFIX}test_x.py::test"
 

@@ -6,10 +6,10 @@ import pytest
 from support.matrices import cell, device
 
 from pytest_devmatrix.backends import builtin_backends
+from pytest_devmatrix.core.cell import CONFORMANCE_PREFIX
+from pytest_devmatrix.core.status import Status
 from pytest_devmatrix.devices import rule_files
 from pytest_devmatrix.matrix import load
-from pytest_devmatrix.model.cell import CONFORMANCE_PREFIX
-from pytest_devmatrix.model.status import Status
 
 # Only the library's wording tells these failures from others that the same cells can have.
 NEEDS_WORDING = {"builtin:cuda-half-fft-sizes"}

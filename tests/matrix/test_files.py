@@ -6,10 +6,10 @@ import pytest
 import yaml
 from support.matrices import cell, device, ids, matrix_of, text_of
 
+from pytest_devmatrix.core.axes import OPS
+from pytest_devmatrix.core.cell import CONFORMANCE_PREFIX
 from pytest_devmatrix.matrix import MatrixError, load
 from pytest_devmatrix.matrix.reading.files import DEFINING, builtin_files
-from pytest_devmatrix.model.axes import OPS
-from pytest_devmatrix.model.cell import CONFORMANCE_PREFIX
 
 OLD_ROCM = device("cupy-rocm", rocm="2.6")
 IN_SUITE = f"{CONFORMANCE_PREFIX}test_x.py::test"

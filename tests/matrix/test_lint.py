@@ -1,7 +1,7 @@
 import pytest
 from support.matrices import cell, matrix_of
 
-from pytest_devmatrix.matrix.analysis import lint
+from pytest_devmatrix.matrix.analysis import idle_rules as lint
 
 IDS = ["tests/a.py::test_convert[numpy-cpu-1]", "tests/a.py::TestB::test_b", "tests/c.py::test_c"]
 

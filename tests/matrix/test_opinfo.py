@@ -10,8 +10,8 @@ import pytest
 from support.devices import assumed
 from support.matrices import cell, ids
 
+from pytest_devmatrix.core.cell import CONFORMANCE_PREFIX
 from pytest_devmatrix.matrix import load
-from pytest_devmatrix.model.cell import CONFORMANCE_PREFIX
 from pytest_devmatrix.ops import builtin_op
 
 FFTS = ("fft", "ifft", "rfft", "irfft", "fftn", "ifftn", "rfftn", "irfftn")

@@ -6,8 +6,8 @@ import pytest
 import yaml
 from support.matrices import CUDA, ROCM, cell, matrix_of, problems, text_of
 
+from pytest_devmatrix.core.errors import BadInputError
 from pytest_devmatrix.matrix.reading.schema import json_schema
-from pytest_devmatrix.model.errors import BadInputError
 
 HEAD = """
 suite: {device_from: xp, dtype_from: [lhs_dtype, cfg.dtype]}

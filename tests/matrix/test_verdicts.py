@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from support.matrices import CUDA, ROCM, cell, device, ids, matrix_of, random_cell, random_condition
 
+from pytest_devmatrix.core.status import Status
 from pytest_devmatrix.matrix import Clause, loads
 from pytest_devmatrix.matrix.verdicts.index import Index
-from pytest_devmatrix.model.status import Status
 
 STRONGEST_FIRST = ["crashes", "unsupported", "skip", "flaky", "broken"]
 

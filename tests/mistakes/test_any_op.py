@@ -9,8 +9,8 @@ import reference_ops
 from pytest_devmatrix import Case
 from pytest_devmatrix.cases.limits import Limits
 from pytest_devmatrix.cases.selection import select
+from pytest_devmatrix.core.running_cell import Gauge, using
 from pytest_devmatrix.judge import trees
-from pytest_devmatrix.model.gauge import Gauge, using
 from pytest_devmatrix.ops import builtin_op
 
 PLAIN = {"only": frozenset()}

@@ -6,9 +6,9 @@ import pytest
 from support.kernels import device_named
 
 from pytest_devmatrix import Case, Op
+from pytest_devmatrix.core.dtypes import GROUPS
 from pytest_devmatrix.devices.host import numpy_dtype
 from pytest_devmatrix.judge.roundoff import ROUNDOFF
-from pytest_devmatrix.model.dtypes import GROUPS
 from pytest_devmatrix.ops import Registry
 
 FLOAT8 = ["float8_e5m2", "float8_e4m3fn", "float8_e5m2fnuz", "float8_e4m3fnuz"]

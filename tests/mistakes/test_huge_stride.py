@@ -14,8 +14,8 @@ from pytest_devmatrix import Case
 from pytest_devmatrix.cases.instance import make_instance
 from pytest_devmatrix.cases.limits import Limits
 from pytest_devmatrix.cases.search import drawn_cases
+from pytest_devmatrix.core.errors import UnsupportedError
 from pytest_devmatrix.judge import trees
-from pytest_devmatrix.model.errors import UnsupportedError
 from pytest_devmatrix.ops import builtin_op
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs a mapping of many gigabytes")

@@ -9,8 +9,8 @@ from support.kernels import device_named
 
 from pytest_devmatrix import Backend, Case, Device
 from pytest_devmatrix.cases import fresh_memory
-from pytest_devmatrix.model.device import DeviceInfo
-from pytest_devmatrix.model.dtypes import GROUPS
+from pytest_devmatrix.core.device import DeviceInfo
+from pytest_devmatrix.core.dtypes import GROUPS
 from pytest_devmatrix.ops import builtin_op
 
 MATMUL = builtin_op("matmul")

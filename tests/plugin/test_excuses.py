@@ -122,7 +122,7 @@ class TestAMistakeInTheTest:
         assert "a mistake in the test itself" not in run(suite, "case.check(kernal)").text
 
     def test_so_is_an_op_that_turns_out_to_be_wrongly_defined(self, suite):
-        source = "from pytest_devmatrix.model.errors import BadInputError\n"
+        source = "from pytest_devmatrix.core.errors import BadInputError\n"
         suite.write("kernels.py", source + "def product(a, b): raise BadInputError('wrong vjp')")
         ran = run(suite, "case.check(kernels.product)", BROKEN, before="import kernels")
         assert ends(ran) == {"failed"}

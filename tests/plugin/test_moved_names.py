@@ -6,7 +6,7 @@ from importlib.metadata import version
 import pytest
 
 from pytest_devmatrix.cli import main
-from pytest_devmatrix.model.private_names import MovedNameError, check_names
+from pytest_devmatrix.core.private_names import MovedNameError, check_names
 
 MARKED = "@pytest.mark.devmatrix(device='numpy')\ndef test_x(xp): pass"
 

@@ -10,7 +10,7 @@ HOOK = """
 from dataclasses import replace
 from functools import cached_property
 from pytest_devmatrix.cases.spec import Space
-from pytest_devmatrix.model.ops import OpListing
+from pytest_devmatrix.core.ops import OpListing
 from pytest_devmatrix.ops import OpEntry, builtin_op
 from pytest_devmatrix.ops.matmul.spec import MatmulSpec
 

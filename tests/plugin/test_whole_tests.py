@@ -2,7 +2,7 @@
 
 import pytest
 
-from pytest_devmatrix.model.whole_tests import WholeTests
+from pytest_devmatrix.core.whole_tests import WholeTests
 from pytest_devmatrix.results import read
 
 NUMBERS = """
@@ -102,7 +102,7 @@ def test_the_shards_together_tell_what_none_can(suite, body, errors):
 
 ZEROS = "(a @ b * 0).astype(a.dtype)"
 VACUOUS = """
-    from pytest_devmatrix.model.arithmetic import VacuousBoundError
+    from pytest_devmatrix.core.arithmetic import VacuousBoundError
 
     @pytest.mark.devmatrix(op="matmul", dtype="float32", only=[], sizes=dict(m=4, k=[8, 16], n=4))
     def test_{name}(case):

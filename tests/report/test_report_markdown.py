@@ -6,7 +6,7 @@ from support import runs
 from support.reports import HOSTILE, RERUN, cell, rendered, report, run_of
 
 from pytest_devmatrix.cli import main
-from pytest_devmatrix.model.status import Outcome
+from pytest_devmatrix.core.status import Outcome
 from pytest_devmatrix.results import CellRecord, Failure, FailureKind, RuleRecord
 
 

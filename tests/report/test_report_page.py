@@ -7,7 +7,7 @@ from support import runs
 from support.browser import CHROMIUM, chromium
 from support.reports import HOSTILE, RERUN, cell, report, run_of, sample
 
-from pytest_devmatrix.model.status import Outcome
+from pytest_devmatrix.core.status import Outcome
 from pytest_devmatrix.results import CellRecord, Failure, FailureKind, RuleRecord
 
 

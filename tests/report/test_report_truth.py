@@ -13,10 +13,10 @@ from support.suite import Suite
 
 from pytest_devmatrix import results
 from pytest_devmatrix.cli import main
-from pytest_devmatrix.model.status import Outcome, Status
-from pytest_devmatrix.proof import Evidence, prove, read_evidence
+from pytest_devmatrix.core.status import Outcome, Status
+from pytest_devmatrix.report import digest
 from pytest_devmatrix.results import EndRecord, Failure, FailureKind, ModuleRecord
-from pytest_devmatrix.upkeep.report import digest
+from pytest_devmatrix.results.proof import Evidence, prove, read_evidence
 
 ALL_RAN = "Every test ran on some device"
 LU = """

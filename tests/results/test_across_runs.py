@@ -4,7 +4,7 @@ import pytest
 from support.runs import device, job, with_header
 
 from pytest_devmatrix import results
-from pytest_devmatrix.model.status import Outcome
+from pytest_devmatrix.core.status import Outcome
 from pytest_devmatrix.results import CellRecord, ModuleRecord, Shard
 from pytest_devmatrix.results.attempts import attempts
 

@@ -11,8 +11,8 @@ import pytest
 from support.runs import job, to_text
 
 from pytest_devmatrix import results
-from pytest_devmatrix.model.errors import BadInputError
-from pytest_devmatrix.model.status import Outcome, Status
+from pytest_devmatrix.core.errors import BadInputError
+from pytest_devmatrix.core.status import Outcome, Status
 from pytest_devmatrix.results import (
     Ask,
     CellRecord,

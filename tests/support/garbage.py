@@ -9,8 +9,8 @@ import pytest
 
 from pytest_devmatrix.cases import Case
 from pytest_devmatrix.cases.instance import instance_of
+from pytest_devmatrix.core.status import Status
 from pytest_devmatrix.judge import hints, trees
-from pytest_devmatrix.model.status import Status
 from pytest_devmatrix.plugin.config.project import project_of
 
 # Their libraries document a result that varies, or it is read from uninitialised memory.

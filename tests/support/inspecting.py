@@ -7,7 +7,7 @@ from pytest_devmatrix import cli
 # pytester forgets the modules that a test imported, and some cannot be imported twice.
 for _name in ("array_api_compat.numpy", "ml_dtypes", "yaml"):
     import_module(_name)
-for _name in ("backends", "plugin.activation", "upkeep.check", "upkeep.explain"):
+for _name in ("backends", "plugin.activation", "lint.check", "lint.explain"):
     import_module(f"pytest_devmatrix.{_name}")
 
 UNREADABLE = {

@@ -11,8 +11,8 @@ from functools import cache
 from pytest_devmatrix import cases
 from pytest_devmatrix.backends import builtin_backends
 from pytest_devmatrix.conformance.native import native_kernel
+from pytest_devmatrix.core.running_cell import Gauge, using
 from pytest_devmatrix.devices import Device, discover
-from pytest_devmatrix.model.gauge import Gauge, using
 from pytest_devmatrix.ops import builtin_op
 
 from .catalogue import cases_of, small_cases_of

@@ -5,10 +5,10 @@ import textwrap
 import numpy as np
 import pytest
 
+from pytest_devmatrix.core.cell import Cell
+from pytest_devmatrix.core.device import DeviceInfo
+from pytest_devmatrix.core.dtypes import DTYPES
 from pytest_devmatrix.matrix import MatrixError, loads
-from pytest_devmatrix.model.cell import Cell
-from pytest_devmatrix.model.device import DeviceInfo
-from pytest_devmatrix.model.dtypes import DTYPES
 
 
 def device(name="numpy-cpu", *, dtypes=DTYPES, modes=("eager",), **facts):

@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 from support import runs
 
 from pytest_devmatrix.cli import main
-from pytest_devmatrix.model.status import Outcome, Status
+from pytest_devmatrix.core.status import Outcome, Status
 from pytest_devmatrix.results import CellRecord, Failure, FailureKind, RuleRecord
 
 HOSTILE = (

@@ -3,9 +3,9 @@
 import json
 from dataclasses import replace
 
-from pytest_devmatrix import split
-from pytest_devmatrix.model.device import DeviceInfo
-from pytest_devmatrix.model.status import Outcome
+from pytest_devmatrix import shards as split
+from pytest_devmatrix.core.device import DeviceInfo
+from pytest_devmatrix.core.status import Outcome
 from pytest_devmatrix.results import CellRecord, EndRecord, Run, RunRecord, Shard, codec
 
 

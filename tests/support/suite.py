@@ -17,7 +17,7 @@ from pytest_devmatrix import expect, require, supports
 BACKENDS = """\
 import os
 from pytest_devmatrix import Backend
-from pytest_devmatrix.model.device import BUILTIN_PLATFORMS
+from pytest_devmatrix.core.device import BUILTIN_PLATFORMS
 
 class Absent(Backend):
     module = "a_library_that_is_not_installed"

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 
 from pytest_devmatrix.cases.instance import instance_of
+from pytest_devmatrix.core.arithmetic import declaration
 from pytest_devmatrix.devices.host import rounded, to_host
 from pytest_devmatrix.judge import trees
-from pytest_devmatrix.model.arithmetic import declaration
 
 from .catalogue import cases_of
 from .held_out import Mistake

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
+from ...core.dtypes import COMMON_DTYPES
 from ...devices.facts import (
     amd_arch,
     cuda_version,
@@ -18,7 +19,6 @@ from ...devices.host import numpy_dtype
 from ...devices.library import SAMPLE, Library, NoDeviceError, verify_doubled
 from ...devices.settings import GlobalSetting
 from ...devices.versions import NO_GPU_STATUSES, rocm_release
-from ...model.dtypes import COMMON_DTYPES
 from .precision import float32_precision, math_mode, quietly
 from .versions import versions
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
-from ...model.private_names import MovedNameError
+from ...core.private_names import MovedNameError
 
 # From cuBLAS's cublasMath_t. CuPy has no names for them.
 _TF32_TENSOR_OP_MATH = 3

@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from ...core.dtypes import DTYPES
 from ...devices.facts import (
     amd_arch,
     cuda_version,
@@ -21,7 +22,6 @@ from ...devices.host import numpy_dtype
 from ...devices.library import SAMPLE, Library, NoDeviceError, verify_doubled
 from ...devices.settings import GlobalSetting
 from ...devices.versions import rocm_release
-from ...model.dtypes import DTYPES
 from .versions import versions
 
 if TYPE_CHECKING:

@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from ...core.dtypes import COMMON_DTYPES
 from ...devices.facts import gpu_precisions, nvidia_facts
 from ...devices.host import numpy_dtype
 from ...devices.library import SAMPLE, Library, NoDeviceError, verify_doubled
 from ...devices.settings import GlobalSetting, restored
 from ...devices.versions import driver_version
-from ...model.dtypes import COMMON_DTYPES
 
 if TYPE_CHECKING:
     import numpy as np

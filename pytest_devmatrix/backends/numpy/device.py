@@ -6,10 +6,10 @@ from collections.abc import Collection, Mapping
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
+from ...core.dtypes import DTYPES
+from ...core.errors import UnsupportedError
 from ...devices.host import numpy_dtype
 from ...devices.library import Library, installed_version
-from ...model.dtypes import DTYPES
-from ...model.errors import UnsupportedError
 
 if TYPE_CHECKING:
     import numpy as np

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from ...core.dtypes import COMMON_DTYPES, GROUPS
 from ...devices.library import Library, installed_version
 from ...devices.settings import GlobalSetting
-from ...model.dtypes import COMMON_DTYPES, GROUPS
 
 if TYPE_CHECKING:
     from ...devices.device import Device

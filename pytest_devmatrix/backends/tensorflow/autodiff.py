@@ -7,8 +7,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from ...core.errors import UnsupportedError
 from ...devices import Kernel
-from ...model.errors import UnsupportedError
 
 
 def vjp(function: Kernel, cotangent: Any, /, *arrays: Any, **options: Any) -> tuple[Any, ...]:

@@ -9,11 +9,11 @@ from functools import partial
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from ...core.dtypes import DTYPES
+from ...core.private_names import PrivateNames, check_names
 from ...devices.facts import gpu_precisions
 from ...devices.library import SAMPLE, Library, verify_doubled
 from ...devices.settings import GlobalSetting, restored
-from ...model.dtypes import DTYPES
-from ...model.private_names import PrivateNames, check_names
 
 if TYPE_CHECKING:
     import numpy as np

@@ -12,8 +12,8 @@ from typing import Any, NoReturn
 
 import tensorflow as tf
 
+from ...core.errors import UnsupportedError
 from ...devices.settings import GlobalSetting, restored
-from ...model.errors import UnsupportedError
 
 _v1 = tf.compat.v1
 _CONTROL_FLOW_V2 = GlobalSetting(

@@ -9,12 +9,12 @@ from functools import partial, wraps
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from ...core.dtypes import COMMON_DTYPES, DTYPES, ML_DTYPES
+from ...core.private_names import PrivateNames
 from ...devices.facts import amd_arch, gpu_precisions, nvidia_facts, rocm_of_hip
 from ...devices.library import SAMPLE, Library, NoDeviceError, verify_doubled
 from ...devices.settings import GlobalSetting
 from ...devices.versions import driver_version, library_versions
-from ...model.dtypes import COMMON_DTYPES, DTYPES, ML_DTYPES
-from ...model.private_names import PrivateNames
 from .settings import SWITCHES, settings_of
 
 if TYPE_CHECKING:

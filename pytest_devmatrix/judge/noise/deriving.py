@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ...model.errors import BadInputError
+from ...core.errors import BadInputError
 from .. import trees
 from ..roundoff import is_inexact, widen
 from .array import Computation, Noisy, NotModelledError, Ordering

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice, product
 
-from ...model.axes import AxisValue
-from ...model.cell import Cell
-from ...model.device import DeviceInfo
-from ...model.status import Status, strongest
+from ...core.axes import AxisValue
+from ...core.cell import Cell
+from ...core.device import DeviceInfo
+from ...core.status import Status, strongest
 from ..conditions.clauses import Alternative, AxisClause, DeviceClause, MemberClause
-from ..verdicts.core import Matrix
+from ..verdicts.matrix import Matrix
 from ..verdicts.rules import Capability, Rule
 from .logic import Logic
 

@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator
 from itertools import product
 from typing import Any
 
-from ...model.device import ANY_ACCELERATOR
-from ...model.facts import PLATFORM_OF_FACT
-from ...model.status import strongest
+from ...core.device import ANY_ACCELERATOR
+from ...core.facts import PLATFORM_OF_FACT
+from ...core.status import strongest
 from ..conditions.clauses import (
     Alternative,
     AxisClause,
@@ -27,7 +27,7 @@ from ..conditions.clauses import (
 )
 from ..conditions.values import Choices
 from ..conditions.vocabulary import PLATFORMS
-from ..verdicts.core import Matrix
+from ..verdicts.matrix import Matrix
 from ..verdicts.rules import Rule
 
 NAMING = ("device", "backend", "platform")

@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
-from ...model.cell import Cell
+from ...core.cell import Cell
 from ..conditions.clauses import NEVER, CaseClause, Clause, Condition, DeviceClause, ParamClause
-from ..verdicts.core import Matrix
 from ..verdicts.index import Index
+from ..verdicts.matrix import Matrix
 from ..verdicts.rules import Rule
 
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ...model.cell import Cell
-from ...model.device import DeviceInfo
+from ...core.cell import Cell
+from ...core.device import DeviceInfo
 from ..conditions.clauses import Clause, DeviceClause, IdClause
-from ..verdicts.core import Matrix
+from ..verdicts.matrix import Matrix
 from ..verdicts.rules import Rule, Verdict
 from ..verdicts.suite import Suite
 

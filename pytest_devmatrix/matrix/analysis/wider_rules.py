@@ -29,7 +29,7 @@ from ..conditions.clauses import (
 )
 from ..conditions.ranges import release
 from ..conditions.values import Choices
-from ..verdicts.masks import bits, union
+from ..verdicts.bit_sets import bits, union
 from ..verdicts.rules import Rule
 from .logic import NAMING, Logic
 

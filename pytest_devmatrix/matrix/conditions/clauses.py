@@ -11,10 +11,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from ...model.cell import Cell
-from ...model.device import ANY_ACCELERATOR, DeviceInfo, pattern_matches
-from ...model.dtypes import dtype_name
-from ...model.node_ids import function_of
+from ...core.cell import Cell
+from ...core.device import ANY_ACCELERATOR, DeviceInfo, pattern_matches
+from ...core.dtypes import dtype_name
+from ...core.node_ids import function_of
 from ..document.nodes import Node, render, to_data
 from .params import ABSENT as ABSENT
 from .params import look_up

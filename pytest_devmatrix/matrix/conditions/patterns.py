@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ...model.node_ids import file_of
+from ...core.node_ids import file_of
 
 _BOUNDARIES = ("/", "::", "[")
 

@@ -14,7 +14,7 @@ from numbers import Integral, Real
 from pathlib import PurePath
 from typing import Any, TypeAlias
 
-from ...model.dtypes import GROUPS, dtype_name, expand_dtype
+from ...core.dtypes import GROUPS, dtype_name, expand_dtype
 from ..document.nodes import Items, Node, Scalar, is_null
 from .ranges import NumberRange, parse_number_range
 

@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from ...model.axes import AxisValue
-from ...model.device import ANY_ACCELERATOR, BUILTIN_PLATFORMS, RESERVED_PLATFORMS
-from ...model.errors import unknown
+from ...core.axes import AxisValue
+from ...core.device import ANY_ACCELERATOR, BUILTIN_PLATFORMS, RESERVED_PLATFORMS
+from ...core.errors import unknown
 from .clauses import Environment
 from .patterns import glob_matches
 

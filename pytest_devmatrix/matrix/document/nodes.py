@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
-from ...model.axes import AxisValue
+from ...core.axes import AxisValue
 from .source import Diagnostic, Source
 
 _NULLS = frozenset(("", "~", "null", "Null", "NULL"))

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ...model.errors import BadInputError
+from ...core.errors import BadInputError
 
 MAX_BYTES = 8 * 1024 * 1024
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 
-from ...model.axes import AxisValue
-from ...model.device import TEXT_FACTS, VERSION_FACTS
-from ...model.dtypes import DTYPES, GROUPS, expand_dtype
-from ...model.errors import unknown
-from ...model.facts import LIBRARY_FACTS
+from ...core.axes import AxisValue
+from ...core.device import TEXT_FACTS, VERSION_FACTS
+from ...core.dtypes import DTYPES, GROUPS, expand_dtype
+from ...core.errors import unknown
+from ...core.facts import LIBRARY_FACTS
 from ..conditions.clauses import (
     NEVER,
     Alternative,

@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TypeAlias
 
-from ...model.errors import nearest, unknown
+from ...core.errors import nearest, unknown
 from ..document import parsing as document
 from ..document.nodes import Node, Table, to_number
 from ..document.source import Diagnostic, MatrixError, Source, read_source

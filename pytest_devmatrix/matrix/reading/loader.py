@@ -8,14 +8,14 @@ from functools import cache
 from itertools import repeat
 from pathlib import Path
 
-from ...model.axes import BUILTIN_AXES, ONLY_WHEN_NAMED, AxisValue
-from ...model.errors import nearest, unknown
-from ...model.ops import BUILTIN_OPS, OpListing
+from ...core.axes import BUILTIN_AXES, ONLY_WHEN_NAMED, AxisValue
+from ...core.errors import nearest, unknown
+from ...core.ops import BUILTIN_OPS, OpListing
 from ..conditions.clauses import Condition, NameClause
 from ..conditions.vocabulary import Vocabulary
 from ..document.nodes import Items, Node, Scalar, Table, from_data, render
 from ..document.source import decode
-from ..verdicts.core import Matrix, Scope, UnreadRules
+from ..verdicts.matrix import Matrix, Scope, UnreadRules
 from ..verdicts.rules import BUILTIN_PREFIX, Capability, Rule
 from .condition_reader import YIELDING_KEYS, ConditionReader
 from .digest import digest_of

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 
-from ...model.errors import unknown
+from ...core.errors import unknown
 from ..conditions.gpu_names import respelt
 from ..document.nodes import Items, Node, Scalar, Table, is_null
 from ..document.source import Diagnostic, MatrixError

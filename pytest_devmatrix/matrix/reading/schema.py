@@ -10,13 +10,13 @@ import re
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
-from ...model.arithmetic import ARITHMETICS
-from ...model.axes import BUILTIN_AXES
-from ...model.device import BUILTIN_PLATFORMS, TEXT_FACTS, VERSION_FACTS
-from ...model.dtypes import DTYPES, GROUPS
+from ...core.arithmetic import ARITHMETICS
+from ...core.axes import BUILTIN_AXES
+from ...core.device import BUILTIN_PLATFORMS, TEXT_FACTS, VERSION_FACTS
+from ...core.dtypes import DTYPES, GROUPS
 from ..conditions.ranges import VERSION_RANGE_PATTERN
 from ..conditions.vocabulary import MACHINES, SYSTEMS
-from ..verdicts.core import Matrix
+from ..verdicts.matrix import Matrix
 from ..verdicts.rules import BUILTIN_PREFIX
 from .dates import AMBIGUOUS_DATE_PATTERN, DATE_PATTERN
 from .sections import FORMAT, LOOSENING_KEYS, RESERVED_NAMES, STATUSES

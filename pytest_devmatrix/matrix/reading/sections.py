@@ -8,13 +8,13 @@ import warnings
 from collections.abc import Collection
 from datetime import date
 
-from ...model.arithmetic import declaration
-from ...model.axes import AxisValue
-from ...model.device import TEXT_FACTS, VERSION_FACTS, FactValue
-from ...model.dtypes import DTYPES, GROUPS, expand_dtype
-from ...model.errors import nearest, unknown
-from ...model.facts import LIBRARY_FACTS
-from ...model.status import Status
+from ...core.arithmetic import declaration
+from ...core.axes import AxisValue
+from ...core.device import TEXT_FACTS, VERSION_FACTS, FactValue
+from ...core.dtypes import DTYPES, GROUPS, expand_dtype
+from ...core.errors import nearest, unknown
+from ...core.facts import LIBRARY_FACTS
+from ...core.status import Status
 from ..conditions.ranges import release
 from ..conditions.vocabulary import Vocabulary, profile_mistake
 from ..document.nodes import Items, Node, Scalar, Table, is_null, to_number

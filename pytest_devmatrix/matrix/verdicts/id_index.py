@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from ...model.node_ids import file_of, split_id
+from ...core.node_ids import file_of, split_id
 from ..conditions.patterns import IdPattern
-from .masks import bits, keep, union
+from .bit_sets import bits, keep, union
 
 _Clues = list[tuple[str, int]]
 """Texts, each with the wildcard patterns that cannot match unless it is present."""

@@ -12,8 +12,8 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
-from ...model.cell import Cell
-from ...model.device import DeviceInfo
+from ...core.cell import Cell
+from ...core.device import DeviceInfo
 from ..conditions.clauses import (
     ABSENT,
     AxisClause,
@@ -32,8 +32,8 @@ from ..conditions.clauses import (
 from ..conditions.params import root_of
 from ..conditions.patterns import IdPattern
 from ..conditions.values import Choices, Token, number_of, tokens_of
+from .bit_sets import bits, keep, union
 from .id_index import IdIndex
-from .masks import bits, keep, union
 from .rules import Capability, Rule, Verdict
 
 _PLAIN_TYPES = frozenset((str, int, float, bool, type(None), type))

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
 
-from ...model.cell import Cell
-from ...model.device import FactValue
-from ...model.errors import BadInputError
-from ...model.status import Status, strongest
+from ...core.cell import Cell
+from ...core.device import FactValue
+from ...core.errors import BadInputError
+from ...core.status import Status, strongest
 from ..conditions.clauses import Condition
 from ..document.nodes import Table
 from . import timed_search

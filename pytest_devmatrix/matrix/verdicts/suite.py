@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from ...model.axes import AxisValue
-from ...model.cell import Cell
-from ...model.dtypes import dtype_name
-from ...model.errors import BadInputError
+from ...core.axes import AxisValue
+from ...core.cell import Cell
+from ...core.dtypes import dtype_name
+from ...core.errors import BadInputError
 from ..conditions.params import ABSENT, look_up
 from .index import Index
 from .rules import Rule

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ...model.ops import FAMILIES
+from ...core.ops import FAMILIES
 
 FFT_OPS = tuple(op.name for op in FAMILIES["fft"])
 

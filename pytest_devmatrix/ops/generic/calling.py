@@ -10,7 +10,7 @@ from typing import Any
 
 from ...cases.instance import COTANGENT
 from ...cases.spec import Functions
-from ...model.errors import BadInputError, unknown
+from ...core.errors import BadInputError, unknown
 
 _VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 

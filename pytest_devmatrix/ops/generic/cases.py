@@ -11,7 +11,7 @@ from ...cases.draw import VIEWS
 from ...cases.pairwise import pairwise
 from ...cases.regimes import GENERAL_REGIMES
 from ...cases.spec import OpDefinition
-from ...model.errors import BadInputError
+from ...core.errors import BadInputError
 from .description import Description
 from .extremes import ALL_ZEROS, EXTREMES, NEGATIVE, OPPOSED, nan_holder
 from .shapes import fitted

@@ -14,8 +14,8 @@ from ...cases.ids import word
 from ...cases.instance import COTANGENT
 from ...cases.regimes import GENERAL_REGIMES
 from ...cases.spec import ALL_VIEWS, Functions, Space, at_least
-from ...model.dtypes import DTYPES, GROUPS, dtype_name, expand_dtype
-from ...model.errors import BadInputError, unknown
+from ...core.dtypes import DTYPES, GROUPS, dtype_name, expand_dtype
+from ...core.errors import BadInputError, unknown
 from .calling import functions_of, parameters_of, predicate_of
 from .extremes import EXTREMES, NAN_IN
 from .shapes import Dimension, read_shape, read_sizes

@@ -7,8 +7,8 @@ from functools import cached_property, partial
 from typing import Any
 
 from ...cases.spec import OpDefinition
-from ...model.errors import BadInputError
-from ...model.ops import OpListing
+from ...core.errors import BadInputError
+from ...core.ops import OpListing
 from ..registry import OpEntry
 from . import cases
 from .description import describe

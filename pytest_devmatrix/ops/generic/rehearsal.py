@@ -15,11 +15,11 @@ from ...cases.draw import Draw
 from ...cases.instance import COTANGENT, make_instance
 from ...cases.spec import CaseSpec, OpDefinition
 from ...cases.starts import TILE
+from ...core.dtypes import GROUPS
+from ...core.errors import BadInputError
 from ...judge import trees
 from ...judge.problem import Criterion, Problem
 from ...judge.roundoff import is_inexact, widen
-from ...model.dtypes import GROUPS
-from ...model.errors import BadInputError
 from .differences import Derivatives
 
 _LARGEST_COST, _MOST_ELEMENTS = 2**18, 2**17

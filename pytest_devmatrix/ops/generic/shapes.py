@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 
-from ...model.errors import BadInputError
+from ...core.errors import BadInputError
 
 _MOST_TRIES = 20_000
 # What a `where` is likely to ask for, if the sizes nearest to the wish do not please it.

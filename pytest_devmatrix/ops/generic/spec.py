@@ -15,10 +15,10 @@ from ...cases.instance import COTANGENT, cotangent_of
 from ...cases.spec import CaseSpec, Space, needs
 from ...cases.starts import TILE
 from ...cases.views import ALIASED_VIEWS, LEAST_NDIM
+from ...core.arithmetic import VacuousBoundError
+from ...core.errors import BadInputError
 from ...judge import trees
 from ...judge.roundoff import widen
-from ...model.arithmetic import VacuousBoundError
-from ...model.errors import BadInputError
 from .description import Description
 from .extremes import EXTREMES, NEGATIVE, OPPOSED, TIES, nan_holder, with_nan
 from .footprint import largest_array

@@ -9,9 +9,9 @@ import numpy as np
 
 from ...cases.draw import Draw
 from ...cases.spec import LONGEST_BLOCK
+from ...core.errors import BadInputError, unknown
 from ...judge.problem import largest
 from ...judge.roundoff import SMALLEST_NORMAL, widen
-from ...model.errors import BadInputError, unknown
 from .calling import signature_of
 from .extremes import EXTREMES, TIES, extreme
 

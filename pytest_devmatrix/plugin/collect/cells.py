@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from ...core.axes import AxisValue
+from ...core.cell import CONFORMANCE_PREFIX, USUAL_VALUES, Cell
+from ...core.dtypes import dtype_name
+from ...core.errors import BadInputError
+from ...core.records import CellRecord
+from ...core.status import Outcome
 from ...devices import Device
 from ...matrix import Verdict
 from ...matrix.conditions.values import tokens_of
-from ...model.axes import AxisValue
-from ...model.cell import CONFORMANCE_PREFIX, USUAL_VALUES, Cell
-from ...model.dtypes import dtype_name
-from ...model.errors import BadInputError
-from ...model.records import CellRecord
-from ...model.status import Outcome
 from ..config.ids import Ids
 from ..config.options import MARKER
 from ..config.project import Project, merged_answers

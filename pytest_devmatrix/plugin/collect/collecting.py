@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from ...model.device import DeviceInfo
-from ...model.errors import BadInputError
-from ...model.node_ids import file_of, function_of
-from ...model.records import Ask, ModuleRecord
-from ...model.status import Outcome
+from ...core.device import DeviceInfo
+from ...core.errors import BadInputError
+from ...core.node_ids import file_of, function_of
+from ...core.records import Ask, ModuleRecord
+from ...core.status import Outcome
 from ..events import Collected, Listener
 from ..parametrizers import check_parametrizers
 from ..terminal.summary import device_lines
@@ -135,7 +135,7 @@ class Collecting:
         sharding, files, meanings, roster = self._sharding, None, {}, ""
         is_worker = hasattr(project.config, "workerinput")
         if is_worker or (sharding is not None and sharding.shard.total > 1 and settings.results):
-            from .meanings import meanings_of
+            from .parameter_digests import meanings_of
 
             meanings = meanings_of(session.items, self._cells.ids)
         items, shards = list(session.items), {}
@@ -148,7 +148,7 @@ class Collecting:
         if settings.results is not None or is_worker:
             planned = tuple(map(self._cells.ids.of, session.items))
         if settings.results is not None:
-            from ... import split
+            from ... import shards as split
             from ...results.roster import pack_roster
 
             fingerprint = fingerprint or split.fingerprint([planned])

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from ...model.axes import AxisValue
-from ...model.errors import BadInputError
+from ...core.axes import AxisValue
+from ...core.errors import BadInputError
 from .marker import Marker
 
 if TYPE_CHECKING:

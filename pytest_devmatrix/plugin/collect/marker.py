@@ -8,10 +8,10 @@ from typing import Any
 
 import pytest
 
-from ...model.axes import BUILTIN_AXES, AxisValue, all_builtin_values
-from ...model.device import ANY_ACCELERATOR, BUILTIN_PLATFORMS, RESERVED_PLATFORMS
-from ...model.dtypes import DTYPES, GROUPS, dtype_name, expand_dtype
-from ...model.errors import BadInputError, nearest, unknown
+from ...core.axes import BUILTIN_AXES, AxisValue, all_builtin_values
+from ...core.device import ANY_ACCELERATOR, BUILTIN_PLATFORMS, RESERVED_PLATFORMS
+from ...core.dtypes import DTYPES, GROUPS, dtype_name, expand_dtype
+from ...core.errors import BadInputError, nearest, unknown
 from ..config.options import MARKER
 from ..config.project import Project
 from .sizes import SizeLimits, read_sizes

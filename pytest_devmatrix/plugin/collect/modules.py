@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from ...core.node_ids import file_of
+from ...core.records import Ask
 from ...matrix import Verdict
 from ...matrix.analysis.whole_modules import verdict_on_all_below
-from ...model.node_ids import file_of
-from ...model.records import Ask
 from .. import compat
 from ..config.options import MARKER
 from .cells import Cells

@@ -8,8 +8,8 @@ from contextlib import suppress
 from functools import cache
 from types import ModuleType
 
+from ...core.device import DeviceInfo, pattern_matches
 from ...devices import Backend, Device
-from ...model.device import DeviceInfo, pattern_matches
 from ..config.project import Project
 
 

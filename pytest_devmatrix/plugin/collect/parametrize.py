@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING
 
 import pytest
 
+from ...core.axes import AxisValue
+from ...core.device import DeviceInfo
+from ...core.dtypes import DTYPES, GROUPS
+from ...core.errors import BadInputError
+from ...core.garbage_collector import collector_paused
 from ...devices import Device
-from ...model.axes import AxisValue
-from ...model.device import DeviceInfo
-from ...model.dtypes import DTYPES, GROUPS
-from ...model.errors import BadInputError
-from ...model.memory import collector_paused
 from .. import compat
 from ..config.project import Project
 from ..config.settings import Settings

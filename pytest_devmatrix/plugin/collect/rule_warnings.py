@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterator, Sequence
 
 import pytest
 
-from ...matrix.analysis import lint
+from ...core.node_ids import file_of
+from ...matrix.analysis import idle_rules as lint
 from ...matrix.conditions.clauses import NameClause
-from ...model.node_ids import file_of
 from .cells import Cells
 
 

@@ -8,13 +8,13 @@ from functools import cached_property
 
 import pytest
 
-from ... import split
-from ...model.node_ids import file_of
-from ...model.secrets import Secrets, secrets_in
-from ...model.wording import counted
+from ... import shards as split
+from ...core.node_ids import file_of
+from ...core.plurals import counted
+from ...core.secrets import Secrets, secrets_in
 from ...results import Shard
-from ...split.by_files import FileSplit
-from ...split.timings import for_job
+from ...shards.by_files import FileSplit
+from ...shards.timings import for_job
 from ..config.ids import Ids
 from ..config.narrowing import choosing_tests
 from ..config.project import Project

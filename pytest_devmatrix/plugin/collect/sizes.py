@@ -9,7 +9,7 @@ from functools import cache
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from ...model.errors import BadInputError, unknown
+from ...core.errors import BadInputError, unknown
 
 if TYPE_CHECKING:
     from ...cases import CaseSpec, OpDefinition

@@ -8,7 +8,7 @@ from types import FunctionType
 
 import pytest
 
-from ...model.node_ids import file_of
+from ...core.node_ids import file_of
 from ..config.ids import Ids
 from ..parametrizers.wrappers import captured, layers
 

@@ -70,8 +70,8 @@ def empty_results_missed(config: pytest.Config) -> None:
 
 
 def _empty(config: pytest.Config, name: str) -> None:
-    from ...model.errors import BadInputError
-    from ...model.outputs import OutputKind, check_output
+    from ...core.errors import BadInputError
+    from ...core.outputs import OutputKind, check_output
     from ...results.locking import locked
 
     # If the file may not be written, the run says so when it starts.

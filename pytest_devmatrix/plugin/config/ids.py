@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from ...model.node_ids import file_of, function_of
-from ...model.secrets import Secrets, secrets_in
+from ...core.node_ids import file_of, function_of
+from ...core.secrets import Secrets, secrets_in
 from .settings import Settings
 
 Node = pytest.Item | pytest.Collector

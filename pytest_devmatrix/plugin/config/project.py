@@ -12,19 +12,19 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from ... import devices
+from ...core.device import ANY_ACCELERATOR, RESERVED_PLATFORMS, DeviceInfo
+from ...core.errors import BadInputError, unknown
 from ...devices import Absent, Backend, Device, Inventory
 from ...devices.visibility import SHARED_OUT
 from ...matrix import Matrix, load
-from ...model.device import ANY_ACCELERATOR, RESERVED_PLATFORMS, DeviceInfo
-from ...model.errors import BadInputError, unknown
 from ...ops import Registry
 from .. import compat
-from .broken import Broken
+from .broken_libraries import Broken
 from .settings import read_settings
 
 if TYPE_CHECKING:
     from ...results import Shard
-    from ...split import Timings
+    from ...shards import Timings
     from .trial import Trial
 
 _KEY = pytest.StashKey["Project"]()
@@ -145,7 +145,7 @@ class Project:
                     f"--dm-shard cannot be used with {flag}: each runner would run a shard of a "
                     "shard; drop one of them"
                 )
-        from ...split import parse_shard
+        from ...shards import parse_shard
 
         return parse_shard(self.settings.shard, os.environ)
 
@@ -155,7 +155,7 @@ class Project:
         wanted = self.settings.shard or self.config.getoption("dm_timings")
         if self.timings_path is None or not wanted:
             return {}
-        from ...split.timings import read_jobs
+        from ...shards.timings import read_jobs
 
         return read_jobs(self.timings_path)
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import pytest
 
-from ...model.errors import BadInputError, unknown
-from ...model.outputs import OutputKind, check_output
+from ...core.errors import BadInputError, unknown
+from ...core.outputs import OutputKind, check_output
 from .. import compat
 from .options import DEFAULT_MATRICES
 

@@ -11,9 +11,9 @@ from pathlib import Path, PurePosixPath
 
 import pytest
 
-from ...model.node_ids import file_of, function_of
-from ...split import Timings
-from ...split.by_files import FileSplit
+from ...core.node_ids import file_of, function_of
+from ...shards import Timings
+from ...shards.by_files import FileSplit
 from .ids import Ids, top_level
 
 

@@ -8,11 +8,11 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from ...core.axes import AxisValue
+from ...core.cell import Cell
+from ...core.errors import BadInputError
+from ...core.status import Status
 from ...matrix import Matrix, Rule, Verdict, condition_from
-from ...model.axes import AxisValue
-from ...model.cell import Cell
-from ...model.errors import BadInputError
-from ...model.status import Status
 
 
 @dataclass(frozen=True, slots=True)

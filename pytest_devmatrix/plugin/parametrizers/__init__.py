@@ -10,7 +10,7 @@ from typing import Any
 
 import pytest
 
-from ...model.private_names import check_names_if_imported
+from ...core.private_names import check_names_if_imported
 from . import absl, cupy, torch
 from .wrappers import layers
 

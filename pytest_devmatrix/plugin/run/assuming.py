@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 import pytest
 
-from ...model.errors import BadInputError
-from ...model.records import CellRecord
+from ...core.errors import BadInputError
+from ...core.records import CellRecord
 from ..events import Listener
 
 

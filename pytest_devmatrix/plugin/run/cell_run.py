@@ -8,13 +8,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from ...core.arithmetic import shortest
+from ...core.cell import Cell
+from ...core.doubts import Doubt, Sign
+from ...core.records import Ask, CellRecord, Failure
+from ...core.running_cell import Gauge
+from ...core.status import Outcome, Status, strongest
 from ...matrix import Rule, Verdict
-from ...model.arithmetic import shortest
-from ...model.cell import Cell
-from ...model.doubts import Doubt, Sign
-from ...model.gauge import Gauge
-from ...model.records import Ask, CellRecord, Failure
-from ...model.status import Outcome, Status, strongest
 from .errors import came_through_a_check, can_be_excused, holds_an_assertion, is_mistake
 
 STRICT_VARIABLE = "DEVMATRIX_STRICT_BUILTIN"

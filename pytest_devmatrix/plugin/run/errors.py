@@ -10,11 +10,11 @@ from types import TracebackType
 
 import pytest
 
+from ...core.arithmetic import VacuousBoundError, remedy_of
+from ...core.errors import BadInputError
+from ...core.records import LONGEST_MESSAGE, Failure, FailureKind
+from ...core.secrets import mask
 from ...matrix.verdicts.rules import SlowMatchError
-from ...model.arithmetic import VacuousBoundError, remedy_of
-from ...model.errors import BadInputError
-from ...model.records import LONGEST_MESSAGE, Failure, FailureKind
-from ...model.secrets import mask
 from .. import compat
 
 _SLIPS = (NameError, AttributeError, ImportError, SyntaxError, KeyError)
@@ -23,7 +23,7 @@ _BAD_CALL = re.compile(
     r"\(\) (missing \d+ required|takes .*argument|got (an unexpected|multiple values|some posit))"
     r"|object is not (callable|subscriptable|iterable)|cannot unpack non-iterable"
 )
-_CHECKING = ("pytest_devmatrix.cases.", "pytest_devmatrix.judge.", "pytest_devmatrix.model.")
+_CHECKING = ("pytest_devmatrix.cases.", "pytest_devmatrix.judge.", "pytest_devmatrix.core.")
 _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py|conftest\.py")
 
 

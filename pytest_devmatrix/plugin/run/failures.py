@@ -10,13 +10,13 @@ from functools import partial
 from ...cases import Case
 from ...cases.calls import FailedCheck
 from ...cases.shrink import way_of
-from ...model.errors import BadInputError, UnsupportedError
+from ...core.errors import BadInputError, UnsupportedError
 from ..collect.parametrize import CaseToken
 from ..saving.files import save
 from ..saving.script import Scene
 from .cell_run import CellRun
 from .errors import can_be_excused, is_timeout
-from .host import Host
+from .runner_protocol import Host
 
 
 class _Aside(str):

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from ...core.records import Ask
 from ...devices import Device
 from ...matrix import Verdict
-from ...model.records import Ask
 from .. import compat
 from ..collect.parametrize import CaseToken, DtypeToken, NamespaceToken
 from .cell_run import CellRun
-from .host import Host
+from .runner_protocol import Host
 
 if TYPE_CHECKING:
     from .failures import Failures

@@ -8,10 +8,10 @@ from __future__ import annotations
 
 import pytest
 
+from ...core.arithmetic import VacuousBoundError
+from ...core.records import Failure, FailureKind
+from ...core.status import Outcome, Status
 from ...matrix.verdicts.rules import SlowMatchError
-from ...model.arithmetic import VacuousBoundError
-from ...model.records import Failure, FailureKind
-from ...model.status import Outcome, Status
 from .cell_run import CellRun, cite
 from .errors import can_be_excused, failure_of, is_mistake, is_timeout
 

@@ -8,11 +8,11 @@ from dataclasses import replace
 
 import pytest
 
-from ...model.errors import BadInputError
-from ...model.records import CellRecord
-from ...model.secrets import secrets_in
-from ...model.status import Outcome
-from ...model.whole_tests import WholeTests
+from ...core.errors import BadInputError
+from ...core.records import CellRecord
+from ...core.secrets import secrets_in
+from ...core.status import Outcome
+from ...core.whole_tests import WholeTests
 from ..config.earlier_results import may_write
 from ..config.project import Project
 from ..events import Collected

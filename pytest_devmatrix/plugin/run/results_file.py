@@ -10,11 +10,11 @@ from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
 
-from ... import split
-from ...model.arithmetic import shortest
-from ...model.cell import CONFORMANCE_PREFIX
-from ...model.records import CellRecord
-from ...model.secrets import secrets_in
+from ... import shards as split
+from ...core.arithmetic import shortest
+from ...core.cell import CONFORMANCE_PREFIX
+from ...core.records import CellRecord
+from ...core.secrets import secrets_in
 from ...results import EndRecord, RuleRecord, RunRecord, Writer
 from ..config.ids import Ids
 from ..config.narrowing import narrowing_arguments, paths_hold_the_suite

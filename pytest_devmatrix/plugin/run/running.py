@@ -12,15 +12,15 @@ from pathlib import Path
 
 import pytest
 
+from ...core.arithmetic import VacuousBoundError
+from ...core.device import DeviceInfo
+from ...core.errors import BadInputError, UnsupportedError
+from ...core.node_ids import file_of
+from ...core.records import Ask, CellRecord, Failure, FailureKind
+from ...core.running_cell import Gauge, using
+from ...core.status import Outcome
 from ...devices.library import check_library, settings_restored
 from ...matrix import Verdict
-from ...model.arithmetic import VacuousBoundError
-from ...model.device import DeviceInfo
-from ...model.errors import BadInputError, UnsupportedError
-from ...model.gauge import Gauge, using
-from ...model.node_ids import file_of
-from ...model.records import Ask, CellRecord, Failure, FailureKind
-from ...model.status import Outcome
 from .. import compat
 from ..collect.cells import Cells, record_before_running
 from ..collect.collecting import Collecting
@@ -31,8 +31,8 @@ from .cell_run import CellRun
 from .errors import died_with_its_thread
 from .fixtures import Fixtures
 from .health import Health
-from .host import Shrink
-from .settling import Settling
+from .runner_protocol import Shrink
+from .whole_tests import Settling
 
 
 class Runner:

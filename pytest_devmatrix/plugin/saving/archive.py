@@ -9,8 +9,8 @@ import numpy as np
 
 from ...cases.calls import FailedCall
 from ...cases.draw import View
+from ...core.dtypes import ML_DTYPES
 from ...judge import trees
-from ...model.dtypes import ML_DTYPES
 
 FORMAT = 1
 

@@ -7,8 +7,8 @@ import re
 from pathlib import Path
 
 from ...cases.calls import FailedCheck
-from ...model.outputs import OutputKind, write_output
-from ...model.secrets import mask
+from ...core.outputs import OutputKind, write_output
+from ...core.secrets import mask
 from .archive import archive_of
 from .script import Scene, script_of
 

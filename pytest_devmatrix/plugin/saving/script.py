@@ -16,11 +16,11 @@ import numpy as np
 from ...backends.scripting import ScriptSource, script_source
 from ...cases import Case
 from ...cases.calls import FailedCall, FailedCheck
+from ...core.cell import Cell
+from ...core.dtypes import ML_DTYPES, dtype_name
+from ...core.secrets import secrets_in
 from ...devices import Backend, Device
 from ...judge import trees
-from ...model.cell import Cell
-from ...model.dtypes import ML_DTYPES, dtype_name
-from ...model.secrets import secrets_in
 from .archive import inputs_of, memories_of
 from .source import KernelSource, missing
 

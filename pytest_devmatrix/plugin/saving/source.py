@@ -21,7 +21,7 @@ from types import FunctionType, MethodType, ModuleType
 from typing import Any
 from weakref import WeakSet
 
-from ...model.secrets import mask, secrets_in
+from ...core.secrets import mask, secrets_in
 from .definitions import definition_of, free_names, local_names, scope_of
 
 _OWN_PACKAGES = (__name__.partition(".")[0], "reference_ops")

@@ -21,13 +21,13 @@ import pytest
 from ...cases import CaseSpec
 from ...cases.calls import FailedCheck
 from ...cases.shrink import MOST_SECONDS, Attempt, shrink, way_of
+from ...core.running_cell import Gauge, using
 from ...devices import Inventory
-from ...model.gauge import Gauge, using
 from ..collect.parametrize import CaseToken, case_axes
 from ..config.project import project_of
 from ..run.cell_run import CellRun
 from ..run.failures import will_fail
-from ..run.host import SaveSmallest
+from ..run.runner_protocol import SaveSmallest
 from ..run.running import Runner
 from .parent import GIVEN, JOURNAL, PATIENCE_SECONDS
 from .requests import MOST_IN_A_TEST

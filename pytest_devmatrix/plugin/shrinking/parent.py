@@ -16,8 +16,8 @@ from tempfile import TemporaryDirectory
 import pytest
 
 from ...backends import worker_environment
-from ...model.errors import BadInputError
-from ...model.node_ids import function_of
+from ...core.errors import BadInputError
+from ...core.node_ids import function_of
 from ..config.project import project_of
 from ..config.trial import Trial
 

@@ -15,7 +15,7 @@ from typing import Any
 
 import pytest
 
-from ...model.node_ids import function_of
+from ...core.node_ids import function_of
 from ..config.options import SHRINKABLE
 
 MOST_IN_A_TEST = 3

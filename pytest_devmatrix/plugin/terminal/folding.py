@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
+from ...core.plurals import counted
+from ...core.records import CellRecord
+from ...core.status import Outcome, Status
 from ...matrix import Rule
-from ...model.records import CellRecord
-from ...model.status import Outcome, Status
-from ...model.wording import counted
 
 _MOST_CAUSES = {"skipped": 5, "expected to fail": 2}
 _LONGEST_REASON = 110

@@ -6,13 +6,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from ...core.arithmetic import ADMITS_ZEROS, spelled
+from ...core.axes import OPS
+from ...core.device import DeviceInfo
+from ...core.plurals import counted
+from ...core.records import Ask, CellRecord, ModuleRecord
+from ...core.status import Outcome, Status
 from ...matrix import Rule
-from ...model.arithmetic import ADMITS_ZEROS, spelled
-from ...model.axes import OPS
-from ...model.device import DeviceInfo
-from ...model.records import Ask, CellRecord, ModuleRecord
-from ...model.status import Outcome, Status
-from ...model.wording import counted
 from .folding import Causes
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from ...model.errors import BadInputError
+from ...core.errors import BadInputError
 from .. import compat
 from .specs import is_local
 

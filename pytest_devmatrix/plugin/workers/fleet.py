@@ -10,19 +10,19 @@ from typing import Any
 import execnet
 import pytest
 
-from ...model.device import DeviceInfo
-from ...model.errors import BadInputError
-from ...model.records import CellRecord, Failure, FailureKind
-from ...model.secrets import secrets_in
-from ...model.status import Outcome
+from ...core.device import DeviceInfo
+from ...core.errors import BadInputError
+from ...core.records import CellRecord, Failure, FailureKind
+from ...core.secrets import secrets_in
+from ...core.status import Outcome
 from ...results import decode_cell
-from ...results.meanings import reordered
+from ...results.parameter_digests import reordered
 from .. import compat
 from ..config.project import project_of
 from ..events import Collected
 from ..run.recording import Recorder
 from ..run.running import add_rerun_command, junit_properties
-from . import hosts
+from . import preparing as hosts
 from .messages import decode_collected
 from .specs import is_local
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import asdict, fields
 from typing import Any
 
-from ...matrix.analysis.lint import RuleWarning
-from ...model.device import DeviceInfo
+from ...core.device import DeviceInfo
+from ...matrix.analysis.idle_rules import RuleWarning
 from ...results import decode_module, encode_module
 from ..events import Collected
 

@@ -11,11 +11,11 @@ from typing import Any
 
 import pytest
 
+from ...core.errors import BadInputError
+from ...core.records import CellRecord
+from ...core.secrets import Secrets, secrets_in
+from ...core.whole_tests import WholeTests
 from ...devices import Inventory
-from ...model.errors import BadInputError
-from ...model.records import CellRecord
-from ...model.secrets import Secrets, secrets_in
-from ...model.whole_tests import WholeTests
 from ...results import encode_cell
 from ...results.masking import masked_line
 from ..config.project import Project

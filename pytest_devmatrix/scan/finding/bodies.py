@@ -6,7 +6,7 @@ import ast
 import re
 from collections.abc import Iterator, Sequence
 
-from ...model.status import Status
+from ...core.status import Status
 from ..logic.formula import Doubt, Formula, about_device, all_of
 from ..meaning.namespaces import Namespace
 from ..source.codebase import Function

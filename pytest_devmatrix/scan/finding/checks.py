@@ -6,7 +6,7 @@ import ast
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from ...model.status import Status
+from ...core.status import Status
 from ..logic.formula import Formula
 from ..logic.solver import Way
 from ..source.modules import Module

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from ...model.status import Status
+from ...core.status import Status
 from ..logic.formula import Doubt, Formula, about_device, all_of, any_of
 from ..meaning.comparisons import compare, truth
 from ..meaning.evaluation import Evaluator

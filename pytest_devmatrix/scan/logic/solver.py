@@ -11,12 +11,12 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import TypeAlias
 
+from ...core.errors import BadInputError
+from ...core.facts import PLATFORM_OF_FACT
 from ...matrix import Clause, Matrix, condition_from
 from ...matrix.conditions.clauses import FactClause, VersionClause
 from ...matrix.conditions.ranges import looks_like_range, release
 from ...matrix.conditions.vocabulary import PLATFORMS
-from ...model.errors import BadInputError
-from ...model.facts import PLATFORM_OF_FACT
 from .formula import AllOf, Doubt, Formula, Not, RuleCriterion, as_mapping
 
 _MOST_WAYS = 200

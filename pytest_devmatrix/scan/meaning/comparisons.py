@@ -9,13 +9,13 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
+from ...core.dtypes import dtype_name, expand_dtype
 from ...matrix.conditions.ranges import looks_like_range
 from ...matrix.conditions.values import Choices
 from ...matrix.document.nodes import from_data
-from ...model.dtypes import dtype_name, expand_dtype
 from ..logic.formula import FALSE, TRUE, Doubt, Formula, Not, RuleCriterion, all_of, any_of
-from .quantities import ORDERS, compare_quantity, has_value
 from .values import Alias, Choice, Known, Parameter, Quantity, Several, Value, tells_of_device
+from .versions import ORDERS, compare_quantity, has_value
 
 _MIRRORED = {"==": "==", "is": "is", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _FALSY: tuple[object, ...] = (False, None, 0, "", (), {})

@@ -25,9 +25,9 @@ from ..source.modules import (
 )
 from .comparisons import compare, doubt_about, dtype_called, is_complex, truth
 from .namespaces import Namespace, argument_names, local
-from .predicates import Arguments, Predicates
-from .quantities import first_number
 from .values import Alias, Choice, Known, Parameter, Quantity, Several, Value, tells_of_device
+from .versions import first_number
+from .vocabulary import Arguments, Predicates
 
 _DEEPEST = 8
 _LONGEST_HELPER = 25

@@ -9,8 +9,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ..census import Census
 from ..finding.checks import Check, Fate
+from ..scanning import Census
 from ..source.modules import Module
 from .editing import Removal
 

@@ -10,11 +10,11 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from ...core.status import Status
 from ...matrix.document.nodes import to_data
 from ...matrix.document.parsing import parse
 from ...matrix.document.source import Source, read_source
-from ...model.status import Status
-from ...upkeep.learn.yaml_text import as_pattern, flow
+from ...matrix.writing.yaml_text import as_pattern, flow
 from ..finding.checks import Check, Effect, Target
 from ..logic.formula import RuleCriterion, as_mapping
 from ..logic.solver import Way

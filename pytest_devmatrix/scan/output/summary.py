@@ -6,9 +6,9 @@ import builtins
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from ...model.wording import counted
-from ..census import Census
+from ...core.plurals import counted
 from ..finding.checks import Check, Fate
+from ..scanning import Census
 
 _MOST_NAMES = 8
 _NEVER_OF_A_DEVICE = ("np.", "numpy.", "jnp.", "math.", "os.", "sys.")

@@ -14,8 +14,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ...core.errors import BadInputError
 from ...matrix import Matrix, load
-from ...model.errors import BadInputError
 from ...plugin.config.options import DEFAULT_MATRICES
 
 _INI_FILES = {

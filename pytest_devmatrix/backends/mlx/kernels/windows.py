@@ -10,7 +10,7 @@ from mlx import nn
 
 from reference_ops._geometry import Layout, Padding, Sizes, place_windows, split_shape
 
-from ....model.errors import UnsupportedError
+from ....core.errors import UnsupportedError
 from ...adapting import refuse
 
 

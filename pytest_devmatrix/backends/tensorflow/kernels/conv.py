@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from reference_ops._geometry import Layout, Padding, Sizes, Windows, place_windows
 
-from ....model.errors import UnsupportedError
+from ....core.errors import UnsupportedError
 from .windows import for_every_axis, in_layout, padding_of
 
 

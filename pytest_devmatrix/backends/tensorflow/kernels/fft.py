@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from ....model.errors import UnsupportedError
+from ....core.errors import UnsupportedError
 from ...adapting import FFT_OPS, refuse
 
 

@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from reference_ops import GRUCell, LSTMCell, RNNCell, StackedCells
 
-from ....model.errors import UnsupportedError
+from ....core.errors import UnsupportedError
 from . import block_lstm
 from .nn import keras
 

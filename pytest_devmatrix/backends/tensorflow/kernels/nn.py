@@ -6,7 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from ....model.errors import UnsupportedError
+from ....core.errors import UnsupportedError
 
 
 def keras() -> Any:

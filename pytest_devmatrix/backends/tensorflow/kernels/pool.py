@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from reference_ops._geometry import Layout, Padding, Sizes, place_windows
 
-from ....model.errors import UnsupportedError
+from ....core.errors import UnsupportedError
 from ...adapting import refuse
 from .windows import in_layout, padding_of
 

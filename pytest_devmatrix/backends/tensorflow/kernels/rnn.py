@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from reference_ops._trees import tree_map
 
-from ....model.errors import UnsupportedError
+from ....core.errors import UnsupportedError
 from ..modes import transformed
 from . import block_lstm, keras_rnn
 

@@ -1,0 +1,97 @@
+"""An audit's verdicts as text and as JSON."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ..core.plurals import counted
+from ..learn.error_kinds import error_text
+from ..matrix.writing.yaml_text import block, one_line
+from .claims import Result
+from .verdicts import AuditedRule, AuditVerdict
+
+_PHRASES = {
+    Result.PASSED: "passed",
+    Result.REFUSED: "refused",
+    Result.WRONG: "gave a wrong answer",
+    Result.RAISED: "raised an error",
+    Result.CRASHED: "crashed",
+    Result.HUNG: "hung",
+    Result.UNRELATED: "failed for another reason",
+    Result.ALONGSIDE: "passed beside a case that needs it",
+    Result.SKIPPED: "stayed skipped",
+}
+_INDENT = " " * 11
+_WIDTH = 160
+
+
+def as_json(audited: AuditedRule) -> dict[str, Any]:
+    example = audited.example
+    return {
+        "id": audited.rule.id,
+        "verdict": audited.verdict.value,
+        "status": audited.rule.status,
+        "where": audited.rule.where,
+        "cells": {
+            result.value: audited.cells[result] for result in Result if audited.cells[result]
+        },
+        "example": None
+        if example is None or example.failure is None
+        else {"id": example.claim.cell.id, "error": error_text(example.failure)},
+        "narrower": audited.narrower or None,
+        "fixable": bool(audited.unless),
+        "unless": list(_added_exceptions(audited)) or None,
+        "removed": audited.removed,
+        "note": audited.note,
+    }
+
+
+def as_lines(rules: Sequence[AuditedRule], *, fixed: bool) -> Iterator[str]:
+    for verdict in AuditVerdict:
+        for audited in rules:
+            if audited.verdict is verdict:
+                yield f"{verdict:<10} {one_line(audited.rule.id)} ({audited.rule.where})"
+                yield from (_INDENT + line for line in _details(audited, fixed))
+
+
+def _details(audited: AuditedRule, fixed: bool) -> Iterator[str]:
+    if cells := audited.cells:
+        parts = (
+            f"{cells[result]:,} {words}" for result, words in _PHRASES.items() if cells[result]
+        )
+        yield f"{counted(cells.total(), 'cell')}: {', '.join(parts)}"
+    if (example := audited.example) is not None and example.failure is not None:
+        yield f"{one_line(example.claim.cell.id, 300)}: {error_text(example.failure)}"
+    for when in audited.narrower:
+        yield from block("still true when:", when, width=_WIDTH)
+    if audited.removed:
+        yield "removed" if fixed else "--fix removes it"
+    if (narrowing := audited.narrowing) is not None:
+        left = "the cells that did not pass"
+        if narrowing.id is None:
+            yield f"{'narrowed' if fixed else '--fix narrows'} its 'when' to {left}"
+        else:
+            yield f"{'moved' if fixed else '--fix moves'} {left} to a new rule, {narrowing.id}"
+    for unless in _added_exceptions(audited):
+        yield from block(f"{'added' if fixed else '--fix adds'} unless:", unless, width=_WIDTH)
+    if audited.note is not None:
+        yield one_line(audited.note, 500)
+
+
+def _added_exceptions(audited: AuditedRule) -> Sequence[dict[str, Any]]:
+    if audited.narrowing is not None:
+        return audited.narrowing.unless
+    return () if audited.removed else audited.unless
+
+
+def summary(rules: Sequence[AuditedRule], *, fixed: bool) -> str:
+    if not rules:
+        return "no rule applies to these tests"
+    verdicts = Counter(audited.verdict for audited in rules)
+    parts = ", ".join(f"{verdicts[each]} {each}" for each in AuditVerdict if verdicts[each])
+    line = f"{counted(len(rules), 'rule')}: {parts}"
+    if mendable := sum(bool(audited.unless) for audited in rules):
+        line += f"; fixed {mendable}" if fixed else f"; --fix can mend {mendable}"
+    return line

@@ -1,0 +1,98 @@
+"""The axes, capabilities and devices that learnt rules name, so that their file stands alone.
+
+Two files may define a name if they agree, so each definition is copied as it was typed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ..core.axes import BUILTIN_AXES, OPS
+from ..core.device import BUILTIN_PLATFORMS, DeviceInfo
+from ..core.secrets import mask
+from ..matrix import Matrix
+from ..matrix.document import parsing as document
+from ..matrix.document.nodes import Items, Node, Scalar, Table, to_data
+from ..matrix.document.source import read_source
+from ..matrix.writing.yaml_text import flow
+
+
+class Definitions:
+    def __init__(self, project: Matrix, devices: Iterable[DeviceInfo]) -> None:
+        self._project = project
+        self._own: dict[str, dict[str, Node]] = {"axes": {}, "capabilities": {}, "profiles": {}}
+        self.rule_ids: set[str] = set()
+        """The ids of the project's rules, disabled ones too."""
+        for path in project.files:
+            root, _ = document.parse(read_source(path, str(path)))
+            if isinstance(root, Table):
+                self._read(root)
+        vocabulary = project.vocabulary
+        self._strangers = sorted(
+            {
+                (device.backend, device.platform)
+                for device in devices
+                if device.backend not in vocabulary.registered
+                and device.platform not in BUILTIN_PLATFORMS.get(device.backend, ())
+            }
+        )
+        profiled = vocabulary.profiled.union(self._strangers)
+        self.matrix = replace(project, vocabulary=replace(vocabulary, profiled=profiled))
+        """The project's matrix, extended so that a rule can name every device in the results."""
+
+    def _read(self, root: Table) -> None:
+        for name, own in self._own.items():
+            if isinstance(section := root.get(name), Table):
+                own.update({key: node for key, (_, node) in section.entries.items()})
+        rules = root.get("rules")
+        for rule in rules.items if isinstance(rules, Items) else ():
+            if isinstance(rule, Table) and isinstance(written := rule.get("id"), Scalar):
+                self.rule_ids.add(written.text.strip())
+
+    def lines(self, conditions: Sequence[dict[str, Any]]) -> Iterator[str]:
+        used: dict[str, dict[str, object]] = {name: {} for name in self._own}
+        pending = list(conditions)
+        while pending:
+            for key, given in pending.pop().items():
+                values = given if isinstance(given, list) else [given]
+                if key == "needs":
+                    pending += self._capabilities(values, used["capabilities"])
+                elif key == "op" and not set(values) <= set(OPS):
+                    used["axes"][key] = [op for op in self._project.axes()[key] if op not in OPS]
+                elif key in self._own["axes"] and key not in ("op", "dtype", "ndim"):
+                    if not set(values) <= set(BUILTIN_AXES.get(key, ())):
+                        used["axes"][key] = self._own["axes"][key]
+                elif key in ("device", "backend", "platform"):
+                    used["profiles"] |= self._profiles(values)
+        for name, entries in used.items():
+            if entries:
+                yield from ("", f"{name}:")
+                yield from (mask(f"  {flow(key)}: {flow(entries[key])}") for key in sorted(entries))
+
+    def _capabilities(self, names: Iterable[Any], used: dict[str, object]) -> Iterator[Any]:
+        """Note those that the project defines, and yield the conditions that they rest on."""
+        for name in names:
+            node = self._own["capabilities"].get(name)
+            if node is not None and name not in used:
+                used[name] = node
+                if isinstance(node, Table) and (needed_by := node.get("needed_by")) is not None:
+                    data = to_data(needed_by)
+                    yield from data if isinstance(data, list) else [data]
+
+    def _profiles(self, names: Sequence[Any]) -> dict[str, object]:
+        """Only a profile makes known a device whose backend is not registered here."""
+        found: dict[str, object] = {}
+        for backend, platform in sorted(self.matrix.vocabulary.profiled):
+            device = f"{backend}-{platform}"
+            builtin = platform in BUILTIN_PLATFORMS.get(backend, ())
+            if builtin or backend in self._project.vocabulary.registered:
+                continue
+            if not {device, backend, platform}.isdisjoint(names):
+                own = [p.name for p in self._project.profiles.values() if p.device == device]
+                if own and own[0] in self._own["profiles"]:
+                    found[own[0]] = self._own["profiles"][own[0]]
+                else:
+                    found[f"learnt-{device}"] = {"device": device}
+        return found

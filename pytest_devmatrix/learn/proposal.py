@@ -1,0 +1,268 @@
+"""Writing the matrix that ``devmatrix learn`` prints: its rules, and notes on what got none."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..core.arithmetic import shortest, spelled
+from ..core.cell import Cell
+from ..core.plurals import counted
+from ..core.secrets import mask
+from ..core.status import Status
+from ..matrix import Matrix, Verdict, loads
+from ..matrix.writing.yaml_text import as_pattern, condition, flow, one_line
+from ..results import Run
+from ..results.proof import Evidence
+from .arithmetic import declarations, kernel_of
+from .causes import by_cause, subject_of
+from .cover import Cover, Piece
+from .definitions import Definitions
+from .error_kinds import error_text
+from .partial_runs import partly_seen, paths_around
+from .reasons import reason_for
+from .sorted_cells import Failed, SetApart, SortedCells, sort_cells
+from .terms import Term, Terms, bits, mask_of
+
+# From the strongest status down. A rule may also cover failures of a stronger status, since the
+# stronger rule wins there, but never those of a weaker one.
+_STATUSES = (Status.CRASHES, Status.UNSUPPORTED, Status.FLAKY, Status.BROKEN)
+_COARSER = "the kernel is right for this arithmetic, but not always for the default"
+_LONGEST_ID = 60
+
+
+@dataclass(frozen=True, slots=True)
+class Proposal:
+    text: str
+    """A matrix."""
+    rules: int
+    covered: int
+    """How many failed cells the rules cover."""
+    set_apart: int
+    """How many are left for a person."""
+    notes: tuple[str, ...]
+    """What the user should know besides the rules."""
+
+
+@dataclass(slots=True)
+class _Draft:
+    effect: Status | frozenset[str]
+    """A status, or the arithmetic to declare."""
+    when: list[dict[str, Any]]
+    failed: list[Failed]
+    unless: list[dict[str, Any]]
+    id: str = ""
+    shared: list[Failed] = field(default_factory=list)
+    """The failed cells that it also matches, and that another rule was written for."""
+
+
+def propose(
+    evidence: Evidence, project: Matrix, reason: str | None = None, *, whole: bool = False
+) -> Proposal:
+    """`whole` is the user's word that the runs hold the whole suite, whatever they seem to."""
+    runs, reason = evidence.runs, reason and mask(reason)
+    cells = sort_cells(runs, project)
+    devices = {each.cell.device for each in cells.failed}
+    partial = {} if whole else partly_seen(evidence, {device.name for device in devices})
+    definitions = Definitions(project, devices)
+    opaque = {cell.id for run in runs for cell in run.cells if cell.unrecorded}
+    drafts = list(_drafts(cells, definitions.matrix, partial, opaque))
+    taken = {*definitions.rule_ids, *(rule.id for run in runs for rule in run.header.rules)}
+    for draft in drafts:
+        draft.id = _new_id(draft, taken)
+        if not whole:
+            _keep_to_the_paths(draft, runs)
+
+    def loaded() -> Matrix:
+        text = _text(drafts, definitions, reason, ())
+        learnt = loads(text, backends=project.vocabulary.registered, ops=project.added_ops)
+        return learnt.without(rule.id for rule in learnt.rules if rule.builtin)
+
+    matrix = loaded()
+    if _except_the_spared(drafts, matrix, cells):
+        matrix = loaded()
+    verdicts = [matrix.verdict(each.cell) for each in cells.failed]
+    useful = {rule.id for verdict in verdicts for rule in verdict.rules}
+    drafts = [draft for draft in drafts if draft.id in useful]
+    _note_the_shared(drafts, zip(cells.failed, verdicts, strict=True))
+    missed = [e.cell.id for e, v in zip(cells.failed, verdicts, strict=True) if not v.rules]
+    notes = (
+        *_notes_on_partial_runs(partial),
+        *_notes_on_set_apart(cells.set_apart),
+        *cells.notes,
+        *(f"no condition tells {one_line(each)} from a cell that passed" for each in missed),
+    )
+    text = _text(drafts, definitions, reason, notes)
+    return Proposal(text, len(drafts), len(cells.failed) - len(missed), len(cells.set_apart), notes)
+
+
+def _keep_to_the_paths(draft: _Draft, runs: Sequence[Run]) -> None:
+    """A condition such as a dtype alone must not skip tests in files that the runs never saw."""
+    if isinstance(draft.effect, Status) and draft.effect.skips:
+        paths = paths_around((each.cell for each in draft.failed), runs)
+        for when in draft.when if paths else ():
+            if when.keys().isdisjoint(("test", "source", "op", "needs")):
+                when["test"] = paths if len(paths) > 1 else paths[0]
+
+
+def _note_the_shared(drafts: Sequence[_Draft], verdicts: Iterable[tuple[Failed, Verdict]]) -> None:
+    by_id = {draft.id: (draft, set(map(id, draft.failed))) for draft in drafts}
+    for failed, verdict in verdicts:
+        for draft, own in (by_id[rule.id] for rule in verdict.rules):
+            if id(failed) not in own:
+                draft.shared.append(failed)
+
+
+def _notes_on_partial_runs(partial: Mapping[str, str]) -> Iterator[str]:
+    for device, why in partial.items():
+        yield (
+            f"the run on {device} is partial ({one_line(why)}), so its rules name only the cells "
+            "that were seen to fail. For general rules, give the results of the whole suite, or "
+            "pass --whole if these are"
+        )
+
+
+def _notes_on_set_apart(failures: Sequence[SetApart]) -> Iterator[str]:
+    alike: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for each in failures:
+        alike[each.why, error_text(each.failure)].append(each.cell.id)
+    for (why, error), ids in alike.items():
+        more = f" and {len(ids) - 1:,} more" if len(ids) > 1 else ""
+        yield f"no rule for {one_line(min(ids), 300)}{more}, since {why}: {error}"
+
+
+def _drafts(
+    cells: SortedCells, matrix: Matrix, partial: Collection[str], opaque_ids: Collection[str]
+) -> Iterator[_Draft]:
+    failed = cells.failed
+    if not failed:
+        return
+    terms = Terms([each.cell for each in failed], cells.spared, matrix)
+    cover = Cover(terms, with_unless=True)
+    avoid = (1 << len(terms.cells)) - 1
+    opaque = mask_of(row for row, each in enumerate(failed) if each.cell.id in opaque_ids)
+    declared = declarations(failed)
+    effects = [declared.get(row, each.status) for row, each in enumerate(failed)]
+    order: list[Status | frozenset[str]] = [*_STATUSES]
+    order += sorted(set(declared.values()), key=sorted)
+    for effect in order:
+        groups: dict[tuple[Term | None, bool], list[int]] = defaultdict(list)
+        for row, each in enumerate(failed):
+            if effects[row] == effect:
+                groups[subject_of(each, terms), each.cell.device.name in partial].append(row)
+        for (subject, by_id), rows in groups.items():
+            causes = [rows] if subject else by_cause(failed, rows)
+            masks = list(map(mask_of, causes))
+            if not isinstance(effect, Status):
+                # A declaration is for whole kernels, and must loosen no other kernel's bound.
+                alongside = _alongside([failed[row] for row in rows], cells)
+                avoid = mask_of(row for row, cell in enumerate(terms.cells) if not alongside(cell))
+            pieces = cover.find(
+                masks, avoid & ~mask_of(rows), within=subject, by_id=by_id, opaque=opaque
+            )
+            yield from _one_for_each_cause(pieces, causes, effect, failed)
+        avoid &= ~mask_of(row for rows in groups.values() for row in rows)
+
+
+def _alongside(failed: Iterable[Failed], cells: SortedCells) -> Callable[[Cell], bool]:
+    """Whether a cell tests the same kernel as one of these, and passed or failed unexcused."""
+    kernels = {kernel_of(each.cell) for each in failed}
+    ran = cells.passed | {(each.cell.id, each.cell.device) for each in cells.failed}
+    return lambda cell: (cell.id, cell.device) in ran and kernel_of(cell) in kernels
+
+
+def _one_for_each_cause(
+    pieces: Sequence[Piece],
+    causes: Sequence[list[int]],
+    effect: Status | frozenset[str],
+    failed: Sequence[Failed],
+) -> Iterator[_Draft]:
+    cause_of = {row: number for number, rows in enumerate(causes) for row in rows}
+    together: dict[object, list[Piece]] = defaultdict(list)
+    for piece in pieces:
+        cause = Counter(map(cause_of.get, bits(piece.cells))).most_common(1)[0][0]
+        # An `unless` applies to a whole rule, so a piece that needs one cannot share a rule.
+        together[(cause, str(piece.unless)) if piece.exact else id(piece)].append(piece)
+    for joined in together.values():
+        covered = sorted({row for piece in joined for row in bits(piece.cells)})
+        when, unless = [piece.when for piece in joined], joined[0].unless
+        yield _Draft(effect, when, [failed[n] for n in covered], [unless] if unless else [])
+
+
+def _except_the_spared(drafts: Sequence[_Draft], matrix: Matrix, cells: SortedCells) -> bool:
+    """Add an ``unless`` where a rule covers a spared cell, as when a cell's id holds a ``*``."""
+    wrong: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    declaring = (draft for draft in drafts if not isinstance(draft.effect, Status))
+    may_cover = {draft.id: _alongside(draft.failed, cells) for draft in declaring}
+    for cell in cells.spared if drafts else ():
+        for rule in matrix.verdict(cell).rules:
+            if rule.status or not may_cover[rule.id](cell):
+                wrong[rule.id][cell.device.name].append(as_pattern(cell.id))
+    for draft in drafts:
+        draft.unless += [{"device": d, "test": ids} for d, ids in wrong.get(draft.id, {}).items()]
+    return bool(wrong)
+
+
+def _new_id(draft: _Draft, taken: set[str]) -> str:
+    words = []
+    for key, value in draft.when[0].items():
+        values = value if isinstance(value, list) else [value]
+        if key in ("test", "source"):
+            name = values[0].partition("[")[0].replace("::", "/").rpartition("/")[2]
+            words.append(name.removeprefix("test_").removesuffix(".py"))
+        elif isinstance(values[0], str):
+            words.append(values[0])
+    stem = re.sub(r"[^a-z0-9]+", "-", "-".join(words).lower())[:_LONGEST_ID].strip("-")
+    effect = draft.effect if isinstance(draft.effect, Status) else "-".join(shortest(draft.effect))
+    name, number = f"{stem}-{effect}", 1
+    while name in taken:
+        number += 1
+        name = f"{stem}-{effect}-{number}"
+    taken.add(name)
+    return name
+
+
+def _text(
+    drafts: Sequence[_Draft], definitions: Definitions, reason: str | None, notes: Sequence[str]
+) -> str:
+    lines = ["# Proposed by 'devmatrix learn'. Read each rule before you accept it."]
+    lines += [_comment(f"Note: {note}") for note in notes]
+    conditions = [each for draft in drafts for each in (*draft.when, *draft.unless)]
+    lines += ["devmatrix: 1", *definitions.lines(conditions)]
+    lines += ["", "rules:" if drafts else "rules: []"]
+    for number, draft in enumerate(drafts):
+        lines += [*([""] if number else []), *_rule(draft, reason)]
+    return "\n".join(lines) + "\n"
+
+
+def _comment(text: str) -> str:
+    return "# " + text.encode("ascii", "backslashreplace").decode()
+
+
+def _rule(draft: _Draft, reason: str | None) -> Iterator[str]:
+    errors = Counter(error_text(each.failure) for each in draft.failed)
+    error = errors.most_common(1)[0][0]
+    example = next(each for each in draft.failed if error_text(each.failure) == error)
+    if reason is None and isinstance(draft.effect, Status):
+        shared = {error_text(each.failure) for each in draft.shared}
+        reason = reason_for([text for text, _ in errors.most_common()], shared)
+    count = counted(len(draft.failed), "failed cell")
+    yield "  " + _comment(f"{count}, such as {one_line(example.cell.id, 300)}")
+    for text, _ in errors.most_common(3):
+        if reason is None or text not in reason:
+            yield "  " + _comment(f"{'also ' if text != error else ''}{text}")
+    yield f"  - id: {flow(draft.id)}"
+    yield from condition("    when:", draft.when)
+    yield from condition("    unless:", draft.unless)
+    if not isinstance(draft.effect, Status):
+        yield f"    {spelled(draft.effect)}"
+        yield f"    reason: {flow(_COARSER if reason is None else reason)}"
+        return
+    yield f"    status: {draft.effect}"
+    types = sorted({each.failure.type or "" for each in draft.failed})
+    if draft.effect.expects_failure and all(name.isidentifier() for name in types):
+        yield f"    raises: {flow(types if len(types) > 1 else types[0])}"
+    yield f"    reason: {flow(reason)}"

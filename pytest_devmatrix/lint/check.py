@@ -1,0 +1,98 @@
+"""Finding rules that are expired, dead or redundant, without running anything."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+
+from ..core.node_ids import function_of
+from ..core.secrets import MASK
+from ..matrix import Matrix, Rule
+from ..matrix.analysis.logic import Logic
+from ..matrix.analysis.wider_rules import WiderRules
+from ..matrix.verdicts.rules import SlowMatchError
+from ..results import Run
+from ..results.attempts import job_of
+from ..results.proof import Evidence, FlawKind, prove
+from .unmatched import blind_spot, unmatched_patterns, unreached_rules
+
+_ORDINARY_ERROR = (
+    "The operation failed because the input array has an unexpected number of axes: 5."
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Review:
+    findings: list[str]
+    warnings: list[str]
+    """Worth saying, but no reason to fail."""
+
+
+def review(matrix: Matrix, today: date, evidence: Evidence | None = None) -> Review:
+    findings = [*matrix.expiry_warnings(today), *_useless_rules(matrix), *_slow_patterns(matrix)]
+    warnings = list(matrix.notes)
+    if evidence is not None:
+        runs = evidence.runs
+        unmatched = unmatched_patterns(matrix, runs)
+        unreached = unreached_rules(matrix, runs, {each.rule_id for each in unmatched})
+        doubt = _why_tests_may_be_missing(evidence)
+        for found, why in (
+            (unmatched, doubt or _masked_name(runs)),
+            (unreached, doubt or blind_spot(runs)),
+        ):
+            if why:
+                warnings += [f"{each} (but {why})" for each in found]
+            else:
+                findings += map(str, found)
+    return Review(findings, warnings)
+
+
+def _useless_rules(matrix: Matrix) -> Iterator[str]:
+    logic = Logic(matrix)
+    never = {rule: why for rule in matrix.project_rules if (why := logic.why_never(rule))}
+    possible = [rule for rule in matrix.project_rules if rule not in never]
+    kept = WiderRules(possible, logic)
+    covered: dict[Rule, Rule] = {}
+    # From the end, so that of two equal rules the first is kept.
+    for rule in reversed(possible):
+        if not rule.builtin and (wide := kept.covering(rule)):
+            covered[rule] = wide
+            kept.drop(rule)
+    for rule in matrix.project_rules:
+        start = f"{rule.where}: rule {rule.id!r}"
+        if rule in never and not rule.builtin:
+            yield f"{start} can never match: {never[rule]}"
+        elif rule in covered:
+            # Name a rule that stays, if one will do.
+            wide = kept.covering(rule) or covered[rule]
+            yield f"{start} is covered by {wide.id!r} ({wide.where}), so it can be removed"
+
+
+def _slow_patterns(matrix: Matrix) -> Iterator[str]:
+    for rule in matrix.project_rules:
+        try:
+            rule.allows_text(_ORDINARY_ERROR)
+        except SlowMatchError as error:
+            yield str(error)
+
+
+def _masked_name(runs: Sequence[Run]) -> str | None:
+    """A pattern has the real name of a file or test, which may happen to hold a secret's value."""
+    names = (function_of(id) for run in runs for id in run.header.planned)
+    masked = next(filter(MASK.search, names), None)
+    return masked and f"the results mask a part of {masked}"
+
+
+def _why_tests_may_be_missing(evidence: Evidence) -> str | None:
+    """``None`` if some job's results name every test of the suite, whether or not they all ran."""
+    jobs: dict[str, list[Run]] = defaultdict(list)
+    for run in evidence.runs:
+        jobs[job_of(run.header)].append(run)
+    doubts = []
+    for runs in jobs.values():
+        proof = prove(Evidence([run for run in runs if not run.header.narrowed] or runs))
+        missing = [flaw.text for flaw in proof.flaws if flaw.kind is FlawKind.MISSING_SHARD]
+        doubts.append([*missing, *proof.narrowed])
+    return doubts[0][0] if doubts and all(doubts) else None

@@ -1,0 +1,259 @@
+"""Saying why a test gets its verdict."""
+
+from __future__ import annotations
+
+import os
+import reprlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from importlib.util import find_spec
+from pathlib import Path
+
+from ..core.arithmetic import spelled
+from ..core.cell import DRAWN, Cell
+from ..core.errors import BadInputError, nearest
+from ..core.node_ids import function_of, split_id
+from ..core.secrets import mask
+from ..core.status import Status
+from ..matrix import Clause, Matrix, Rule, Verdict
+from ..matrix.conditions.clauses import ABSENT, DeviceClause, IdClause, SourceClause
+from ..matrix.conditions.patterns import IdPattern
+from ..plugin.commands import collect, open_project
+
+_MAX_IDS = 12
+_MAX_MISSES = 30
+_MAX_VALUES = 6
+
+_EFFECTS = {
+    Status.SUPPORTED: "runs, and must pass",
+    Status.BROKEN: "runs; a failure is expected, in at least one such cell of the test",
+    Status.FLAKY: "runs; a failure is expected, and a pass is fine",
+    Status.SKIP: "skipped on purpose",
+    Status.UNSUPPORTED: "skipped; the device does not have this",
+    Status.CRASHES: "skipped; it would kill or hang the process",
+}
+
+
+def find_cells(
+    node_id: str, sources: Sequence[str], pytest_args: Sequence[str], profile: str | None
+) -> tuple[Matrix, list[Cell]]:
+    """The project's matrix, and the cells at or below a node id, or else a source."""
+    with open_project(sources, pytest_args) as project:
+        matrix, root = project.matrix, project.root
+        if profile is not None:
+            project.assume(profile)
+        portable, target = _locate(node_id, root, bool(pytest_args))
+    cells = collect(sources, [f"--rootdir={root}", *pytest_args, *target], profile)
+    pattern = IdPattern.parse(portable)
+    found = [cell for cell in cells if cell.id == portable]
+    found = found or [cell for cell in cells if pattern.matches(cell.id)]
+    found = found or [cell for cell in cells if any(map(pattern.matches, cell.sources))]
+    if not found:
+        raise BadInputError(f"no test has the id {node_id!r}{_advice(portable, cells, matrix)}")
+    return matrix, list({cell.id: cell for cell in found}.values())
+
+
+def _locate(node_id: str, root: Path, has_arguments: bool) -> tuple[str, list[str]]:
+    """The id as rules see it, and the arguments that make pytest collect it."""
+    written, separator, rest = node_id.partition("::")
+    if not written.strip():
+        raise BadInputError(f"{node_id!r} is not a node id, such as tests/test_x.py::test_y")
+    for folder in (Path.cwd(), root):
+        if os.path.lexists(path := Path(os.path.normpath(folder / written))):
+            inside = path.relative_to(root).as_posix() if path.is_relative_to(root) else written
+            return inside + separator + rest, [str(path)]
+    module = written.removesuffix(".py").strip("/").replace("/", ".")
+    if _is_installed(written):
+        return node_id, ["--pyargs", module]
+    if "*" in written or has_arguments:
+        return node_id, []
+    raise BadInputError(f"{written}: no such file or folder, here or in an installed package")
+
+
+def _is_installed(path: str) -> bool:
+    package, _, rest = path.partition("/")
+    try:
+        spec = find_spec(package) if package.isidentifier() else None
+    except (ImportError, ValueError):
+        return False
+    folders = spec.submodule_search_locations if spec else None
+    return any(os.path.lexists(Path(folder, rest)) for folder in folders or ())
+
+
+def _advice(node_id: str, cells: Sequence[Cell], matrix: Matrix) -> str:
+    function, brackets = split_id(node_id)
+    here = {cell.device.name for cell in cells}
+    for profile in matrix.profiles.values():
+        if profile.device in brackets and profile.device not in here:
+            fitting = [p.name for p in matrix.profiles.values() if p.device == profile.device]
+            return f"; {profile.device} is not here, so add --profile {' or '.join(fitting)}"
+    if f"{DRAWN}-" in brackets and any(cell.values for cell in cells):
+        return "; for a drawn case, end with the search's flags: -- --dm-search N --dm-seed S"
+    siblings = [cell.id for cell in cells if function_of(cell.id) == function]
+    candidates = siblings[:2000] or {function_of(cell.id) for cell in cells}
+    guess = nearest(node_id if siblings else function, candidates)
+    return "" if guess is None else f"; did you mean {guess!r}?"
+
+
+def explain(matrix: Matrix, cells: Sequence[Cell]) -> str:
+    """A paragraph for each group of cells that share a verdict."""
+    groups: dict[object, list[Cell]] = defaultdict(list)
+    for cell in sorted(cells, key=lambda cell: cell.id):
+        verdict = matrix.verdict(cell)
+        groups[verdict.rules, verdict.lacks].append(cell)
+    return mask("\n\n".join("\n".join(_paragraph(matrix, group)) for group in groups.values()))
+
+
+def _paragraph(matrix: Matrix, cells: list[Cell]) -> Iterator[str]:
+    verdict = matrix.verdict(cells[0])
+    yield from (cell.id for cell in cells[:_MAX_IDS])
+    if len(cells) > _MAX_IDS:
+        yield f"... and {len(cells) - _MAX_IDS} more"
+    may_pass = verdict.status is Status.BROKEN and all(cell.may_pass for cell in cells)
+    yield f"  verdict: {verdict.status} ({_EFFECTS[Status.FLAKY if may_pass else verdict.status]})"
+    if verdict.lacks:
+        yield f"  because: {verdict.lacks}"
+    if cells[0].unfit is not None:
+        return
+    if verdict.factor != 1:
+        yield f"  bounds:  times {verdict.factor:g}"
+    if verdict.arithmetic:
+        yield f"  {spelled(verdict.arithmetic)}"
+    if len(cells) == 1:
+        yield from _what_rules_see(cells[0], verdict)
+    yield from _what_the_sections_say(matrix, cells)
+    yield "  matching rules:" if verdict.rules else "  no rule matches"
+    for rule in verdict.rules:
+        yield from _matching(rule)
+    misses = _near_misses(matrix, cells, verdict)
+    if misses:
+        yield "  missed by one key:"
+    for rule, why in misses[:_MAX_MISSES]:
+        yield f"    {rule.id} ({rule.where}): {why}"
+    if len(misses) > _MAX_MISSES:
+        yield f"    ... and {len(misses) - _MAX_MISSES} more"
+
+
+def _what_rules_see(cell: Cell, verdict: Verdict) -> Iterator[str]:
+    facts = {k: v for k, v in cell.device.facts.items() if k not in ("backend", "platform")}
+    params = {k: v for k, v in cell.params.items() if k not in cell.axes and k != "device"}
+    lines = {
+        "device": " ".join([cell.device.name, *_pairs(facts.items())]),
+        "source": ", ".join(cell.sources),
+        "axes": " ".join(_pairs(cell.axes.items())),
+        "needs": ", ".join(sorted(verdict.needs)),
+        "params": " ".join(_pairs(params.items())),
+        "sizes": " ".join(_pairs(cell.sizes.items())),
+        "options": " ".join(_pairs(cell.options.items())),
+        "values": cell.values,
+    }
+    yield from (f"  {name + ':':<8} {text}" for name, text in lines.items() if text)
+
+
+def _what_the_sections_say(matrix: Matrix, cells: list[Cell]) -> Iterator[str]:
+    unmarked = [cell for cell in cells if not cell.marked]
+    for label in matrix.suite.labels:
+        if any(map(label.matches, unmarked)):
+            needs = (f"needs {name}" for name in sorted(label.needs))
+            yield f"  label:   {', '.join([*_pairs(label.axes.items()), *needs])} ({label.where})"
+    if matrix.supported:
+        outside = {cell.device.name for cell in cells if not matrix.supported.holds(cell)}
+        yield from (f"  note:    {name} is outside 'supported'" for name in sorted(outside))
+
+
+def _pairs(items: Iterable[tuple[str, object]]) -> list[str]:
+    return [f"{name}={_shown(value)}" for name, value in items]
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, frozenset):
+        return ", ".join(sorted(map(str, value))) or "none"
+    return value if isinstance(value, str) and value else " ".join(reprlib.repr(value).split())
+
+
+def _matching(rule: Rule) -> Iterator[str]:
+    factor = rule.tolerance_factor and f"tolerance_factor {rule.tolerance_factor:g}"
+    arithmetic = rule.arithmetic and spelled(rule.arithmetic)
+    effects = ", ".join(str(effect) for effect in (rule.status, factor, arithmetic) if effect)
+    yield f"    {rule.id} ({rule.where}): {effects}"
+    details = {
+        "reason": rule.reason,
+        "when": rule.when,
+        "unless": rule.unless,
+        "raises": ", ".join(rule.raises),
+        "match": rule.match and rule.match.pattern,
+        "expires": rule.expires,
+        "link": rule.link,
+        "seen": rule.seen,
+    }
+    yield from (f"      {key}: {value}" for key, value in details.items() if value)
+
+
+def _near_misses(matrix: Matrix, cells: list[Cell], verdict: Verdict) -> list[tuple[Rule, str]]:
+    """The rules that one change would make match, those with the most keys that hold first."""
+    resolved = [matrix.resolve(cell) for cell in cells]
+    in_force = set(matrix.rules_for(cells[0]))
+    misses = []
+    of_backends = {path for _, path in matrix.backend_files}
+    for rule in matrix.rules:
+        if rule in verdict.rules:
+            continue
+        if rule in in_force:
+            why = _why_not(rule, resolved)
+        else:
+            why = _not_in_force(rule, resolved, is_of_backend=rule.path in of_backends)
+        if why is not None:
+            misses.append((rule, why))
+    return sorted(misses, key=lambda miss: (-_size(miss[0]), miss[0].id))
+
+
+def _size(rule: Rule) -> int:
+    return max(len(alternative.clauses) for alternative in rule.when.alternatives)
+
+
+def _not_in_force(rule: Rule, cells: list[Cell], *, is_of_backend: bool) -> str | None:
+    if not any(map(rule.matches, cells)):
+        return None
+    if is_of_backend:
+        return "it would match, but a backend's rules apply only to the built-in suite"
+    return f"it would match, but the matrix does not include builtin:{rule.path.stem}"
+
+
+def _why_not(rule: Rule, cells: list[Cell]) -> str | None:
+    failing: dict[Clause, dict[str, None]] = defaultdict(dict)
+    for cell in cells:
+        exception = next((each for each in rule.unless.alternatives if each.holds(cell)), None)
+        if exception is not None:
+            if rule.when.holds(cell):
+                return f"'when' holds, but so does unless: {exception}"
+            continue
+        for alternative in rule.when.alternatives:
+            if len(missed := alternative.misses(cell)) == 1:
+                value = missed[0].value_in(cell)
+                failing[missed[0]]["" if value is ABSENT else _shown(value)] = None
+    reasons = (
+        f"it wants {_briefly(clause)}, but {_instead(clause, list(values))}"
+        for clause, values in failing.items()
+    )
+    return "; ".join(reasons) or None
+
+
+def _briefly(clause: Clause) -> str:
+    if isinstance(clause, IdClause | SourceClause) and len(clause.patterns) > _MAX_VALUES:
+        return f"one of the {len(clause.patterns)} tests of its {clause.key!r}"
+    return str(clause)
+
+
+def _instead(clause: Clause, values: list[str]) -> str:
+    if isinstance(clause, IdClause | SourceClause):
+        return "this is another test"
+    if not any(values):
+        if clause.key in ("env", "packages"):
+            return "it is not set" if clause.key == "env" else "it is not installed"
+        owner = "the device" if isinstance(clause, DeviceClause) else "the cell"
+        return f"{owner} has no {clause.name or clause.key}"
+    if clause.key == "env":
+        # A variable may hold a secret, and this text ends up in logs.
+        return "it is set to something else"
+    verb = {"needs": "the cell needs", "marker": "its markers are"}.get(clause.key, "it is")
+    return f"{verb} {' or '.join(list(filter(None, values))[:_MAX_VALUES])}"

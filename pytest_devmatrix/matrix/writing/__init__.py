@@ -1,0 +1,1 @@
+"""Writing rules as YAML, and changing them in the text of a file."""

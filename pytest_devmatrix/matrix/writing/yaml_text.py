@@ -1,0 +1,97 @@
+"""Writing data as YAML, so that the matrix reads back just what was meant."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from ...core.secrets import MASK, mask
+from ..document.nodes import Items, Scalar, Table, to_number
+
+WIDTH = 100
+
+_PLAIN = re.compile(r"[A-Za-z_][\w./+-]*(?:::[\w.-]+)*(?: [\w./+-]+)*", re.ASCII)
+# The last of these are text to us, but not to an editor that reads YAML 1.1.
+_SPECIAL = frozenset(("null", "none", "true", "false", "yes", "no", "on", "off", "y", "n"))
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def flow(data: object) -> str:
+    """Plain data, or a node of a matrix as it was typed, in YAML's flow style."""
+    if isinstance(data, Scalar):
+        bare = data.plain and not set(data.text) & set(",[]{}\n")
+        return (data.text or "null") if bare else _quoted(data.text)
+    if isinstance(data, Items):
+        return flow(data.items)
+    if isinstance(data, Table):
+        return flow({name: value for name, (_, value) in data.entries.items()})
+    if isinstance(data, Mapping):
+        return "{" + ", ".join(f"{_key(name)}: {flow(value)}" for name, value in data.items()) + "}"
+    if isinstance(data, list | tuple):
+        return "[" + ", ".join(map(flow, data)) + "]"
+    if isinstance(data, str):
+        is_text = data.lower() not in _SPECIAL and to_number(data) is None
+        return data if is_text and _PLAIN.fullmatch(data) else _quoted(data)
+    return "null" if data is None else str(data).lower()
+
+
+def block(lead: str, data: object, width: int = WIDTH) -> Iterator[str]:
+    """The lines for `lead`, an indented key or dash, and its value. What fits is in flow style."""
+    if isinstance(data, Table):
+        data = {name: value for name, (_, value) in data.entries.items()}
+    elif isinstance(data, Items):
+        data = data.items
+    line, indent = f"{lead} {flow(data)}", " " * (len(lead) - len(lead.lstrip()) + 2)
+    if len(line) <= width or not data or not isinstance(data, Mapping | list | tuple):
+        yield line
+    elif isinstance(data, Mapping):
+        entries = (block(f"{indent}{_key(name)}:", value, width) for name, value in data.items())
+        first, *rest = (line for lines in entries for line in lines)
+        yield from [f"{lead} {first.lstrip()}"] if lead.endswith("-") else [lead, first]
+        yield from rest
+    else:
+        yield lead
+        yield from (line for item in data for line in block(f"{indent}-", item, width))
+
+
+def condition(lead: str, alternatives: Sequence[object]) -> Iterator[str]:
+    """The lines of a ``when`` or ``unless``, with an item for each of several alternatives."""
+    if len(alternatives) == 1:
+        yield from block(lead, alternatives[0])
+    elif alternatives:
+        yield lead
+        dash = " " * (len(lead) - len(lead.lstrip()) + 2) + "-"
+        yield from (line for each in alternatives for line in block(dash, each))
+
+
+def _key(name: str) -> str:
+    return name if name in ("n", "y") else flow(name)
+
+
+def _quoted(text: str) -> str:
+    return '"' + "".join(map(_escaped, text)) + '"'
+
+
+def _escaped(character: str) -> str:
+    if character in '"\\':
+        return "\\" + character
+    if character == "\n":
+        return "\\n"
+    if " " <= character <= "~":
+        return character
+    # Only ASCII is written, since a shell's `>` may save it in any encoding.
+    code = 0xFFFD if _SURROGATE.match(character) else ord(character)
+    return f"\\u{code:04x}" if code <= 0xFFFF else f"\\U{code:08x}"
+
+
+def as_pattern(node_id: str) -> str:
+    """A wildcard stands for a secret, and for stray bytes in a file's name, which YAML lacks."""
+    pattern = MASK.sub("*", mask(node_id))
+    return pattern if pattern.isascii() else _SURROGATE.sub("*", pattern)
+
+
+def one_line(text: str, longest: int = 160) -> str:
+    """Text that is safe in a comment or on a terminal, with its secrets masked."""
+    text = re.sub(r"\x1b\[[0-9;]*m", "", mask(text[: 40 * longest])[: 20 * longest])
+    text = " ".join("".join(c if c.isprintable() else " " for c in text).split())
+    return text if len(text) <= longest else text[: longest - 3] + "..."

@@ -1,0 +1,124 @@
+"""A cell as a report shows it, and the heat maps that cells fall into."""
+
+from __future__ import annotations
+
+import shlex
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from ..core.dtypes import DTYPES
+from ..core.node_ids import file_of
+from ..core.records import LONGEST_MESSAGE
+from ..core.status import Outcome
+from ..results import CellRecord, RuleRecord, Run, RunRecord
+from ..results.attempts import job_of
+from .absent import module_as_cell
+from .outcome_kinds import Mark, mark_of
+from .states import what_happened
+
+_NO_DTYPE = "no dtype"
+_NO_DEVICE = "no device"
+_SHOWN_FACTS = ("version", "arch", "cuda", "rocm")
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    cell: CellRecord
+    mark: Mark
+    rules: tuple[RuleRecord, ...]
+    header: RunRecord
+
+    @property
+    def row(self) -> str:
+        """The op, or for a test that has none its file."""
+        return str(self.cell.axes.get("op") or file_of(self.cell.id))
+
+    @property
+    def column(self) -> str:
+        return str(self.cell.axes.get("dtype", _NO_DTYPE))
+
+    @property
+    def error(self) -> str:
+        if (failure := self.cell.failure) is None:
+            return ""
+        # Early releases kept the start of a long message, and did not mark the cut.
+        cut = len(failure.message) == LONGEST_MESSAGE
+        mark = "\n[... the results file holds no more of this message ...]" if cut else ""
+        return what_happened(self.cell) + mark
+
+    @property
+    def own_reason(self) -> str:
+        """Why it was skipped, not run or expected to fail, unless one of its rules says that."""
+        by_rule = self.cell.status.skips and any(r.status and r.status.skips for r in self.rules)
+        return "" if by_rule else self.cell.reason or ""
+
+    @property
+    def rerun(self) -> str:
+        """For a failure. If the file has no command, one is made from what it does have."""
+        cell, header = self.cell, self.header
+        if cell.rerun or cell.failure is None:
+            return cell.rerun or ""
+        words = ["pytest", "-p", "devmatrix", f"./{cell.id}" if cell.id[:1] in "-@" else cell.id]
+        if cell.device is not None and (cell.marked or header.required):
+            words.append(f"--dm-device={cell.device}")
+        if header.cases != "quick":
+            words.append(f"--dm-cases={header.cases}")
+        if header.search:
+            words.append(f"--dm-search={header.search}")
+        if header.seed:
+            words.append(f"--dm-seed={header.seed}")
+        return shlex.join(words)
+
+
+@dataclass(frozen=True, slots=True)
+class Panel:
+    """One device in one job: a heat map."""
+
+    title: str
+    facts: str
+    assumed: bool
+    entries: tuple[Entry, ...]
+
+
+def rows_of(entries: Iterable[Entry]) -> list[str]:
+    """Ops, then files."""
+    rows = {(not entry.cell.axes.get("op"), entry.row) for entry in entries}
+    return list(dict.fromkeys(row for _, row in sorted(rows)))
+
+
+def columns_of(entries: Iterable[Entry]) -> list[str]:
+    """The dtypes that we know as the manual lists them, then the rest."""
+    rank = {name: place for place, name in enumerate(DTYPES)}
+    names = {entry.column for entry in entries}
+    return sorted(names, key=lambda name: (name == _NO_DTYPE, rank.get(name, len(rank)), name))
+
+
+def panels_of(runs: Sequence[Run]) -> Iterator[Panel]:
+    entries: dict[tuple[str, str, str], list[Entry]] = defaultdict(list)
+    facts: dict[tuple[str, str, str], dict[str, None]] = defaultdict(dict)
+    modules = set()
+    for run in runs:
+        header, job, profile = run.header, job_of(run.header), run.header.assumed or ""
+        for device in header.devices:
+            shown = [f"{n} {device.facts[n]}" for n in _SHOWN_FACTS if n in device.facts]
+            facts[profile, device.name, job].update(dict.fromkeys(shown))
+        cells = list(run.cells)
+        for module in run.modules:
+            # Each shard imports every module, but the job has it once.
+            key = (profile, job, module.id, module.outcome)
+            if module.outcome in (Outcome.SKIPPED, Outcome.ERROR) and key not in modules:
+                modules.add(key)
+                cells.append(module_as_cell(module))
+        rules = {rule.id: rule for rule in header.rules}
+        for cell in cells:
+            its_rules = tuple(rules.get(r) or RuleRecord(r, "", "") for r in cell.rules)
+            entry = Entry(cell, mark_of(cell, assumed=bool(profile)), its_rules, header)
+            entries[profile, cell.device or _NO_DEVICE, job].append(entry)
+
+    jobs = Counter((profile, device) for profile, device, _ in entries)
+    for place in sorted(entries, key=lambda place: (place[0], place[1] == _NO_DEVICE, place)):
+        profile, name, job = place
+        title = name + (f" in {job}" if jobs[profile, name] > 1 else "")
+        title += f" as {profile}" if profile else ""
+        yield Panel(title, ", ".join(facts[place]), bool(profile), tuple(entries[place]))

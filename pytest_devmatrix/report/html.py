@@ -1,0 +1,136 @@
+"""The report as one HTML file.
+
+Users' text travels as JSON and reaches the page only through ``textContent``. The page's content
+security policy lets nothing run or load but its own script and style.
+"""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import json
+import math
+from collections.abc import Hashable
+from importlib.resources import files
+from typing import Any, Generic, TypeVar
+
+import jinja2
+
+from ..core.arithmetic import spelled
+from ..results import RuleRecord
+from .contents import Report, web_address
+from .entries import columns_of, rows_of
+from .outcome_kinds import Mark
+
+_T = TypeVar("_T", bound=Hashable)
+_LARGEST_MULTIPLE = 1e300
+_SCRIPTS = ("data", "widgets", "view", "search", "detail", "maps", "main")
+
+
+class _Pool(Generic[_T]):
+    """Numbers each distinct value, so that 100,000 cells repeat indices rather than text."""
+
+    def __init__(self, values: list[_T] | None = None) -> None:
+        self.values = {value: index for index, value in enumerate(values or ())}
+
+    def __call__(self, value: _T) -> int:
+        return self.values.setdefault(value, len(self.values))
+
+
+def to_html(report: Report) -> str:
+    script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
+    style = _asset("page.css")
+    data = json.dumps(_data(report), separators=(",", ":"), allow_nan=False)
+    longest = max((shard.seconds for shard in report.shards), default=0.0)
+    template = jinja2.Environment(autoescape=True, trim_blocks=True).from_string(
+        _asset("page.html")
+    )
+    page = template.render(
+        report=report,
+        headline=report.headline,
+        longest=longest or 1.0,
+        style=style,
+        script=script,
+        style_hash=_hash(style),
+        script_hash=_hash(script),
+        # Inside a script element only "<" can end it or open a comment.
+        data=data.replace("<", "\\u003c"),
+    )
+    # A file's name in another encoding holds lone surrogates.
+    return page.encode(errors="backslashreplace").decode()
+
+
+def _asset(name: str) -> str:
+    return files(__package__).joinpath("page", name).read_text(encoding="utf-8")
+
+
+def _hash(text: str) -> str:
+    return base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
+
+
+def _data(report: Report) -> dict[str, Any]:
+    """page/data.js names the fields of a cell."""
+    rows, columns = _Pool(rows_of(report.entries)), _Pool(columns_of(report.entries))
+    marks, texts, rules = _Pool(list(Mark)), _Pool([""]), _Pool[RuleRecord]()
+    rule_sets, axis_sets = _Pool[tuple[int, ...]](), _Pool[tuple[tuple[str, str], ...]]()
+    cells = []
+    for index, panel in enumerate(report.panels):
+        for entry in panel.entries:
+            cell = entry.cell
+            test, bracket, rest = cell.id.partition("[")
+            axes = ((k, str(v)) for k, v in cell.axes.items() if k not in ("op", "dtype"))
+            fields = [
+                texts(test),
+                texts(bracket + rest),
+                index,
+                rows(entry.row),
+                columns(entry.column),
+                marks(entry.mark),
+                rule_sets(tuple(map(rules, entry.rules))),
+                axis_sets(tuple(axes)),
+                texts(entry.own_reason),
+                _three_digits(cell.bound_used),
+                _three_digits(cell.seconds),
+                texts(spelled(cell.arithmetic) if cell.arithmetic else ""),
+            ]
+            if cell.failure is not None:
+                seed = str(entry.header.seed)
+                fields += map(texts, (entry.error, cell.where or "", seed, entry.rerun))
+            cells.append(fields)
+    return {
+        "panels": [
+            {"title": p.title, "facts": p.facts, "assumed": p.assumed} for p in report.panels
+        ],
+        "rows": list(rows.values),
+        "ops": len({entry.row for entry in report.entries if entry.cell.axes.get("op")}),
+        "columns": list(columns.values),
+        "marks": [{"word": m.word, "glyph": m.glyph, "look": m.look} for m in Mark],
+        "texts": list(texts.values),
+        "rules": list(map(_rule, rules.values)),
+        "ruleSets": list(rule_sets.values),
+        "axisSets": list(map(dict, axis_sets.values)),
+        "cells": cells,
+        "unnamed": report.unnamed,
+        "flaws": [flaw.items for flaw in report.flaws],
+        "nowhere": report.nowhere,
+    }
+
+
+def _three_digits(number: float | None) -> float | None:
+    if number is None:
+        return None
+    return float(f"{number:.3g}") if math.isfinite(number) else _LARGEST_MULTIPLE
+
+
+def _rule(rule: RuleRecord) -> dict[str, Any]:
+    effects = [str(rule.status)] if rule.status else []
+    effects += [f"bound ×{rule.tolerance_factor:g}"] if rule.tolerance_factor else []
+    effects += [spelled(rule.arithmetic)] if rule.arithmetic else []
+    return {
+        "id": rule.id,
+        "effect": ", ".join(effects),
+        "reason": rule.reason,
+        "where": rule.where,
+        "link": rule.link,
+        "address": web_address(rule.link),
+    }

@@ -1,0 +1,92 @@
+"""The ways in which a cell was judged leniently that its outcome does not show."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from ..core.arithmetic import ARITHMETICS, declaration
+from ..core.status import Status
+from ..results import CellRecord, RuleRecord
+
+
+class Leniency(Enum):
+    PART_SKIPPED = auto()
+    """``supports`` answered no."""
+    PART_EXCUSED = auto()
+    """A block under ``expect``, or a subtest, was allowed to fail."""
+    MAY_FAIL = auto()
+    """The whole cell was allowed to fail."""
+    BOUND = auto()
+    """It had a ``tolerance_factor``, or coarser arithmetic was declared."""
+
+
+@dataclass(frozen=True, slots=True)
+class Allowance:
+    leniency: Leniency
+    what: str
+    rule: RuleRecord | None
+    is_asked: bool
+    """Whether the cell got it only as it ran, so that an early failure would have missed it."""
+    size: float = 1.0
+
+    @property
+    def cause(self) -> str:
+        return ": ".join(filter(None, (self.what, cited(self.rule) if self.rule else "")))
+
+
+def cited(rule: RuleRecord) -> str:
+    return f"{rule.id} ({rule.where}): {rule.reason}" if rule.where else rule.id
+
+
+def allowances_of(
+    cell: CellRecord, known: Mapping[str, RuleRecord], *, ran: bool
+) -> dict[Hashable, Allowance]:
+    """Each allowance, under a key that is the same in another run, whatever rule gives it there.
+
+    Without `ran`, it leaves out those that a cell gets only as it runs.
+    """
+    found = sorted(_allowances(cell, known), key=lambda pair: (pair[1].size, not pair[1].is_asked))
+    return {key: allowance for key, allowance in found if ran or not allowance.is_asked}
+
+
+def _allowances(
+    cell: CellRecord, known: Mapping[str, RuleRecord]
+) -> Iterator[tuple[Hashable, Allowance]]:
+    def rules(ids: tuple[str, ...]) -> list[RuleRecord]:
+        return [known.get(id) or RuleRecord(id, "", "") for id in ids]
+
+    # What the test declared comes first, so that a rule which says the same is named instead.
+    for name in _implied(cell.arithmetic or ()):
+        yield name, Allowance(Leniency.BOUND, f"arithmetic {name}", None, is_asked=True)
+
+    asked = {id for ask in cell.asks for id in ask.rules}
+    # The answer of `supports` is only yes or no. It brings no rule into force.
+    in_force = {id for ask in cell.asks if ask.call != "supports" for id in ask.rules}
+    own = rules(tuple(id for id in cell.rules if id not in asked))
+    for_all = max((rule.tolerance_factor or 1.0 for rule in own), default=1.0)
+    for rule in (*own, *rules(tuple(sorted(in_force)))):
+        is_asked, factor = rule.id in asked, rule.tolerance_factor or 1.0
+        if factor > (for_all if is_asked else 1):
+            what = f"tolerance_factor {factor:g}"
+            yield ("factor", is_asked), Allowance(Leniency.BOUND, what, rule, is_asked, factor)
+        for name in _implied(rule.arithmetic):
+            yield name, Allowance(Leniency.BOUND, f"arithmetic {name}", rule, is_asked)
+        if rule.status is cell.status and cell.status.expects_failure:
+            yield Leniency.MAY_FAIL, Allowance(Leniency.MAY_FAIL, "", rule, is_asked)
+
+    for ask in cell.asks:
+        if ask.call in ("supports", "expect", "subtest") and ask.status is not Status.SUPPORTED:
+            about = (ask.capability, *(f"{name}={ask.axes[name]}" for name in sorted(ask.axes)))
+            what = f"{ask.call}({', '.join(filter(None, about))})"
+            deciding = next((r for r in rules(ask.rules) if r.status in (ask.status, None)), None)
+            kind = Leniency.PART_SKIPPED if ask.call == "supports" else Leniency.PART_EXCUSED
+            # Subtests with other parameters are told apart only by the rules that match them.
+            key = (what, ask.rules) if ask.call == "subtest" else what
+            yield key, Allowance(kind, what, deciding, is_asked=True)
+
+
+def _implied(names: tuple[str, ...]) -> frozenset[str]:
+    """A later release may know more declarations."""
+    return declaration(set(names).intersection(ARITHMETICS)).union(names)

@@ -1,0 +1,91 @@
+"""Whether the shards of one piece of work add up to all of it, once."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from ...core.plurals import counted
+from ...shards import fingerprint
+from .. import Run, Shard
+from ..attempts import shard_of, split_of
+from ..roster import roster_of
+from .flaws import Flaw, FlawKind
+
+_MOST_SHARDS_NAMED = 256
+
+
+def missing_shards(job: str, runs: list[Run]) -> Iterator[Flaw]:
+    shards = {shard_of(run.header) for run in runs}
+    total = max(shard.total for shard in shards)
+    if len(shards) == total or any(shard.total != total for shard in shards):
+        return
+    indexes = range(1, min(total, len(shards) + _MOST_SHARDS_NAMED) + 1)
+    missing = [Shard(index, total) for index in indexes if Shard(index, total) not in shards]
+    only = missing[0] if total - len(shards) == 1 else None
+    text = f"shard {only} is missing" if only else f"{total - len(shards)} shards are missing"
+
+    planned = {id for run in runs for id in run.header.planned}
+    selected = runs[0].header.selected or 0
+    if number := max(selected - len(planned), 0):
+        text += f", so {number:,} of its {counted(selected, 'test')} never ran"
+    items = () if only else tuple(f"shard {shard}" for shard in missing)
+    absent = {shard.index for shard in missing}
+    files = runs[0].header.files or {}
+    if theirs := tuple(file for file in sorted(files) if not absent.isdisjoint(files[file])):
+        text += f", so tests in {counted(len(theirs), 'file')} never ran"
+        items += theirs
+    # One roster has all the job's tests, unless the split is by files.
+    rosters = [run for run in runs if run.header.roster][: None if files else 1]
+    known = (cell for run in rosters for n, cell in roster_of(run) if not files or n in absent)
+    lost = tuple(sorted({cell.id for cell in known} - planned))
+    unnamed = max(number - len(lost), 0)
+    yield Flaw(FlawKind.MISSING_SHARD, f"job {job}: {text}", items + lost, job, only, lost, unnamed)
+
+
+def ran_twice(job: str, runs: list[Run]) -> Iterator[Flaw]:
+    times = Counter(cell.id for run in runs for cell in run.cells)
+    repeated = {id for id, results in times.items() if results > 1}
+    if not repeated:
+        return
+    # pytest can select one id twice (--keep-duplicates); both then belong to one shard.
+    for run in runs:
+        planned = Counter(run.header.planned)
+        repeated -= {id for id in repeated if planned[id] >= times[id]}
+    places = defaultdict(list)
+    for run in runs:
+        for cell in run.cells:
+            if cell.id in repeated:
+                places[cell.id].append(str(shard_of(run.header)))
+    if places:
+        yield Flaw(
+            FlawKind.RAN_TWICE,
+            f"job {job}: {counted(len(places), 'test')} ran twice or more",
+            tuple(f"{id} (shards {', '.join(places[id])})" for id in sorted(places)),
+            job,
+        )
+
+
+def not_the_split(job: str, runs: list[Run]) -> Iterator[Flaw]:
+    """`runs` are sorted by shard."""
+    header = runs[0].header
+    # Without `selected` the file is another program's, and so may its fingerprint be.
+    if header.selected is None or header.fingerprint is None:
+        return
+    if any(run.header.selected is None for run in runs):
+        return
+    shards = {shard_of(run.header) for run in runs}
+    is_one_split = len({split_of(run.header) for run in runs}) == 1
+    if not (is_one_split and len(runs) == len(shards) == shard_of(header).total):
+        return
+    planned = [run.header.planned for run in runs]
+    if fingerprint(planned) != header.fingerprint:
+        number = sum(map(len, planned))
+        yield Flaw(
+            FlawKind.NEVER_RAN,
+            f"job {job}: the {counted(number, 'test')} that its shards planned are "
+            f"not the split of {header.selected:,} that they name, so some never ran or ran in the "
+            "wrong shard; did a plugin deselect tests after the split?",
+            job=job,
+            unnamed=max(0, header.selected - number),
+        )

@@ -1,0 +1,76 @@
+"""Whether a check is dead, convertible or manual, and the words that go into its rule."""
+
+from __future__ import annotations
+
+import re
+
+from ...core.status import Status
+from ..logic.formula import Doubt
+from ..logic.solver import Solver
+from .checks import Check, Effect, Fate
+
+_LINK = re.compile(r"https?://[^\s<>\"')\]]*[^\s<>\"')\].,;:]")
+_TODO = re.compile(r"\b(TODO|FIXME|XXX)\b")
+_PRAGMA = re.compile(r"(?i)(noqa|type:|pylint:|pyrefly:|pragma:|fmt:)")
+_CRASH = re.compile(r"(?i)\b(sig(abrt|segv)|seg(mentation )?fault|crash|hangs?\b|deadlock)")
+_ADVICE = {
+    Effect.SKIP: 'require("{}")',
+    Effect.RETURN: 'require("{}")',
+    Effect.XFAIL: 'with expect("{}"):',
+    Effect.TOLERANCE: "tolerance_factor()",
+    **dict.fromkeys((Effect.CONTINUE, Effect.VALUE, Effect.PART), 'supports("{}")'),
+}
+
+
+def decide(check: Check, solver: Solver) -> None:
+    _read_comments(check)
+    if not solver.ways(check.formula):
+        always = getattr(check.cut, "taken_if", True) is False and check.effect not in _STOPPING
+        check.fate = Fate.DEAD
+        check.why = f"it holds on {'every' if always else 'no'} supported device"
+        return
+    rules = [(target, way) for target, formula in check.reach for way in solver.ways(formula)]
+    doubts = [way.doubt for _, way in rules if way.doubt is not None]
+    if isinstance(check.formula, Doubt):
+        doubts.append(check.formula)
+    obstacle = check.obstacle or next((doubt.why for doubt in doubts), "")
+    if not obstacle and not rules:
+        obstacle = "no scanned test reaches it"
+    if obstacle:
+        # What has run before a return is a part of the test, and the rest is another.
+        effect = Effect.PART if check.effect is Effect.RETURN and check.obstacle else check.effect
+        check.why = f"{obstacle}; use {_ADVICE[effect].format(_capability(check))}"
+        return
+    check.fate, check.rules, check.why = Fate.CONVERTIBLE, rules, "a rule holds it exactly"
+    if check.status.skips and check.status is not Status.SKIP and _CRASH.search(check.reason):
+        check.status = Status.CRASHES
+
+
+_STOPPING = (Effect.SKIP, Effect.RETURN, Effect.CONTINUE)
+
+
+def _capability(check: Check) -> str:
+    """A name to suggest, from that of the test."""
+    name = check.test.rpartition("::")[2] if "::" in check.test else check.module.path.stem
+    if name.lower().startswith("setup") and check.test.count("::") > 1:
+        name = check.test.split("::")[-2]
+    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z0-9]+", name)
+    return "_".join(word.lower() for word in words if word.lower() != "test") or "capability"
+
+
+def _read_comments(check: Check) -> None:
+    module = check.module
+    above = module.comment_above(check.lines.start) if check.lines else range(0)
+    comments = {
+        line: text
+        for line in (*above, *check.lines)
+        if (text := module.comments.get(line)) and not _PRAGMA.match(text)
+    }
+    first = next((line for line, text in comments.items() if _TODO.search(text)), None)
+    if first is not None:
+        check.todo = range(first, above.stop)
+        check.note = " ".join(text for line, text in comments.items() if line >= first)
+    rest = " ".join(text for line, text in comments.items() if first is None or line < first)
+    link = _LINK.search(f"{check.reason} {rest} {check.note}")
+    check.link = link[0] if link else ""
+    check.reason = " ".join((check.reason or rest).split())

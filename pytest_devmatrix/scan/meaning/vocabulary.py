@@ -1,0 +1,295 @@
+"""The vocabulary: what a project's names for devices mean, read from YAML."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from string import Template
+from typing import Any
+
+from ...core.errors import unknown
+from ...matrix import MatrixError
+from ...matrix.document.nodes import Items, Node, Scalar, Table
+from ...matrix.document.parsing import parse
+from ...matrix.document.source import Diagnostic, read_source
+from ...matrix.reading.condition_reader import NESTED_KEYS
+from ...matrix.reading.reader import Reader
+from ..logic.formula import Doubt, Formula, Not, RuleCriterion, all_of, any_of, atoms
+from ..logic.solver import Solver
+from ..source.modules import dotted
+from .values import Known, Quantity, Reading, Value
+from .versions import SPELLINGS
+
+_BUILT_IN = Path(__file__).with_name("vocabularies")
+_SECTIONS = ("conditions", "values", "skips")
+_KEYS = ("vocabulary", "devices", "words", *_SECTIONS)
+_VARIABLE = re.compile(r"\$\{?(\w+)\}?")
+
+
+@dataclass(frozen=True, slots=True)
+class Signature:
+    """A key such as ``skip_on_devices(*devices, skip_reason=None)``."""
+
+    name: str
+    called: bool = False
+    required: tuple[str, ...] = ()
+    optional: tuple[str, ...] = ()
+    rest: str = ""
+    fixed: Mapping[str, str] = field(default_factory=dict)
+    """Arguments that must have this value, written ``name == value``."""
+
+    @classmethod
+    def parse(cls, text: str) -> Signature:
+        node = ast.parse(text.strip(), mode="eval").body
+        if not (name := dotted(node.func if isinstance(node, ast.Call) else node)):
+            raise ValueError(text)
+        if not isinstance(node, ast.Call):
+            return cls(name)
+        required, fixed, rest = [], {}, ""
+        for argument in node.args:
+            match argument:
+                case ast.Name(given):
+                    required.append(given)
+                case ast.Starred(ast.Name(given)):
+                    rest = given
+                case ast.Compare(ast.Name(given), [ast.Eq()], [ast.Constant(value)]):
+                    required.append(given)
+                    fixed[given] = str(value)
+                case _:
+                    raise ValueError(text)
+        optional = tuple(str(keyword.arg) for keyword in node.keywords)
+        return cls(name, True, tuple(required), optional, rest, fixed)
+
+    def bind(self, arguments: Arguments | None) -> dict[str, Value] | None:
+        """The arguments by name, or None if the call does not fit."""
+        if arguments is None:
+            return None if self.called else {}
+        names = self.required if self.rest else (*self.required, *self.optional)
+        bound = dict(zip(names, arguments.positional, strict=False)) | arguments.named
+        extra = arguments.positional[len(names) :]
+        if (extra and not self.rest) or not set(self.required) <= set(bound):
+            return None
+        if not set(bound) <= {*self.required, *self.optional}:
+            return None
+        for name, text in self.fixed.items():
+            if isinstance(given := bound[name], Known) and str(given.value) != text:
+                return None
+        if self.rest:
+            known = [each.value for each in extra if isinstance(each, Known)]
+            bound[self.rest] = Known(known) if len(known) == len(extra) else Doubt("")
+        return bound
+
+
+@dataclass(frozen=True, slots=True)
+class Arguments:
+    positional: Sequence[Value]
+    named: dict[str, Value]
+
+
+@dataclass(frozen=True, slots=True)
+class Predicate:
+    signature: Signature
+    meaning: Node | Quantity
+    words: Mapping[str, list[str]]
+    devices: tuple[str, ...]
+    library: str
+    """The package that a built-in entry describes; empty for a user's entry."""
+
+    def describes(self, file: Path | None) -> bool:
+        """Whether it is about a name that this file defines: a suite's own may mean anything."""
+        if file is None or not self.library:
+            return True
+        return any(p.name == self.library and (p / "__init__.py").exists() for p in file.parents)
+
+
+class Predicates:
+    def __init__(self, files: Sequence[Path], solver: Solver) -> None:
+        """The user's files come first, so their entries win."""
+        self._solver = solver
+        self._reader = Reader()
+        self._entries: dict[tuple[str, str], list[Predicate]] = defaultdict(list)
+        self.devices: dict[str, None] = {}
+        """The ``devices`` of each vocabulary that the source has used, in order."""
+        for path in (*files, *sorted(_BUILT_IN.glob("*.yaml"))):
+            self._read(path)
+        self._reader.finish()
+        self._last_names = {name for _, name in self._entries}
+
+    def may_know(self, name: str) -> bool:
+        return name.rpartition(".")[2] in self._last_names
+
+    def look_up(
+        self, section: str, name: str, arguments: Arguments | None, defined_in: Path | None
+    ) -> tuple[Value, dict[str, Value]] | None:
+        """What the name means, with its arguments. An entry fits any name that ends in it."""
+        doubt = Doubt(f"the vocabulary has no rule for this use of `{name}`", device=True)
+        found: tuple[Value, dict[str, Value]] | None = None
+        for entry in self._entries.get((section, name.rpartition(".")[2]), ()):
+            if not f".{name}".endswith(f".{entry.signature.name}") or not entry.describes(
+                defined_in
+            ):
+                continue
+            if (bound := entry.signature.bind(arguments)) is None:
+                found = (doubt, {}) if arguments is not None else found
+                continue
+            if not isinstance(entry.meaning, Scalar):
+                self.devices.update(dict.fromkeys(entry.devices))
+            if isinstance(entry.meaning, Quantity):
+                return entry.meaning, bound
+            if not all(isinstance(bound[each], Known) for each in entry.signature.fixed):
+                return doubt, bound
+            try:
+                formula = self._formula(entry.meaning, bound, entry, name)
+                for atom in atoms(formula):
+                    if isinstance(atom, RuleCriterion):
+                        self._solver.clause(atom)
+            except (KeyError, IndexError, MatrixError):
+                return doubt, bound
+            return formula, bound
+        return found
+
+    def _formula(
+        self, node: Node, bound: Mapping[str, Value], entry: Predicate, name: str
+    ) -> Formula:
+        if isinstance(node, Items):
+            return any_of(*(self._formula(item, bound, entry, name) for item in node.items))
+        if isinstance(node, Scalar):
+            return Doubt(f"no fact tells `{name}`", device=True)
+        parts = [
+            Not(self._formula(value, bound, entry, name))
+            if label == "not"
+            else RuleCriterion.of(
+                label, [v for item in _items(value) for v in _filled(item, bound, entry)]
+            )
+            for label, value in _labelled(node)
+        ]
+        return all_of(*parts)
+
+    def _read(self, path: Path) -> None:
+        reader = self._reader
+        document, problems = parse(read_source(path, str(path)))
+        reader.add_syntax_problems(problems)
+        if document is None:
+            raise MatrixError(
+                [Diagnostic(str(path), 0, 0, "it is empty; start with vocabulary: 1")]
+            )
+        if (table := reader.table(document, "a vocabulary", "{vocabulary: 1}")) is None:
+            return
+        reader.check_keys(table, _KEYS)
+        version = table.get("vocabulary")
+        if version is not None and reader.text(version, "'vocabulary'") != "1":
+            reader.complain(version, "this release reads version 1 of the vocabulary")
+        listed = table.get("devices")
+        named = reader.scalars(listed, "'devices'") if listed else []
+        for each in named:
+            self._check_criterion(each, RuleCriterion.of("device", [each.text]))
+        devices = tuple(each.text for each in named)
+        words = {
+            word.text: [each.text for each in reader.scalars(value, repr(word.text))]
+            for word, value in reader.entries(table.get("words"), "'words'", "{gpu: [cuda, rocm]}")
+        }
+        for section in _SECTIONS:
+            for key, node in reader.entries(table.get(section), repr(section), "{name: meaning}"):
+                try:
+                    signature = Signature.parse(key.text)
+                except (SyntaxError, ValueError):
+                    reader.complain(key, f"bad name {key.text!r}; write it like a.b or a.b(x, *y)")
+                    continue
+                meaning: Node | Quantity = node
+                if section == "values":
+                    called = signature.name + "()" * signature.called
+                    meaning = Quantity(called, dict(self._readings(node)))
+                else:
+                    self._check(node, signature)
+                place = ("skips" if section == "skips" else "", signature.name.rpartition(".")[2])
+                library = path.stem if path.parent == _BUILT_IN else ""
+                self._entries[place].append(Predicate(signature, meaning, words, devices, library))
+
+    def _check(self, node: Node, signature: Signature) -> None:
+        names = [*signature.required, *signature.optional, signature.rest]
+        for item in self._reader.one_or_more(node, "the condition"):
+            if isinstance(item, Scalar) and item.text == "unknown":
+                continue
+            table = self._reader.table(item, "a condition", "{platform: rocm}")
+            if table is not None and not table.entries:
+                self._reader.complain(item, "the condition is empty; name at least one key")
+            for label, value in _labelled(table) if table else ():
+                if label == "not":
+                    self._check(value, signature)
+                    continue
+                for scalar in self._reader.scalars(value, repr(label)):
+                    variables = _VARIABLE.findall(scalar.text)
+                    for name in variables:
+                        if name not in names:
+                            self._reader.complain(scalar, unknown("argument", name, names))
+                    if not variables:
+                        self._check_criterion(scalar, RuleCriterion.of(label, [scalar.value]))
+
+    def _check_criterion(self, node: Node, criterion: RuleCriterion) -> None:
+        try:
+            self._solver.clause(criterion)
+        except MatrixError as error:
+            self._reader.complain(node, error.problems[0].message)
+
+    def _readings(self, node: Node) -> Iterator[tuple[str, Reading]]:
+        reader = self._reader
+        for platform, value in reader.entries(node, "a value", "{cuda: {cuda: [1000, 10]}}"):
+            self._check_criterion(platform, RuleCriterion.of("platform", [platform.text]))
+            if isinstance(value, Scalar) and value.text == "unknown":
+                yield platform.text, Reading()
+                continue
+            if (table := reader.table(value, repr(platform.text), "{cuda: [1000, 10]}")) is None:
+                continue
+            if len(entries := list(_labelled(table))) != 1:
+                reader.complain(table, "name one fact, such as {cuda: [1000, 10]}")
+            for label, how in entries[:1]:
+                scalars = reader.scalars(how, repr(label))
+                text = scalars[0].text if scalars else ""
+                numbers = [each.text for each in scalars if re.fullmatch("[0-9]{1,12}", each.text)]
+                whole = tuple(map(int, numbers)) if len(numbers) == len(scalars) else ()
+                if label == "is" and scalars:
+                    yield platform.text, Reading(constant=whole[0] if whole else text)
+                elif label == "at_least" and whole:
+                    yield platform.text, Reading(lowest=whole)
+                elif text in SPELLINGS or (whole and all(whole)):
+                    self._check_criterion(how, RuleCriterion.of(label, [">=1"]))
+                    yield platform.text, Reading(label, whole or text)
+                else:
+                    choices = ", ".join(SPELLINGS)
+                    reader.complain(how, f"give weights such as [1000, 10], or one of {choices}")
+
+
+def _labelled(table: Table) -> Iterator[tuple[str, Node]]:
+    for key, (_, value) in table.entries.items():
+        if key in NESTED_KEYS and isinstance(value, Table):
+            yield from ((f"{key}.{name}", each) for name, (_, each) in value.entries.items())
+        else:
+            yield key, value
+
+
+def _items(node: Node) -> list[Scalar]:
+    items = node.items if isinstance(node, Items) else [node]
+    return [item for item in items if isinstance(item, Scalar)]
+
+
+def _filled(scalar: Scalar, bound: Mapping[str, Value], entry: Predicate) -> list[Any]:
+    """The values with the call's arguments put in; a `KeyError` if one is not known."""
+    known = {name: each.value for name, each in bound.items() if isinstance(each, Known)}
+    known = {name: value for name, value in known.items() if value is not None}
+    if whole := _VARIABLE.fullmatch(scalar.text):
+        given = known[whole[1]]
+        words = map(str, given if isinstance(given, tuple | list) else [given])
+        return list(dict.fromkeys(v for word in words for v in entry.words.get(word, [word])))
+    if "$" not in scalar.text:
+        return [scalar.value]
+    texts = {
+        name: ".".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
+        for name, value in known.items()
+    }
+    if not set(_VARIABLE.findall(scalar.text)) <= set(texts):
+        raise KeyError(scalar.text)
+    return [Template(scalar.text).safe_substitute(texts)]

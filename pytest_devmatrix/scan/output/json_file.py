@@ -1,0 +1,65 @@
+"""The checks as JSON, and the comparison with an earlier list."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from ...core.errors import BadInputError
+from ..finding.checks import Check
+
+FORMAT = 1
+_IDENTITY = ("file", "test", "condition")
+"""What makes a check the same one, wherever its line has moved."""
+
+
+def as_json(checks: Iterable[Check]) -> str:
+    return json.dumps({"format": FORMAT, "checks": list(map(_entry, checks))}, indent=2)
+
+
+def _entry(check: Check) -> dict[str, Any]:
+    return {
+        "file": check.module.name,
+        "line": check.line,
+        "verdict": check.fate.value,
+        "silent": check.silent,
+        "test": check.test,
+        "condition": check.condition,
+        "reason": check.reason,
+        "why": check.why,
+    }
+
+
+def read_baseline(path: Path) -> Counter[tuple[str, ...]]:
+    advice = "make one with 'devmatrix scan PATH --json'"
+    try:
+        data = json.loads(path.read_bytes())
+    except OSError as error:
+        raise BadInputError(f"{path}: cannot read: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise BadInputError(f"{path}: not JSON ({error}); {advice}") from None
+    match data:
+        case {"format": int(version)} if version > FORMAT:
+            raise BadInputError(f"{path}: format {version} is newer than this release can read")
+        case {"format": 1, "checks": list(checks)} if all(
+            isinstance(each, dict) and all(isinstance(each.get(key), str) for key in _IDENTITY)
+            for each in checks
+        ):
+            return Counter(map(_identity, checks))
+    raise BadInputError(f"{path}: not a list of checks; {advice}")
+
+
+def _identity(entry: dict[str, Any]) -> tuple[str, ...]:
+    return tuple(entry[key] for key in _IDENTITY)
+
+
+def new_checks(checks: Iterable[Check], baseline: Counter[tuple[str, ...]]) -> list[Check]:
+    left, new = baseline.copy(), []
+    for check in checks:
+        left[identity := _identity(_entry(check))] -= 1
+        if left[identity] < 0:
+            new.append(check)
+    return new

@@ -1,1 +1,0 @@
-"""Keeping a matrix true: audit, learn, diff and report."""
