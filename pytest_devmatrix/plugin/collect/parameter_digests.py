@@ -1,4 +1,4 @@
-"""Describing the parameters behind each id, so that `results.parameter_digests` can compare processes."""
+"""Describes the parameters behind each test id, so that two processes can compare them."""
 
 from __future__ import annotations
 
