@@ -2,6 +2,7 @@
 
 import argparse
 import inspect
+import itertools
 import os
 import re
 import subprocess
@@ -18,9 +19,13 @@ from pytest_devmatrix.plugin import hookspecs
 from pytest_devmatrix.plugin.config.options import _FLAGS
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("examples/**/README.md")]
+DOCS = ROOT / "docs"
+MANUAL = sorted(DOCS.rglob("*.md"))
+PAGES = [ROOT / "README.md", *MANUAL, *sorted(ROOT.glob("examples/**/README.md"))]
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 FILE_NAME = re.compile(r"# ([\w./-]+\.(?:py|ya?ml|ini|toml))\n")
+# A path that follows a word and a slash is in another project's docs, as in a link.
+PAGE_NAME = re.compile(r"(?<!\w/)docs/([\w/-]+\.md)(?:#([\w-]+))?")
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
@@ -92,13 +97,28 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_index_lists_every_page():
-    index = (ROOT / "docs" / "index.md").read_text()
-    unlisted = [page.name for page in ROOT.glob("docs/*.md") if f"]({page.name})" not in index]
-    assert unlisted == ["index.md"]
+    index = (DOCS / "index.md").read_text()
+    paths = [page.relative_to(DOCS).as_posix() for page in MANUAL]
+    assert [path for path in paths if f"]({path})" not in index] == ["index.md"]
+
+
+def test_the_pages_that_code_and_messages_name_exist():
+    folders = ("pytest_devmatrix", "reference_ops", "matrices", "examples", "benchmarks", "scripts")
+    files = [ROOT / name for name in ("CHANGELOG.md", "Makefile", "pyproject.toml")]
+    for folder, suffix in itertools.product(folders, ("py", "md", "yaml", "yml", "toml")):
+        files += ROOT.glob(f"{folder}/**/*.{suffix}")
+    named = [(file, *found) for file in files for found in PAGE_NAME.findall(file.read_text())]
+    missing = [
+        f"{file.relative_to(ROOT)}: {page}#{anchor}"
+        for file, page, anchor in named
+        if not (DOCS / page).exists() or (anchor and anchor not in anchors(DOCS / page))
+    ]
+    assert named
+    assert missing == []
 
 
 def test_the_api_page_has_every_public_name_with_its_signature():
-    page = (ROOT / "docs" / "api.md").read_text()
+    page = (DOCS / "reference" / "api.md").read_text()
     hooks = {name: hook for name, hook in vars(hookspecs).items() if name.startswith("pytest_")}
     public = {name: getattr(pytest_devmatrix, name) for name in pytest_devmatrix.__all__}
     entries = [f"`{name}`" for name in reference_ops.__all__]
@@ -113,14 +133,14 @@ def test_the_api_page_has_every_public_name_with_its_signature():
 
 
 def test_the_contributors_page_has_every_make_target():
-    page = (ROOT / "docs" / "contributing.md").read_text()
+    page = (DOCS / "contributing.md").read_text()
     targets = re.findall(r"^([a-z-]+):", (ROOT / "Makefile").read_text(), re.MULTILINE)
     assert "test" in targets
     assert [target for target in targets if f"`make {target}`" not in page] == []
 
 
 def test_the_reference_has_every_flag_and_command():
-    reference = (ROOT / "docs" / "reference.md").read_text()
+    reference = (DOCS / "reference" / "commands.md").read_text()
     flags = [flag for flag, (_, about) in _FLAGS.items() if about != argparse.SUPPRESS]
     names = [*flags, *(f"devmatrix {name}" for name in _COMMANDS)]
     assert [name for name in names if f"`{name}" not in reference] == []
