@@ -24,7 +24,8 @@ from ..plugin.commands import open_project
 from ..plugin.compat import ConftestImportFailure
 from ..plugin.config.ids import Ids
 from ..plugin.config.targets import Targets
-from ..shards import plan_file, timings
+from ..results import plan_file
+from ..shards import timings
 from ..shards.planning import MOST_JOBS, MOST_PARALLEL, Demand, Sizing, size_jobs
 from ..shards.survey import WHOLE_SUITE, Survey, survey
 from . import OK

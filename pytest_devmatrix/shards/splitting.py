@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from hashlib import blake2b
 
 from ..core.node_ids import file_of, function_of
+from ..results.fingerprint import fingerprint
 from .estimates import TICKS_PER_SECOND, estimate, parent_of, ticks
 from .packing import pack
 from .timings import Timings
@@ -35,12 +35,6 @@ def split(ids: Iterable[str], total: int, timings: Timings) -> Split:
         timed_share=workload.timed_share,
         fingerprint=fingerprint(shards),
     )
-
-
-def fingerprint(shards: Sequence[Iterable[str]]) -> str:
-    """Changes if any test comes, goes or moves to another shard."""
-    text = json.dumps([sorted(set(shard)) for shard in shards])
-    return blake2b(text.encode(), digest_size=8).hexdigest()
 
 
 class Workload:

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...core.errors import BadInputError
-from ...shards.plan_file import read_expected_jobs
 from .. import ExpectedJob, MergeRecord, Run
+from ..plan_file import read_expected_jobs
 from ..reader import NoResultsError, read_file
 from ..writer import merge_line
 

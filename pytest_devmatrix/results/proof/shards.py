@@ -6,9 +6,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from ...core.plurals import counted
-from ...shards import fingerprint
 from .. import Run, Shard
 from ..attempts import shard_of, split_of
+from ..fingerprint import fingerprint
 from ..roster import roster_of
 from .flaws import Flaw, FlawKind
 

@@ -12,9 +12,10 @@ from pathlib import Path
 
 from ..core.errors import BadInputError
 from ..core.secrets import mask, secrets_in
-from ..results import ExpectedJob, Shard, fields
-from ..results.fields import FieldError, Json
-from ..results.text import read_json
+from . import fields
+from .fields import FieldError, Json
+from .records import ExpectedJob, Shard
+from .text import read_json
 
 
 @dataclass(frozen=True, slots=True)
