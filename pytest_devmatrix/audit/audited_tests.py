@@ -7,9 +7,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from ..core.cell import CONFORMANCE_PREFIX
-from ..core.node_ids import file_of
+from ..core.node_ids import enclosing_ids, file_of
 from ..core.status import Outcome
-from ..learn.terms import levels
 from ..matrix import Rule
 from ..matrix.conditions.clauses import Alternative, IdClause, SourceClause
 from ..matrix.conditions.patterns import IdPattern
@@ -80,7 +79,7 @@ class AuditedTests:
     def missed(self) -> frozenset[str]:
         """Tests and modules that did not run, with the classes, files and folders around them."""
         ids = (*self.unopened, *self.partial, *self.unrun)
-        return frozenset(level for each in ids for level in (each, *levels(each)))
+        return frozenset(level for each in ids for level in (each, *enclosing_ids(each)))
 
     def saw_all_of(self, node_id: str) -> bool:
         """Whether the audit ran every test that this id, read as a pattern, covers."""
@@ -92,7 +91,7 @@ class AuditedTests:
             return holder in self.files and not any(map(pattern.matches, self.missed))
         if node_id in self.ran or file_of(node_id) in self.files:
             return True
-        return self._is_under_a_root(node_id) and self.unopened.isdisjoint(levels(node_id))
+        return self._is_under_a_root(node_id) and self.unopened.isdisjoint(enclosing_ids(node_id))
 
     def saw_all_under(self, rule: Rule) -> bool:
         """Whether the audit ran every test that the rule applies to on these devices."""

@@ -12,9 +12,8 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from ..core.cell import Cell
+from ..core.error_kinds import is_refusal, judged_nothing, passed_a_strict_xfail
 from ..core.status import Outcome, Status
-from ..learn.error_kinds import is_refusal, judged_nothing
-from ..learn.sorted_cells import passed_a_strict_xfail
 from ..matrix import Matrix, Rule
 from ..plugin.config.trial import loosens, question
 from ..results import Ask, CellRecord, Failure, FailureKind

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..core.cell import Cell
-from ..learn.terms import bits
 from ..matrix import Clause, Rule, condition_from
 from ..matrix.analysis.logic import NAMING
 from ..matrix.conditions.clauses import Alternative, IdClause, SourceClause
 from ..matrix.document.nodes import to_data
+from ..matrix.writing.terms import bits
 from .device_scope import DeviceScopes
 from .unless_conditions import describe
 

@@ -6,9 +6,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from ..core.error_kinds import error_text
+from ..core.one_line import one_line
 from ..core.plurals import counted
-from ..learn.error_kinds import error_text
-from ..matrix.writing.yaml_text import block, one_line
+from ..matrix.writing.yaml_text import block
 from .claims import Result
 from .verdicts import AuditedRule, AuditVerdict
 

@@ -23,9 +23,9 @@ from ..core.cell import Cell
 from ..core.device import DeviceInfo
 from ..core.errors import BadInputError
 from ..core.node_ids import file_of
+from ..core.recorded_cells import cell_of
 from ..core.status import Outcome, Status
 from ..learn.arithmetic import kernel_of
-from ..learn.sorted_cells import cell_of
 from ..matrix import Matrix
 from ..plugin.config.trial import Trial, loosens, question
 from ..results import Ask, CellRecord, Failure, FailureKind, ModuleRecord

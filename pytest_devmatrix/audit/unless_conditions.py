@@ -8,9 +8,10 @@ from typing import Any
 
 from ..core.cell import Cell
 from ..core.device import DeviceInfo
-from ..learn.cover import Cover, Piece
-from ..learn.terms import Terms, bits, levels
+from ..core.node_ids import enclosing_ids
 from ..matrix import Matrix, Rule, condition_from
+from ..matrix.writing.cover import Cover, Piece
+from ..matrix.writing.terms import Terms, bits
 from ..matrix.writing.yaml_text import as_pattern
 from .audited_tests import AuditedTests
 from .device_scope import DeviceScopes
@@ -68,7 +69,7 @@ def _confined(
         known: dict[str, bool] = {}
 
         def widest(cell: Cell) -> Iterator[str]:
-            for level in reversed(levels(cell.id)):
+            for level in reversed(enclosing_ids(cell.id)):
                 if level not in known:
                     known[level] = within.accepts(level) and tested.saw_all_of(level)
                 if known[level]:

@@ -9,16 +9,17 @@ from enum import StrEnum
 from typing import Any
 
 from ..core.node_ids import file_of
+from ..core.one_line import one_line
 from ..core.plurals import counted
 from ..core.status import Status
 from ..matrix import Matrix, Rule, condition_from
 from ..matrix.reading.sections import LOOSENING_KEYS
-from ..matrix.writing.yaml_text import WIDTH, flow, one_line
+from ..matrix.writing.pending_edits import Edit, FactorCopy, Narrowing, PendingEdits
+from ..matrix.writing.yaml_text import WIDTH, flow
 from .audited_tests import AuditedTests
 from .claims import Result, is_audited, why_never_fixed
 from .device_scope import CannotFreeError, DeviceScopes
 from .narrowing import narrowed_when
-from .pending_edits import Edit, FactorCopy, Narrowing, PendingEdits
 from .runs import ClaimResult, Inquiry
 from .unless_conditions import describe, exceptions
 

@@ -69,10 +69,10 @@ def _seconds(text: str) -> float:
 
 
 def run(options: argparse.Namespace) -> int:
-    from ..audit.pending_edits import PendingEdits
     from ..audit.processes import Pytest, ending_with_signals
     from ..audit.runs import Inquiry
     from ..audit.verdicts import judge
+    from ..matrix.writing.pending_edits import PendingEdits
     from ..plugin.commands import open_project
     from ..plugin.config.options import with_values_joined
 

@@ -19,3 +19,12 @@ def split_id(node_id: str) -> tuple[str, str]:
     """The id of the function, and the brackets after it."""
     function = function_of(node_id)
     return function, node_id[len(function) :]
+
+
+def enclosing_ids(node_id: str) -> list[str]:
+    """Return the ids that a test lies under: its function, classes, file and then each folder."""
+    file, *names = function_of(node_id).split("::")
+    folders = file.split("/")
+    inside = ["::".join([file, *names[:n]]) for n in range(len(names), 0, -1)]
+    paths = ["/".join(folders[:n]) for n in range(len(folders), 0, -1)]
+    return [*inside, *(path for path in paths if path.strip("./"))]

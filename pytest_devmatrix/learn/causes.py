@@ -7,12 +7,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from ..core.dtypes import dtype_name
+from ..core.error_kinds import is_wrong_answer
 from ..core.node_ids import function_of
 from ..core.status import Status
+from ..matrix.writing.terms import OP, SOURCE, TEST, Term, Terms
 from ..matrix.writing.yaml_text import as_pattern
-from .error_kinds import is_wrong_answer
 from .sorted_cells import Failed
-from .terms import OP, SOURCE, TEST, Term, Terms
 
 _WORD = re.compile(r"[a-z_][a-z0-9_]*")
 _MOST_CAUSES = 50

@@ -10,12 +10,11 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 
 from ..core.cell import Cell
-from ..core.node_ids import file_of
+from ..core.node_ids import enclosing_ids, file_of
 from ..core.status import Outcome
 from ..matrix.writing.yaml_text import as_pattern
 from ..results import Run
 from ..results.proof import Evidence, prove
-from .terms import levels
 
 
 def partly_seen(evidence: Evidence, devices: Collection[str]) -> dict[str, str]:
@@ -53,5 +52,5 @@ def paths_around(cells: Iterable[Cell], runs: Sequence[Run]) -> list[str]:
         # A module that is named with --pyargs has no suffix.
         paths = {each for h in headers for path in h.paths for each in (path, f"{path}.py")}
         for file in {file_of(cell.id) for cell in listed if cell.device.name == name}:
-            found.add(next((each for each in reversed(levels(file)) if each in paths), file))
+            found.add(next((each for each in reversed(enclosing_ids(file)) if each in paths), file))
     return sorted(map(as_pattern, found))

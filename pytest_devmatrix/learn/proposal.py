@@ -10,22 +10,23 @@ from typing import Any
 
 from ..core.arithmetic import shortest, spelled
 from ..core.cell import Cell
+from ..core.error_kinds import error_text
+from ..core.one_line import one_line
 from ..core.plurals import counted
 from ..core.secrets import mask
 from ..core.status import Status
 from ..matrix import Matrix, Verdict, loads
-from ..matrix.writing.yaml_text import as_pattern, condition, flow, one_line
+from ..matrix.writing.cover import Cover, Piece
+from ..matrix.writing.terms import Term, Terms, bits, mask_of
+from ..matrix.writing.yaml_text import as_pattern, condition, flow
 from ..results import Run
 from ..results.proof import Evidence
 from .arithmetic import declarations, kernel_of
 from .causes import by_cause, subject_of
-from .cover import Cover, Piece
 from .definitions import Definitions
-from .error_kinds import error_text
 from .partial_runs import partly_seen, paths_around
 from .reasons import reason_for
 from .sorted_cells import Failed, SetApart, SortedCells, sort_cells
-from .terms import Term, Terms, bits, mask_of
 
 # From the strongest status down. A rule may also cover failures of a stronger status, since the
 # stronger rule wins there, but never those of a weaker one.

@@ -7,18 +7,18 @@ from __future__ import annotations
 import re
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 from ..core.arithmetic import Remedy
 from ..core.cell import Cell
 from ..core.device import DeviceInfo
+from ..core.error_kinds import is_refusal, judged_nothing, passed_a_strict_xfail, why_not_the_device
 from ..core.errors import BadInputError
+from ..core.one_line import one_line
 from ..core.plurals import counted
+from ..core.recorded_cells import cell_of
 from ..core.status import Outcome, Status, strongest
 from ..matrix import Matrix
-from ..matrix.writing.yaml_text import one_line
 from ..results import CellRecord, Failure, FailureKind, Run
-from .error_kinds import is_refusal, judged_nothing, why_not_the_device
 
 # Not instances of Exception, so no rule excuses them.
 _INTERRUPTIONS = ("SystemExit", "GeneratorExit", "CancelledError", "BaseExceptionGroup")
@@ -55,19 +55,6 @@ class SortedCells:
     """The id and device of each spared cell that passed."""
     set_apart: list[SetApart] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-
-
-@lru_cache(maxsize=4096)
-def _names(names: tuple[str, ...]) -> frozenset[str]:
-    return frozenset(names)
-
-
-def cell_of(record: CellRecord, device: DeviceInfo) -> Cell:
-    """The cell as the rules saw it, less any parameter that the results file could not hold."""
-    needs, markers = _names(record.needs), _names(record.markers)
-    parts = (record.axes, needs, markers, record.params, record.marked)
-    case = (record.sizes, record.values, record.options)
-    return Cell(record.id, device, *parts, None, record.sources, *case)
 
 
 def sort_cells(runs: Sequence[Run], matrix: Matrix) -> SortedCells:
@@ -152,10 +139,6 @@ def _records(run: Run) -> Iterator[CellRecord]:
 def _passed(record: CellRecord) -> bool:
     passed = record.stale or record.outcome in (Outcome.PASSED, Outcome.XPASSED)
     return passed or passed_a_strict_xfail(record)
-
-
-def passed_a_strict_xfail(record: CellRecord) -> bool:
-    return record.failure is not None and record.failure.message.startswith("[XPASS(strict)]")
 
 
 def _is_fatal(record: CellRecord) -> bool:

@@ -5,15 +5,15 @@ import textwrap
 
 import pytest
 
-from pytest_devmatrix.audit import pending_edits
 from pytest_devmatrix.audit.audited_tests import AuditedTests
 from pytest_devmatrix.audit.device_scope import CannotFreeError, DeviceScopes
-from pytest_devmatrix.audit.pending_edits import Edit, FactorCopy, PendingEdits
 from pytest_devmatrix.audit.unless_conditions import exceptions
 from pytest_devmatrix.core.cell import Cell
 from pytest_devmatrix.core.device import DeviceInfo
 from pytest_devmatrix.core.errors import BadInputError
 from pytest_devmatrix.matrix import load
+from pytest_devmatrix.matrix.writing import pending_edits
+from pytest_devmatrix.matrix.writing.pending_edits import Edit, FactorCopy, PendingEdits
 
 HEAD = "# été\ndevmatrix: 1\nrules:\n"
 NEW = {"device": "numpy-cpu"}

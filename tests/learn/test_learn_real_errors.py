@@ -16,7 +16,7 @@ import scipy.signal
 import scipy.sparse
 import torch
 
-from pytest_devmatrix.learn.error_kinds import is_refusal, is_wrong_answer, why_not_the_device
+from pytest_devmatrix.core.error_kinds import is_refusal, is_wrong_answer, why_not_the_device
 from pytest_devmatrix.plugin.run.errors import failure_of
 
 HALF = np.eye(2, dtype="float16")

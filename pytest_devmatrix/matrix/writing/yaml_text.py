@@ -88,10 +88,3 @@ def as_pattern(node_id: str) -> str:
     """A wildcard stands for a secret, and for stray bytes in a file's name, which YAML lacks."""
     pattern = MASK.sub("*", mask(node_id))
     return pattern if pattern.isascii() else _SURROGATE.sub("*", pattern)
-
-
-def one_line(text: str, longest: int = 160) -> str:
-    """Text that is safe in a comment or on a terminal, with its secrets masked."""
-    text = re.sub(r"\x1b\[[0-9;]*m", "", mask(text[: 40 * longest])[: 20 * longest])
-    text = " ".join("".join(c if c.isprintable() else " " for c in text).split())
-    return text if len(text) <= longest else text[: longest - 3] + "..."

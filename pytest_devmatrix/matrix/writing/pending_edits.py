@@ -12,15 +12,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ..core.cell import Cell
-from ..core.errors import BadInputError
-from ..core.files import replace_file
-from ..matrix import Matrix, MatrixError, Rule, Source, condition_from, loads
-from ..matrix.document import parsing as document
-from ..matrix.document.nodes import Items, Node, Scalar, Table, render
-from ..matrix.reading.sections import LOOSENING_KEYS
-from ..matrix.writing import text_edits
-from ..matrix.writing.text_edits import Splice
+from ...core.cell import Cell
+from ...core.errors import BadInputError
+from ...core.files import replace_file
+from .. import Matrix, MatrixError, Rule, Source, condition_from, loads
+from ..document import parsing as document
+from ..document.nodes import Items, Node, Scalar, Table, render
+from ..reading.sections import LOOSENING_KEYS
+from . import text_edits
+from .text_edits import Splice
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,13 +15,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias
 
-from ..core.cell import Cell
-from ..core.device import TEXT_FACTS, VERSION_FACTS, DeviceInfo, FactValue
-from ..core.dtypes import GROUPS, dtype_name
-from ..core.node_ids import file_of, function_of, split_id
-from ..core.secrets import MASK, secrets_in
-from ..matrix import Clause, Matrix, MatrixError, condition_from
-from ..matrix.conditions.clauses import (
+from ...core.cell import Cell
+from ...core.device import TEXT_FACTS, VERSION_FACTS, DeviceInfo, FactValue
+from ...core.dtypes import GROUPS, dtype_name
+from ...core.node_ids import enclosing_ids, file_of, function_of, split_id
+from ...core.secrets import MASK, secrets_in
+from .. import Clause, Matrix, MatrixError, condition_from
+from ..conditions.clauses import (
     CaseClause,
     DeviceClause,
     IdClause,
@@ -29,10 +29,10 @@ from ..matrix.conditions.clauses import (
     SourceClause,
     sources_of,
 )
-from ..matrix.conditions.params import root_of
-from ..matrix.conditions.ranges import looks_like_range, release
-from ..matrix.document.nodes import to_number
-from ..matrix.writing.yaml_text import as_pattern
+from ..conditions.params import root_of
+from ..conditions.ranges import looks_like_range, release
+from ..document.nodes import to_number
+from .yaml_text import as_pattern
 
 Key: TypeAlias = tuple[str, str | None]
 """A key of a condition, and the name under it: ``("op", None)`` or ``("params", "n")``."""
@@ -79,20 +79,11 @@ def mask_of(rows: Iterable[int]) -> int:
     return int.from_bytes(packed, "little")
 
 
-def levels(node_id: str) -> list[str]:
-    """The ids that a test is under: its function, classes and file, and then each folder."""
-    file, *names = function_of(node_id).split("::")
-    folders = file.split("/")
-    inside = ["::".join([file, *names[:n]]) for n in range(len(names), 0, -1)]
-    paths = ["/".join(folders[:n]) for n in range(len(folders), 0, -1)]
-    return [*inside, *(path for path in paths if path.strip("./"))]
-
-
 def lasting_levels(cell: Cell) -> list[str]:
     """The `levels` of the cell's id, without the names that a parametrizer made up."""
     return [
         level
-        for level in levels(cell.id)
+        for level in enclosing_ids(cell.id)
         if "::" not in level or any(f"{s}::".startswith(f"{level}::") for s in sources_of(cell))
     ]
 

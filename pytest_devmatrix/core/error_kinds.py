@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 
-from ..matrix.writing.yaml_text import one_line
-from ..results import Failure, FailureKind
+from .one_line import one_line
+from .records import CellRecord, Failure, FailureKind
 
 _DTYPE = r"(?:d?type|(?:b?float|u?int)\d*|floating|half|double|complex|integer|real)"
-# How NumPy, SciPy, PyTorch, JAX, CuPy and the vendors' libraries say that they lack something.
+# NumPy, SciPy, PyTorch, JAX, CuPy and the vendors' libraries say so when they lack something.
 _REFUSAL = re.compile(
     r"not (?:yet |currently |been )*(?:implemented|supported)|unsupported|unimplemented"
     r"|(?:does not|doesn't|do not|don't|cannot|only) (?:yet |currently )?supports?\b"
@@ -20,7 +20,7 @@ _REFUSAL = re.compile(
     rf"|expected (?:a |both inputs to be ){_DTYPE}\b[^.]{{0,60}} tensors?\b",
     re.IGNORECASE,
 )
-# Python's own complaints about a program. Several say "unsupported" or "not supported".
+# These are Python's own complaints about a program. Several say "unsupported" or "not supported".
 _PYTHON_MISTAKE = re.compile(
     r"unsupported operand type|not supported between instances|unsupported format|\bNoneType\b"
     r"|unexpected keyword argument|required (?:positional|keyword-only) argument"
@@ -51,7 +51,7 @@ _MACHINE_TROUBLE = re.compile(
 )
 _NEVER_REFUSALS = ("Warning", "OSError", "UnsupportedOperation")
 _READ = 400
-"""How much of a message is read. Further on come arrays and tracebacks, which can say anything."""
+"""Only this many characters are read. Arrays and tracebacks follow, which can say anything."""
 
 
 def is_refusal(failure: Failure) -> bool:
@@ -64,7 +64,7 @@ def is_refusal(failure: Failure) -> bool:
 
 
 def why_not_the_device(failure: Failure) -> str | None:
-    """If the error points at the test or the machine and not at a kernel, words that say so."""
+    """Return a reason if the error points at the test or the machine, and not at a kernel."""
     if failure.kind in (FailureKind.CRASH, FailureKind.TIMEOUT):
         return None
     first_line = failure.message[:_READ].strip().partition("\n")[0]
@@ -81,12 +81,17 @@ def judged_nothing(failure: Failure) -> bool:
     return failure.type in ("NeverChecked", "VacuousBoundError")
 
 
+def passed_a_strict_xfail(record: CellRecord) -> bool:
+    """Whether pytest failed the test only because it passed under ``xfail(strict=True)``."""
+    return record.failure is not None and record.failure.message.startswith("[XPASS(strict)]")
+
+
 def is_wrong_answer(failure: Failure) -> bool:
     """Whether a comparison failed. Its message then describes the comparison, and not the cause."""
     return failure.kind is FailureKind.ASSERTION or failure.type == "GradcheckError"
 
 
 def error_text(failure: Failure) -> str:
-    """The error's type and first line."""
+    """Return the error's type and first line."""
     first = next((line for line in failure.message.splitlines() if one_line(line)), "")
     return one_line(": ".join(filter(None, (failure.type, first.strip())))) or failure.kind.value

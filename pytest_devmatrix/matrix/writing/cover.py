@@ -16,8 +16,7 @@ from functools import reduce
 from operator import and_, or_
 from typing import Any, TypeAlias
 
-from ..core.dtypes import DTYPES, GROUPS
-from ..matrix.writing.yaml_text import as_pattern
+from ...core.dtypes import DTYPES, GROUPS
 from .terms import (
     DEVICE,
     DTYPE,
@@ -33,6 +32,7 @@ from .terms import (
     has_positional_id,
     lasting_levels,
 )
+from .yaml_text import as_pattern
 
 Shape: TypeAlias = dict[Key, list[Term]]
 """One mapping of a condition: each key with its values."""
