@@ -3,7 +3,6 @@ import pytest
 from pytest_devmatrix import Case
 from pytest_devmatrix.conformance import programs
 from pytest_devmatrix.conformance.suite import ignoring_warnings
-from pytest_devmatrix.core.axes import ONLY_WHEN_NAMED
 from pytest_devmatrix.devices import Device
 
 pytestmark = ignoring_warnings
@@ -20,13 +19,6 @@ def _skip_if_it_cannot_run(config: pytest.Config, device: Device, mode: str) -> 
 def test_program(pytestconfig: pytest.Config, phase: str, mode: str, case: Case) -> None:
     _skip_if_it_cannot_run(pytestconfig, case.device, mode)
     case.check(programs.program_kernel(case.device, case.id, phase, mode))
-
-
-@pytest.mark.devmatrix(op="program", mode=ONLY_WHEN_NAMED["mode"])
-def test_program_in_a_further_mode(
-    pytestconfig: pytest.Config, phase: str, mode: str, case: Case
-) -> None:
-    test_program(pytestconfig, phase, mode, case)
 
 
 @training(mode=["jit", "recompute", "offload"])

@@ -19,14 +19,11 @@ BUILTIN_AXES: Mapping[str, tuple[AxisValue, ...]] = {
     "ndim": (1, 2, 3, 4, 5),
     "layout": ("channels_first", "channels_last"),
     "phase": ("forward", "backward", "second_order"),
-    "mode": ("eager", "jit", "recompute", "offload"),
+    "mode": ("eager", "jit", "recompute", "offload", "graph"),
     "precision": ("ieee", "tf32"),
     "impl": ("reference", "native"),
 }
 
-ONLY_WHEN_NAMED: Mapping[str, tuple[AxisValue, ...]] = {"mode": ("graph",)}
-"""More values, which a marker or a rule may name, but which no argument takes unless it does."""
-
 
 def all_builtin_values(axis: str) -> tuple[AxisValue, ...]:
-    return (*BUILTIN_AXES.get(axis, ()), *ONLY_WHEN_NAMED.get(axis, ()))
+    return BUILTIN_AXES[axis]

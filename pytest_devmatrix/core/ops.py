@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,16 +14,10 @@ class OpListing:
     only_when_named: bool = False
     """An ``op`` argument takes it only if the marker names it."""
     yields_its_name: bool = False
-    """A project may have its own op of this name, in the ``axes`` of a matrix, which then joins."""
 
 
-def _listed(names: str, **shared: Any) -> tuple[OpListing, ...]:
-    return tuple(OpListing(name, **shared) for name in names.split())
-
-
-def _new(name: str, **needs: str) -> tuple[OpListing, ...]:
-    listing = OpListing(name, needs, only_when_named=True, yields_its_name=True)
-    return (listing,)
+def _listed(names: str, **needs: str) -> tuple[OpListing, ...]:
+    return tuple(OpListing(name, needs) for name in names.split())
 
 
 FAMILIES: Mapping[str, tuple[OpListing, ...]] = {
@@ -34,14 +27,14 @@ FAMILIES: Mapping[str, tuple[OpListing, ...]] = {
     "matmul": _listed("matmul"),
     "linalg": _listed("lu solve_triangular expm logm"),
     "rnn": _listed("rnn gru lstm bidirectional_rnn"),
-    "programs": _listed("program", only_when_named=True),
-    "softmax": _new("softmax", axis="an axis other than the last"),
-    "layer_norm": _new("layer_norm", weight="a weight", bias="a bias", eps="an epsilon of its own"),
-    "attention": _new("attention", causal="a causal mask", scale="a scale of its own"),
+    # A program takes other arguments than any kernel, so few tests could run one.
+    "programs": (OpListing("program", only_when_named=True),),
+    "softmax": _listed("softmax", axis="an axis other than the last"),
+    "layer_norm": _listed(
+        "layer_norm", weight="a weight", bias="a bias", eps="an epsilon of its own"
+    ),
+    "attention": _listed("attention", causal="a causal mask", scale="a scale of its own"),
 }
-"""The built-in ops, by their folder in `pytest_devmatrix.ops`.
-
-A new op is `only_when_named`, so that no user's test gains cells.
-"""
+"""The built-in ops, by their folder in `pytest_devmatrix.ops`."""
 
 BUILTIN_OPS: tuple[OpListing, ...] = tuple(op for ops in FAMILIES.values() for op in ops)

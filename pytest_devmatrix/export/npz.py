@@ -1,4 +1,4 @@
-"""A case as one NumPy archive that loads without pickles. docs/export.md defines the format."""
+"""A case as one NumPy archive that loads without pickles; see docs/reference/formats.md."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A case in the layout of ONNX's backend tests. docs/export.md says what is added to it."""
+"""A case in the layout of ONNX's backend tests, with what docs/reference/formats.md adds."""
 
 from __future__ import annotations
 

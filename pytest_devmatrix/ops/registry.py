@@ -66,10 +66,6 @@ class Registry:
         """The ops that are not built in."""
         return [e.listing for e in self._entries.values() if not isinstance(e, _BuiltinOp)]
 
-    def joins_unnamed(self, name: str) -> bool:
-        """Whether a test gets the op's cases though its marker names no op."""
-        return name in self._entries and not self._entries[name].listing.only_when_named
-
     def builtin(self) -> Registry:
         """The registry of the built-in suite, in which no op is replaced."""
         return Registry([e for e in each if isinstance(e, _BuiltinOp)] for each in self._answers)

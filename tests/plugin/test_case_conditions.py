@@ -46,12 +46,24 @@ def test_a_rule_chooses_cases_by_sizes_and_values(suite, when, expected):
 @pytest.mark.parametrize("name", ["sizes", "values", "options"])
 def test_an_axis_of_the_same_name_keeps_its_meaning(suite, name):
     suite.tests(f"""
-        @pytest.mark.devmatrix({name}=["few", "many"])
+        @pytest.mark.devmatrix
         def test_it({name}):
             pass
     """)
     suite.matrix(f"status: skip, when: {{{name}: many}}", more=f"axes: {{{name}: [few, many]}}")
     assert sorted(suite.run().outcomes.values()) == ["passed", "skipped"]
+
+
+def test_the_marker_s_sizes_limit_cases_even_beside_an_axis_of_that_name(suite):
+    suite.matrix(more="axes: {sizes: [few, many]}")
+    suite.tests("@pytest.mark.devmatrix(sizes='few')\ndef test_it(sizes): pass")
+    assert "cannot narrow the matrix's axis 'sizes'; rename that axis" in suite.run().text
+    suite.tests("""
+        @pytest.mark.devmatrix(op="expm", dtype="float32", only=[], sizes={"n": 4})
+        def test_it(case):
+            assert case.sizes == {"n": 4}
+    """)
+    assert set(suite.run().outcomes.values()) == {"passed"}
 
 
 @pytest.mark.parametrize(

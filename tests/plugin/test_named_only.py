@@ -1,4 +1,4 @@
-"""The backends and the mode that a run has only if it names them."""
+"""The backends that a run has only if it names them, and the mode that only one of them has."""
 
 import pytest
 
@@ -12,18 +12,14 @@ MODES = """
 """
 
 
-def test_an_argument_takes_graph_only_if_the_marker_names_it(suite):
+def test_an_argument_takes_graph_which_a_device_without_it_skips(suite):
     suite.matrix("when: {mode: graph, backend: torch}, status: skip")
     suite.tests(MODES.format(""))
-    assert [c["axes"]["mode"] for c in suite.run().cells.values()] == [
-        *("eager", "jit", "recompute", "offload")
-    ]
-    suite.tests(MODES.format("mode=['eager', 'graph']"))
-    eager, graph = suite.run().cells.values()
+    eager, *_, graph = suite.run().cells.values()
     assert (eager["outcome"], graph["reason"]) == ("passed", "numpy-cpu has no mode graph")
 
 
-def test_a_project_keeps_its_own_meaning_of_graph(suite):
+def test_a_matrix_with_modes_of_its_own_keeps_its_meaning_of_graph(suite):
     suite.matrix(more="axes: {mode: [eager, graph]}")
     suite.tests(MODES.format(""))
     assert list(suite.run().outcomes.values()) == ["passed", "passed"]

@@ -76,22 +76,22 @@ def test_it_replaces_a_built_in_op_but_not_in_the_built_in_suite(suite):
 
 
 @pytest.mark.parametrize("named", [False, True])
-def test_an_unnarrowed_argument_takes_it_and_softmax_if_named_but_never_program(suite, named):
+def test_an_unnarrowed_argument_takes_every_op_once_but_never_program(suite, named):
     suite.conftest(PRODUCT)
     suite.tests("@pytest.mark.devmatrix(device='numpy')\ndef test_it(op): pass")
     suite.write("devmatrix.yaml", "devmatrix: 1\n" + named * "axes: {op: [program, softmax]}")
     found = suite.run().outcomes
     assert {"test_it[numpy-cpu-conv]", "test_it[numpy-cpu-product]"} <= set(found)
-    assert ("test_it[numpy-cpu-softmax]" in found) == named
+    assert [name for name in found if "softmax" in name] == ["test_it[numpy-cpu-softmax]"]
     assert "test_it[numpy-cpu-program]" not in found
 
 
-def test_a_name_in_the_axes_brings_no_cases_of_a_built_in_op(suite):
-    suite.write("devmatrix.yaml", "devmatrix: 1\naxes: {op: [softmax, program]}")
+def test_an_unnarrowed_test_gets_the_cases_of_every_op_that_has_some_but_program(suite):
+    suite.write("devmatrix.yaml", "devmatrix: 1\naxes: {op: [mine, program]}")
     marker = "@pytest.mark.devmatrix(device='numpy', dtype='float32', ndim=2, only=[])"
     suite.tests(f"{marker}\ndef test_it(op, case): pass")
     ops = {cell["axes"]["op"] for cell in suite.run().cells.values()}
-    assert "matmul" in ops and ops.isdisjoint(("softmax", "program"))
+    assert ops >= {"matmul", "softmax"} and ops.isdisjoint(("mine", "program"))
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from functools import cache
 from itertools import repeat
 from pathlib import Path
 
-from ...core.axes import BUILTIN_AXES, ONLY_WHEN_NAMED, AxisValue
+from ...core.axes import BUILTIN_AXES, AxisValue
 from ...core.errors import nearest, unknown
 from ...core.ops import BUILTIN_OPS, OpListing
 from ..conditions.clauses import Condition, NameClause
@@ -183,8 +183,7 @@ def _for_its_backend(rule: Rule, files: Files) -> Rule:
 
 
 def _extra(axes: _Axes, name: str, own: tuple[AxisValue, ...]) -> list[AxisValue]:
-    values = (*axes.get(name, ()), *ONLY_WHEN_NAMED.get(name, ()))
-    return [value for value in values if value not in own]
+    return [value for value in axes.get(name, ()) if value not in own]
 
 
 def _definitions(reader: Reader, tables: list[Table], name: str) -> Iterator[tuple[Scalar, Node]]:

@@ -8,7 +8,7 @@ from datetime import date
 from functools import cache, cached_property
 from pathlib import Path
 
-from ...core.axes import BUILTIN_AXES, ONLY_WHEN_NAMED, AxisValue
+from ...core.axes import BUILTIN_AXES, AxisValue
 from ...core.cell import CONFORMANCE_PREFIX, Cell
 from ...core.device import DeviceInfo
 from ...core.dtypes import dtype_name
@@ -155,8 +155,8 @@ def lacks(
 ) -> str | None:
     """The dtype, mode or precision that the device does not have.
 
-    A project may give these axes values of its own, of which devices know nothing. A value in
-    `ONLY_WHEN_NAMED` is its own too, if it has `declared` it.
+    A project may give these axes values of its own, of which devices know nothing. A matrix that
+    lists ``graph`` among the modes that it has `declared` may mean anything by it.
     """
     for axis, offered in (
         ("dtype", device.dtypes),
@@ -165,7 +165,7 @@ def lacks(
     ):
         if axis not in axes or (value := axes[axis]) in offered:
             continue
-        is_extra = value in ONLY_WHEN_NAMED.get(axis, ()) and value not in declared[axis]
-        if is_extra or value in BUILTIN_AXES[axis]:
+        is_own = value == "graph" and declared[axis] != BUILTIN_AXES[axis]
+        if value in BUILTIN_AXES[axis] and not is_own:
             return f"{device.name} has no {axis} {value}"
     return None

@@ -2,7 +2,7 @@
 
 A worst-case bound multiplies by the norm of ``|r|`` at every step, and soon accepts anything. So
 the reference is run in stochastic arithmetic, where an error grows or fades as the network's real
-Jacobians make it. docs/ops-rnn.md has the details.
+Jacobians make it. docs/explanations/bounds.md has the details.
 """
 
 from __future__ import annotations

@@ -8,7 +8,7 @@ from typing import Any
 
 import pytest
 
-from ...core.axes import BUILTIN_AXES, AxisValue, all_builtin_values
+from ...core.axes import AxisValue
 from ...core.device import ANY_ACCELERATOR, BUILTIN_PLATFORMS, RESERVED_PLATFORMS
 from ...core.dtypes import DTYPES, GROUPS, dtype_name, expand_dtype
 from ...core.errors import BadInputError, nearest, unknown
@@ -44,8 +44,12 @@ class KnownNames:
 
     def marker_of(self, node: pytest.Item) -> Marker:
         keywords = _keywords(node)
-        # A project's own axis of this name keeps its meaning.
-        sizes = None if "sizes" in self.axes else keywords.pop("sizes", None)
+        sizes = keywords.pop("sizes", None)
+        if "sizes" in self.axes and not isinstance(sizes, Mapping | None):
+            raise BadInputError(
+                "sizes= limits cases, so it cannot narrow the matrix's axis 'sizes'; "
+                "rename that axis in the matrix and in your tests"
+            )
         for name in keywords:
             if name not in self.axes and name not in _KEYWORDS:
                 raise BadInputError(unknown("keyword", name, [*self.axes, *_KEYWORDS, "sizes"]))
@@ -87,8 +91,6 @@ class KnownNames:
 
     def _expand(self, axis: str, value: Any) -> Sequence[AxisValue]:
         known = self.axes[axis]
-        if known == BUILTIN_AXES.get(axis):
-            known = all_builtin_values(axis)
         if axis == "dtype":
             names = [name for name in expand_dtype(value) or () if name in known]
             if names:

@@ -200,15 +200,13 @@ def _case_rows(
     if "dtype" not in marker.axes and known_names.axes["dtype"] == DTYPES:
         # An op that takes float8 gets those cells even though the marker does not name them.
         choices["dtype"] = (*choices["dtype"], *GROUPS["float8"])
-    if "op" not in marker.axes:
-        # A name in a matrix's `axes` may be the project's own op, which has no cases.
-        choices["op"] = [op for op in choices["op"] if known_names.ops.joins_unnamed(str(op))]
     for op in marker.axes.get("op", ()):
         if op not in known_names.ops:
             raise BadInputError(
                 f"op {op!r} has no catalogue of cases; return an Op of that name "
                 "from pytest_devmatrix_ops in the root conftest.py"
             )
+    # A name in a matrix's `axes` may be the project's own op, which has no cases.
     names = (op for op in map(str, choices["op"]) if op in known_names.ops)
     ops = list(map(known_names.ops.definition, names))
     check_names(marker.sizes, ops)
