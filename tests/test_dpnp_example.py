@@ -34,7 +34,7 @@ def test_its_rules_load_and_include_those_that_the_docs_name():
     matrix = load(
         [], root=ROOT, backends=["dpnp"], backend_files=[("dpnp", PACKAGE / "rules.yaml")]
     )
-    page = (ROOT / "docs" / "library-faults.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "reference" / "library-faults.md").read_text(encoding="utf-8")
     named = set(re.findall(r"`(dpnp-[\w-]+)`", page))
     assert named
     assert named <= {rule.id for rule in matrix.rules}

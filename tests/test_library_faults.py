@@ -1,4 +1,4 @@
-"""The examples of docs/library-faults.md still show their faults."""
+"""The doctests in examples/library-faults still show the faults that the manual lists."""
 
 import doctest
 import re
@@ -13,24 +13,25 @@ from pytest_devmatrix.backends import builtin_backends
 from pytest_devmatrix.devices import rule_files
 from pytest_devmatrix.matrix import load
 
-PAGE = (Path(__file__).parent.parent / "docs" / "library-faults.md").read_text(encoding="utf-8")
-
-
-def examples(text):
-    return "".join(re.findall(r"^```pycon\n(.*?)^```$", text, re.M | re.S))
+ROOT = Path(__file__).parent.parent
+PAGE = (ROOT / "docs" / "reference" / "library-faults.md").read_text(encoding="utf-8")
+EXAMPLES = {
+    path.stem: path.read_text(encoding="utf-8")
+    for path in sorted(ROOT.glob("examples/library-faults/*.txt"))
+}
 
 
 def faults():
-    for library in re.split(r"^## ", PAGE, flags=re.M)[1:]:
-        top, *sections = re.split(r"^### ", library, flags=re.M)
+    for library, examples in EXAMPLES.items():
+        imports, *sections = re.split(r"^## ", examples, flags=re.M)
         for text in sections:
             title = text.partition("\n")[0]
-            yield pytest.param(examples(top), text, id=f"{top.split()[0]}: {title}")
+            yield pytest.param(imports, text, id=f"{library}: {title}")
 
 
 def difference(source):
-    """What an example prints, if that is not what the page shows. Its errors are raised."""
-    test = doctest.DocTestParser().get_doctest(source, {}, "library-faults.md", None, 0)
+    """Return what an example prints, if that is not what it shows. Its errors are raised."""
+    test = doctest.DocTestParser().get_doctest(source, {}, "library-faults", None, 0)
     try:
         with warnings.catch_warnings(action="ignore"):
             doctest.DebugRunner(verbose=False).run(test)
@@ -56,10 +57,10 @@ def test_the_fault_shows(imports, text, request):
             pytest.importorskip(module)
     for library, version in re.findall(r"came with (\w+) ([\d.]*\d)", text):
         pytest.importorskip(library.lower(), minversion=version)
-    assert examples(text), "a fault needs an example"
+    assert ">>> " in text, "a fault needs an example"
     # A library reads its environment variables once.
     run = difference_in_a_new_process if "os.environ" in imports else difference
-    if found := run(imports + examples(text)):
+    if found := run(imports + text):
         message = f"mended upstream, or not on this processor: {request.node.callspec.id} ({found})"
         warnings.warn(message, stacklevel=1)
         pytest.skip(message)
@@ -76,3 +77,10 @@ def test_each_rule_that_the_page_names_exists():
     files = [(b.name, path) for b in builtin_backends() for path in rule_files(b)]
     rules = {rule.id for rule in load([], root=Path(), backend_files=files).rules}
     assert set(re.findall(r"`(builtin:[\w-]+)`", PAGE)) - rules == set()
+
+
+def test_the_page_and_the_examples_name_the_same_rules():
+    rule = re.compile(r"`((?:builtin:|dpnp-)[\w-]+)`")
+    named = set(rule.findall(PAGE))
+    assert named
+    assert named == set(rule.findall("".join(EXAMPLES.values())))

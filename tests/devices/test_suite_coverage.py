@@ -78,7 +78,7 @@ def purposes_of(cell, verdict):
 
 
 def test_the_members_are_documented():
-    page = (DOCS / "devices.md").read_text(encoding="utf-8")
+    page = (DOCS / "guides" / "backend.md").read_text(encoding="utf-8")
     assert [member for member in MEMBERS if not re.search(rf"`{member}[(`]", page)] == []
 
 
@@ -104,7 +104,7 @@ def test_each_kernel_passes_and_each_fault_is_found(name, pytester):
     statuses = {rule["id"]: rule.get("status") for rule in header["rules"]}
     of_rules = {rule: outcome for rule, outcome in outcomes.items() if isinstance(rule, str)}
     assert {o for rule, o in of_rules.items() if statuses[rule] == "broken"} == {"xfailed"}
-    page = (DOCS / "library-faults.md").read_text(encoding="utf-8")
+    page = (DOCS / "reference" / "library-faults.md").read_text(encoding="utf-8")
     named = set(re.findall(rf"`(builtin:{name}-[\w-]+)`", page))
     judged = {rule for rule, outcome in of_rules.items() if outcome != "skipped"}
     assert named and named - judged <= MAY_HAVE_NO_CELL

@@ -1,4 +1,4 @@
-"""The workflows in docs/ci.md, with their commands run for real and the services simulated."""
+"""The workflows in examples/ci, with their commands run for real and the services simulated."""
 
 import fnmatch
 import itertools
@@ -16,7 +16,8 @@ import yaml
 from pytest_devmatrix import cli, results
 from pytest_devmatrix.shards import Timings, read_timings, timings
 
-PAGE = (Path(__file__).parents[2] / "docs" / "ci.md").read_text(encoding="utf-8")
+GITHUB = Path(__file__).parents[2] / "examples" / "ci" / "github.yml"
+GITLAB = GITHUB.with_name("gitlab.yml")
 IDS = [f"test_a.py::test_op[numpy-cpu-{n}]" for n in range(4)]
 CHECKOUT = {
     "pytest.ini": "[pytest]\n",
@@ -27,10 +28,6 @@ CHECKOUT = {
 }
 
 needs_bash = pytest.mark.skipif(not shutil.which("bash"), reason="the workflows' steps need bash")
-
-
-def workflow(name):
-    return re.search(rf"```yaml\n# {re.escape(name)}\n(.*?)```", PAGE, re.DOTALL)[1]
 
 
 class Runner:
@@ -66,13 +63,10 @@ class Runner:
         assert done.returncode == 0, script + done.stdout + done.stderr
 
 
-def test_the_github_workflow_passes_actionlint(tmp_path):
+def test_the_github_workflow_passes_actionlint():
     if not shutil.which("actionlint"):
         pytest.skip("actionlint is not on PATH, so the GitHub workflow was not linted")
-    (tmp_path / "tests.yml").write_text(workflow(".github/workflows/tests.yml"))
-    done = subprocess.run(
-        ["actionlint", "tests.yml"], cwd=tmp_path, capture_output=True, text=True, check=False
-    )
+    done = subprocess.run(["actionlint", GITHUB], capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
 
 
@@ -80,7 +74,7 @@ def test_the_github_workflow_uses_no_action_that_is_built_on_node_20():
     # The first major version of each whose action.yml says `using: node24`.
     first = {"checkout": 5, "setup-python": 6, "cache": 5}
     first |= {"upload-artifact": 6, "download-artifact": 7}
-    used = re.findall(r"uses: actions/([\w-]+)\S*@v(\d+)", workflow(".github/workflows/tests.yml"))
+    used = re.findall(r"uses: actions/([\w-]+)\S*@v(\d+)", GITHUB.read_text())
     assert {name for name, _ in used} == set(first)
     assert [(name, major) for name, major in used if int(major) < first[name]] == []
 
@@ -115,7 +109,7 @@ def run_github_job(job, runner, artifacts, cache, context):
 
 @needs_bash
 def test_the_github_workflow_plans_from_the_cache_runs_merges_and_keeps_timings(tmp_path, capsys):
-    jobs = yaml.safe_load(workflow(".github/workflows/tests.yml"))["jobs"]
+    jobs = yaml.safe_load(GITHUB.read_text())["jobs"]
     before = {"h100": Timings(dict.fromkeys(IDS, 500.0)), "mi300": Timings(dict.fromkeys(IDS, 5.0))}
     artifacts, cache = {}, {"timings-1-1": {"timings.json": timings.to_text(before)}}
     context = {"github.run_id": 2, "github.run_attempt": 1}
@@ -141,7 +135,7 @@ def test_the_github_workflow_plans_from_the_cache_runs_merges_and_keeps_timings(
 
 @needs_bash
 def test_the_gitlab_pipeline_runs_from_an_empty_cache_and_fills_it(tmp_path):
-    pipeline = yaml.safe_load(workflow(".gitlab-ci.yml"))
+    pipeline = yaml.safe_load(GITLAB.read_text())
     jobs = [
         {**pipeline.get(job.get("extends"), {}), **job}
         for name, job in pipeline.items()
