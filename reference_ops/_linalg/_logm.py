@@ -30,7 +30,8 @@ def logm(a: Array) -> Array:
     """The principal logarithm: the X with ``expm(X) = A`` whose eigenvalues have -π < im ≤ π.
 
     Matrices may be defective. An eigenvalue on the negative real axis gives +iπ, and one within
-    √eps radians below that axis may be taken to lie on either side.
+    √eps radians below that axis may be taken to lie on either side. Rounding scatters those of a
+    dense Jordan block of size k by about eps^(1/k); if that reaches the axis, they count as on it.
 
     Parameters
     ----------

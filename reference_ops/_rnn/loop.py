@@ -37,11 +37,13 @@ def rnn(
     ----------
     cell : cell or callable
         One of this package's cells, or any ``(x_t, state) -> (y_t, state)`` that does not write
-        to its arguments. A callable gets them in the dtype in which they were given.
+        to its arguments. A callable gets them in the dtype in which they were given, with zeros
+        for padding. If no step is taken, it is called once on zeros to find its output's shape.
     x : array of shape (batch, time, input), or list of arrays of shape (batch, input)
     state : optional
         The initial state; ``None`` is zeros. A plain callable needs one, which may be a scalar
-        or nested tuples, lists and dicts.
+        or nested tuples, lists and dicts. To be masked, its arrays need the batch first. A scalar
+        moves on each step that any sequence takes.
     lengths : integers of shape (batch,), optional
         How many steps each sequence has. Steps past the longest are not run.
     mask : booleans of shape (batch, time), optional

@@ -16,7 +16,7 @@ FORMAT = 1
 
 
 def archive_of(call: FailedCall) -> bytes:
-    """docs/search.md defines the format."""
+    """Return the archive's bytes. docs/reference/formats.md#saved-failures defines its keys."""
     expectation, names = call.expectation, call.expectation.names
     arrays = {f"input/{path}": host for path, (host, _) in inputs_of(call).items()}
     arrays |= {f"memory/{index}": base for index, base in enumerate(memories_of(call))}
