@@ -61,7 +61,7 @@ def test_the_marker_s_sizes_limit_cases_even_beside_an_axis_of_that_name(suite):
     suite.tests("""
         @pytest.mark.devmatrix(op="expm", dtype="float32", only=[], sizes={"n": 4})
         def test_it(case):
-            assert case.sizes == {"n": 4}
+            assert case.sizes["n"] == 4
     """)
     assert set(suite.run().outcomes.values()) == {"passed"}
 

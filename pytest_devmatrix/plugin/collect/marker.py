@@ -9,7 +9,7 @@ from typing import Any
 import pytest
 
 from ...core.axes import AxisValue
-from ...core.device import ANY_ACCELERATOR, BUILTIN_PLATFORMS, RESERVED_PLATFORMS
+from ...core.device import ANY_ACCELERATOR, BUILTIN_PLATFORMS
 from ...core.dtypes import DTYPES, GROUPS, dtype_name, expand_dtype
 from ...core.errors import BadInputError, nearest, unknown
 from ..config.options import MARKER
@@ -106,18 +106,17 @@ class KnownNames:
 
     def _pattern(self, given: object) -> str:
         project = self._project
-        pairs = {(b, p) for b, platforms in RESERVED_PLATFORMS.items() for p in platforms}
+        pairs = {(b, p) for b, platforms in BUILTIN_PLATFORMS.items() for p in platforms}
         pairs |= {(device.backend, device.platform) for device in project.present}
         for profile in project.matrix.profiles.values():
             pairs.add((str(profile.facts["backend"]), str(profile.facts["platform"])))
         others = set(project.third_parties)
-        taken = {ANY_ACCELERATOR, *others, *_patterns_for(pairs)}
-        builtin = ((b, p) for b, platforms in BUILTIN_PLATFORMS.items() for p in platforms)
-        known = taken.union(_patterns_for(builtin))
+        pairs |= {(backend.name, p) for backend in project.backends for p in backend.platforms}
+        known = {ANY_ACCELERATOR, *others, *_patterns_for(pairs)}
         pattern = str(given).lower()
-        # A backend of the project's own may have platforms that are not present.
+        # A backend of the project's own may have platforms that are neither present nor declared.
         could_be_theirs = pattern.rpartition("-")[0] in others or (
-            bool(others) and nearest(pattern, taken) is None
+            bool(others) and nearest(pattern, known) is None
         )
         if pattern not in known and not could_be_theirs:
             raise BadInputError(unknown("device", given, sorted(known)))
