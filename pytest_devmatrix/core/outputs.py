@@ -1,8 +1,7 @@
-"""The guard on output files: nothing replaces a file that is plainly not of the kind it writes."""
+"""Writing output files, without ever replacing a file that is plainly of another kind."""
 
 from __future__ import annotations
 
-import json
 import os
 import re
 from enum import Enum
@@ -10,16 +9,17 @@ from pathlib import Path
 
 from .errors import BadInputError
 from .files import replace_file
+from .text import NotTextError, decode_text
 
 _BYTES_READ = 65_536
 
 
 class OutputKind(Enum):
-    """A kind's name in messages, and how a file of that kind starts."""
+    """Each kind has a name for messages, and a pattern for how such a file starts."""
 
-    # The second choice is a file that was cut short inside its first key.
+    # The pattern also fits a file that was cut short inside its first key.
     RESULTS = "results file", r'\s*\{(.*"kind":\s*"run"|"?k?i?n?d?"?:? ?"?r?u?n?\Z)'
-    # The others are pytest-split's files, and the `{}` of a first run.
+    # The pattern also fits pytest-split's files, and the `{}` of a first run.
     TIMINGS = (
         "timings file",
         r'\s*(\{[\s\S]*"kind":\s*"timings"|\{\s*\}\s*\Z|(\{|\[\s*\[)\s*"[^"]*::.*"\s*[:,]\s*-?\d)',
@@ -28,20 +28,24 @@ class OutputKind(Enum):
     MARKDOWN_REPORT = "report", r"\s*#+ Device matrix"
     SCANNED_RULES = "rules", r"# Rules that `devmatrix scan` found"
     SCRIPT = "script", r"# Repeats a call that failed a test"
-    NPZ = "npz archive", r"PK\x03\x04[\s\S]{26}[^\0]*?\.npy"
+    NPZ = "npz archive", rb"PK\x03\x04[\s\S]{26}[^\0]*?\.npy"
     # A model starts with its IR version, and a tensor with its dimensions or its data type.
-    ONNX = "ONNX file", r"[\x08\x10]"
+    ONNX = "ONNX file", rb"[\x08\x10]"
     TOLERANCES = "ONNX tolerances", r'\s*\{\s*"[ar]tol"'
 
-    def __init__(self, noun: str, start: str) -> None:
+    def __init__(self, noun: str, start: str | bytes) -> None:
         self.noun, self._start = noun, start
 
     def recognises(self, head: bytes) -> bool:
-        """Whether a file that starts so is of this kind, or holds nothing."""
-        is_binary = self in (OutputKind.NPZ, OutputKind.ONNX)
-        text = head.decode("latin-1" if is_binary else json.detect_encoding(head), errors="replace")
+        """Return whether a file that starts with these bytes is of this kind, or is blank."""
+        if isinstance(self._start, bytes) and re.match(self._start, head):
+            return True
+        try:
+            text = decode_text(head, may_be_cut=True)
+        except NotTextError:
+            return False
         is_blank = len(head) < _BYTES_READ and not text.strip("\0 \t\r\n")
-        return is_blank or re.match(self._start, text) is not None
+        return is_blank or (isinstance(self._start, str) and bool(re.match(self._start, text)))
 
 
 def write_output(path: Path, content: str | bytes, kind: OutputKind) -> None:

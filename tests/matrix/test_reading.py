@@ -48,12 +48,13 @@ SAVED = {
     "utf-16-le": ("\ufeff" + CLEAN.replace("\n", "\r\n")).encode("utf-16-le"),
     "utf-16-be": ("\ufeff" + CLEAN).encode("utf-16-be"),
     "utf-16-unmarked": CLEAN.encode("utf-16-le"),
+    "utf-32": CLEAN.encode("utf-32"),
     "crlf": CLEAN.replace("\n", "\r\n").encode(),
     "cr": CLEAN.replace("\n", "\r").encode(),
     "directive": f"%YAML 1.2\n---\n{CLEAN}...\n".encode(),
     "trailing-marker": f"---\n{CLEAN}---\n".encode(),
     "no-last-line-end": CLEAN.rstrip().encode(),
-    "harmless-tabs": CLEAN.replace(": skip", ":\tskip\t").replace("\n\n", "\n\t\n").encode(),
+    "harmless-tabs": CLEAN.replace("  # about", "\t# about").replace("\n\n", "\n\t\n").encode(),
     "empty-sections": f"{CLEAN}disable:\ndevices: []\nprofiles: {{}}\ncapabilities: ~\n".encode(),
 }
 
@@ -75,9 +76,13 @@ def test_a_rule_knows_its_exact_place_in_the_bytes(data):
     assert source.text.splitlines()[second.line - 1][second.column - 1 :] == flow
 
 
-def test_a_question_mark_between_braces_is_text():
-    matrix = loads(text_of("when: {op: lu}, status: skip, link: bugs.cgi?id=1"))
-    assert matrix.project_rules[0].link == "bugs.cgi?id=1"
+def test_libyaml_takes_a_tab_between_tokens_and_a_question_mark_between_braces():
+    text = text_of("when: {op: lu}, status:\tskip, link: bugs.cgi?id=1")
+    if hasattr(yaml, "CBaseLoader"):
+        assert loads(text).project_rules[0].link == "bugs.cgi?id=1"
+    else:
+        assert "does not allow a tab here" in problems(text)[0]
+        assert "not valid YAML" in problems(text.replace("\t", " "))[0]
 
 
 def test_anchors_and_merge_keys_work():
@@ -104,7 +109,7 @@ rules:
   - id: a
     when: {platfrom: rocm, backend: trch, rocm: ">=six"}
     status: unsuported
-    status: skip
+    link: [a]
   - id: a
     when: {}
     status: broken
@@ -117,7 +122,7 @@ rules:
         "devmatrix.yaml:5:37: unknown backend 'trch'; did you mean 'torch'?",
         "devmatrix.yaml:5:49: bad range '>=six'; write it like \">=6.0,<7\", 6.1 or [6.1, 6.3]",
         "devmatrix.yaml:6:13: unknown status 'unsuported'; did you mean 'unsupported'?",
-        "devmatrix.yaml:7:5: repeated key 'status'; the first is on line 6",
+        "devmatrix.yaml:7:11: 'link' must be one value, not a list",
         "devmatrix.yaml:8:9: repeated rule id 'a'; the first is at devmatrix.yaml:4",
         "devmatrix.yaml:9:11: 'when' is empty; name at least one key",
         "devmatrix.yaml:11:12: bad regular expression '(': missing ), unterminated subpattern "
@@ -150,12 +155,13 @@ def test_a_value_that_needs_quotes_is_shown_with_them(key, value, flow):
     assert problem.endswith(f'put the value in quotes: "{value}"')
 
 
-def test_reading_goes_on_after_missing_quotes():
-    text = text_of("when: {rocm: >=6.0, test: t.py::a[1-b]}, status: skp") + (
-        "  - id: b\n    reason: slow: very\n    when: {cuda: >=12}\n    status: skip\n"
-    )
-    advice = [problem.split()[-1] for problem in problems(text)]
-    assert advice == ['">=6.0"', '"t.py::a[1-b]"', "'skip'?", 'very"', '">=12"']
+@pytest.mark.parametrize(
+    ("line", "value"),
+    [("{test: t.py::a[1-b]}", "t.py::a[1-b]"), ("marker: slow: very", "slow: very")],
+)
+def test_the_first_mistake_in_the_yaml_is_given_alone(line, value):
+    [problem] = problems(block_rule(line) + "  link: >=12\n  unknown: 1\n")
+    assert problem.endswith(f'put the value in quotes: "{value}"')
 
 
 BOMB = "devmatrix: 1\na0: &a0 [x, x, x, x, x, x, x, x, x, x]\n" + "".join(
@@ -169,7 +175,7 @@ UNREADABLE = {
     "plain-tag": ("devmatrix: !!int 1\n", "1:12", "no YAML tags"),
     "second-document": ("devmatrix: 1\n---\ndevmatrix: 1\n", "2:1", "second YAML document"),
     "latin-1": ("devmatrix: 1\n# größe\n".encode("latin-1"), "2:5", "save it as UTF-8"),
-    "utf-32": ("devmatrix: 1\n".encode("utf-32"), "1:1", "save it as UTF-8"),
+    "repeated-key": ("devmatrix: 1\nrules:\nrules:\n", "3:1", "the first is on line 2"),
     "cut-utf-16": ("devmatrix: 1\n".encode("utf-16")[:-1], "1:13", "save it as UTF-8"),
     "control": ("devmatrix: 1\n\x1a", "2:1", "control character U+001A"),
     "no-break-space": ("devmatrix:\xa01\nrules: []\n", "1:11", "no-break space"),

@@ -1,6 +1,8 @@
 """A rule's ``match`` that would search for ever."""
 
+import random
 import re
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -8,7 +10,7 @@ import pytest
 from pytest_devmatrix.cli import main
 from pytest_devmatrix.matrix.verdicts import timed_search
 
-SLOW = r"(\w+ ?)+ not supported"
+SLOW = r"(.|..|...)+\d\d"
 SENTENCE = "the kernel gave up on this input because it has too many dimensions"
 
 
@@ -53,12 +55,28 @@ def test_the_cell_fails_with_the_rule_s_name_and_the_run_goes_on(pytester, capsy
     assert re.findall(r"rule '(\w+)': its 'match'", capsys.readouterr().out) == ["slow", "block"]
 
 
-def test_the_limit_holds_where_no_timer_can_be_set(monkeypatch):
-    with ThreadPoolExecutor(1) as thread:
-        for text, found in (("caf\xe9 \udcff{e}", True), ("cafe", False)):
-            assert (
-                thread.submit(timed_search.search, re.compile(r"\xe9 .{e}"), text).result() is found
-            )
-        monkeypatch.setattr(timed_search, "_CHILD_START_SECONDS", 0.2)
-        with pytest.raises(TimeoutError):
-            thread.submit(timed_search.search, re.compile(SLOW), SENTENCE).result()
+def test_the_limit_holds_outside_the_main_thread():
+    with ThreadPoolExecutor(1) as thread, pytest.raises(TimeoutError):
+        thread.submit(timed_search.search, re.compile(SLOW), SENTENCE).result()
+
+
+PIECES = r"""
+    a e . { } {e} {d} {i<=1} {1<e} {2} {,} {1,} {} [ [^ ] [: :] [:alpha:] [:digit:] -- && || -
+    \\ \[ \{ \w \d \s \b ( ) (?: (?= (?i) | * + ? ^ $ , : 1 \N{COLON} \xe9
+"""
+
+
+def test_a_pattern_means_what_it_does_to_re():
+    rng = random.Random(0)
+    answers = []
+    while len(answers) < 3000:
+        written = "".join(rng.choices(PIECES.split(), k=rng.randint(1, 5)))
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                pattern = re.compile(written)
+        except re.error:
+            continue
+        for text in (written, "".join(rng.choices("ae1:[]{}- \xe9\udcff", k=4))):
+            answers.append(timed_search.search(pattern, text))
+            assert answers[-1] == bool(pattern.search(text)), (written, text)
+    assert 0.1 < sum(answers) / len(answers) < 0.9

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from ...core.axes import AxisValue
-from .source import Diagnostic, Source
+from .source import Diagnostic, MatrixError, Source
 
 _NULLS = frozenset(("", "~", "null", "Null", "NULL"))
 _BOOLEANS = {
@@ -24,19 +24,23 @@ _ZEROS_MATTER = re.compile(r"[0-9]+\.[0-9]+0|0[0-9]+")
 
 @dataclass(slots=True, eq=False)
 class _Placed:
+    """Where a node is written. A node that was reached through an alias has its anchor's place.
+
+    The line and column count from 1. ``source.text[start:end]`` holds the node and its anchor,
+    but no comment that follows it.
+    """
+
     source: Source
     line: int
-    """Counted from 1, like `column`."""
     column: int
     start: int
-    """``source.text[start:end]`` is the node, with its anchor and without comments after it.
-
-    A node that was reached through an alias has the place of its anchor.
-    """
     end: int
 
     def problem(self, message: str) -> Diagnostic:
         return Diagnostic(self.source.name, self.line, self.column, message)
+
+    def error(self, message: str) -> MatrixError:
+        return MatrixError(self.problem(message))
 
     @property
     def where(self) -> str:
@@ -47,7 +51,7 @@ class _Placed:
 class Scalar(_Placed):
     text: str
     plain: bool
-    """Not quoted, so it may also stand for a number, a boolean or null."""
+    """It has no quotes, so it may also stand for a number, a boolean or null."""
 
     @property
     def boolean(self) -> bool | None:
@@ -59,7 +63,7 @@ class Scalar(_Placed):
 
     @property
     def value(self) -> AxisValue:
-        """What it is where the format names no type. ``5.10`` and ``007`` keep their zeros."""
+        """The boolean or number that it spells, or else its text. ``5.10`` and ``007`` are text."""
         if self.boolean is not None:
             return self.boolean
         number = self.number
@@ -72,20 +76,25 @@ class Scalar(_Placed):
 class Items(_Placed):
     items: list[Node]
     flow: bool
-    """Written with brackets."""
+    """It is written in brackets, and not with dashes."""
 
 
 @dataclass(slots=True, eq=False)
 class Table(_Placed):
     entries: dict[str, tuple[Scalar, Node]]
-    """Each key's node and its value's, merge keys resolved."""
+    """The nodes of each key and its value, including those that ``<<`` has merged in."""
     flow: bool
-    """Written with braces."""
+    """It is written in braces."""
 
     def get(self, key: str) -> Node | None:
-        """The key's value, unless it is absent or null."""
+        """Return the key's value, or None if it is absent or null."""
         entry = self.entries.get(key)
         return None if entry is None or is_null(entry[1]) else entry[1]
+
+    def filled(self, key: str) -> Node | None:
+        """Return the key's value, or None if it is absent, null, ``[]`` or ``{}``."""
+        node = self.get(key)
+        return None if node is None or is_empty(node) else node
 
 
 Node: TypeAlias = Scalar | Items | Table
@@ -93,6 +102,17 @@ Node: TypeAlias = Scalar | Items | Table
 
 def is_null(node: Node) -> bool:
     return isinstance(node, Scalar) and node.plain and node.text in _NULLS
+
+
+def is_empty(node: Node) -> bool:
+    if isinstance(node, Table):
+        return not node.entries
+    return not node.items if isinstance(node, Items) else is_null(node)
+
+
+def listed(node: Node | None) -> list[Node]:
+    """Return the items of a list. Any other node counts as a list of one."""
+    return node.items if isinstance(node, Items) else [node] if node else []
 
 
 def to_number(text: str) -> int | float | None:
@@ -104,7 +124,7 @@ def to_number(text: str) -> int | float | None:
 
 
 def to_data(node: Node) -> object:
-    """The node as plain Python data."""
+    """Turn a tree into plain Python data."""
     if isinstance(node, Items):
         return [to_data(item) for item in node.items]
     if isinstance(node, Table):
@@ -116,7 +136,7 @@ _NOWHERE = (Source(Path(), "condition", ""), 0, 0, 0, 0)
 
 
 def from_data(data: object) -> Node:
-    """Plain Python data as a tree. Text counts as quoted."""
+    """Turn plain Python data into a tree, in which every string counts as quoted."""
     if isinstance(data, Mapping):
         entries = {
             str(key): (Scalar(*_NOWHERE, str(key), False), from_data(value))
@@ -129,7 +149,7 @@ def from_data(data: object) -> Node:
 
 
 def render(node: Node) -> str:
-    """The node on one line, much as it was typed."""
+    """Write the node on one line, much as it was typed."""
     if isinstance(node, Items):
         return f"[{', '.join(map(render, node.items))}]"
     if isinstance(node, Table):

@@ -6,29 +6,18 @@ import re
 
 import yaml
 
-from .source import Diagnostic, Source
-
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
 _LINE_END = re.compile(r"[\r\n]|\Z")
-_INDENT = re.compile(r"(?<![^\r\n])[ \t]+")
 _MISPLACED_NO_BREAK_SPACE = re.compile(r"(?<![^\r\n :-])\xa0+|\xa0(?=:)")
-_TOKEN = re.compile(r"(?:\[[^\]\r\n]*\]|,(?= *[<>=!~])|(?<! )#|[^,\[\]{}#\r\n])*")
-_VALUE_START = re.compile(r"(?:: |- |[\[,]) *(?=[>*!@`%&|=])")
-_BLOCK_VALUE = re.compile(r"[ -]*\w+: +(?=[^\s\"'\[{])")
-_FLOW_VALUE_WITH_BRACKETS = re.compile(r"(?:: |[\[,]) *(?=[^\s\"'\[\]{},]+\[)")
+_VALUE = re.compile(r"(?:\[[^\]\r\n]*\]|,(?= *[<>=!~])|(?<! )#|[^,\[\]{}#\r\n])*")
+# Each of these ends where a value that needs quotes starts: >=6.0, t.py::a[1] and "slow: very".
+_BEFORE_A_SIGN = re.compile(r"(?:: |- |[\[,]) *(?=[>*!@`%&|=])")
+_BEFORE_A_WORD_WITH_BRACKETS = re.compile(r"(?:: |[\[,]) *(?=[^\s\"'\[\]{},]+\[)")
+_BEFORE_A_SENTENCE = re.compile(r"[ -]*\w+: +(?=[^\s\"'\[{])")
 
 
-def unprintable(source: Source) -> Diagnostic | None:
-    found = _UNPRINTABLE.search(source.text)
-    if found is None:
-        return None
-    message = f"control character U+{ord(found[0]):04X}; remove it, and save the file as UTF-8"
-    return source.problem_at(found.start(), message)
-
-
-def token_at(text: str, start: int) -> str:
-    """What the writer most likely meant as one value."""
-    found = _TOKEN.match(text, start, start + 500)
+def value_at(text: str, start: int) -> str:
+    """Return the text from `start` on that the writer most likely meant as one value."""
+    found = _VALUE.match(text, start, start + 500)
     return found[0].rstrip() if found else ""
 
 
@@ -37,47 +26,34 @@ def advise_quotes(value: str) -> str:
     return f"put the value in quotes: {quoted}"
 
 
-def explain(
-    source: Source, text: str, error: yaml.MarkedYAMLError
-) -> tuple[list[Diagnostic], str | None]:
-    """The mistake, and if it can be blanked out, a text of the same length to read on in."""
-    at = min(error.problem_mark.index if error.problem_mark else 0, len(text))
+def explain(text: str, at: int, error: yaml.MarkedYAMLError) -> tuple[int, str]:
+    """Return the offset of the mistake that stopped the parser at `at`, and how to mend it."""
+    at = min(at, len(text))
     start = max(text.rfind("\n", 0, at), text.rfind("\r", 0, at)) + 1
     end = next(_LINE_END.finditer(text, at)).start()
-
-    if "\t" in text[start : at + 1] and not text[start:at].strip(" \t-"):
-        tabs = [found for found in _INDENT.finditer(text, start) if "\t" in found[0]]
-        offsets = [text.index("\t", found.start()) for found in tabs[:50]]
-        advice = "YAML does not allow a tab here; indent with spaces"
-        return [source.problem_at(tab, advice) for tab in {text.index("\t", start), *offsets}], None
-
+    is_in_indent = not text[start:at].strip(" \t-")
+    if "\t" in text[start if is_in_indent else at : at + 1]:
+        return text.index("\t", start), "YAML does not allow a tab here; indent with spaces"
     if text.startswith("```", start):
-        problem = source.problem_at(start, "this line is Markdown, not YAML; remove it")
-        return [problem], f"{text[:start]}#{text[start + 1 :]}"
-
-    if (space := _MISPLACED_NO_BREAK_SPACE.search(text, 0, end)) is not None:
-        problem = source.problem_at(space.start(), "a no-break space; type an ordinary one")
-        return [problem], text[: space.start()] + " " * len(space[0]) + text[space.end() :]
-
-    if (found := _unquoted_value(text, start, at, end)) is not None:
-        offset, value = found
-        problem = source.problem_at(offset, f"YAML cannot read this; {advise_quotes(value)}")
-        return [problem], text[:offset] + "x" * len(value) + text[offset + len(value) :]
-
+        return start, "this line is Markdown, not YAML; remove it"
+    if space := _MISPLACED_NO_BREAK_SPACE.search(text, 0, end):
+        return space.start(), "a no-break space; type an ordinary one"
+    if found := _unquoted_value(text, start, at, end):
+        return found[0], f"YAML cannot read this; {advise_quotes(found[1])}"
     message = f"not valid YAML: {error.problem}"
     if error.context and error.context_mark:
         message += f", {error.context} that starts on line {error.context_mark.line + 1}"
-    advice = "check the indentation, quotes and brackets"
-    return [source.problem_at(at, f"{message}; {advice}")], None
+    return at, f"{message}; check the indentation, quotes and brackets"
 
 
 def _unquoted_value(text: str, start: int, at: int, end: int) -> tuple[int, str] | None:
-    for pattern in (_VALUE_START, _FLOW_VALUE_WITH_BRACKETS):
+    """Find a value around `at` that needs quotes, on the line from `start` to `end`."""
+    for pattern in (_BEFORE_A_SIGN, _BEFORE_A_WORD_WITH_BRACKETS):
         for found in pattern.finditer(text, max(start, at - 500), min(end, at + 500)):
-            value = token_at(text, found.end())
+            value = value_at(text, found.end())
             if value and found.end() <= at <= found.end() + len(value):
                 return found.end(), value
-    block = _BLOCK_VALUE.match(text, start, end)
+    block = _BEFORE_A_SENTENCE.match(text, start, end)
     if block and block.end() <= at:
         value = text[block.end() : end].partition(" #")[0].rstrip()
         if text[at : at + 1] == ":" and at < block.end() + len(value):

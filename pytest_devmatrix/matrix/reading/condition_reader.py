@@ -1,8 +1,9 @@
-"""From nodes to conditions."""
+"""Reading a condition, such as the value of ``when`` or ``unless``, into clauses."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
+from functools import cache, partial
 
 from ...core.axes import AxisValue
 from ...core.device import TEXT_FACTS, VERSION_FACTS
@@ -35,28 +36,30 @@ from ..conditions.ranges import (
 )
 from ..conditions.values import Choices, Token, tokens_of
 from ..conditions.vocabulary import Vocabulary, is_slip
-from ..document.nodes import Items, Node, Scalar, Table, is_null, to_number
+from ..document.nodes import Node, Scalar, listed, to_number
+from ..document.nodes import is_empty as is_empty
 from .reader import Reader
 
 NAME_KEYS = ("device", *TEXT_FACTS)
 NESTED_KEYS = ("packages", "facts", "env", "params")
 RESERVED_KEYS = (*NAME_KEYS, *VERSION_FACTS, *NESTED_KEYS, "needs", "test", "marker")
-YIELDING_KEYS = ("source", "sizes", "options", "values")
-"""A project may have an axis of such a name, and the key then means that axis."""
-CONDITION_KEYS = (*RESERVED_KEYS, *YIELDING_KEYS)
+HIDEABLE_KEYS = ("source", "sizes", "options", "values")
+"""A matrix may define an axis of one of these names. The key then means that axis."""
+CONDITION_KEYS = (*RESERVED_KEYS, *HIDEABLE_KEYS)
 
 
 class ConditionReader:
     def __init__(self, reader: Reader, vocabulary: Vocabulary) -> None:
         self._reader = reader
         self._vocabulary = vocabulary
-        self._mistakes: dict[tuple[str, str], str | None] = {}
+        self._mistake = cache(vocabulary.mistake)
+        self.axes = vocabulary.axes
 
     def condition(self, node: Node | None, what: str) -> Condition:
         if node is None:
             return NEVER
         alternatives = []
-        for item in node.items if isinstance(node, Items) and node.items else [node]:
+        for item in listed(node) or [node]:
             if is_empty(item):
                 self._reader.complain(item, f"{what!r} is empty; name at least one key")
             elif table := self._reader.table(item, repr(what), "{platform: rocm}"):
@@ -64,13 +67,9 @@ class ConditionReader:
                 alternatives.append(Alternative(tuple(clauses), table))
         return Condition(tuple(alternatives), node)
 
-    @property
-    def axes(self) -> Collection[str]:
-        return self._vocabulary.axes
-
     def axis_value(self, axis: str, scalar: Scalar) -> AxisValue | None:
-        """The one value of the axis that the scalar names."""
-        values = _axis_values(axis, scalar, self._vocabulary.axes[axis])
+        """Return the value of the axis that the scalar names. It must name exactly one."""
+        values = _axis_values(axis, scalar, self.axes[axis])
         if len(values) > 1:
             self._reader.complain(scalar, f"{scalar.text!r} is several values of {axis}; name one")
         elif not values:
@@ -78,15 +77,12 @@ class ConditionReader:
         return values[0] if len(values) == 1 else None
 
     def _unknown_value(self, axis: str, scalar: Scalar) -> None:
-        known = (*DTYPES, *GROUPS) if axis == "dtype" else self._vocabulary.axes[axis]
+        known = (*DTYPES, *GROUPS) if axis == "dtype" else self.axes[axis]
         self._reader.complain(scalar, unknown(axis, scalar.text, known))
-
-    def is_axis(self, name: str) -> bool:
-        return name in self._vocabulary.axes
 
     def _clauses(self, key_node: Scalar, node: Node) -> Iterator[Clause]:
         key = key_node.text
-        if key in NESTED_KEYS or (key in ("sizes", "options") and not self.is_axis(key)):
+        if key in NESTED_KEYS or (key in ("sizes", "options") and key not in self.axes):
             if is_empty(node):
                 self._reader.complain(node, f"{key!r} is empty; write {key}: {{name: value}}")
                 return
@@ -97,30 +93,28 @@ class ConditionReader:
         elif key in VERSION_FACTS:
             yield VersionClause(key, None, node, self._ranges(key, node))
         elif key == "test":
-            yield IdClause(key, None, node, self._patterns(key, node))
+            yield IdClause(key, None, node, self._reader.values(node, key, _test_pattern))
         elif key in ("needs", "marker"):
             yield MemberClause(key, None, node, self.members(key, node))
-        elif key in self._vocabulary.axes:
+        elif key in self.axes:
             yield AxisClause(key, None, node, self._axis_choices(key, node))
         elif key == "source":
-            yield SourceClause(key, None, node, self._patterns(key, node))
+            yield SourceClause(key, None, node, self._reader.values(node, key, _source_pattern))
         elif key == "values":
             yield CaseClause(key, None, node, Choices.of(self._reader.scalars(node, repr(key))))
         else:
-            known = (*CONDITION_KEYS, *self._vocabulary.axes)
+            known = (*CONDITION_KEYS, *self.axes)
             hint = f" (for a test's parameter, write params: {{{key}: ...}})"
             self._reader.unknown_key(key_node, known, "" if is_slip(key, known) else hint)
 
     def names(self, key: str, node: Node) -> tuple[str, ...]:
+        """Read the values of a key such as ``platform``, in lower case."""
         names = []
         for scalar in self._reader.scalars(node, repr(key)):
-            name = scalar.text.strip().lower()
-            if (key, name) not in self._mistakes:
-                self._mistakes[key, name] = self._vocabulary.mistake(key, name)
-            if mistake := self._mistakes[key, name]:
+            names.append(name := scalar.text.strip().lower())
+            if mistake := self._mistake(key, name):
                 self._reader.complain(scalar, mistake)
             self._reader.check_spelling(key, scalar)
-            names.append(name)
         return tuple(names)
 
     def _ranges(self, key: str, node: Node) -> tuple[VersionRange, ...]:
@@ -136,35 +130,19 @@ class ConditionReader:
     def _bad_range(self, scalar: Scalar, example: str) -> None:
         self._reader.complain(scalar, f"bad range {scalar.text!r}; write it like {example}")
 
-    def _patterns(self, key: str, node: Node) -> tuple[IdPattern, ...]:
-        patterns = []
-        for scalar in self._reader.scalars(node, repr(key)):
-            pattern = IdPattern.parse(scalar.text)
-            if pattern.text.startswith("/") or pattern.text[1:3] == ":/":
-                advice = "a node id starts at the rootdir, like tests/test_x.py::test_y"
-                self._reader.complain(scalar, f"bad pattern {scalar.text!r}; {advice}")
-            elif key == "source" and "[" in pattern.text.partition("::")[2]:
-                advice = "a source has no brackets; choose among its cells with 'params'"
-                self._reader.complain(scalar, f"bad pattern {scalar.text!r}; {advice}")
-            elif "[" in pattern.parts[-1].partition("::")[2] and not pattern.text.endswith("]"):
-                advice = "close the bracket, or end it with *"
-                self._reader.complain(scalar, f"bad pattern {scalar.text!r}; {advice}")
-            patterns.append(pattern)
-        return tuple(patterns)
+    def members(self, key: str, node: Node | None) -> frozenset[str]:
+        """Read the names under ``needs`` or ``marker``."""
+        return frozenset(self._reader.values(node, key, partial(self._member, key)))
 
-    def members(self, key: str, node: Node) -> frozenset[str]:
-        scalars = self._reader.scalars(node, repr(key))
-        known = self._vocabulary.capabilities
-        for scalar in scalars:
-            name = scalar.text.strip()
-            if key == "needs" and name not in known:
-                self._reader.complain(scalar, unknown("capability", name, known))
-            elif key == "marker" and set(name) & set("*.@ ("):
-                self._reader.complain(scalar, f"bad marker {name!r}; give one bare name, like slow")
-        return frozenset(scalar.text.strip() for scalar in scalars)
+    def _member(self, key: str, name: str) -> str:
+        if key == "needs" and name not in self._vocabulary.capabilities:
+            raise ValueError(unknown("capability", name, self._vocabulary.capabilities))
+        if key == "marker" and set(name) & set("*.@ ("):
+            raise ValueError(f"bad marker {name!r}; give one bare name, like slow")
+        return name
 
     def _axis_choices(self, axis: str, node: Node) -> Choices:
-        declared = self._vocabulary.axes[axis]
+        declared = self.axes[axis]
         tokens: set[Token] = set()
         ranges = []
         for scalar in self._reader.scalars(node, repr(axis)):
@@ -180,6 +158,7 @@ class ConditionReader:
         return Choices(frozenset(tokens), tuple(ranges))
 
     def _nested(self, key: str, name: str, node: Node) -> Clause:
+        """Read one entry under a key that takes a mapping, as in ``params: {name: node}``."""
         environment = self._vocabulary.environment
         if key == "packages":
             return PackageClause(key, name, node, self._ranges(name, node), environment)
@@ -205,7 +184,7 @@ class ConditionReader:
             return kind(key, name, node, Choices.of(values, name))
 
         if isinstance(node, Scalar) and not node.plain:
-            scalars = [node]  # Here "" is a value too.
+            scalars = [node]  # A fact or a variable may be the empty text.
         else:
             scalars = self._reader.scalars(node, repr(name))
         ranges = []
@@ -223,10 +202,27 @@ class ConditionReader:
         return FactClause(*parts) if key == "facts" else EnvClause(*parts, environment)
 
 
+def _test_pattern(text: str) -> IdPattern:
+    pattern = IdPattern.parse(text)
+    if pattern.text.startswith("/") or pattern.text[1:3] == ":/":
+        advice = "a node id starts at the rootdir, like tests/test_x.py::test_y"
+        raise ValueError(f"bad pattern {text!r}; {advice}")
+    if "[" in pattern.parts[-1].partition("::")[2] and not pattern.text.endswith("]"):
+        raise ValueError(f"bad pattern {text!r}; close the bracket, or end it with *")
+    return pattern
+
+
+def _source_pattern(text: str) -> IdPattern:
+    if "[" in text.partition("::")[2]:
+        advice = "a source has no brackets; choose among its cells with 'params'"
+        raise ValueError(f"bad pattern {text!r}; {advice}")
+    return _test_pattern(text)
+
+
 def _axis_values(
     axis: str, scalar: Scalar, declared: tuple[AxisValue, ...]
 ) -> tuple[AxisValue, ...]:
-    """The values of the axis that the scalar names."""
+    """Return the values of the axis that the scalar names. A group of dtypes names several."""
     text = scalar.text.strip()
     if axis == "dtype" and (dtypes := expand_dtype(text)):
         return dtypes
@@ -241,9 +237,3 @@ def _axis_values(
     if number is not None:
         return tuple(v for v in declared if type(v) in (int, float) and v == number)
     return tuple(dtype for dtype in expand_dtype(text) or () if dtype in declared)
-
-
-def is_empty(node: Node) -> bool:
-    if isinstance(node, Table):
-        return not node.entries
-    return not node.items if isinstance(node, Items) else is_null(node)

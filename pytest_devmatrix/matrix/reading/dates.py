@@ -10,15 +10,21 @@ _MONTHS = (
     *("january", "february", "march", "april", "may", "june"),
     *("july", "august", "september", "october", "november", "december"),
 )
-_NAMES = [*_MONTHS, "sept", *(name[:3] for name in _MONTHS)]
-# These patterns also go into the JSON Schema, whose dialect has no flag for ignoring case.
-_ANY_NAME = "|".join("".join(f"[{c}{c.upper()}]" for c in name) for name in _NAMES)
+_SHORT_NAMES = [name[:3] for name in _MONTHS]
+
+
+def any_case(word: str) -> str:
+    """Return a pattern for the word in any letter case. A JSON Schema has no flag for that."""
+    return re.sub("[a-z]", lambda letter: f"[{letter[0]}{letter[0].upper()}]", word)
+
+
+_ANY_NAME = any_case("|".join([*_MONTHS, "sept", *_SHORT_NAMES]))
 _YEAR, _MONTH, _DAY = "([0-9]{4})", "(0?[1-9]|1[0-2])", "(0?[1-9]|[12][0-9]|3[01])"
 _NAME, _NTH = rf"({_ANY_NAME})\.?", f"{_DAY}(?:st|nd|rd|th)?"
 _MARK, _GAP = "[-/.]", r"(?:[-/]|[.,]?\s+)"
 _TIME = r"(?:[T ][0-9]{1,2}:[0-9:.]+(?:Z|[-+][0-9:]+)?)?"
 
-# Each spelling, with the order of its year, month and day.
+# The pattern of each spelling leads to the order of its year, month and day.
 _SPELLINGS = {
     f"{_YEAR}{_MARK}{_MONTH}{_MARK}{_DAY}{_TIME}": "ymd",
     f"{_DAY}{_MARK}{_MONTH}{_MARK}{_YEAR}": "dmy",
@@ -31,18 +37,20 @@ DATE_PATTERN = f"^(?:{'|'.join(_SPELLINGS)})$"
 AMBIGUOUS_DATE_PATTERN = rf"^0?([1-9]|1[0-2]){_MARK}(?!0?\1{_MARK}){_MONTH}{_MARK}{_YEAR}$"
 
 
-def possible_dates(text: str) -> list[date]:
-    """The days that the text can mean: two for ``03/04/2030``, and none if it is no date."""
+def parse_date(text: str) -> date:
+    """Raise `ValueError` if the text is no date, or can mean two as ``03/04/2030`` can."""
     found = set()
     for spelling, order in _SPELLINGS.items():
         if parts := re.fullmatch(spelling, text):
             year, month, day = (parts[order.index(letter) + 1] for letter in "ymd")
             with suppress(ValueError):
                 found.add(date(int(year), _month_number(month), int(day)))
-    return sorted(found)
+    if not found:
+        raise ValueError(f"bad date {text!r}; write year-month-day, like 2027-06-30")
+    if len(found) > 1:
+        raise ValueError(f"the date {text!r} is ambiguous; write {min(found)} or {max(found)}")
+    return found.pop()
 
 
 def _month_number(text: str) -> int:
-    return (
-        int(text) if text.isdigit() else [name[:3] for name in _MONTHS].index(text[:3].lower()) + 1
-    )
+    return int(text) if text.isdigit() else _SHORT_NAMES.index(text[:3].lower()) + 1

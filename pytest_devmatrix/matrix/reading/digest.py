@@ -12,7 +12,7 @@ from .sections import SECTIONS
 
 
 def digest_of(files: Files) -> str:
-    """Paths, comments, layout and the order and division into files make no difference."""
+    """Hash the entries alone, so that paths, comments, layout and order make no difference."""
     entries = {entry for table in files.project for entry in _entries(table)}
     included = sorted(path.stem for path in files.included_builtins)
     return hashlib.sha256(json.dumps([sorted(entries), included]).encode()).hexdigest()[:16]
@@ -26,7 +26,7 @@ def _entries(table: Table) -> Iterator[str]:
         parts: list[object] = [data]
         if isinstance(data, dict):
             parts = list(data.items())
-        # The order of `devices` chooses the primary one.
+        # `devices` is hashed whole, since its order chooses the primary device.
         elif isinstance(data, list) and name != "devices":
             parts = data
         yield from (json.dumps([name, part], sort_keys=True) for part in parts)

@@ -1,12 +1,12 @@
-"""Putting the files together as one matrix."""
+"""Loading: the sections of all the files are put together as one `Matrix`."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import repeat
 from pathlib import Path
+from typing import TypeVar
 
 from ...core.axes import BUILTIN_AXES, AxisValue
 from ...core.errors import nearest, unknown
@@ -14,16 +14,16 @@ from ...core.ops import BUILTIN_OPS, OpListing
 from ..conditions.clauses import Condition, NameClause
 from ..conditions.vocabulary import Vocabulary
 from ..document.nodes import Items, Node, Scalar, Table, from_data, render
-from ..document.source import decode
 from ..verdicts.matrix import Matrix, Scope, UnreadRules
 from ..verdicts.rules import BUILTIN_PREFIX, Capability, Rule
-from .condition_reader import YIELDING_KEYS, ConditionReader
+from .condition_reader import HIDEABLE_KEYS, ConditionReader
 from .digest import digest_of
 from .files import BackendFiles, Files
 from .reader import Reader, describe
-from .sections import read_axis, read_capability, read_profile, read_rule, section
+from .sections import read_axis, read_capability, read_profile, read_rule, sections
 from .suite import read_suite, read_supported
 
+T = TypeVar("T")
 _Axes = Mapping[str, tuple[AxisValue, ...]]
 _EXAMPLES = {
     "axes": "{index_dtype: [int32, int64]}",
@@ -43,9 +43,8 @@ def load(
     """Read files, folders and ``builtin:NAME``, or raise `MatrixError` with every mistake.
 
     Relative sources start at the working folder; `root` only shortens paths in messages.
-    `backends` names the third-party backends, so that rules may name them. `backend_files` are
-    the rule files that backends bring to the built-in suite.
-    `ops` are those that the project adds, so that rules may name them and their needs.
+    Rules may name the third-party `backends`, and the project's own `ops` and their needs.
+    `backend_files` are the files of rules that backends bring to the built-in suite.
     """
     reader = Reader()
     files = Files(reader, root, backend_files)
@@ -64,11 +63,11 @@ def loads(
     backend_files: BackendFiles = (),
     sources: Sequence[str | Path] = (),
 ) -> Matrix:
-    """As `load`, with `text` in place of what the file `path` holds, if it exists at all."""
+    """Load as `load` does, but take `text` for the content of `path`, which need not exist."""
     reader = Reader()
     files = Files(reader, root, backend_files)
     data = text.encode(errors="surrogatepass") if isinstance(text, str) else text
-    files.add_source(decode(data, path.absolute(), files.shown(path)))
+    files.add_file(path, None, data)
     for source in sources:
         files.add(source, Path())
     return _assemble(reader, files, backends, ops)
@@ -93,12 +92,10 @@ def _assemble(
 
     builtin_axes = _axes(reader, builtin, BUILTIN_AXES)
     project_axes = _axes(reader, project, {**builtin_axes, "op": ()})
-    named_ops = (*project_axes["op"], *(op.name for op in ops))
-    yielded = {op.name for op in BUILTIN_OPS if op.yields_its_name}.intersection(named_ops)
-    kept = (name for name in builtin_axes["op"] if name not in yielded)
-    project_axes["op"] = tuple(dict.fromkeys((*kept, *named_ops)))
-    left_out = {op.name for op in BUILTIN_OPS if op.only_when_named} - yielded
-    left_out.difference_update(op.name for op in ops)
+    own_ops = (*project_axes["op"], *(op.name for op in ops))
+    # A matrix may list an op that is built in too, such as softmax. The name then appears once.
+    project_axes["op"] = _joined(builtin_axes["op"], own_ops)
+    left_out = {op.name for op in BUILTIN_OPS if op.only_when_named}.difference(own_ops)
     needs = {
         name: Capability(name, about, Condition())
         for op in (*BUILTIN_OPS, *ops)
@@ -121,24 +118,25 @@ def _assemble(
     )
     conditions = ConditionReader(reader, vocabulary)
     # In a built-in file these keys never mean a project's axis.
-    shared = {name: own for name, own in vocabulary.axes.items() if name not in YIELDING_KEYS}
+    shared = {name: own for name, own in vocabulary.axes.items() if name not in HIDEABLE_KEYS}
     of_builtin = ConditionReader(reader, replace(vocabulary, axes=shared))
     builtin_capabilities, own_capabilities = (
         {key.text: read_capability(reader, reading, key.text, node) for key, node in each}
         for reading, each in zip((of_builtin, conditions), declared, strict=True)
     )
-    rules = _rules(reader, [*zip(project, repeat(conditions)), *zip(builtin, repeat(of_builtin))])
-    has_unread, other_tables = bool(files.unread), cache(files.read_other_builtins)
-    to_disable, ids = list(_to_disable(reader, project)), list(rules)
-    if any(entry.text.strip() not in rules for entry in to_disable):
-        ids += _ids_in(other_tables())
-    disabled = _disabled(reader, files, to_disable, ids)
+    rules = _rules(reader, conditions, project)
+    # Where a backend's rule has the id of one of the project's, the project's stays.
+    rules = _rules(reader, of_builtin, builtin) | rules
+    has_unread = bool(files.unread)
+    unread_rules = cache(lambda: _rules(reader, of_builtin, files.read_other_builtins()))
+    disabled = _disabled(reader, files, rules, unread_rules)
     devices = _devices(reader, conditions, project)
     suite = read_suite(reader, conditions, project)
     supported = read_supported(reader, conditions, project)
     reader.finish()
 
     def enabled(each: Iterable[Rule]) -> tuple[Rule, ...]:
+        """Drop the disabled rules, and put the project's own before the built-in ones."""
         places = {path: place for place, path in enumerate(files.builtin)}
         left = (rule for rule in each if rule.id not in disabled)
         return tuple(sorted(left, key=lambda rule: places.get(rule.path, -1)))
@@ -147,7 +145,7 @@ def _assemble(
     applied = tuple(r for r in in_force if not r.builtin or r.path in files.included_builtins)
 
     def with_the_unread() -> tuple[Rule, ...]:
-        others = _rules(reader, [(table, of_builtin) for table in other_tables()])
+        others = unread_rules()
         reader.finish()
         return enabled((*in_force, *others.values()))
 
@@ -161,7 +159,7 @@ def _assemble(
         vocabulary=vocabulary,
         devices=devices,
         profiles=profiles,
-        files=tuple(table.source.path for table in project),
+        documents=tuple(project),
         backend_files=files.of_backends,
         digest=digest_of(files),
         notes=tuple(dict.fromkeys(reader.notes)),
@@ -173,7 +171,7 @@ def _assemble(
 
 
 def _for_its_backend(rule: Rule, files: Files) -> Rule:
-    """A rule that a backend brings must never skip the cells of another."""
+    """Narrow a rule that a backend brings to that backend, so that it skips no other's cells."""
     owners = tuple(name for name, path in files.of_backends if path == rule.path)
     if not owners or not rule.builtin:
         return rule
@@ -186,11 +184,15 @@ def _extra(axes: _Axes, name: str, own: tuple[AxisValue, ...]) -> list[AxisValue
     return [value for value in axes.get(name, ()) if value not in own]
 
 
+def _joined(*lists: Iterable[T]) -> tuple[T, ...]:
+    return tuple(dict.fromkeys(value for each in lists for value in each))
+
+
 def _definitions(reader: Reader, tables: list[Table], name: str) -> Iterator[tuple[Scalar, Node]]:
-    """A section's entries in all the files. Order never matters, so two must not disagree."""
+    """Yield a section's entries from all the files. Two of one name must agree, as neither wins."""
     first: dict[str, Node] = {}
     for table in tables:
-        for key, node in reader.entries(section(table, name), repr(name), _EXAMPLES[name]):
+        for key, node in reader.entries(table.filled(name), repr(name), _EXAMPLES[name]):
             other = first.setdefault(key.text, node)
             if other is node or (name, key.text) == ("axes", "op"):
                 yield key, node
@@ -203,23 +205,15 @@ def _axes(
     reader: Reader, tables: list[Table], inherited: _Axes
 ) -> dict[str, tuple[AxisValue, ...]]:
     axes = dict(inherited)
-    ops: list[AxisValue] = []
     for key, node in _definitions(reader, tables, "axes"):
-        values = read_axis(reader, key, node)
-        if values is not None and key.text == "op":
-            ops += values
-        elif values is not None:
-            axes[key.text] = values
-    axes["op"] = tuple(dict.fromkeys([*axes["op"], *ops]))
+        if (values := read_axis(reader, key, node)) is not None:
+            axes[key.text] = _joined(axes["op"], values) if key.text == "op" else values
     return axes
 
 
-def _rules(reader: Reader, tables: list[tuple[Table, ConditionReader]]) -> dict[str, Rule]:
+def _rules(reader: Reader, conditions: ConditionReader, tables: list[Table]) -> dict[str, Rule]:
     rules: dict[str, Rule] = {}
-    for table, conditions in tables:
-        node = section(table, "rules")
-        if node is None:
-            continue
+    for node in sections(tables, "rules"):
         if not isinstance(node, Items):
             advice = "start each rule with '- '"
             reader.complain(node, f"'rules' must be a list, not {describe(node)}; {advice}")
@@ -230,53 +224,41 @@ def _rules(reader: Reader, tables: list[tuple[Table, ConditionReader]]) -> dict[
                 own = rule.node.entries["id"][1]
                 # An id that a merge key brought in has the place of the first rule's.
                 place = rule.node if own is first.node.entries["id"][1] else own
-                if rule.builtin == first.builtin:
-                    message = f"repeated rule id {rule.id!r}; the first is at {first.where}"
-                    reader.complain(place, message)
+                message = f"repeated rule id {rule.id!r}; the first is at {first.where}"
+                reader.complain(place, message)
     return rules
 
 
-def _to_disable(reader: Reader, tables: list[Table]) -> Iterator[Scalar]:
-    for table in tables:
-        if node := section(table, "disable"):
-            yield from reader.scalars(node, "'disable'")
-
-
-def _ids_in(builtin: Iterable[Table]) -> Iterator[str]:
-    for table in builtin:
-        rules = table.get("rules")
-        for rule in rules.items if isinstance(rules, Items) else ():
-            if isinstance(rule, Table) and isinstance(name := rule.get("id"), Scalar):
-                yield name.text
-
-
 def _disabled(
-    reader: Reader, files: Files, entries: Iterable[Scalar], ids: Sequence[str]
+    reader: Reader,
+    files: Files,
+    rules: dict[str, Rule],
+    unread_rules: Callable[[], dict[str, Rule]],
 ) -> set[str]:
+    """Return the ids under ``disable``. The unread files are read only if `rules` lacks one."""
     disabled = set()
-    for entry in entries:
-        name = entry.text.strip()
-        if name in ids:
-            disabled.add(name)
-        elif name.startswith(BUILTIN_PREFIX):
-            guess = nearest(name, ids)
-            reader.notes.append(
-                f"{entry.where}: 'disable' names {name!r}, which is not a built-in rule now; "
-                + ("remove it" if guess is None else f"remove it, or did you mean {guess!r}?")
-            )
-        elif files.complete:
-            known = ids if nearest(name, ids) else ()
-            reader.complain(entry, unknown("rule", name, known))
+    for node in sections(files.project, "disable"):
+        for entry in reader.scalars(node, "'disable'"):
+            disabled.add(name := entry.text.strip())
+            if name in rules or name in unread_rules():
+                continue
+            guess = nearest(name, [*rules, *unread_rules()])
+            if name.startswith(BUILTIN_PREFIX):
+                reader.notes.append(
+                    f"{entry.where}: 'disable' names {name!r}, which is not a built-in rule now; "
+                    + ("remove it" if guess is None else f"remove it, or did you mean {guess!r}?")
+                )
+            elif files.complete:
+                reader.complain(entry, unknown("rule", name, [guess] if guess else []))
     return disabled
 
 
 def _devices(reader: Reader, conditions: ConditionReader, tables: list[Table]) -> tuple[str, ...]:
-    patterns: list[str] = []
-    for table in tables:
-        node = section(table, "devices")
-        for entry in reader.scalars(node, "'devices'") if node else ():
+    names = []
+    for node in sections(tables, "devices"):
+        for entry in reader.scalars(node, "'devices'"):
             if "*" in entry.text:
                 reader.complain(entry, "'devices' takes no *; name a backend, a platform or gpu")
             else:
-                patterns += conditions.names("device", entry)
-    return tuple(dict.fromkeys(patterns))
+                names.append(conditions.names("device", entry))
+    return _joined(*names)

@@ -1,33 +1,34 @@
-"""Taking the expected shapes out of nodes, and noting every mistake on the way."""
+"""Taking the expected shapes and values out of nodes, and noting every mistake on the way."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from typing import TypeVar
 
 from ...core.errors import unknown
 from ..conditions.gpu_names import respelt
-from ..document.nodes import Items, Node, Scalar, Table, is_null
+from ..document.nodes import Items, Node, Scalar, Table, is_null, listed
 from ..document.source import Diagnostic, MatrixError
+
+T = TypeVar("T")
 
 
 class Reader:
+    """Notes a mistake and goes on, so that one run lists them all; `finish` then raises.
+
+    A method leaves a wrong node out of its result. Its `what` names the node in messages.
+    """
+
     def __init__(self) -> None:
         self.problems: list[Diagnostic] = []
         self.notes: list[str] = []
         """Warnings, which do not stop the matrix from loading."""
-        self._explained: set[tuple[str, int, int]] = set()
-
-    def add_syntax_problems(self, problems: Collection[Diagnostic]) -> None:
-        """What stands at these places was not read as meant, so nothing more is said of it."""
-        self.problems += problems
-        self._explained |= {(problem.file, problem.line, problem.column) for problem in problems}
 
     def complain(self, node: Node, message: str) -> None:
-        if (node.source.name, node.line, node.column) not in self._explained:
-            self.problems.append(node.problem(message))
+        self.problems.append(node.problem(message))
 
     def check_spelling(self, fact: str, scalar: Scalar) -> None:
-        """Only a warning, since a third-party device may report anything."""
+        """Warn of an odd spelling. It is no mistake, since another's device may report anything."""
         if (meant := respelt(fact, scalar.text)) is not None:
             self.notes.append(
                 f"{scalar.where}: no built-in device has {fact} {scalar.text.strip()!r}; "
@@ -36,42 +37,54 @@ class Reader:
 
     def finish(self) -> None:
         if self.problems:
-            raise MatrixError(self.problems)
+            raise MatrixError(*self.problems)
 
-    def text(self, node: Node | None, what: str) -> str | None:
-        if node is None:
-            return None
-        if not isinstance(node, Scalar):
+    def scalar(self, node: Node | None, what: str) -> Scalar | None:
+        """Return the node if it is one value and not blank. An absent node is no mistake."""
+        if isinstance(node, Items | Table):
             self.complain(node, f"{what} must be one value, not {describe(node)}")
-        elif is_null(node) or not node.text.strip():
+        elif node is not None and (is_null(node) or not node.text.strip()):
             self.complain(node, f"{what} has no value")
         else:
-            return node.text.strip()
+            return node
         return None
 
-    def one_or_more(self, node: Node, what: str) -> list[Node]:
-        if not isinstance(node, Items):
-            return [node]
-        if not node.items:
+    def one_or_more(self, node: Node | None, what: str) -> list[Node]:
+        if isinstance(node, Items) and not node.items:
             self.complain(node, f"{what} is an empty list; give at least one value")
-        return node.items
+        return listed(node)
 
-    def scalars(self, node: Node, what: str) -> list[Scalar]:
-        return [
-            item
-            for item in self.one_or_more(node, what)
-            if self.text(item, what if item is node else f"an entry of {what}") is not None
-            and isinstance(item, Scalar)
-        ]
+    def scalars(self, node: Node | None, what: str) -> list[Scalar]:
+        items = self.one_or_more(node, what)
+        what = f"an entry of {what}" if isinstance(node, Items) else what
+        return [scalar for item in items if (scalar := self.scalar(item, what))]
 
-    def table(self, node: Node, what: str, example: str) -> Table | None:
-        if isinstance(node, Table):
+    def text(self, table: Table, key: str) -> str | None:
+        return self.value(table, key, str)
+
+    def value(self, table: Table, key: str, parse: Callable[[str], T]) -> T | None:
+        """Parse the key's one value. `parse` refuses a text by raising `ValueError`."""
+        found = self.values(self.scalar(table.get(key), repr(key)), key, parse)
+        return found[0] if found else None
+
+    def values(self, node: Node | None, key: str, parse: Callable[[str], T]) -> tuple[T, ...]:
+        """Parse one value, or each in a list, as `value` does."""
+        found = []
+        for scalar in self.scalars(node, repr(key)):
+            try:
+                found.append(parse(scalar.text.strip()))
+            except ValueError as error:
+                self.complain(scalar, str(error))
+        return tuple(found)
+
+    def table(self, node: Node | None, what: str, example: str) -> Table | None:
+        if node is None or isinstance(node, Table):
             return node
         self.complain(node, f"{what} must be a mapping such as {example}, not {describe(node)}")
         return None
 
     def entries(self, node: Node | None, what: str, example: str) -> Iterator[tuple[Scalar, Node]]:
-        if node is not None and (table := self.table(node, what, example)) is not None:
+        if table := self.table(node, what, example):
             yield from table.entries.values()
 
     def check_keys(self, table: Table, known: Collection[str], hint: str = "") -> None:

@@ -6,7 +6,6 @@ file or a plugin may define, and leaves those, like repeated ids and cycles, to 
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
@@ -18,7 +17,7 @@ from ..conditions.ranges import VERSION_RANGE_PATTERN
 from ..conditions.vocabulary import MACHINES, SYSTEMS
 from ..verdicts.matrix import Matrix
 from ..verdicts.rules import BUILTIN_PREFIX
-from .dates import AMBIGUOUS_DATE_PATTERN, DATE_PATTERN
+from .dates import AMBIGUOUS_DATE_PATTERN, DATE_PATTERN, any_case
 from .sections import FORMAT, LOOSENING_KEYS, RESERVED_NAMES, STATUSES
 
 Schema: TypeAlias = dict[str, Any]
@@ -60,7 +59,7 @@ _ABOUT_FACTS = {
 
 
 def json_schema(matrix: Matrix) -> Schema:
-    """The schema, with the names that `matrix` defines offered for completion."""
+    """Return the schema. An editor offers the names that `matrix` defines for completion."""
     devices = _one_or_more(_suggesting(_device_names(matrix)))
     sections = {
         "include": ("Files, folders or builtin:NAME; a path starts at this file.", _texts()),
@@ -98,7 +97,7 @@ def _rule() -> Schema:
     )
     exception = {"type": "string", "pattern": rf"^{_PYTHON_NAME}(\.{_PYTHON_NAME})*$"}
     date = {"type": "string", "pattern": DATE_PATTERN, "not": {"pattern": AMBIGUOUS_DATE_PATTERN}}
-    builtin = {"type": "string", "pattern": f"^{_any_case(BUILTIN_PREFIX)}"}
+    builtin = {"type": "string", "pattern": f"^{any_case(BUILTIN_PREFIX)}"}
     optional = {
         "unless": ("Cells to leave out.", _or(_CONDITION, _EMPTY)),
         "status": ("What pytest does with the cells.", _words(STATUSES)),
@@ -187,6 +186,7 @@ def _keys(matrix: Matrix) -> Schema:
 
 
 def _only_keys(keys: list[str]) -> Schema:
+    """Allow no other keys in any condition of the file."""
     mapping = {"propertyNames": {"enum": keys}}
     condition = {**mapping, "items": mapping}
     return {
@@ -235,7 +235,7 @@ def _profile(matrix: Matrix) -> Schema:
 
 
 def _dtype() -> Schema:
-    names = "|".join(map(_any_case, (*DTYPES, *_DTYPE_ALIASES)))
+    names = "|".join(map(any_case, (*DTYPES, *_DTYPE_ALIASES)))
     spelt = {"type": "string", "pattern": rf"(^|\.)({names})$|{_DTYPE_CODES}"}
     return _or({"enum": list(DTYPES)}, _words(GROUPS), spelt)
 
@@ -275,19 +275,17 @@ def _some(schema: Schema) -> Schema:
 
 
 def _giving(*keys: str) -> Schema:
+    """Require the keys, each with a value that is not null."""
     return {"required": list(keys), "properties": {key: {"not": _NULL} for key in keys}}
 
 
 def _suggesting(names: Iterable[object]) -> Schema:
+    """Allow any text, and let an editor offer these names."""
     return _or({"enum": list(names)}, _TEXT)
 
 
 def _words(words: Iterable[str]) -> Schema:
-    """One of the words, in any letter case; the enum is there for completion."""
+    """Allow one of the words in any letter case. The enum lets an editor complete them."""
     listed = list(map(str, words))
-    pattern = f"^({'|'.join(map(_any_case, listed))})$"
+    pattern = f"^({'|'.join(map(any_case, listed))})$"
     return _or({"enum": listed}, {"type": "string", "pattern": pattern})
-
-
-def _any_case(word: str) -> str:
-    return re.sub("[a-z]", lambda letter: f"[{letter[0]}{letter[0].upper()}]", word)

@@ -1,35 +1,28 @@
-"""From nodes to the sections ``suite``, ``labels`` and ``supported``."""
+"""Reading the sections ``suite``, ``labels`` and ``supported``."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from ..conditions.clauses import AxisClause, CaseClause, Condition, DeviceClause
-from ..document.nodes import Node, Scalar, Table
+from ..document.nodes import Node, Scalar, Table, listed
 from ..verdicts.suite import Label, Suite
 from .condition_reader import CONDITION_KEYS, ConditionReader
 from .reader import Reader
-from .sections import section
+from .sections import sections
 
 _SUITE_KEYS = ("device_from", "dtype_from")
 _LABEL_KEYS = ("when", "unless", "needs")
 
 
 def read_suite(reader: Reader, conditions: ConditionReader, tables: list[Table]) -> Suite:
-    """The lists of several files are joined, the including file's first."""
+    """Join the lists of all the files. A file's entries come before those of its includes."""
     names: dict[str, list[str]] = {key: [] for key in _SUITE_KEYS}
-    for node in _sections(tables, "suite"):
-        if (table := reader.table(node, "'suite'", "{device_from: xp}")) is not None:
-            reader.check_keys(table, _SUITE_KEYS)
-            for key, found in names.items():
-                if key in table.entries:
-                    scalars = reader.scalars(table.entries[key][1], repr(key))
-                    found += (scalar.text.strip() for scalar in scalars)
-    items = [
-        item
-        for node in _sections(tables, "labels")
-        for item in reader.one_or_more(node, "'labels'")
-    ]
+    for node in sections(tables, "suite"):
+        for key, value in reader.entries(node, "'suite'", "{device_from: xp}"):
+            if key.text in names:
+                names[key.text] += reader.values(value, key.text, str)
+            else:
+                reader.unknown_key(key, _SUITE_KEYS)
+    items = [item for node in sections(tables, "labels") for item in listed(node)]
     labels = (_label(reader, conditions, item, number) for number, item in enumerate(items))
     return Suite(
         device_from=tuple(dict.fromkeys(names["device_from"])),
@@ -39,7 +32,7 @@ def read_suite(reader: Reader, conditions: ConditionReader, tables: list[Table])
 
 
 def read_supported(reader: Reader, conditions: ConditionReader, tables: list[Table]) -> Condition:
-    each = [conditions.condition(node, "supported") for node in _sections(tables, "supported")]
+    each = [conditions.condition(node, "supported") for node in sections(tables, "supported")]
     alternatives = tuple(a for condition in each for a in condition.alternatives)
     supported = Condition(alternatives, each[0].node if each else None)
     for clause in supported.clauses():
@@ -47,10 +40,6 @@ def read_supported(reader: Reader, conditions: ConditionReader, tables: list[Tab
             message = f"'supported' lists devices, and {clause.key!r} is about a test"
             reader.complain(clause.node, message)
     return supported
-
-
-def _sections(tables: list[Table], name: str) -> Iterator[Node]:
-    return (node for table in tables if (node := section(table, name)) is not None)
 
 
 def _label(reader: Reader, conditions: ConditionReader, node: Node, number: int) -> Label | None:
@@ -61,7 +50,7 @@ def _label(reader: Reader, conditions: ConditionReader, node: Node, number: int)
     for name, (key, value) in table.entries.items():
         if name in _LABEL_KEYS:
             continue
-        if conditions.is_axis(name):
+        if name in conditions.axes:
             if not isinstance(value, Scalar):
                 reader.complain(value, f"a label gives a test one {name}")
             elif (one := conditions.axis_value(name, value)) is not None:
@@ -76,7 +65,7 @@ def _label(reader: Reader, conditions: ConditionReader, node: Node, number: int)
         reader.complain(table, "this label says nothing; give it an axis such as 'op', or 'needs'")
 
     when = conditions.condition(table.get("when"), "when")
-    unless = conditions.condition(section(table, "unless"), "unless")
+    unless = conditions.condition(table.filled("unless"), "unless")
     for clause in (*when.clauses(), *unless.clauses()):
         if isinstance(clause, CaseClause):
             reader.complain(
@@ -91,4 +80,5 @@ def _label(reader: Reader, conditions: ConditionReader, node: Node, number: int)
             )
     written = table.entries.get("needs")
     needs = frozenset() if written is None else conditions.members("needs", written[1])
+    # The index sorts its matches by id, so these ids keep the labels in the order of the files.
     return Label(f"{number:09}", "", when, unless, table, axes=axes, needs=needs)

@@ -15,6 +15,7 @@ from ...core.dtypes import dtype_name
 from ...core.ops import OpListing
 from ..conditions.clauses import NEVER, Condition
 from ..conditions.vocabulary import Vocabulary
+from ..document.nodes import Table
 from .index import Index
 from .rules import Capability, Profile, Rule, Verdict
 from .suite import Suite
@@ -47,8 +48,8 @@ class Matrix:
     devices: tuple[str, ...]
     """Patterns, in order; empty if no file names any."""
     profiles: Mapping[str, Profile] = field(repr=False)
-    files: tuple[Path, ...]
-    """The project's own files."""
+    documents: tuple[Table, ...] = field(repr=False)
+    """The project's own files, as they were parsed."""
     digest: str
     """A hash of what the project's files hold, wherever they are and however they are saved."""
     default_ops: tuple[AxisValue, ...]
@@ -62,6 +63,10 @@ class Matrix:
     suite: Suite = field(default_factory=Suite, repr=False)
     supported: Condition = field(default=NEVER, repr=False)
     """All the devices that the project still runs on; false as a bool if no file says."""
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return tuple(table.source.path for table in self.documents)
 
     @cached_property
     def rules(self) -> tuple[Rule, ...]:

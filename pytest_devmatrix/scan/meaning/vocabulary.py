@@ -14,7 +14,7 @@ from typing import Any
 from ...core.errors import unknown
 from ...matrix import MatrixError
 from ...matrix.document.nodes import Items, Node, Scalar, Table
-from ...matrix.document.parsing import parse
+from ...matrix.document.parsing import parse_yaml
 from ...matrix.document.source import Diagnostic, read_source
 from ...matrix.reading.condition_reader import NESTED_KEYS
 from ...matrix.reading.reader import Reader
@@ -171,20 +171,15 @@ class Predicates:
 
     def _read(self, path: Path) -> None:
         reader = self._reader
-        document, problems = parse(read_source(path, str(path)))
-        reader.add_syntax_problems(problems)
-        if document is None:
-            raise MatrixError(
-                [Diagnostic(str(path), 0, 0, "it is empty; start with vocabulary: 1")]
-            )
+        if (document := parse_yaml(read_source(path, str(path)))) is None:
+            raise MatrixError(Diagnostic(str(path), 0, 0, "it is empty; start with vocabulary: 1"))
         if (table := reader.table(document, "a vocabulary", "{vocabulary: 1}")) is None:
             return
         reader.check_keys(table, _KEYS)
-        version = table.get("vocabulary")
-        if version is not None and reader.text(version, "'vocabulary'") != "1":
+        version = reader.scalar(table.get("vocabulary"), "'vocabulary'")
+        if version is not None and version.text.strip() != "1":
             reader.complain(version, "this release reads version 1 of the vocabulary")
-        listed = table.get("devices")
-        named = reader.scalars(listed, "'devices'") if listed else []
+        named = reader.scalars(table.get("devices"), "'devices'")
         for each in named:
             self._check_criterion(each, RuleCriterion.of("device", [each.text]))
         devices = tuple(each.text for each in named)

@@ -4,23 +4,21 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
-from typing import Any
 
 from ...core.status import Status
 from ...matrix.document.nodes import to_data
-from ...matrix.document.parsing import parse
+from ...matrix.document.parsing import parse_yaml
 from ...matrix.document.source import Source, read_source
+from ...matrix.writing.rule_text import matrix_file, rule_lines, unused_id
 from ...matrix.writing.yaml_text import as_pattern, flow
 from ..finding.checks import Check, Effect, Target
 from ..logic.formula import RuleCriterion, as_mapping
 from ..logic.solver import Way
 
-HEADING = "# Rules that `devmatrix scan` found in the source."
-_WIDTH = 100
+_HEADING = "Rules that `devmatrix scan` found in the source."
 _WORDS_IN_AN_ID = 5
 _FILLERS = frozenset(("a", "an", "the", "is", "are", "on", "in", "of", "for", "to", "test", "this"))
 
@@ -45,17 +43,12 @@ def matrix_text(checks: Iterable[Check], devices: Sequence[str], taken: Collecti
         for target, way in check.rules:
             common = (check.status, check.raises, _reason(check), check.link)
             groups[_Group(way, target.key, target.excepted, *common)][target] = None
-    lines = [HEADING, "devmatrix: 1"]
-    if devices and groups:
-        lines.append(f"devices: {flow(devices)}")
-    lines.append("rules:" if groups else "rules: []")
-    ids = set(taken)
+    ids, rules = set(taken), []
     for group, targets in groups.items():
-        stem = _stem(group)
-        names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
-        ids.add(name := next(each for each in names if each not in ids))
-        lines += [*_rule(name, group, [as_pattern(target.name) for target in targets]), ""]
-    return "\n".join(lines).rstrip() + "\n"
+        ids.add(name := unused_id(_stem(group), ids))
+        rules.append(_rule(name, group, [as_pattern(target.name) for target in targets]))
+    sections = [f"devices: {flow(devices)}"] if devices and rules else []
+    return matrix_file([_HEADING], sections, rules)
 
 
 def lost_rules(path: Path, text: str) -> list[str]:
@@ -73,7 +66,7 @@ def lost_rules(path: Path, text: str) -> list[str]:
 
 def _claims(source: Source) -> dict[str, str]:
     """Each test with its condition, and the id of the rule that has them."""
-    document, _ = parse(source)
+    document = parse_yaml(source)
     match document and to_data(document):
         case {"rules": list(rules)}:
             return {
@@ -113,30 +106,17 @@ def _stem(group: _Group) -> str:
     return "-".join(filter(None, [where, *words[:_WORDS_IN_AN_ID]])) or "scanned"
 
 
-def _rule(name: str, group: _Group, tests: list[str]) -> Iterator[str]:
-    yield f"  - id: {flow(name)}"
-    when = {**as_mapping(group.way.when), group.key: tests if tests[1:] else tests[0]}
-    if len(line := f"    when: {flow(when)}") <= _WIDTH:
-        yield line
-    else:
-        yield "    when:"
-        for key, value in when.items():
-            yield from _entry(key, value, "      ")
+def _rule(name: str, group: _Group, tests: list[str]) -> list[str]:
     unless = [as_mapping([criterion]) for criterion in sorted(group.way.unless)]
     if group.excepted:
         unless.append(as_mapping([RuleCriterion.of("source", map(as_pattern, group.excepted))]))
-    if unless:
-        yield from _entry("unless", unless if unless[1:] else unless[0], "    ")
-    yield f"    status: {group.status.value}"
-    if group.raises:
-        yield f"    raises: {flow(group.raises)}"
-    yield f"    reason: {flow(group.reason)}"
-    if group.link:
-        yield f"    link: {flow(group.link)}"
-
-
-def _entry(key: str, value: Any, indent: str) -> list[str]:
-    line = f"{indent}{key}: {flow(value)}"
-    if len(line) <= _WIDTH or not isinstance(value, list):
-        return [line]
-    return [f"{indent}{key}:", *(f"{indent}  - {flow(item)}" for item in value)]
+    entries = {
+        "id": name,
+        "when": {**as_mapping(group.way.when), group.key: tests if tests[1:] else tests[0]},
+        "unless": unless,
+        "status": group.status.value,
+        "raises": group.raises,
+        "reason": group.reason,
+        "link": group.link,
+    }
+    return rule_lines(entries)
