@@ -11,6 +11,3 @@ LIBRARY_FACTS = (
 
 They have no keys of their own, so that a project's axis or fact of such a name keeps its meaning.
 """
-
-PLATFORM_OF_FACT = {"cuda": "cuda", "compute": "cuda", "hip": "rocm", "rocm": "rocm"}
-"""The condition keys that only one of the built-in platforms has."""

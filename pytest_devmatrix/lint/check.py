@@ -10,7 +10,8 @@ from datetime import date
 from ..core.node_ids import function_of
 from ..core.secrets import MASK
 from ..matrix import Matrix, Rule
-from ..matrix.analysis.logic import Logic
+from ..matrix.analysis.solver import Solver
+from ..matrix.analysis.useless_rules import why_never
 from ..matrix.analysis.wider_rules import WiderRules
 from ..matrix.verdicts.rules import SlowMatchError
 from ..results import Run
@@ -50,10 +51,10 @@ def review(matrix: Matrix, today: date, evidence: Evidence | None = None) -> Rev
 
 
 def _useless_rules(matrix: Matrix) -> Iterator[str]:
-    logic = Logic(matrix)
-    never = {rule: why for rule in matrix.project_rules if (why := logic.why_never(rule))}
+    solver = Solver(matrix)
+    never = {rule: why for rule in matrix.project_rules if (why := why_never(rule, solver))}
     possible = [rule for rule in matrix.project_rules if rule not in never]
-    kept = WiderRules(possible, logic)
+    kept = WiderRules(possible, solver)
     covered: dict[Rule, Rule] = {}
     # From the end, so that of two equal rules the first is kept.
     for rule in reversed(possible):

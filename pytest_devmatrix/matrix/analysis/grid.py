@@ -13,7 +13,7 @@ from ...core.status import Status, strongest
 from ..conditions.clauses import Alternative, AxisClause, DeviceClause, MemberClause
 from ..verdicts.matrix import Matrix
 from ..verdicts.rules import Capability, Rule
-from .logic import Logic
+from .solver import Solver
 
 _MAX_SAMPLES = 500
 
@@ -32,7 +32,7 @@ class Grid:
 
     def __init__(self, matrix: Matrix) -> None:
         self._matrix = replace(matrix, project=replace(matrix.project, rules=matrix.rules))
-        self._logic = Logic(matrix)
+        self._solver = Solver(matrix)
         self._about: dict[str, list[tuple[Rule, Alternative]]] = {}
 
     def square(self, capability: Capability, device: DeviceInfo) -> Square:
@@ -79,7 +79,7 @@ class Grid:
                 (rule, alternative)
                 for rule in self._matrix.rules
                 for alternative in rule.when.alternatives
-                if _names(alternative, name) or self._logic.needs(alternative, name)
+                if _names(alternative, name) or self._solver.needs(alternative.clauses, name)
             ]
         return self._about[name]
 

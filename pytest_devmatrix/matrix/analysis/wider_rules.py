@@ -1,16 +1,18 @@
-"""Finding the rules that may cover a given rule, without comparing it with each of them.
+"""An index that finds the rules that may cover a given rule, without comparing it with them all.
 
-Every alternative of every ``when`` has one bit of a mask. A *witness* is a value that one of the
-given rule's clauses accepts; a wider rule must accept it too. Each witness is looked up in a table
-of the clauses on its key, and the masks are intersected. That may leave too many rules, never too
-few, so `Logic.covers` has the last word.
+A set of alternatives is a *mask*: an integer with one bit for each alternative of each ``when``.
+A wider rule must accept every value that the given rule does. So the index looks up a few such
+values in a table for each key, and intersects the masks. `covers` then decides on those left.
+
+The tables compare key with key, so they miss a rule on ``hip`` that covers one on ``rocm``.
 """
 
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from functools import cache
 from itertools import accumulate
 from operator import or_
 from typing import Any, TypeAlias
@@ -28,25 +30,27 @@ from ..conditions.clauses import (
     VersionClause,
 )
 from ..conditions.ranges import release
-from ..conditions.values import Choices
 from ..verdicts.bit_sets import bits, union
 from ..verdicts.rules import Rule
-from .logic import NAMING, Logic
+from .possible_devices import NAMING, Devices
+from .solver import Solver
+from .useless_rules import covers
+from .witnesses import compares_versions, samples, written_values
 
 _Limits: TypeAlias = Sequence[tuple[str, Any]]
 
 _UPPER_SIGNS = ("<", "<=", "==")
-_FEW = 64
-"""Listing more rules than this for each excepted test would cost more than it saves."""
+_MOST_SHARING = 64
+"""A test that more rules than this except is not indexed: that would cost more than it saves."""
 
 
 class WiderRules:
-    def __init__(self, rules: Sequence[Rule], logic: Logic) -> None:
-        self._logic = logic
+    def __init__(self, rules: Sequence[Rule], solver: Solver) -> None:
+        self._solver = solver
         self._rule_at: list[Rule] = []
         self._bits: dict[Rule, int] = defaultdict(int)
         self._by_labels: dict[frozenset[str], int] = defaultdict(int)
-        self._by_devices: dict[frozenset[tuple[str, str]], int] = defaultdict(int)
+        self._by_devices: dict[Devices, int] = defaultdict(int)
         self._by_capability: dict[str, int] = defaultdict(int)
         self._by_match: dict[Hashable, int] = defaultdict(int)
         self._by_raises: dict[str, int] = defaultdict(int)
@@ -56,7 +60,7 @@ class WiderRules:
                 bit = 1 << len(self._rule_at)
                 self._rule_at.append(rule)
                 self._bits[rule] |= bit
-                self._by_devices[logic.devices_of(alternative)] |= bit
+                self._by_devices[solver.devices_of(alternative)] |= bit
                 own = _plain_clauses(alternative)
                 self._by_labels[frozenset(clause.label for clause in own)] |= bit
                 for clause in own:
@@ -70,55 +74,53 @@ class WiderRules:
         self._tables = {label: _ClauseTable(each) for label, each in clauses.items()}
         self._raising = union(self._by_raises.values())
         self._needing = union(self._by_capability.values())
-        self._derived = [name for name in self._by_capability if logic.is_derived(name)]
-        self._fitting: dict[Hashable, int] = {}
-        self._excepted = _ExceptedTests(self._bits, logic)
+        self._derived = [name for name in self._by_capability if solver.is_derived(name)]
+        self._within_labels = cache(self._find_within_labels)
+        self._on_all_of = cache(self._find_on_all_of)
+        self._excepted = _ExceptedTests(self._bits)
         self._dropped = 0
 
     def drop(self, rule: Rule) -> None:
-        """From here on, the rule covers no other."""
+        """Leave the rule out of later answers."""
         self._dropped |= self._bits[rule]
 
     def covering(self, narrow: Rule) -> Rule | None:
-        """The first of the other rules that covers this one."""
+        """Return the first of the other rules that covers this one."""
         own = narrow.when.alternatives[0]
-        left = self._fit(own) & ~self._dropped & ~self._bits[narrow]
+        left = self._within_labels(frozenset(clause.label for clause in _plain_clauses(own)))
+        left &= self._on_all_of(self._solver.devices_of(own)) & ~self._dropped & ~self._bits[narrow]
         if narrow.status:
             left &= self._by_match.get(None, 0) | self._by_match.get(narrow.match, 0)
             first = narrow.raises[0] if narrow.raises else ""
             left &= ~self._raising | self._by_raises.get(first, 0)
         if left & self._needing:
-            names = [*_needs(own), *(n for n in self._derived if self._logic.needs(own, n))]
+            derived = (name for name in self._derived if self._solver.needs(own.clauses, name))
+            names = [*_needs(own), *derived]
             left &= ~self._needing | union(self._by_capability.get(name, 0) for name in names)
         for clause in _plain_clauses(own):
-            left &= self._tables[clause.label].may_contain(clause, self._logic)
+            left &= self._tables[clause.label].may_contain(clause)
         left &= self._excepted.allowed(narrow)
         while left:
             wide = self._rule_at[(left & -left).bit_length() - 1]
-            if self._logic.covers(wide, narrow):
+            if covers(wide, narrow, self._solver):
                 return wide
             left &= ~self._bits[wide]
         return None
 
-    def _fit(self, own: Alternative) -> int:
-        """The alternatives that allow all its devices, and have no key that it lacks."""
-        labels = frozenset(clause.label for clause in _plain_clauses(own))
-        devices = self._logic.devices_of(own)
-        if labels not in self._fitting:
-            subsets = (
-                _subsets(labels) if 2 ** len(labels) < len(self._by_labels) else self._by_labels
-            )
-            self._fitting[labels] = union(self._by_labels.get(s, 0) for s in subsets if s <= labels)
-        if (devices,) not in self._fitting:
-            fitting = (mask for theirs, mask in self._by_devices.items() if devices <= theirs)
-            self._fitting[devices,] = union(fitting)
-        return self._fitting[labels] & self._fitting[devices,]
+    def _find_within_labels(self, labels: frozenset[str]) -> int:
+        """Return the alternatives that have no keys but these."""
+        subsets = _subsets(labels) if 2 ** len(labels) < len(self._by_labels) else self._by_labels
+        return union(self._by_labels.get(each, 0) for each in subsets if each <= labels)
+
+    def _find_on_all_of(self, devices: Devices) -> int:
+        """Return the alternatives that can hold on each of these devices."""
+        return union(mask for theirs, mask in self._by_devices.items() if devices <= theirs)
 
 
 class _ExceptedTests:
-    """A rule whose ``unless`` names a test covers only rules whose own ``unless`` takes it in."""
+    """A rule whose ``unless`` names a test covers only the rules that except that test too."""
 
-    def __init__(self, masks: dict[Rule, int], logic: Logic) -> None:
+    def __init__(self, masks: dict[Rule, int]) -> None:
         rules = [rule for rule in masks if rule.unless]
         table = _ClauseTable(
             [
@@ -133,13 +135,14 @@ class _ExceptedTests:
         for wide in rules:
             alone = (each.clauses[0] for each in wide.unless.alternatives if len(each.clauses) == 1)
             if test := next((clause for clause in alone if isinstance(clause, IdClause)), None):
-                sharing = table.may_contain(test, logic) & table.users
-                if sharing.bit_count() <= _FEW:
+                sharing = table.may_contain(test) & table.with_key
+                if sharing.bit_count() <= _MOST_SHARING:
                     self._restricted |= masks[wide]
                     for number in bits(sharing):
                         self._exempt[rules[number]] |= masks[wide]
 
     def allowed(self, narrow: Rule) -> int:
+        """Return the alternatives whose rule's ``unless`` may let them cover this rule."""
         exceptions = narrow.unless.alternatives
         if any(all(clause.key in (*NAMING, "needs") for clause in e.clauses) for e in exceptions):
             return -1
@@ -147,10 +150,10 @@ class _ExceptedTests:
 
 
 class _ClauseTable:
-    """All the clauses on one key, by what they accept."""
+    """The alternatives that have a clause on one key, filed by the values that it accepts."""
 
     def __init__(self, clauses: Sequence[tuple[Clause, int]]) -> None:
-        self.users = union(bit for _, bit in clauses)
+        self.with_key = union(bit for _, bit in clauses)
         self._exact: dict[Hashable, int] = defaultdict(int)
         ranges: list[tuple[_Limits, int]] = []
         patterns: list[tuple[Sequence[str], int]] = []
@@ -162,45 +165,44 @@ class _ClauseTable:
             elif isinstance(clause, VersionClause):
                 ranges += [(versions.limits, bit) for versions in clause.ranges]
             else:
-                for key in _exact_values(clause):
+                for key in written_values(clause):
                     self._exact[key] |= bit
-                if isinstance(clause, AxisClause | ParamClause):
+                if isinstance(clause, FactClause):
+                    ranges += [(versions.limits, bit) for versions in clause.ranges]
+                elif isinstance(clause, AxisClause | ParamClause):
                     ranges += [(numbers.limits, bit) for numbers in clause.choices.ranges]
         self._ranges, self._patterns = _RangeTable(ranges), _PatternTable(patterns)
 
-    def may_contain(self, clause: Clause, logic: Logic) -> int:
-        """The bits with no clause on this key, or with one that may accept all that this does."""
+    def may_contain(self, clause: Clause) -> int:
+        """Return the alternatives that lack this key, or may accept all that the clause does."""
         mask = -1
-        for accepting in self._witnessed(clause, logic):
+        for accepting in self._accepting(clause):
             mask &= accepting
-        return mask | ~self.users
+        return mask | ~self.with_key
 
-    def _witnessed(self, clause: Clause, logic: Logic) -> Iterator[int]:
-        """For each witness of the clause, the clauses that may accept it."""
+    def _accepting(self, clause: Clause) -> Iterator[int]:
+        """For some values that the clause accepts, yield the alternatives that may do so too."""
         if isinstance(clause, IdClause | SourceClause):
             yield from (self._patterns.near(pattern.text) for pattern in clause.patterns)
         elif isinstance(clause, NameClause):
             yield from map(self._patterns.near, clause.patterns)
-        elif isinstance(clause, VersionClause):
-            versions = filter(clause.accepts, logic.samples(clause))
+        elif compares_versions(clause):
+            versions = (v for v in samples(clause) if isinstance(v, str) and clause.accepts(v))
             yield from (self._ranges.around(release(version)) for version in versions)
             # No version is "just below" an upper limit, so the limit itself is looked up.
             for each in clause.ranges:
                 highs = [edge for sign, edge in each.limits if sign in _UPPER_SIGNS]
                 if highs and not each.holes and any(v in each for v in each.landmarks()):
                     yield self._ranges.reaching(min(highs))
-        elif isinstance(clause, AxisClause | ParamClause):
-            numbers = [v for v in _numbers(clause.choices) if clause.accepts(v)]
-            for number in numbers:
+        elif isinstance(clause, AxisClause | ParamClause) and list(clause.choices.landmarks()):
+            for number in filter(clause.accepts, clause.choices.landmarks()):
                 yield self._exact.get(("number", number), 0) | self._ranges.around(number)
-            if not numbers and not clause.choices.ranges:
-                yield from (self._exact.get(key, 0) for key in _exact_values(clause))
         else:
-            yield from (self._exact.get(key, 0) for key in _exact_values(clause))
+            yield from (self._exact.get(key, 0) for key in written_values(clause))
 
 
 class _RangeTable:
-    """Ranges of numbers or of versions, by their two ends."""
+    """The alternatives that have a range of numbers or of versions, sorted by each of its ends."""
 
     def __init__(self, ranges: Sequence[tuple[_Limits, int]]) -> None:
         lows, highs = [], []
@@ -216,14 +218,16 @@ class _RangeTable:
         self._not_ended = list(accumulate((bit for _, bit in falling), or_, initial=no_high))[::-1]
 
     def around(self, value: Any) -> int:
+        """Return those whose range may hold the value."""
         return self._begun[bisect_right(self._lows, value)] & self.reaching(value)
 
     def reaching(self, value: Any) -> int:
+        """Return those whose range does not end below the value."""
         return self._not_ended[bisect_left(self._highs, value)]
 
 
 class _PatternTable:
-    """Patterns with wildcards, each filed under the literal part that fewest others share."""
+    """The alternatives that have a pattern, filed under its rarest stretch of literal text."""
 
     def __init__(self, patterns: Sequence[tuple[Sequence[str], int]]) -> None:
         shared = Counter(part for parts, _ in patterns for part in parts)
@@ -236,6 +240,7 @@ class _PatternTable:
         self._inner_lengths = set(map(len, self._inner))
 
     def near(self, text: str) -> int:
+        """Return those whose pattern may match the text."""
         starts = {text[:length] for length in self._start_lengths} & self._starts.keys()
         pieces = {text[at : at + n] for n in self._inner_lengths for at in range(len(text) - n + 1)}
         inner = pieces & self._inner.keys()
@@ -245,7 +250,7 @@ class _PatternTable:
 
 
 def _plain_clauses(alternative: Alternative) -> list[Clause]:
-    """Those that only a clause on the same key can imply."""
+    """Return the clauses that the index looks up key by key."""
     return [clause for clause in alternative.clauses if clause.label not in (*NAMING, "needs")]
 
 
@@ -253,18 +258,6 @@ def _needs(alternative: Alternative) -> Iterator[str]:
     for clause in alternative.clauses:
         if isinstance(clause, MemberClause) and clause.key == "needs":
             yield from clause.names
-
-
-def _exact_values(clause: Clause) -> Iterable[Hashable]:
-    if isinstance(clause, MemberClause):
-        return clause.names
-    assert isinstance(clause, AxisClause | ParamClause | FactClause), clause
-    return (*clause.choices.tokens, *clause.choices.sequences, *clause.choices.mappings)
-
-
-def _numbers(choices: Choices) -> Iterator[float]:
-    yield from (v for kind, v in choices.tokens if kind == "number" and isinstance(v, int | float))
-    yield from (number for numbers in choices.ranges for number in numbers.landmarks())
 
 
 def _subsets(labels: frozenset[str]) -> list[frozenset[str]]:

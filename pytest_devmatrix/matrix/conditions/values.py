@@ -48,6 +48,19 @@ class Choices:
                 mappings.append(tuple((key, cls.of([v], key)) for key, (_, v) in entries))
         return cls(frozenset(tokens), tuple(ranges), tuple(sequences), tuple(mappings))
 
+    @property
+    def are_numbers(self) -> bool:
+        """Whether every choice is a number or a range. Each also has a token for its own text."""
+        numbers = sum(kind == "number" and value != "nan" for kind, value in self.tokens)
+        only_theirs = len(self.tokens) == 2 * numbers + len(self.ranges)
+        return only_theirs and not self.sequences and not self.mappings
+
+    def landmarks(self) -> Iterator[float]:
+        """Yield the numbers at which, or beside which, `accept` changes its answer."""
+        numbers = (value for kind, value in self.tokens if kind == "number")
+        yield from (number for number in numbers if isinstance(number, int | float))
+        yield from (number for each in self.ranges for number in each.landmarks())
+
     def accept(self, value: object) -> bool:
         if isinstance(value, tuple | list):
             return any(

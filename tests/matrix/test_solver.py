@@ -5,13 +5,14 @@ import pytest
 from support.matrices import matrix_of, random_cell, random_condition
 
 from pytest_devmatrix.matrix import loads
-from pytest_devmatrix.matrix.analysis.logic import Logic
+from pytest_devmatrix.matrix.analysis import useless_rules, wider_rules
+from pytest_devmatrix.matrix.analysis.solver import Solver
 from pytest_devmatrix.matrix.analysis.wider_rules import WiderRules
 
 
 def why_never(keys, **options):
     matrix = matrix_of(f"{keys}, status: skip", **options)
-    return Logic(matrix).why_never(matrix.project_rules[0])
+    return useless_rules.why_never(matrix.project_rules[0], Solver(matrix))
 
 
 @pytest.mark.parametrize(
@@ -59,8 +60,8 @@ def covers(wide, narrow):
     )
     matrix = matrix_of(*(f"when: {each}" for each in rules))
     wide, narrow = matrix.project_rules
-    found = WiderRules([wide, narrow], Logic(matrix)).covering(narrow)
-    assert (found is wide) == Logic(matrix).covers(wide, narrow)
+    found = WiderRules([wide, narrow], Solver(matrix)).covering(narrow)
+    assert (found is wide) == useless_rules.covers(wide, narrow, Solver(matrix))
     return found is wide
 
 
@@ -128,14 +129,21 @@ def test_no_cell_contradicts_what_is_proved(seed):
     for number in range(1500):
         for rule in matrix.verdict(random_cell(rng)).rules:
             matched[rule].add(number)
-    logic = Logic(matrix)
-    assert not any(cells for rule, cells in matched.items() if logic.why_never(rule))
-    pairs = [(a, b) for a in matched for b in matched if a is not b and logic.covers(a, b)]
+    solver = Solver(matrix)
+    assert not any(
+        cells for rule, cells in matched.items() if useless_rules.why_never(rule, solver)
+    )
+    pairs = [
+        (a, b)
+        for a in matched
+        for b in matched
+        if a is not b and useless_rules.covers(a, b, solver)
+    ]
     assert len(pairs) > 10
     assert [(a.when, b.when) for a, b in pairs if not matched[b] <= matched[a]] == []
 
-    possible = [rule for rule in matched if not logic.why_never(rule)]
-    index, covering = WiderRules(possible, logic), set(pairs)
+    possible = [rule for rule in matched if not useless_rules.why_never(rule, solver)]
+    index, covering = WiderRules(possible, solver), set(pairs)
     for narrow in possible:
         first = next((wide for wide in possible if (wide, narrow) in covering), None)
         assert index.covering(narrow) is first
@@ -157,8 +165,8 @@ def test_no_cell_contradicts_what_is_proved(seed):
 )
 def test_a_rule_is_compared_with_few_others(keys, monkeypatch):
     matrix = matrix_of(*(keys.replace("N", str(number)) for number in range(200)))
-    logic, compared = Logic(matrix), []
-    monkeypatch.setattr(logic, "covers", lambda wide, narrow: compared.append(wide))
-    index = WiderRules(matrix.project_rules, logic)
+    solver, compared = Solver(matrix), []
+    monkeypatch.setattr(wider_rules, "covers", lambda wide, *_: compared.append(wide))
+    index = WiderRules(matrix.project_rules, solver)
     assert not any(map(index.covering, matrix.project_rules))
     assert len(compared) < 3 * 200

@@ -1,0 +1,123 @@
+"""Turning a formula into the fewest and shortest conditions of rules that say the same.
+
+This is only rewriting. The matrix's solver answers every question of what is possible.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cache
+
+from ...core.errors import BadInputError
+from ...matrix import Clause, Matrix, condition_from
+from ...matrix.analysis.solver import Solver
+from ...matrix.conditions.ranges import looks_like_range
+from .formula import AllOf, Doubt, Formula, Not, RuleCriterion, as_mapping
+
+_MOST_WAYS = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Way:
+    """One way for a formula to hold: all of `when` hold, and none of `unless` does.
+
+    A way with a `doubt` also depends on something that no rule can say.
+    """
+
+    when: frozenset[RuleCriterion] = frozenset()
+    unless: frozenset[RuleCriterion] = frozenset()
+    doubt: Doubt | None = None
+
+    def __and__(self, other: Way) -> Way:
+        return Way(self.when | other.when, self.unless | other.unless, self.doubt or other.doubt)
+
+    def opposites(self) -> list[Way]:
+        """Return the ways for this one to fail: one for each of its criteria."""
+        return [
+            *(Way(unless=frozenset([criterion])) for criterion in sorted(self.when)),
+            *(Way(when=frozenset([criterion])) for criterion in sorted(self.unless)),
+        ]
+
+
+class Simplifier:
+    """`ways` and `clause` remember their answers, since a suite repeats its checks many times."""
+
+    def __init__(self, matrix: Matrix) -> None:
+        self._matrix, self._solver = matrix, Solver(matrix)
+        self.clause = cache(self._clause)
+        self.ways = cache(self._ways)
+        self._possible = cache(self._is_possible)
+        if not self._solver.is_supported(()):
+            raise BadInputError("no device fits 'supported', so every check would be dead")
+
+    def _clause(self, criterion: RuleCriterion) -> Clause:
+        """Read the criterion as a matrix would, which raises `MatrixError` for a bad one."""
+        return next(iter(condition_from(as_mapping([criterion]), self._matrix).clauses()))
+
+    def _ways(self, formula: Formula) -> tuple[Way, ...]:
+        """Return the ways for the formula to hold on a supported device; none covers another."""
+        found = [self._shortened(way) for way in self._expand(formula, True)]
+        found = [way for way in dict.fromkeys(found) if self._possible(way, supported=True)]
+        for way in list(found):
+            if any(other is not way and self._implies(way, other) for other in found):
+                found.remove(way)
+        return tuple(found)
+
+    def _expand(self, formula: Formula, holds: bool) -> list[Way]:
+        """Multiply the formula out, into the ways for it to hold, or else to fail."""
+        if isinstance(formula, Not):
+            return self._expand(formula.part, not holds)
+        if isinstance(formula, Doubt):
+            return [Way(doubt=formula)]
+        if isinstance(formula, RuleCriterion):
+            return [Way(when=frozenset([formula])) if holds else Way(unless=frozenset([formula]))]
+        parts = [self._expand(part, holds) for part in formula.parts]
+        if isinstance(formula, AllOf) != holds:
+            return [way for part in parts for way in part]
+        ways = [Way()]
+        for part in parts:
+            joined = dict.fromkeys(way & other for way in ways for other in part)
+            ways = [way for way in joined if self._possible(way)]
+            if len(ways) > _MOST_WAYS:
+                return [Way(doubt=Doubt("the condition has too many parts"))]
+        return ways
+
+    def _implies(self, narrow: Way, wide: Way) -> bool:
+        return wide.doubt is None and not any(
+            self._possible(narrow & opposite) for opposite in wide.opposites()
+        )
+
+    def _shortened(self, way: Way) -> Way:
+        """Drop the criteria that the others imply, and merge those on one key."""
+        for opposite in way.opposites():
+            rest = Way(way.when - opposite.unless, way.unless - opposite.when, way.doubt)
+            if not self._possible(rest & opposite):
+                way = rest
+        by_label: dict[str, RuleCriterion] = {}
+        for criterion in sorted(way.when):
+            earlier = by_label.get(criterion.label)
+            both = self._merged(earlier, criterion) if earlier else criterion
+            if both is None:
+                return replace(way, doubt=way.doubt or Doubt(f"it tests {criterion.label} twice"))
+            by_label[criterion.label] = both
+        return replace(way, when=frozenset(by_label.values()))
+
+    def _merged(self, one: RuleCriterion, other: RuleCriterion) -> RuleCriterion | None:
+        """Return one criterion that says both, if a rule can write it."""
+        for listed, second in ((one, other), (other, one)):
+            if listed.key in ("platform", "params") and not any(map(_is_open, listed.values)):
+                kept = list(filter(self.clause(second).accepts, listed.values))
+                return RuleCriterion.of(one.label, kept) if kept else None
+        values = [*one.values, *other.values]
+        if len(values) == 2 and all(looks_like_range(str(value)) for value in values):
+            return RuleCriterion.of(one.label, [",".join(sorted(values, reverse=True))])
+        return None
+
+    def _is_possible(self, way: Way, *, supported: bool = False) -> bool:
+        ask = self._solver.is_supported if supported else self._solver.is_possible
+        return ask([self.clause(c) for c in way.when], [[self.clause(c)] for c in way.unless])
+
+
+def _is_open(value: object) -> bool:
+    """Whether the value stands for others too, as a range or a pattern does."""
+    return isinstance(value, str) and (looks_like_range(value) or "*" in value or value == "gpu")
