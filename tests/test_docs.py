@@ -109,12 +109,12 @@ def test_the_pages_that_code_and_messages_name_exist():
         files += ROOT.glob(f"{folder}/**/*.{suffix}")
     named = [(file, *found) for file in files for found in PAGE_NAME.findall(file.read_text())]
     missing = [
-        f"{file.relative_to(ROOT)}: {page}#{anchor}"
+        f"{file.relative_to(ROOT)} names docs/{page} {anchor}"
         for file, page, anchor in named
         if not (DOCS / page).exists() or (anchor and anchor not in anchors(DOCS / page))
     ]
     assert named
-    assert missing == []
+    assert not missing, "\n".join(missing)
 
 
 def test_the_api_page_has_every_public_name_with_its_signature():
