@@ -12,7 +12,7 @@ from pathlib import Path
 
 from pytest_devmatrix.core.dtypes import GROUPS
 from pytest_devmatrix.core.status import Outcome, Status
-from pytest_devmatrix.report import digest, to_html
+from pytest_devmatrix.report import report_of, to_html
 from pytest_devmatrix.results import CellRecord, Failure, FailureKind, RuleRecord
 from pytest_devmatrix.results.proof import Evidence, prove
 
@@ -53,7 +53,7 @@ def write(path, devices, count):
         cells = tuple(cells_on(device, count, rng))
         [run] = runs.job(1, device, device, [cell.id for cell in cells], rules=RULES)
         jobs.append(replace(run, cells=cells))
-    path.write_text(to_html(digest(prove(Evidence(jobs)))), encoding="utf-8")
+    path.write_text(to_html(report_of(prove(Evidence(jobs)))), encoding="utf-8")
     return path
 
 

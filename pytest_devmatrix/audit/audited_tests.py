@@ -12,7 +12,7 @@ from ..core.status import Outcome
 from ..matrix import Rule
 from ..matrix.conditions.clauses import Alternative, IdClause, SourceClause
 from ..matrix.conditions.patterns import IdPattern
-from .processes import Seen
+from .trials import TrialResults
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class AuditedTests:
     """The files of which every test was collected."""
     ran: frozenset[str]
     is_whole: bool = False
-    """pytest looked wherever it does when given no path, and no module failed to be imported."""
+    """Whether the paths take in the whole suite, and every module could be imported."""
     unopened: frozenset[str] = frozenset()
     """The modules and folders whose tests are unknown, since they were ignored or not imported."""
     partial: frozenset[str] = frozenset()
@@ -31,24 +31,26 @@ class AuditedTests:
     unrun: Mapping[str, Collection[str] | None] = field(default_factory=dict)
     """The tests that were collected and did not run, each with the rules that match it if known."""
     skipped: frozenset[str] = frozenset()
-    """Cells that stayed skipped with the rules lifted. They may hold questions never asked."""
+    """The cells that stayed skipped with the rules lifted, and so asked none of their questions."""
 
     @classmethod
-    def of(cls, ordinary: Seen, *lifted: Seen) -> AuditedTests:
+    def of(cls, ordinary: TrialResults, *lifted: TrialResults) -> AuditedTests:
         runs = (ordinary, *lifted)
         cells = {name: record for run in runs for name, record in run.cells.items()}
         modules = {name: record for run in runs for name, record in run.modules.items()}
-        deselected = {name: rules for run in runs for name, rules in run.deselected.items()}
+        deselected = {
+            name: rules for run in runs for name, rules in run.selection.deselected.items()
+        }
         # Later runs keep only some of the tests that they collect, on purpose.
-        listed = {*ordinary.selection.get("ids", ()), *deselected} - cells.keys()
+        listed = {*ordinary.selection.ids, *deselected} - cells.keys()
         unimported = (name for name, m in modules.items() if m.outcome is not Outcome.PASSED)
         has_errors = ordinary.fatal or any(m.outcome.is_failure for m in ordinary.modules.values())
-        partial = frozenset(ordinary.selection.get("partial", ()))
+        partial = frozenset(ordinary.selection.partial)
         return cls(
-            roots=tuple(ordinary.selection.get("roots", ())),
+            roots=tuple(ordinary.selection.roots),
             files=frozenset(map(file_of, cells)) - partial,
             ran=frozenset(cells),
-            is_whole=ordinary.is_whole and not has_errors,
+            is_whole=ordinary.selection.is_whole and not has_errors,
             unopened=frozenset(
                 [*unimported, *ordinary.fatal, *(name for name in listed if "::" not in name)]
             ),
@@ -77,11 +79,11 @@ class AuditedTests:
 
     @cached_property
     def missed(self) -> frozenset[str]:
-        """Tests and modules that did not run, with the classes, files and folders around them."""
+        """The tests and modules that did not run, and the classes, files and folders of those."""
         ids = (*self.unopened, *self.partial, *self.unrun)
         return frozenset(level for each in ids for level in (each, *enclosing_ids(each)))
 
-    def saw_all_of(self, node_id: str) -> bool:
+    def ran_all_of(self, node_id: str) -> bool:
         """Whether the audit ran every test that this id, read as a pattern, covers."""
         if node_id in self.missed:
             return False
@@ -93,31 +95,31 @@ class AuditedTests:
             return True
         return self._is_under_a_root(node_id) and self.unopened.isdisjoint(enclosing_ids(node_id))
 
-    def saw_all_under(self, rule: Rule) -> bool:
+    def ran_all_under(self, rule: Rule) -> bool:
         """Whether the audit ran every test that the rule applies to on these devices."""
-        return all(map(self._saw_all_in, rule.when.alternatives))
+        return all(map(self._ran_all_in, rule.when.alternatives))
 
-    def _saw_all_in(self, alternative: Alternative) -> bool:
+    def _ran_all_in(self, alternative: Alternative) -> bool:
         places = [c for c in alternative.clauses if isinstance(c, IdClause | SourceClause)]
         for clause in places:
-            saw = self.saw_all_of if isinstance(clause, IdClause) else self._saw_source
-            if all(saw(pattern.text) for pattern in clause.patterns):
+            ran = self.ran_all_of if isinstance(clause, IdClause) else self._ran_all_from
+            if all(ran(pattern.text) for pattern in clause.patterns):
                 return True
         # A module that skips itself on this device counts only if the rule names it.
         paths = [IdPattern.parse(each.path) for clause in places for each in clause.patterns]
         return (
             self.is_whole
             and not self.unrun
-            and all("*" in path.text or self.saw_all_of(path.text) for path in paths)
+            and all("*" in path.text or self.ran_all_of(path.text) for path in paths)
             and not any(path.matches(name) for path in paths for name in self.unopened)
         )
 
-    def _saw_source(self, source: str) -> bool:
-        """Other files may inherit a class's tests, so for a class its whole folder must be run."""
+    def _ran_all_from(self, source: str) -> bool:
+        """Whether all tests from this source ran. Any file in a class's folder may inherit it."""
         file, *names = source.split("::")
         is_function = len(names) == 1 and names[0][:1].islower()
-        has_heirs_in_view = is_function or self._is_under_a_root(file.rpartition("/")[0])
-        return has_heirs_in_view and not self.unrun and self.saw_all_of(file)
+        saw_the_subclasses = is_function or self._is_under_a_root(file.rpartition("/")[0])
+        return saw_the_subclasses and not self.unrun and self.ran_all_of(file)
 
     def _is_under_a_root(self, path: str) -> bool:
         inside = not path.startswith(("../", CONFORMANCE_PREFIX.partition("/")[0]))

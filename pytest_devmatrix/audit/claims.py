@@ -7,12 +7,13 @@ a further claim, about that question alone.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from ..core.cell import Cell
 from ..core.error_kinds import is_refusal, judged_nothing, passed_a_strict_xfail
+from ..core.errors import BadInputError
 from ..core.status import Outcome, Status
 from ..matrix import Matrix, Rule
 from ..plugin.config.trial import loosens, question
@@ -20,6 +21,8 @@ from ..results import Ask, CellRecord, Failure, FailureKind
 
 
 class Result(StrEnum):
+    """What became of a cell when its rule was lifted."""
+
     PASSED = "passed"
     REFUSED = "refused"
     WRONG = "wrong"
@@ -27,30 +30,38 @@ class Result(StrEnum):
     CRASHED = "crashed"
     HUNG = "hung"
     UNRELATED = "unrelated"
-    """It fails, and not for what the rule says."""
+    """It fails, but not for the reason that the rule gives."""
     ALONGSIDE = "alongside"
     """It passes without the rule's arithmetic, which another case of the same kernel needs."""
     SKIPPED = "skipped"
 
     @property
-    def bears_out(self) -> bool:
-        """Whether this result shows that the rule is still needed."""
+    def confirms_the_rule(self) -> bool:
         return self not in (Result.PASSED, Result.UNRELATED, Result.ALONGSIDE, Result.SKIPPED)
 
 
+_RESULT_OF_KIND = {
+    FailureKind.EXCEPTION: Result.RAISED,
+    FailureKind.ASSERTION: Result.WRONG,
+    FailureKind.TIMEOUT: Result.HUNG,
+    FailureKind.CRASH: Result.CRASHED,
+}
+
+
 @dataclass(frozen=True, slots=True)
-class Sighting:
-    """What became of a cell, or of a module's tests together, in one run."""
+class Observation:
+    """What became of a cell, or of a module's tests together, in one trial."""
 
     result: Result
     failure: Failure | None = None
     asks: tuple[Ask, ...] = ()
     beyond_bound: bool = False
+    """Whether a looser bound might have made it pass."""
     passes: int = 0
-    """How many of a module's tests passed."""
+    """How many tests passed in a module that failed."""
 
     @classmethod
-    def of(cls, record: CellRecord) -> Sighting:
+    def of(cls, record: CellRecord) -> Observation:
         if record.stale or record.outcome in (Outcome.PASSED, Outcome.XPASSED):
             return cls(Result.PASSED, asks=record.asks)
         # pytest.xfail() and xfail(run=False) end a test before it can show anything.
@@ -63,8 +74,8 @@ class Sighting:
         return cls(result_of(failure), failure, record.asks, beyond_bound)
 
     @classmethod
-    def of_lifted(cls, record: CellRecord) -> Sighting:
-        """A cell that is ``unsupported`` with no rule in force was refused by its backend."""
+    def of_lifted(cls, record: CellRecord) -> Observation:
+        """Read a cell whose rules were lifted. If it is still unsupported, its backend refused."""
         skipped = record.outcome is Outcome.SKIPPED and record.status is Status.UNSUPPORTED
         if skipped and not any(ask.status.skips for ask in record.asks):
             refusal = Failure(FailureKind.EXCEPTION, record.reason or "", "UnsupportedError")
@@ -73,43 +84,29 @@ class Sighting:
 
 
 def result_of(failure: Failure) -> Result:
-    kinds = {
-        FailureKind.TIMEOUT: Result.HUNG,
-        FailureKind.CRASH: Result.CRASHED,
-        FailureKind.ASSERTION: Result.WRONG,
-    }
-    return kinds.get(failure.kind) or (Result.REFUSED if is_refusal(failure) else Result.RAISED)
+    return Result.REFUSED if is_refusal(failure) else _RESULT_OF_KIND[failure.kind]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Claim:
-    """One rule and one cell that it applies to, with the question if it applies through one."""
-
     rule: Rule
     cell: Cell
-    """For a question at import time, the module as a cell."""
-    ask: Ask | None = None
-    on_a_part: bool = False
-    """The answer skips or excuses only a part of the test, and the rest still runs."""
-    overruled: bool = False
-    """A ``skip`` rule applies too. Those are never lifted, so the claim cannot be tested."""
-
-    @property
-    def question(self) -> str | None:
-        return None if self.ask is None else question(self.ask.capability, self.ask.axes)
+    """The cell as the rule saw it, with the axes and the capability of the question. A module
+    that asks as it is imported counts as a cell."""
+    question: str | None = None
+    is_for_a_part: bool = False
+    """Whether the answer skips or excuses only a part of the test, so that the rest still runs."""
+    is_blocked: bool = False
+    """Whether a ``skip`` rule applies too. Those are never lifted, so the claim goes untested."""
 
     @property
     def of_module(self) -> bool:
         return "::" not in self.cell.id
 
-    def subject(self, matrix: Matrix) -> Cell:
-        """The cell that the rule's conditions were held against."""
-        if self.ask is None:
-            return self.cell
-        needs = self.cell.needs.union(filter(None, [self.ask.capability]))
-        return matrix.resolve(
-            replace(self.cell, axes={**self.cell.axes, **self.ask.axes}, needs=needs)
-        )
+    def was_reached_in(self, seen: Observation) -> bool:
+        """Whether the test asked this claim's question, if it has one, and was told to go ahead."""
+        granted = (ask for ask in seen.asks if ask.status is Status.SUPPORTED)
+        return self.question in (None, *(question(ask.capability, ask.axes) for ask in granted))
 
 
 def is_audited(rule: Rule) -> bool:
@@ -124,38 +121,43 @@ def why_never_fixed(rule: Rule) -> str | None:
     return None
 
 
-def claims_of_asks(
-    matrix: Matrix, cell: Cell, asks: Sequence[Ask], rules: Mapping[str, Rule]
-) -> Iterator[Claim]:
-    for ask in asks:
-        if matrix.lacks(cell, ask.axes):
-            continue
-        answering = [rules[name] for name in ask.rules]
-        skips = any(rule.status and rule.status.skips for rule in answering)
-        on_a_part = ask.call == "supports" or (ask.call == "expect" and not skips)
-        overruled = any(rule.status is Status.SKIP for rule in answering)
-        for rule in filter(is_audited, answering):
-            yield Claim(rule, cell, ask, on_a_part, overruled)
+class ClaimFinder:
+    """Finds the claims in the records of a run."""
 
+    def __init__(self, matrix: Matrix) -> None:
+        self._matrix, self._by_id = matrix, {rule.id: rule for rule in matrix.rules}
 
-def claims_of_cell(
-    matrix: Matrix,
-    record: CellRecord,
-    cell: Cell,
-    at_import: Sequence[Ask],
-    rules: Mapping[str, Rule],
-) -> Iterator[Claim]:
-    """A cell's claims. It has none if its device lacks its dtype or mode: it never runs anyway."""
-    if cell.marked and matrix.lacks(cell, cell.axes):
-        return
-    asked = {name for ask in record.asks for name in ask.rules}
-    inherited = {name for ask in at_import for name in ask.rules}
-    own = [
-        rule
-        for rule in map(rules.__getitem__, record.rules)
-        if rule.id not in asked and (rule.id not in inherited or rule.matches(cell))
-    ]
-    overruled = any(rule.status is Status.SKIP for rule in own)
-    for rule in filter(is_audited, own):
-        yield Claim(rule, cell, overruled=overruled)
-    yield from claims_of_asks(matrix, cell, record.asks, rules)
+    def _rules(self, ids: Sequence[str]) -> list[Rule]:
+        if not all(name in self._by_id for name in ids):
+            raise BadInputError("the matrix changed during the audit; run it again")
+        return [self._by_id[name] for name in ids]
+
+    def of_asks(self, cell: Cell, asks: Sequence[Ask]) -> Iterator[Claim]:
+        for ask in asks:
+            answering = self._rules(ask.rules)
+            if self._matrix.lacks(cell, ask.axes):
+                continue
+            skips = any(rule.status and rule.status.skips for rule in answering)
+            is_for_a_part = ask.call == "supports" or (ask.call == "expect" and not skips)
+            is_blocked = any(rule.status is Status.SKIP for rule in answering)
+            needs = cell.needs.union(filter(None, [ask.capability]))
+            seen = self._matrix.resolve(replace(cell, axes={**cell.axes, **ask.axes}, needs=needs))
+            asked = question(ask.capability, ask.axes)
+            for rule in filter(is_audited, answering):
+                yield Claim(rule, seen, asked, is_for_a_part, is_blocked)
+
+    def of_cell(self, cell: Cell, record: CellRecord, at_import: Sequence[Ask]) -> Iterator[Claim]:
+        """Yield a cell's claims. If its device lacks its dtype or mode, no rule holds it back."""
+        if cell.marked and self._matrix.lacks(cell, cell.axes):
+            return
+        asked = {name for ask in record.asks for name in ask.rules}
+        inherited = {name for ask in at_import for name in ask.rules}
+        own = [
+            rule
+            for rule in self._rules(record.rules)
+            if rule.id not in asked and (rule.id not in inherited or rule.matches(cell))
+        ]
+        is_blocked = any(rule.status is Status.SKIP for rule in own)
+        for rule in filter(is_audited, own):
+            yield Claim(rule, cell, is_blocked=is_blocked)
+        yield from self.of_asks(cell, record.asks)

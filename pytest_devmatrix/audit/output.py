@@ -29,22 +29,20 @@ _WIDTH = 160
 
 
 def as_json(audited: AuditedRule) -> dict[str, Any]:
-    example = audited.example
+    example, counts, fix = audited.example, audited.counts, audited.fix
     return {
         "id": audited.rule.id,
         "verdict": audited.verdict.value,
         "status": audited.rule.status,
         "where": audited.rule.where,
-        "cells": {
-            result.value: audited.cells[result] for result in Result if audited.cells[result]
-        },
+        "cells": {result.value: counts[result] for result in Result if counts[result]},
         "example": None
         if example is None or example.failure is None
         else {"id": example.claim.cell.id, "error": error_text(example.failure)},
         "narrower": audited.narrower or None,
-        "fixable": bool(audited.unless),
-        "unless": list(_added_exceptions(audited)) or None,
-        "removed": audited.removed,
+        "fixable": fix is not None,
+        "unless": (fix and fix.unless) or None,
+        "removed": fix is not None and fix.removes,
         "note": audited.note,
     }
 
@@ -58,7 +56,7 @@ def as_lines(rules: Sequence[AuditedRule], *, fixed: bool) -> Iterator[str]:
 
 
 def _details(audited: AuditedRule, fixed: bool) -> Iterator[str]:
-    if cells := audited.cells:
+    if cells := audited.counts:
         parts = (
             f"{cells[result]:,} {words}" for result, words in _PHRASES.items() if cells[result]
         )
@@ -67,24 +65,18 @@ def _details(audited: AuditedRule, fixed: bool) -> Iterator[str]:
         yield f"{one_line(example.claim.cell.id, 300)}: {error_text(example.failure)}"
     for when in audited.narrower:
         yield from block("still true when:", when, width=_WIDTH)
-    if audited.removed:
-        yield "removed" if fixed else "--fix removes it"
-    if (narrowing := audited.narrowing) is not None:
+    if (fix := audited.fix) is not None:
         left = "the cells that did not pass"
-        if narrowing.id is None:
+        if fix.removes:
+            yield "removed" if fixed else "--fix removes it"
+        elif fix.when:
             yield f"{'narrowed' if fixed else '--fix narrows'} its 'when' to {left}"
-        else:
-            yield f"{'moved' if fixed else '--fix moves'} {left} to a new rule, {narrowing.id}"
-    for unless in _added_exceptions(audited):
-        yield from block(f"{'added' if fixed else '--fix adds'} unless:", unless, width=_WIDTH)
+        elif fix.copy and not fix.plainest.copy:
+            yield f"{'moved' if fixed else '--fix moves'} {left} to a new rule, {fix.copy['id']}"
+        for unless in fix.unless:
+            yield from block(f"{'added' if fixed else '--fix adds'} unless:", unless, width=_WIDTH)
     if audited.note is not None:
         yield one_line(audited.note, 500)
-
-
-def _added_exceptions(audited: AuditedRule) -> Sequence[dict[str, Any]]:
-    if audited.narrowing is not None:
-        return audited.narrowing.unless
-    return () if audited.removed else audited.unless
 
 
 def summary(rules: Sequence[AuditedRule], *, fixed: bool) -> str:
@@ -93,6 +85,6 @@ def summary(rules: Sequence[AuditedRule], *, fixed: bool) -> str:
     verdicts = Counter(audited.verdict for audited in rules)
     parts = ", ".join(f"{verdicts[each]} {each}" for each in AuditVerdict if verdicts[each])
     line = f"{counted(len(rules), 'rule')}: {parts}"
-    if mendable := sum(bool(audited.unless) for audited in rules):
+    if mendable := sum(audited.fix is not None for audited in rules):
         line += f"; fixed {mendable}" if fixed else f"; --fix can mend {mendable}"
     return line

@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING
 from ..core.errors import BadInputError
 from ..core.secrets import mask, secrets_in
 from . import FINDINGS, OK
+from .matrix_option import add_matrix_option
 from .progress import progress_bar
 
 if TYPE_CHECKING:
@@ -49,14 +50,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="SECONDS",
         help=f"how long a cell may take before it counts as hung (default: {_DEFAULT_SECONDS:g})",
     )
-    parser.add_argument(
-        "--matrix",
-        action="append",
-        default=[],
-        metavar="PATH",
-        help="a file, folder or builtin:NAME, repeatable (default: the project's)",
-    )
-    parser.set_defaults(pytest_args=[])
+    add_matrix_option(parser)
 
 
 def _seconds(text: str) -> float:
@@ -69,15 +63,18 @@ def _seconds(text: str) -> float:
 
 
 def run(options: argparse.Namespace) -> int:
-    from ..audit.processes import Pytest, ending_with_signals
-    from ..audit.runs import Inquiry
-    from ..audit.verdicts import judge
+    from ..audit.claim_testing import ClaimTester
+    from ..audit.fixes import audit
+    from ..audit.trials import TrialRunner, exiting_on_signals
     from ..matrix.writing.pending_edits import PendingEdits
     from ..plugin.commands import open_project
     from ..plugin.config.options import with_values_joined
+    from ..plugin.trial_process import ChildPytest
 
     arguments = [f"--dm-matrix={path}" for path in options.matrix]
     arguments += with_values_joined(options.pytest_args)
+    # Opening the project adds the folders of its conftest.py files to the path.
+    path = list(sys.path)
     with open_project(options.matrix, options.pytest_args) as project:
         for name, flag in _RUNS_NOTHING.items():
             if project.config.getoption(name, None):
@@ -89,10 +86,10 @@ def run(options: argparse.Namespace) -> int:
         if hasattr(project.config.option, "no_cov"):
             arguments.append("--no-cov")
 
-    with ending_with_signals(), progress_bar() as progress:
-        pytest = Pytest(arguments, options.timeout, has_cache, progress)
-        rules = judge(Inquiry(matrix, primary, pytest), matrix, edits)
-    mendable = any(each.unless for each in rules)
+    with exiting_on_signals(), progress_bar() as progress:
+        trials = TrialRunner(ChildPytest(arguments, path), options.timeout, has_cache, progress)
+        rules = audit(ClaimTester(matrix, primary, trials), matrix, edits)
+    mendable = any(each.fix for each in rules)
     if options.fix:
         try:
             edits.write()
@@ -116,6 +113,4 @@ def _show(rules: Sequence[AuditedRule], diff: str, *, fixed: bool, as_json: bool
         print(mask(diff), end="", file=sys.stderr)
     else:
         lines = [*output.as_lines(rules, fixed=fixed), *([f"\n{diff}"] if diff else [])]
-        text = mask("\n".join([*lines, output.summary(rules, fixed=fixed)]))
-        encoding = sys.stdout.encoding or "utf-8"
-        print(text.encode(encoding, "backslashreplace").decode(encoding))
+        print(mask("\n".join([*lines, output.summary(rules, fixed=fixed)])))

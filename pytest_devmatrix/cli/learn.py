@@ -18,6 +18,7 @@ from ..core.errors import BadInputError
 from ..core.garbage_collector import collector_paused
 from ..core.plurals import counted
 from . import OK
+from .matrix_option import add_matrix_option
 
 if TYPE_CHECKING:
     from ..matrix import Matrix
@@ -38,14 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="write general rules even from a run that looks partial, such as one with -m",
     )
-    parser.add_argument(
-        "--matrix",
-        action="append",
-        default=[],
-        metavar="PATH",
-        help="where the axes and capabilities are defined, repeatable (default: the project's)",
-    )
-    parser.set_defaults(pytest_args=[])
+    add_matrix_option(parser)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -71,7 +65,7 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _matrix_of(project: Project) -> Matrix:
-    """The project's matrix, even if the shell's ``>`` has just emptied one of its files."""
+    """Return the project's matrix, even if the shell's ``>`` has just emptied one of its files."""
     from ..matrix import MatrixError, loads
 
     try:

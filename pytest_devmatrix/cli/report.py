@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..core.errors import BadInputError
 from ..core.outputs import OutputKind, check_output, write_output
-from ..report import digest, to_html, to_markdown
+from ..report import report_of, to_html, to_markdown
 from ..results.proof import prove, read_evidence
 from . import OK
 from .output import print_lines
@@ -45,8 +45,8 @@ def check_target(output: Path, files: Sequence[str]) -> None:
 
 
 def write_report(output: Path, files: Sequence[str], plan: Path | None = None) -> list[str]:
-    """Returns the report's headline and verdict."""
+    """Write the report, and return its headline and verdict."""
     render, kind = _FORMATS[output.suffix.lower()]
-    report = digest(prove(read_evidence(files, plan)))
+    report = report_of(prove(read_evidence(files, plan)))
     write_output(output, render(report), kind)
     return [f"{output}: {report.headline}", report.verdict]

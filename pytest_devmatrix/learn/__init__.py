@@ -1,1 +1,1 @@
-"""From failures to the few rules that cover them."""
+"""``devmatrix learn``: finding the few rules that cover the failures of some runs."""

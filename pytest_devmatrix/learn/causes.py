@@ -19,10 +19,10 @@ _MOST_CAUSES = 50
 
 
 def subject_of(failed: Failed, terms: Terms) -> Term | None:
-    """The op, or else the test function, of a failure whose error says nothing of its cause.
+    """Return the op or the test of a failure whose error says nothing of its cause, else ``None``.
 
-    "Not equal to tolerance" and "the process died" are such errors: any bug can give them. Two of
-    them share a rule only if they have the same subject. Other errors have none.
+    "Not equal to tolerance" and "the process died" are such errors: any bug can give them. So two
+    of them share a rule only if they have this *subject* in common.
     """
     died = failed.status is Status.CRASHES
     if _words(failed) and not died and not is_wrong_answer(failed.failure):
@@ -35,8 +35,9 @@ def subject_of(failed: Failed, terms: Terms) -> Term | None:
 
 
 def by_cause(failed: Sequence[Failed], rows: Sequence[int]) -> list[list[int]]:
-    """Group these rows of `failed`: the same exception, and half or more of the same words.
+    """Group these rows of `failed` by cause.
 
+    Two errors have one cause if they are of one type and share half of their words.
     A refusal names what the library lacks, so refusals must have all the same words.
     """
     alike: dict[tuple[str | None, frozenset[str]], list[int]] = defaultdict(list)
@@ -57,7 +58,7 @@ def by_cause(failed: Sequence[Failed], rows: Sequence[int]) -> list[list[int]]:
 
 
 def _words(failed: Failed) -> frozenset[str]:
-    """The words of the error's first line, less those that repeat which cell it was."""
+    """Return the words of the error's first line, less those that say which cell it was."""
     cell = failed.cell
     own = f"{cell.id} {' '.join(map(str, cell.axes.values()))} {' '.join(cell.needs)}"
     words = set(_WORD.findall(failed.failure.message.strip().partition("\n")[0][:200].lower()))

@@ -16,7 +16,7 @@ from ..matrix import Matrix
 from ..matrix.document import parsing as document
 from ..matrix.document.nodes import Items, Node, Scalar, Table, to_data
 from ..matrix.document.source import read_source
-from ..matrix.writing.yaml_text import flow
+from ..matrix.writing.yaml_text import flow, unwrapped
 
 
 class Definitions:
@@ -30,28 +30,29 @@ class Definitions:
             if isinstance(root, Table):
                 self._read(root)
         vocabulary = project.vocabulary
-        self._strangers = sorted(
-            {
-                (device.backend, device.platform)
-                for device in devices
-                if device.backend not in vocabulary.registered
-                and device.platform not in BUILTIN_PLATFORMS.get(device.backend, ())
-            }
+        profiled = vocabulary.profiled.union(
+            (device.backend, device.platform)
+            for device in devices
+            if not self._is_known(device.backend, device.platform)
         )
-        profiled = vocabulary.profiled.union(self._strangers)
         self.matrix = replace(project, vocabulary=replace(vocabulary, profiled=profiled))
         """The project's matrix, extended so that a rule can name every device in the results."""
+
+    def _is_known(self, backend: str, platform: str) -> bool:
+        is_builtin = platform in BUILTIN_PLATFORMS.get(backend, ())
+        return is_builtin or backend in self._project.vocabulary.registered
 
     def _read(self, root: Table) -> None:
         for name, own in self._own.items():
             if isinstance(section := root.get(name), Table):
-                own.update({key: node for key, (_, node) in section.entries.items()})
+                own.update(unwrapped(section))
         rules = root.get("rules")
         for rule in rules.items if isinstance(rules, Items) else ():
             if isinstance(rule, Table) and isinstance(written := rule.get("id"), Scalar):
                 self.rule_ids.add(written.text.strip())
 
     def lines(self, conditions: Sequence[dict[str, Any]]) -> Iterator[str]:
+        """Yield the sections that define what these conditions name."""
         used: dict[str, dict[str, object]] = {name: {} for name in self._own}
         pending = list(conditions)
         while pending:
@@ -72,7 +73,7 @@ class Definitions:
                 yield from (mask(f"  {flow(key)}: {flow(entries[key])}") for key in sorted(entries))
 
     def _capabilities(self, names: Iterable[Any], used: dict[str, object]) -> Iterator[Any]:
-        """Note those that the project defines, and yield the conditions that they rest on."""
+        """Add the project's own capabilities to `used`, and yield their ``needed_by`` mappings."""
         for name in names:
             node = self._own["capabilities"].get(name)
             if node is not None and name not in used:
@@ -82,14 +83,11 @@ class Definitions:
                     yield from data if isinstance(data, list) else [data]
 
     def _profiles(self, names: Sequence[Any]) -> dict[str, object]:
-        """Only a profile makes known a device whose backend is not registered here."""
+        """Return a profile for each named device that a matrix could not otherwise know."""
         found: dict[str, object] = {}
         for backend, platform in sorted(self.matrix.vocabulary.profiled):
             device = f"{backend}-{platform}"
-            builtin = platform in BUILTIN_PLATFORMS.get(backend, ())
-            if builtin or backend in self._project.vocabulary.registered:
-                continue
-            if not {device, backend, platform}.isdisjoint(names):
+            if {device, backend, platform} & set(names) and not self._is_known(backend, platform):
                 own = [p.name for p in self._project.profiles.values() if p.device == device]
                 if own and own[0] in self._own["profiles"]:
                     found[own[0]] = self._own["profiles"][own[0]]

@@ -17,15 +17,15 @@ from ..results import Run
 from ..results.proof import Evidence, prove
 
 
-def partly_seen(evidence: Evidence, devices: Collection[str]) -> dict[str, str]:
-    """The name of each of these devices that did not run the whole suite, with the reason.
+def partial_devices(evidence: Evidence, devices: Collection[str]) -> dict[str, str]:
+    """Return the name of each of these devices that did not run the whole suite, with the reason.
 
-    With no `devices`, it looks at all of them: "nothing failed" is only true of a whole run.
+    With no `devices` it looks at all of them, since only a whole run shows that nothing fails.
     """
     runs = evidence.runs
 
     @cache
-    def doubts(numbers: tuple[int, ...]) -> list[str]:
+    def gaps(numbers: tuple[int, ...]) -> list[str]:
         return prove(Evidence([runs[n] for n in numbers], unusable=evidence.unusable)).partial
 
     found = {}
@@ -34,8 +34,8 @@ def partly_seen(evidence: Evidence, devices: Collection[str]) -> dict[str, str]:
         # A rerun of the failures takes nothing away from a whole run beside it.
         numbers = tuple([n for n in own if not runs[n].header.narrowed] or own)
         cells = (cell for n in numbers for cell in runs[n].cells if cell.device == name)
-        if doubts(numbers):
-            found[name] = doubts(numbers)[0]
+        if gaps(numbers):
+            found[name] = gaps(numbers)[0]
         elif devices and not any(cell.outcome is Outcome.PASSED for cell in cells):
             # Older results files do not record --lf, and this is what such a run looks like.
             found[name] = "no cell passed"
@@ -43,7 +43,7 @@ def partly_seen(evidence: Evidence, devices: Collection[str]) -> dict[str, str]:
 
 
 def paths_around(cells: Iterable[Cell], runs: Sequence[Run]) -> list[str]:
-    """The command lines' paths that hold these cells; none if the runs had the whole suite."""
+    """Return the command lines' paths that hold these cells, or none if a run was given no path."""
     found, listed = set(), list(cells)
     for name in {cell.device.name for cell in listed}:
         headers = [r.header for r in runs if any(d.name == name for d in r.header.devices)]

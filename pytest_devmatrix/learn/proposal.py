@@ -8,29 +8,32 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..core.arithmetic import shortest, spelled
+from ..core.arithmetic import shortest
 from ..core.cell import Cell
 from ..core.error_kinds import error_text
 from ..core.one_line import one_line
 from ..core.plurals import counted
+from ..core.recorded_cells import kernel_of
 from ..core.secrets import mask
 from ..core.status import Status
 from ..matrix import Matrix, Verdict, loads
 from ..matrix.writing.cover import Cover, Piece
+from ..matrix.writing.rule_text import comment, matrix_file, rule_lines, unused_id
 from ..matrix.writing.terms import Term, Terms, bits, mask_of
-from ..matrix.writing.yaml_text import as_pattern, condition, flow
+from ..matrix.writing.yaml_text import as_pattern, one_or_list
 from ..results import Run
 from ..results.proof import Evidence
-from .arithmetic import declarations, kernel_of
+from .arithmetic import declarations
 from .causes import by_cause, subject_of
 from .definitions import Definitions
-from .partial_runs import partly_seen, paths_around
+from .partial_runs import partial_devices, paths_around
 from .reasons import reason_for
 from .sorted_cells import Failed, SetApart, SortedCells, sort_cells
 
-# From the strongest status down. A rule may also cover failures of a stronger status, since the
-# stronger rule wins there, but never those of a weaker one.
+# Rules are written from the strongest status down. A rule may also cover failures of a stronger
+# status, since the stronger rule wins there, but never those of a weaker one.
 _STATUSES = (Status.CRASHES, Status.UNSUPPORTED, Status.FLAKY, Status.BROKEN)
+_HEADING = "Proposed by 'devmatrix learn'. Read each rule before you accept it."
 _COARSER = "the kernel is right for this arithmetic, but not always for the default"
 _LONGEST_ID = 60
 
@@ -38,18 +41,20 @@ _LONGEST_ID = 60
 @dataclass(frozen=True, slots=True)
 class Proposal:
     text: str
-    """A matrix."""
+    """The proposed matrix, as YAML."""
     rules: int
     covered: int
     """How many failed cells the rules cover."""
     set_apart: int
-    """How many are left for a person."""
+    """How many failed cells got no rule, and are left for a person to look at."""
     notes: tuple[str, ...]
     """What the user should know besides the rules."""
 
 
 @dataclass(slots=True)
 class _Draft:
+    """A rule that is not yet written."""
+
     effect: Status | frozenset[str]
     """A status, or the arithmetic to declare."""
     when: list[dict[str, Any]]
@@ -63,17 +68,18 @@ class _Draft:
 def propose(
     evidence: Evidence, project: Matrix, reason: str | None = None, *, whole: bool = False
 ) -> Proposal:
-    """`whole` is the user's word that the runs hold the whole suite, whatever they seem to."""
+    """Write rules for the failed cells. With `whole`, the runs count as the whole suite."""
     runs, reason = evidence.runs, reason and mask(reason)
     cells = sort_cells(runs, project)
     devices = {each.cell.device for each in cells.failed}
-    partial = {} if whole else partly_seen(evidence, {device.name for device in devices})
+    partial = {} if whole else partial_devices(evidence, {device.name for device in devices})
     definitions = Definitions(project, devices)
-    opaque = {cell.id for run in runs for cell in run.cells if cell.unrecorded}
-    drafts = list(_drafts(cells, definitions.matrix, partial, opaque))
+    incomplete = {cell.id for run in runs for cell in run.cells if cell.unrecorded}
+    drafts = list(_drafts(cells, definitions.matrix, partial, incomplete))
     taken = {*definitions.rule_ids, *(rule.id for run in runs for rule in run.header.rules)}
     for draft in drafts:
         draft.id = _new_id(draft, taken)
+        taken.add(draft.id)
         if not whole:
             _keep_to_the_paths(draft, runs)
 
@@ -83,7 +89,7 @@ def propose(
         return learnt.without(rule.id for rule in learnt.rules if rule.builtin)
 
     matrix = loaded()
-    if _except_the_spared(drafts, matrix, cells):
+    if _except_the_protected(drafts, matrix, cells):
         matrix = loaded()
     verdicts = [matrix.verdict(each.cell) for each in cells.failed]
     useful = {rule.id for verdict in verdicts for rule in verdict.rules}
@@ -101,12 +107,12 @@ def propose(
 
 
 def _keep_to_the_paths(draft: _Draft, runs: Sequence[Run]) -> None:
-    """A condition such as a dtype alone must not skip tests in files that the runs never saw."""
+    """Limit a rule that skips to the paths that ran, or a dtype alone would skip other tests."""
     if isinstance(draft.effect, Status) and draft.effect.skips:
         paths = paths_around((each.cell for each in draft.failed), runs)
         for when in draft.when if paths else ():
             if when.keys().isdisjoint(("test", "source", "op", "needs")):
-                when["test"] = paths if len(paths) > 1 else paths[0]
+                when["test"] = one_or_list(paths)
 
 
 def _note_the_shared(drafts: Sequence[_Draft], verdicts: Iterable[tuple[Failed, Verdict]]) -> None:
@@ -136,15 +142,16 @@ def _notes_on_set_apart(failures: Sequence[SetApart]) -> Iterator[str]:
 
 
 def _drafts(
-    cells: SortedCells, matrix: Matrix, partial: Collection[str], opaque_ids: Collection[str]
+    cells: SortedCells, matrix: Matrix, partial: Collection[str], incomplete_ids: Collection[str]
 ) -> Iterator[_Draft]:
+    """Yield the rules for each effect. On a `partial` device they name each cell by its id."""
     failed = cells.failed
     if not failed:
         return
-    terms = Terms([each.cell for each in failed], cells.spared, matrix)
+    terms = Terms([each.cell for each in failed], cells.protected, matrix)
     cover = Cover(terms, with_unless=True)
     avoid = (1 << len(terms.cells)) - 1
-    opaque = mask_of(row for row, each in enumerate(failed) if each.cell.id in opaque_ids)
+    incomplete = mask_of(row for row, each in enumerate(failed) if each.cell.id in incomplete_ids)
     declared = declarations(failed)
     effects = [declared.get(row, each.status) for row, each in enumerate(failed)]
     order: list[Status | frozenset[str]] = [*_STATUSES]
@@ -159,23 +166,23 @@ def _drafts(
             masks = list(map(mask_of, causes))
             if not isinstance(effect, Status):
                 # A declaration is for whole kernels, and must loosen no other kernel's bound.
-                alongside = _alongside([failed[row] for row in rows], cells)
-                avoid = mask_of(row for row, cell in enumerate(terms.cells) if not alongside(cell))
+                is_same = _of_the_same_kernel([failed[row] for row in rows], cells)
+                avoid = mask_of(row for row, cell in enumerate(terms.cells) if not is_same(cell))
             pieces = cover.find(
-                masks, avoid & ~mask_of(rows), within=subject, by_id=by_id, opaque=opaque
+                masks, avoid & ~mask_of(rows), within=subject, by_id=by_id, incomplete=incomplete
             )
-            yield from _one_for_each_cause(pieces, causes, effect, failed)
+            yield from _drafts_by_cause(pieces, causes, effect, failed)
         avoid &= ~mask_of(row for rows in groups.values() for row in rows)
 
 
-def _alongside(failed: Iterable[Failed], cells: SortedCells) -> Callable[[Cell], bool]:
-    """Whether a cell tests the same kernel as one of these, and passed or failed unexcused."""
+def _of_the_same_kernel(failed: Iterable[Failed], cells: SortedCells) -> Callable[[Cell], bool]:
+    """Return a test for the cells of these failures' kernels that passed or failed unexcused."""
     kernels = {kernel_of(each.cell) for each in failed}
     ran = cells.passed | {(each.cell.id, each.cell.device) for each in cells.failed}
     return lambda cell: (cell.id, cell.device) in ran and kernel_of(cell) in kernels
 
 
-def _one_for_each_cause(
+def _drafts_by_cause(
     pieces: Sequence[Piece],
     causes: Sequence[list[int]],
     effect: Status | frozenset[str],
@@ -193,12 +200,12 @@ def _one_for_each_cause(
         yield _Draft(effect, when, [failed[n] for n in covered], [unless] if unless else [])
 
 
-def _except_the_spared(drafts: Sequence[_Draft], matrix: Matrix, cells: SortedCells) -> bool:
-    """Add an ``unless`` where a rule covers a spared cell, as when a cell's id holds a ``*``."""
+def _except_the_protected(drafts: Sequence[_Draft], matrix: Matrix, cells: SortedCells) -> bool:
+    """Add an ``unless`` where a rule covers a protected cell, as when a cell's id holds a ``*``."""
     wrong: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     declaring = (draft for draft in drafts if not isinstance(draft.effect, Status))
-    may_cover = {draft.id: _alongside(draft.failed, cells) for draft in declaring}
-    for cell in cells.spared if drafts else ():
+    may_cover = {draft.id: _of_the_same_kernel(draft.failed, cells) for draft in declaring}
+    for cell in cells.protected if drafts else ():
         for rule in matrix.verdict(cell).rules:
             if rule.status or not may_cover[rule.id](cell):
                 wrong[rule.id][cell.device.name].append(as_pattern(cell.id))
@@ -218,52 +225,35 @@ def _new_id(draft: _Draft, taken: set[str]) -> str:
             words.append(values[0])
     stem = re.sub(r"[^a-z0-9]+", "-", "-".join(words).lower())[:_LONGEST_ID].strip("-")
     effect = draft.effect if isinstance(draft.effect, Status) else "-".join(shortest(draft.effect))
-    name, number = f"{stem}-{effect}", 1
-    while name in taken:
-        number += 1
-        name = f"{stem}-{effect}-{number}"
-    taken.add(name)
-    return name
+    return unused_id(f"{stem}-{effect}", taken)
 
 
 def _text(
     drafts: Sequence[_Draft], definitions: Definitions, reason: str | None, notes: Sequence[str]
 ) -> str:
-    lines = ["# Proposed by 'devmatrix learn'. Read each rule before you accept it."]
-    lines += [_comment(f"Note: {note}") for note in notes]
     conditions = [each for draft in drafts for each in (*draft.when, *draft.unless)]
-    lines += ["devmatrix: 1", *definitions.lines(conditions)]
-    lines += ["", "rules:" if drafts else "rules: []"]
-    for number, draft in enumerate(drafts):
-        lines += [*([""] if number else []), *_rule(draft, reason)]
-    return "\n".join(lines) + "\n"
+    comments = [_HEADING, *(f"Note: {note}" for note in notes)]
+    rules = [_rule(draft, reason) for draft in drafts]
+    return matrix_file(comments, [*definitions.lines(conditions), ""], rules)
 
 
-def _comment(text: str) -> str:
-    return "# " + text.encode("ascii", "backslashreplace").decode()
+def _rule(draft: _Draft, reason: str | None) -> list[str]:
+    """Return a rule's lines, under comments that give an example and the commonest errors."""
+    errors = [
+        text for text, _ in Counter(error_text(e.failure) for e in draft.failed).most_common()
+    ]
+    entries: dict[str, object] = {"id": draft.id, "when": draft.when, "unless": draft.unless}
+    if isinstance(draft.effect, Status):
+        entries["status"] = draft.effect.value
+        types = sorted({each.failure.type or "" for each in draft.failed})
+        if draft.effect.expects_failure and all(name.isidentifier() for name in types):
+            entries["raises"] = one_or_list(types)
+        reason = reason or reason_for(errors, {error_text(each.failure) for each in draft.shared})
+    else:
+        entries["arithmetic"] = one_or_list(shortest(draft.effect))
+        reason = reason or _COARSER
 
-
-def _rule(draft: _Draft, reason: str | None) -> Iterator[str]:
-    errors = Counter(error_text(each.failure) for each in draft.failed)
-    error = errors.most_common(1)[0][0]
-    example = next(each for each in draft.failed if error_text(each.failure) == error)
-    if reason is None and isinstance(draft.effect, Status):
-        shared = {error_text(each.failure) for each in draft.shared}
-        reason = reason_for([text for text, _ in errors.most_common()], shared)
-    count = counted(len(draft.failed), "failed cell")
-    yield "  " + _comment(f"{count}, such as {one_line(example.cell.id, 300)}")
-    for text, _ in errors.most_common(3):
-        if reason is None or text not in reason:
-            yield "  " + _comment(f"{'also ' if text != error else ''}{text}")
-    yield f"  - id: {flow(draft.id)}"
-    yield from condition("    when:", draft.when)
-    yield from condition("    unless:", draft.unless)
-    if not isinstance(draft.effect, Status):
-        yield f"    {spelled(draft.effect)}"
-        yield f"    reason: {flow(_COARSER if reason is None else reason)}"
-        return
-    yield f"    status: {draft.effect}"
-    types = sorted({each.failure.type or "" for each in draft.failed})
-    if draft.effect.expects_failure and all(name.isidentifier() for name in types):
-        yield f"    raises: {flow(types if len(types) > 1 else types[0])}"
-    yield f"    reason: {flow(reason)}"
+    example = next(each.cell.id for each in draft.failed if error_text(each.failure) == errors[0])
+    comments = [f"{counted(len(draft.failed), 'failed cell')}, such as {one_line(example, 300)}"]
+    comments += [f"also {e}" if at else e for at, e in enumerate(errors[:3]) if e not in reason]
+    return [*(f"  {comment(each)}" for each in comments), *rule_lines(entries | {"reason": reason})]

@@ -19,7 +19,7 @@ def reason_for(errors: Sequence[str], shared: Collection[str] = ()) -> str:
     for error in errors:
         words = error.split()
         alike = ((at, _in_common(each, words)) for at, each in enumerate(patterns))
-        at, common = next(((at, c) for at, c in alike if _is_telling(c, words)), (None, words))
+        at, common = next(((at, c) for at, c in alike if _says_enough(c, words)), (None, words))
         if at is not None:
             patterns[at] = common
         elif len(patterns) < _MOST_LISTED:
@@ -33,7 +33,7 @@ def reason_for(errors: Sequence[str], shared: Collection[str] = ()) -> str:
 
 
 def _in_common(pattern: Sequence[str], words: Sequence[str]) -> list[str]:
-    """The words that both have, with `_GAP` wherever they differ."""
+    """Return the words that both have, with `_GAP` wherever they differ."""
     common: list[str] = []
     for change, start, stop, _, _ in SequenceMatcher(None, pattern, words).get_opcodes():
         for word in pattern[start:stop] if change == "equal" else [_GAP]:
@@ -42,7 +42,7 @@ def _in_common(pattern: Sequence[str], words: Sequence[str]) -> list[str]:
     return common
 
 
-def _is_telling(common: Sequence[str], words: Sequence[str]) -> bool:
-    """Whether it keeps half of an error's words, and more than the exception's name."""
+def _says_enough(common: Sequence[str], words: Sequence[str]) -> bool:
+    """Whether `common` keeps half of an error's words, and more than the exception's name."""
     kept = sum(word != _GAP for word in common)
     return kept > 1 and 2 * kept >= len(words)

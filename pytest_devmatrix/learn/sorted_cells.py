@@ -20,10 +20,10 @@ from ..core.status import Outcome, Status, strongest
 from ..matrix import Matrix
 from ..results import CellRecord, Failure, FailureKind, Run
 
-# Not instances of Exception, so no rule excuses them.
+# These are not instances of Exception, so no rule excuses them.
 _INTERRUPTIONS = ("SystemExit", "GeneratorExit", "CancelledError", "BaseExceptionGroup")
 _DIED = Failure(FailureKind.CRASH, "the process died in this test")
-_UNTOLD = Failure(FailureKind.EXCEPTION, "it failed, and the results file does not say how")
+_UNEXPLAINED = Failure(FailureKind.EXCEPTION, "it failed, and the results file does not say how")
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,16 +48,17 @@ class SetApart:
 @dataclass(slots=True)
 class SortedCells:
     failed: list[Failed] = field(default_factory=list)
-    spared: list[Cell] = field(default_factory=list)
+    protected: list[Cell] = field(default_factory=list)
     """No new rule may cover these: they passed, were excused, never ran or are set apart.
     A skipped cell is in no list, since a rule on it would change nothing."""
     passed: set[tuple[str, DeviceInfo]] = field(default_factory=set)
-    """The id and device of each spared cell that passed."""
+    """The id and device of each protected cell that passed."""
     set_apart: list[SetApart] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
 def sort_cells(runs: Sequence[Run], matrix: Matrix) -> SortedCells:
+    """Sort each cell by all that the runs recorded of it on one device with the same facts."""
     for run in runs:
         if run.header.assumed is not None:
             raise BadInputError(
@@ -89,7 +90,7 @@ def sort_cells(runs: Sequence[Run], matrix: Matrix) -> SortedCells:
         cell = cell_of(max(records, key=lambda record: len(record.axes)), device)
         failed = [r for r in records if r.outcome.is_failure and not _passed(r)]
         if not failed:
-            cells.spared.append(cell)
+            cells.protected.append(cell)
             if outcomes <= {Outcome.PASSED, Outcome.NOT_RUN}:
                 cells.passed.add((cell_id, device))
             stale += any(record.stale for record in records)
@@ -99,15 +100,17 @@ def sort_cells(runs: Sequence[Run], matrix: Matrix) -> SortedCells:
                 unrun.add(cell_id)
             continue
         # One run's trouble does not hide a gap that another run shows.
-        doubts = [_why_set_apart(record, cell, matrix) for record in failed]
-        if all(doubts):
-            cells.spared.append(cell)
-            cells.set_apart.append(SetApart(cell, failed[0].failure or _UNTOLD, str(doubts[0])))
+        reasons = [_why_set_apart(record, cell, matrix) for record in failed]
+        if all(reasons):
+            cells.protected.append(cell)
+            cells.set_apart.append(
+                SetApart(cell, failed[0].failure or _UNEXPLAINED, str(reasons[0]))
+            )
             continue
-        failed = [record for record, doubt in zip(failed, doubts, strict=True) if not doubt]
+        failed = [record for record, why in zip(failed, reasons, strict=True) if not why]
         statuses = list(map(_status, failed))
         status = strongest(statuses)
-        failure = failed[statuses.index(status)].failure or _UNTOLD
+        failure = failed[statuses.index(status)].failure or _UNEXPLAINED
         if any(map(_passed, records)) and all(_excusable(record, matrix) for record in failed):
             status = Status.FLAKY
         remedies = tuple(record.failure.remedy if record.failure else None for record in failed)
@@ -118,7 +121,7 @@ def sort_cells(runs: Sequence[Run], matrix: Matrix) -> SortedCells:
 
 
 def _records(run: Run) -> Iterator[CellRecord]:
-    """Every planned cell. Of one that has no line, only the id is known."""
+    """Yield every planned cell. One with no line gets each device that its id may stand for."""
     recorded = set()
     for record in run.cells:
         if record.device is not None or record.outcome is not Outcome.CRASHED:
@@ -165,12 +168,12 @@ def _excusable(record: CellRecord, matrix: Matrix) -> bool:
 def _status(record: CellRecord) -> Status:
     if _is_fatal(record):
         return Status.CRASHES
-    return Status.UNSUPPORTED if is_refusal(record.failure or _UNTOLD) else Status.BROKEN
+    return Status.UNSUPPORTED if is_refusal(record.failure or _UNEXPLAINED) else Status.BROKEN
 
 
 def _why_set_apart(record: CellRecord, cell: Cell, matrix: Matrix) -> str | None:
-    """Why a person should look at this failure, where a rule would only hide it."""
-    failure = record.failure or _UNTOLD
+    """Return why a person should look at this failure, if a rule would only hide it."""
+    failure = record.failure or _UNEXPLAINED
     if judged_nothing(failure):
         return "the test judged no result, which no rule excuses"
     if _status(record) is not Status.BROKEN:

@@ -1,32 +1,32 @@
-"""The hooks of a trial, the run in which ``devmatrix audit`` tries cells with the rules lifted.
-
-The audit loads this module as a plugin of its own, so that no other run pays for these hooks.
-"""
+"""The hooks of a trial (see `config.trial`). Only a trial loads them, so no other run pays."""
 
 from __future__ import annotations
 
 import faulthandler
 import json
 import os
-from collections.abc import Generator
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pytest
 
+from ..core.errors import BadInputError
 from ..core.files import replace_file
 from ..core.node_ids import file_of
 from ..results import encode_cell
 from .activation import runner_of
+from .config.narrowing import paths_hold_the_suite
 from .run.running import Runner
 
 PLACES, SELECTION = "at-*.json", "selection.json"
-"""Beside the trial's file: where each process has got to, and what was collected."""
+"""These files, in the trial's folder, say where each process has got to and hold a `Selection`."""
 
 # Importing an array library can take far longer than any one test.
 _LEAST_IMPORT_SECONDS = 60.0
 _MOST_EXIT_SECONDS = 10.0
 
-# Options that would stop a trial early, drop its cells, wait for a person or overwrite a report.
+# Left on, these would stop a trial early, drop cells, wait for a person or overwrite a report.
 _OPTIONS: dict[str, object] = {
     **dict.fromkeys(("lf", "failedfirst", "stepwise", "stepwise_skip", "looponfail"), False),
     **dict.fromkeys(("usepdb", "trace", "runxfail", "store_durations", "json_report"), False),
@@ -38,11 +38,29 @@ _OPTIONS: dict[str, object] = {
 }
 
 
+@dataclass(frozen=True)
+class Selection:
+    """Which tests pytest collected, and which of them it then left out."""
+
+    roots: Sequence[str] = ()
+    partial: Sequence[str] = ()
+    """The files of which the command line names only some tests."""
+    ids: Sequence[str] = ()
+    """The tests that were collected, and the files and folders that were ignored."""
+    deselected: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The tests that were left out, each with the ids of the rules that match it."""
+    is_whole: bool = False
+    """Whether the command line's paths take in the whole suite."""
+
+
+def override(config: pytest.Config, options: Mapping[str, object]) -> None:
+    """Set those of the options whose plugins are loaded."""
+    vars(config.option).update({k: v for k, v in options.items() if hasattr(config.option, k)})
+
+
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_cmdline_main(config: pytest.Config) -> Generator[None, object, object]:
-    for name, value in _OPTIONS.items():
-        if hasattr(config.option, name):
-            setattr(config.option, name, value)
+    override(config, _OPTIONS)
     return (yield)
 
 
@@ -50,11 +68,11 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, object, object
 def pytest_sessionstart(session: pytest.Session) -> None:
     # pytest-xdist's controller has no runner.
     if (runner := runner_of(session.config)) is not None:
-        session.config.pluginmanager.register(_Witness(runner), "devmatrix-witness")
+        session.config.pluginmanager.register(_TrialHooks(runner), "devmatrix-trial")
 
 
-class _Witness:
-    """Writes down what a process is about to do, so that the audit knows where it died."""
+class _TrialHooks:
+    """Applies the trial, and writes down each step first, so the parent knows where it died."""
 
     def __init__(self, runner: Runner) -> None:
         project = runner.project
@@ -68,7 +86,7 @@ class _Witness:
         # pytest stops if it cannot find a test that the command line names.
         self._files = {file_of(each) for each in self._trial.only or ()} | self._partial
         self._ignored: list[str] = []
-        # Never closed: the last timer is for a process that will not end.
+        # This is never closed, since the last timer is for a process that will not end.
         self._stderr = os.dup(2)
 
     def _end_after(self, seconds: float) -> None:
@@ -98,19 +116,32 @@ class _Witness:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(
-        self, items: list[pytest.Item]
+        self, config: pytest.Config, items: list[pytest.Item]
     ) -> Generator[None, None, None]:
         faulthandler.cancel_dump_traceback_later()
         self._place.unlink(missing_ok=True)
-        replace_file(self._folder / SELECTION, json.dumps(self._selection(items)))
-        return (yield)
+        collected = {item: self._ids.of(item) for item in items}
+        yield
+        dropped = collected.keys() - set(items)
+        ignores = any(str(each).startswith("--ignore") for each in config.invocation_params.args)
+        selection = Selection(
+            roots=self._ids.named_paths(),
+            partial=sorted(self._partial),
+            ids=[*collected.values(), *self._ignored],
+            deselected={collected[item]: self._rules_of(item) for item in dropped},
+            is_whole=paths_hold_the_suite(config) and not ignores,
+        )
+        replace_file(self._folder / SELECTION, json.dumps(vars(selection)))
+        if under := set(self._trial.under):
+            items[:] = [item for item in items if under.intersection(self._rules_of(item))]
 
-    def _selection(self, items: list[pytest.Item]) -> dict[str, list[str]]:
-        return {
-            "roots": self._ids.named_paths(),
-            "partial": sorted(self._partial),
-            "ids": [*map(self._ids.of, items), *self._ignored],
-        }
+    def _rules_of(self, item: pytest.Item) -> list[str]:
+        """Return the ids of the rules that match a test, or of all rules if that is not known."""
+        matrix = self._runner.project.matrix
+        try:
+            return [rule.id for rule in matrix.verdict(self._runner.cells.cell_of(item)).rules]
+        except BadInputError:
+            return [rule.id for rule in matrix.rules]
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_setup(self) -> Generator[None, None, None]:
@@ -121,6 +152,6 @@ class _Witness:
 
     @pytest.hookimpl(trylast=True)
     def pytest_unconfigure(self) -> None:
-        """A thread that a test left behind could keep the process alive for ever."""
+        """Limit the time to exit, since a thread that a test left behind could run for ever."""
         if self._trial.timeout is not None:
             self._end_after(min(self._trial.timeout, _MOST_EXIT_SECONDS))

@@ -10,9 +10,9 @@ from ..core.status import Outcome
 from ..results import Run, skipped_everywhere
 from ..results.attempts import job_of
 from ..results.proof import Flaw, Proof
-from .absent import with_absent_cells
+from .absent_cells import with_absent_cells
 from .entries import Entry, Panel, panels_of
-from .outcome_kinds import Mark, mark_of
+from .outcome_kinds import OutcomeKind, kind_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +37,9 @@ class Report:
     """How many tests of lost shards are in no panel, because no file names them."""
     shards: tuple[ShardTime, ...]
     nowhere: tuple[str, ...]
+    """The tests that ran on no device."""
     about: str
+    """The days and commits of the runs."""
 
     @property
     def entries(self) -> Iterator[Entry]:
@@ -64,12 +66,12 @@ class Report:
 
 
 def tally(entries: Iterable[Entry], unnamed: int = 0) -> str:
-    counts = Counter(entry.mark for entry in entries)
-    counts[Mark.NOT_RUN] += unnamed
-    return ", ".join(f"{counts[mark]:,} {mark.word}" for mark in Mark if counts[mark])
+    counts = Counter(entry.kind for entry in entries)
+    counts[OutcomeKind.NOT_RUN] += unnamed
+    return ", ".join(f"{counts[kind]:,} {kind.word}" for kind in OutcomeKind if counts[kind])
 
 
-def digest(proof: Proof) -> Report:
+def report_of(proof: Proof) -> Report:
     runs, completed = [*proof.runs, *proof.assumed], list(with_absent_cells(proof))
     real = [run for run in completed if run.header.assumed is None]
     notes = [*proof.notes, *proof.narrowed, *_notes_on_assumed(proof.assumed)]
@@ -100,9 +102,9 @@ def _shard_time(run: Run) -> ShardTime:
 
 
 def _idle_as_skipped(run: Run) -> Run:
-    assumed, idle = run.header.assumed is not None, (Mark.NOT_RUN, Mark.WOULD_SKIP)
+    assumed, idle = run.header.assumed is not None, (OutcomeKind.NOT_RUN, OutcomeKind.WOULD_SKIP)
     cells = (
-        replace(cell, outcome=Outcome.SKIPPED) if mark_of(cell, assumed=assumed) in idle else cell
+        replace(cell, outcome=Outcome.SKIPPED) if kind_of(cell, assumed=assumed) in idle else cell
         for cell in run.cells
     )
     return replace(run, cells=tuple(cells))
@@ -126,7 +128,7 @@ def _about(runs: Sequence[Run]) -> str:
 
 
 def web_address(link: str | None) -> str | None:
-    """A rule's link, if a browser may follow it. Any other is shown as text."""
+    """Return a rule's link if a browser may follow it. Any other is shown as text."""
     if link and link.lower().startswith(("https://", "http://")) and link.split() == [link]:
         return link
     return None

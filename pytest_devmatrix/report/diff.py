@@ -5,66 +5,59 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from enum import StrEnum
+from functools import cached_property
 
 from ..core.node_ids import file_of
 from ..core.status import Outcome
 from ..results import CellRecord, ModuleRecord, RuleRecord, Run
 from ..results.attempts import job_of
-from .leniency import Allowance, Leniency, allowances_of, cited
-from .states import State, every_cell, state_of, what_happened
-
-
-class Change(StrEnum):
-    FAILING = "newly failing"
-    GONE = "gone"
-    NOT_RUN = "no longer reached"
-    SKIPPED = "newly skipped"
-    EXCUSED = "newly excused"
-    PART_SKIPPED = "newly skipped in part"
-    PART_EXCUSED = "newly excused in part"
-    MAY_FAIL = "newly allowed to fail"
-    LOOSER = "judged more loosely"
-    RUN = "newly run"
-    MENDED = "no longer failing"
-    STRICTER = "judged more strictly"
-    NEW = "new"
-
-    @property
-    def is_a_loss(self) -> bool:
-        return self not in (Change.RUN, Change.MENDED, Change.STRICTER, Change.NEW)
+from .absent_cells import every_cell
+from .changes import Change
+from .entries import rules_named, what_happened
+from .leniency import Allowance, allowances_of, cited
+from .outcome_kinds import OutcomeKind, kind_of
 
 
 @dataclass(frozen=True, slots=True)
 class Group:
     change: Change
     cause: str
-    """A rule with its reason, or what else is known; empty if nothing is."""
+    """A rule with its reason, or whatever else is known of the cause."""
     cells: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class _Seen:
+@dataclass(frozen=True)
+class _Side:
+    """A cell as one of the two files has it."""
+
     name: str
     cell: CellRecord
-    state: State
     assumed: bool
     rules: Mapping[str, RuleRecord]
 
+    @cached_property
+    def state(self) -> OutcomeKind:
+        """Its kind of outcome, with one kind each for all failures, all passes and all skips."""
+        kind = kind_of(self.cell, assumed=self.assumed)
+        if kind is OutcomeKind.WOULD_SKIP or (
+            kind is OutcomeKind.NOT_RUN and self.cell.status.skips
+        ):
+            return OutcomeKind.SKIPPED
+        return (
+            OutcomeKind.FAILED
+            if kind.is_failure
+            else OutcomeKind.PASSED
+            if kind is OutcomeKind.XPASSED
+            else kind
+        )
 
-_FAILS_WITH_AN_EXCUSE = (State.EXCUSED, State.WOULD_FAIL)
-_NOT_JUDGED = (State.SKIPPED, State.NOT_RUN)
-_CHANGE_OF = {
-    Leniency.PART_SKIPPED: Change.PART_SKIPPED,
-    Leniency.PART_EXCUSED: Change.PART_EXCUSED,
-    Leniency.MAY_FAIL: Change.MAY_FAIL,
-    Leniency.BOUND: Change.LOOSER,
-}
+
+_NOT_JUDGED = (OutcomeKind.SKIPPED, OutcomeKind.NOT_RUN)
 
 
 def compare(old: Sequence[Run], new: Sequence[Run]) -> list[Group]:
     by_job = any(len({job_of(run.header) for run in runs}) > 1 for runs in (old, new))
-    # One device against another, as two profiles are: the same cell has two ids.
+    # If each file has one device and they differ, as two profiles do, the same cell has two ids.
     across = len(_devices(old)) == len(_devices(new)) == 1 and _devices(old) != _devices(new)
     before, after = (_index(runs, by_job=by_job, any_device=across) for runs in (old, new))
     lost_modules = {
@@ -101,8 +94,8 @@ def _devices(runs: Sequence[Run]) -> set[str]:
     return {device.name for run in runs for device in run.header.devices}
 
 
-def _index(runs: Sequence[Run], *, by_job: bool, any_device: bool) -> dict[str, _Seen]:
-    index: dict[str, _Seen] = {}
+def _index(runs: Sequence[Run], *, by_job: bool, any_device: bool) -> dict[str, _Side]:
+    index: dict[str, _Side] = {}
     for run in runs:
         rules = {rule.id: rule for rule in run.header.rules}
         assumed = run.header.assumed is not None
@@ -111,20 +104,20 @@ def _index(runs: Sequence[Run], *, by_job: bool, any_device: bool) -> dict[str, 
             name = job + cell.id
             key = name.replace(f"[{cell.device}", "[*", 1) if any_device else name
             # A job may hold runs of several seeds, and a pass in one hides no failure in another.
-            if key not in index or index[key].state is not State.FAILED:
-                index[key] = _Seen(name, cell, state_of(cell, assumed=assumed), assumed, rules)
+            if key not in index or index[key].state is not OutcomeKind.FAILED:
+                index[key] = _Side(name, cell, assumed, rules)
     return index
 
 
 def _module_pairs(
     old: Sequence[Run], new: Sequence[Run], *, by_job: bool
-) -> Iterator[tuple[_Seen, _Seen]]:
-    """Each module that asked the matrix as it was imported, as a cell on either side.
+) -> Iterator[tuple[_Side, _Side]]:
+    """Pair up the modules that asked the matrix as they were imported, each as a cell.
 
-    A module to which no rule gave an answer has no line.
+    A module to which no rule gave an answer has no line in its file, so one is made up.
     """
     asked = {m.id for run in (*old, *new) for m in run.modules if m.outcome is Outcome.PASSED}
-    sides: list[dict[str, _Seen]] = [{}, {}]
+    sides: list[dict[str, _Side]] = [{}, {}]
     for runs, side in zip((old, new), sides, strict=True):
         for run in runs:
             rules, lines = {r.id: r for r in run.header.rules}, {m.id: m for m in run.modules}
@@ -139,32 +132,30 @@ def _module_pairs(
                     and (line.asks or name not in side)
                 ):
                     cell = CellRecord(id, None, Outcome.PASSED, asks=line.asks)
-                    assumed = run.header.assumed is not None
-                    side[name] = _Seen(name, cell, State.PASSED, assumed, rules)
+                    side[name] = _Side(name, cell, run.header.assumed is not None, rules)
     return ((sides[0][name], sides[1][name]) for name in sides[0].keys() & sides[1].keys())
 
 
-def _leniencies(was: _Seen, now: _Seen) -> Iterator[tuple[Change, str]]:
-    """How a cell that is judged on both sides is judged differently, whatever its outcome."""
+def _leniencies(was: _Side, now: _Side) -> Iterator[tuple[Change, str]]:
+    """Yield each way in which a cell is now judged more or less strictly, with its cause."""
     if was.state in _NOT_JUDGED or now.state in _NOT_JUDGED:
         return
     # Under a profile no test runs, so none asks or declares anything.
     ran = was.assumed == now.assumed
     before, after = (allowances_of(side.cell, side.rules, ran=ran) for side in (was, now))
-    for allowance in _gained(was, before, after):
-        # The change of its outcome says that already.
-        if allowance.leniency is not Leniency.MAY_FAIL or was.state is now.state:
-            yield _CHANGE_OF[allowance.leniency], allowance.cause
-    for allowance in _gained(now, after, before):
-        if allowance.leniency is not Leniency.MAY_FAIL or was.state is now.state:
-            yield Change.STRICTER, allowance.cause
+    changes = [(each.change, each) for each in _gained(was, before, after)]
+    changes += [(Change.STRICTER, each) for each in _gained(now, after, before)]
+    for change, allowance in changes:
+        # If its outcome has changed, that already says whether it may fail.
+        if allowance.change is not Change.MAY_FAIL or was.state is now.state:
+            yield change, allowance.cause
 
 
 def _gained(
-    base: _Seen, had: Mapping[Hashable, Allowance], has: Mapping[Hashable, Allowance]
+    base: _Side, had: Mapping[Hashable, Allowance], has: Mapping[Hashable, Allowance]
 ) -> Iterator[Allowance]:
-    """The allowances in `has` that go beyond those which the cell `base` had."""
-    stopped_early = base.state in (State.FAILED, State.EXCUSED)
+    """Yield the allowances in `has` that go beyond those which the cell `base` had."""
+    stopped_early = base.state in (OutcomeKind.FAILED, OutcomeKind.XFAILED)
     for key, allowance in has.items():
         if key in had and allowance.size <= had[key].size:
             continue
@@ -176,37 +167,38 @@ def _gained(
             yield allowance
 
 
-def _change(was: _Seen | None, now: _Seen) -> Change | None:
+def _change(was: _Side | None, now: _Side) -> Change | None:
     if was is None:
-        return Change.FAILING if now.state is State.FAILED else Change.NEW
+        return Change.FAILING if now.state is OutcomeKind.FAILED else Change.NEW
     before, after = was.state, now.state
-    if after is State.FAILED:
-        return None if before is State.FAILED else Change.FAILING
+    if after is OutcomeKind.FAILED:
+        return None if before is OutcomeKind.FAILED else Change.FAILING
     if was.assumed != now.assumed:
         # A profile knows nothing of the suite's own skips and failures, so only verdicts compare.
         before, after = _declared(was.cell), _declared(now.cell)
     if before is after:
         return None
-    if after is State.SKIPPED:
+    if after is OutcomeKind.SKIPPED:
         return Change.SKIPPED
-    if after is State.NOT_RUN:
+    if after is OutcomeKind.NOT_RUN:
         return Change.NOT_RUN
-    if before in (State.SKIPPED, State.NOT_RUN):
+    if before in _NOT_JUDGED:
         return Change.RUN
-    if after in _FAILS_WITH_AN_EXCUSE:
+    if after in (OutcomeKind.XFAILED, OutcomeKind.WOULD_XFAIL):
         return Change.EXCUSED
     return Change.MENDED
 
 
-def _declared(cell: CellRecord) -> State:
+def _declared(cell: CellRecord) -> OutcomeKind:
+    """Return what a profile would say of the cell. It cannot see a ``require`` in the test."""
     asked = any(ask.call != "supports" and ask.status is cell.status for ask in cell.asks)
     if asked or not (cell.status.skips or cell.status.expects_failure):
-        return State.WOULD_RUN
-    return State.SKIPPED if cell.status.skips else State.WOULD_FAIL
+        return OutcomeKind.WOULD_RUN
+    return OutcomeKind.SKIPPED if cell.status.skips else OutcomeKind.WOULD_XFAIL
 
 
-def _causes(seen: _Seen) -> Iterator[str]:
-    rules = [seen.rules.get(rule_id) or RuleRecord(rule_id, "", "") for rule_id in seen.cell.rules]
+def _causes(seen: _Side) -> Iterator[str]:
+    rules = rules_named(seen.cell.rules, seen.rules)
     deciding = [rule for rule in rules if rule.status is seen.cell.status or not rule.where]
     for rule in deciding:
         yield cited(rule)

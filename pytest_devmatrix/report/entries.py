@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..core.dtypes import DTYPES
@@ -13,9 +13,8 @@ from ..core.records import LONGEST_MESSAGE
 from ..core.status import Outcome
 from ..results import CellRecord, RuleRecord, Run, RunRecord
 from ..results.attempts import job_of
-from .absent import module_as_cell
-from .outcome_kinds import Mark, mark_of
-from .states import what_happened
+from .absent_cells import module_as_cell
+from .outcome_kinds import OutcomeKind, kind_of
 
 _NO_DTYPE = "no dtype"
 _NO_DEVICE = "no device"
@@ -25,7 +24,7 @@ _SHOWN_FACTS = ("version", "arch", "cuda", "rocm")
 @dataclass(frozen=True, slots=True)
 class Entry:
     cell: CellRecord
-    mark: Mark
+    kind: OutcomeKind
     rules: tuple[RuleRecord, ...]
     header: RunRecord
 
@@ -42,10 +41,10 @@ class Entry:
     def error(self) -> str:
         if (failure := self.cell.failure) is None:
             return ""
-        # Early releases kept the start of a long message, and did not mark the cut.
+        # A message of just this length is from an older file, which cut it without saying so.
         cut = len(failure.message) == LONGEST_MESSAGE
-        mark = "\n[... the results file holds no more of this message ...]" if cut else ""
-        return what_happened(self.cell) + mark
+        note = "\n[... the results file holds no more of this message ...]" if cut else ""
+        return what_happened(self.cell) + note
 
     @property
     def own_reason(self) -> str:
@@ -55,7 +54,7 @@ class Entry:
 
     @property
     def rerun(self) -> str:
-        """For a failure. If the file has no command, one is made from what it does have."""
+        """The command that runs a failed cell alone. If the file has none, it is put together."""
         cell, header = self.cell, self.header
         if cell.rerun or cell.failure is None:
             return cell.rerun or ""
@@ -73,7 +72,7 @@ class Entry:
 
 @dataclass(frozen=True, slots=True)
 class Panel:
-    """One device in one job: a heat map."""
+    """The cells of one device in one job, which make one heat map."""
 
     title: str
     facts: str
@@ -81,14 +80,26 @@ class Panel:
     entries: tuple[Entry, ...]
 
 
+def what_happened(cell: CellRecord) -> str:
+    """Return the error, or else why the cell did not run."""
+    if cell.failure is None:
+        return cell.reason or ""
+    return ": ".join(filter(None, (cell.failure.type, cell.failure.message)))
+
+
+def rules_named(ids: Iterable[str], known: Mapping[str, RuleRecord]) -> tuple[RuleRecord, ...]:
+    """Return the rules with these ids. Of one that its run does not list, only the id is known."""
+    return tuple(known.get(name) or RuleRecord(name, "", "") for name in ids)
+
+
 def rows_of(entries: Iterable[Entry]) -> list[str]:
-    """Ops, then files."""
+    """Return the names of a heat map's rows: first the ops, then the files."""
     rows = {(not entry.cell.axes.get("op"), entry.row) for entry in entries}
     return list(dict.fromkeys(row for _, row in sorted(rows)))
 
 
 def columns_of(entries: Iterable[Entry]) -> list[str]:
-    """The dtypes that we know as the manual lists them, then the rest."""
+    """Return the names of a heat map's columns: the known dtypes in order, then the rest."""
     rank = {name: place for place, name in enumerate(DTYPES)}
     names = {entry.column for entry in entries}
     return sorted(names, key=lambda name: (name == _NO_DTYPE, rank.get(name, len(rank)), name))
@@ -112,8 +123,8 @@ def panels_of(runs: Sequence[Run]) -> Iterator[Panel]:
                 cells.append(module_as_cell(module))
         rules = {rule.id: rule for rule in header.rules}
         for cell in cells:
-            its_rules = tuple(rules.get(r) or RuleRecord(r, "", "") for r in cell.rules)
-            entry = Entry(cell, mark_of(cell, assumed=bool(profile)), its_rules, header)
+            kind = kind_of(cell, assumed=bool(profile))
+            entry = Entry(cell, kind, rules_named(cell.rules, rules), header)
             entries[profile, cell.device or _NO_DEVICE, job].append(entry)
 
     jobs = Counter((profile, device) for profile, device, _ in entries)

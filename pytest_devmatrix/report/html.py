@@ -20,7 +20,7 @@ from ..core.arithmetic import spelled
 from ..results import RuleRecord
 from .contents import Report, web_address
 from .entries import columns_of, rows_of
-from .outcome_kinds import Mark
+from .outcome_kinds import OutcomeKind
 
 _T = TypeVar("_T", bound=Hashable)
 _LARGEST_MULTIPLE = 1e300
@@ -69,9 +69,9 @@ def _hash(text: str) -> str:
 
 
 def _data(report: Report) -> dict[str, Any]:
-    """page/data.js names the fields of a cell."""
+    """Return the page's data. A cell is a list, whose fields page/data.js names."""
     rows, columns = _Pool(rows_of(report.entries)), _Pool(columns_of(report.entries))
-    marks, texts, rules = _Pool(list(Mark)), _Pool([""]), _Pool[RuleRecord]()
+    kinds, texts, rules = _Pool(list(OutcomeKind)), _Pool([""]), _Pool[RuleRecord]()
     rule_sets, axis_sets = _Pool[tuple[int, ...]](), _Pool[tuple[tuple[str, str], ...]]()
     cells = []
     for index, panel in enumerate(report.panels):
@@ -85,7 +85,7 @@ def _data(report: Report) -> dict[str, Any]:
                 index,
                 rows(entry.row),
                 columns(entry.column),
-                marks(entry.mark),
+                kinds(entry.kind),
                 rule_sets(tuple(map(rules, entry.rules))),
                 axis_sets(tuple(axes)),
                 texts(entry.own_reason),
@@ -104,7 +104,7 @@ def _data(report: Report) -> dict[str, Any]:
         "rows": list(rows.values),
         "ops": len({entry.row for entry in report.entries if entry.cell.axes.get("op")}),
         "columns": list(columns.values),
-        "marks": [{"word": m.word, "glyph": m.glyph, "look": m.look} for m in Mark],
+        "marks": [{"word": m.word, "glyph": m.glyph, "look": m.look} for m in OutcomeKind],
         "texts": list(texts.values),
         "rules": list(map(_rule, rules.values)),
         "ruleSets": list(rule_sets.values),

@@ -4,27 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
-from enum import Enum, auto
 
 from ..core.arithmetic import ARITHMETICS, declaration
 from ..core.status import Status
 from ..results import CellRecord, RuleRecord
-
-
-class Leniency(Enum):
-    PART_SKIPPED = auto()
-    """``supports`` answered no."""
-    PART_EXCUSED = auto()
-    """A block under ``expect``, or a subtest, was allowed to fail."""
-    MAY_FAIL = auto()
-    """The whole cell was allowed to fail."""
-    BOUND = auto()
-    """It had a ``tolerance_factor``, or coarser arithmetic was declared."""
+from .changes import Change
+from .entries import rules_named
 
 
 @dataclass(frozen=True, slots=True)
 class Allowance:
-    leniency: Leniency
+    """One thing that a cell was let off, such as a looser bound or a part that may fail."""
+
+    change: Change
+    """What to call it if it is new."""
     what: str
     rule: RuleRecord | None
     is_asked: bool
@@ -43,7 +36,7 @@ def cited(rule: RuleRecord) -> str:
 def allowances_of(
     cell: CellRecord, known: Mapping[str, RuleRecord], *, ran: bool
 ) -> dict[Hashable, Allowance]:
-    """Each allowance, under a key that is the same in another run, whatever rule gives it there.
+    """Return each allowance under a key that is the same in another run, whichever rule gives it.
 
     Without `ran`, it leaves out those that a cell gets only as it runs.
     """
@@ -54,39 +47,37 @@ def allowances_of(
 def _allowances(
     cell: CellRecord, known: Mapping[str, RuleRecord]
 ) -> Iterator[tuple[Hashable, Allowance]]:
-    def rules(ids: tuple[str, ...]) -> list[RuleRecord]:
-        return [known.get(id) or RuleRecord(id, "", "") for id in ids]
-
     # What the test declared comes first, so that a rule which says the same is named instead.
     for name in _implied(cell.arithmetic or ()):
-        yield name, Allowance(Leniency.BOUND, f"arithmetic {name}", None, is_asked=True)
+        yield name, Allowance(Change.LOOSER, f"arithmetic {name}", None, is_asked=True)
 
     asked = {id for ask in cell.asks for id in ask.rules}
     # The answer of `supports` is only yes or no. It brings no rule into force.
     in_force = {id for ask in cell.asks if ask.call != "supports" for id in ask.rules}
-    own = rules(tuple(id for id in cell.rules if id not in asked))
+    own = rules_named((id for id in cell.rules if id not in asked), known)
     for_all = max((rule.tolerance_factor or 1.0 for rule in own), default=1.0)
-    for rule in (*own, *rules(tuple(sorted(in_force)))):
+    for rule in (*own, *rules_named(sorted(in_force), known)):
         is_asked, factor = rule.id in asked, rule.tolerance_factor or 1.0
         if factor > (for_all if is_asked else 1):
             what = f"tolerance_factor {factor:g}"
-            yield ("factor", is_asked), Allowance(Leniency.BOUND, what, rule, is_asked, factor)
+            yield ("factor", is_asked), Allowance(Change.LOOSER, what, rule, is_asked, factor)
         for name in _implied(rule.arithmetic):
-            yield name, Allowance(Leniency.BOUND, f"arithmetic {name}", rule, is_asked)
+            yield name, Allowance(Change.LOOSER, f"arithmetic {name}", rule, is_asked)
         if rule.status is cell.status and cell.status.expects_failure:
-            yield Leniency.MAY_FAIL, Allowance(Leniency.MAY_FAIL, "", rule, is_asked)
+            yield Change.MAY_FAIL, Allowance(Change.MAY_FAIL, "", rule, is_asked)
 
     for ask in cell.asks:
         if ask.call in ("supports", "expect", "subtest") and ask.status is not Status.SUPPORTED:
             about = (ask.capability, *(f"{name}={ask.axes[name]}" for name in sorted(ask.axes)))
             what = f"{ask.call}({', '.join(filter(None, about))})"
-            deciding = next((r for r in rules(ask.rules) if r.status in (ask.status, None)), None)
-            kind = Leniency.PART_SKIPPED if ask.call == "supports" else Leniency.PART_EXCUSED
+            answering = rules_named(ask.rules, known)
+            deciding = next((r for r in answering if r.status in (ask.status, None)), None)
+            kind = Change.PART_SKIPPED if ask.call == "supports" else Change.PART_EXCUSED
             # Subtests with other parameters are told apart only by the rules that match them.
             key = (what, ask.rules) if ask.call == "subtest" else what
             yield key, Allowance(kind, what, deciding, is_asked=True)
 
 
 def _implied(names: tuple[str, ...]) -> frozenset[str]:
-    """A later release may know more declarations."""
+    """Return these declarations and all that they imply. An unknown one implies only itself."""
     return declaration(set(names).intersection(ARITHMETICS)).union(names)

@@ -4,24 +4,29 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import TypeAlias, TypeVar
 from urllib.parse import quote
 
 from ..results import RuleRecord
-from .contents import Report, tally, web_address
+from .contents import Report, ShardTime, tally, web_address
 from .entries import Entry, Panel, columns_of, rows_of
-from .outcome_kinds import Mark
+from .outcome_kinds import OutcomeKind
+
+_T = TypeVar("_T")
+_Placed: TypeAlias = tuple[Entry, str]
+"""An entry with the title of its panel."""
 
 LIMIT_BYTES = 2**20
 _ROWS = 200
 _ITEMS = 10
 _CHARACTERS = 300
 _LONGEST_COMMAND = 4000
-# What could start markup, HTML, maths, an emoji, a mention or a link; `_` cannot inside a word.
+# These could start markup, HTML, maths, an emoji, a mention or a link. `_` inside a word cannot.
 _SPECIAL = re.compile(r"[\\`*\[\]<>&|~$#!@]|(?<![^\W_])_|_(?![^\W_])|(?<!:):(?![: ])|(?<=www)\.")
 _STARTS_A_BLOCK = re.compile(r"^[-+]|^\d+[.)]")
-# Controls, line ends, and what reorders the text that follows. Joiners are part of spelling.
+# These are controls, line ends, and what reorders text. Joiners stay, as they are part of spelling.
 _DISRUPTIVE = re.compile("[\x00-\x20\x7f-\x9f\u2028-\u202e\u2066-\u2069]+")
 
 
@@ -35,7 +40,7 @@ def to_markdown(report: Report) -> str:
 
 
 def _text(text: str) -> str:
-    """One line that renders as written. A long one keeps both ends."""
+    """Return the text as one line that renders as written. A long text keeps its two ends."""
     if len(text) > _CHARACTERS:
         text = f"{text[: _CHARACTERS // 2]} … {text[-_CHARACTERS // 2 :]}"
     flat = _SPECIAL.sub(lambda special: _entity(special[0]), _DISRUPTIVE.sub(" ", text).strip())
@@ -52,12 +57,19 @@ def _left_out(count: int, indent: str = "") -> Iterator[str]:
 
 
 def _table(
-    header: Sequence[str], rows: Iterable[Sequence[str]], count: int, most: int
+    header: Sequence[str],
+    items: Sequence[_T],
+    row_of: Callable[[_T], Iterable[str]],
+    most: int,
+    title: str = "",
 ) -> Iterator[str]:
-    for cells in (header, ["---"] * len(header), *islice(rows, most)):
-        yield f"| {' | '.join(cells)} |"
-    yield ""
-    yield from _left_out(count - most)
+    """Yield a table with a row for each of the first `most` items, if there are any."""
+    if items:
+        yield from [f"### {title}\n"] if title else []
+        for cells in (header, ["---"] * len(header), *map(row_of, items[:most])):
+            yield f"| {' | '.join(cells)} |"
+        yield ""
+        yield from _left_out(len(items) - most)
 
 
 def _lines(report: Report, most: int) -> Iterator[str]:
@@ -65,8 +77,8 @@ def _lines(report: Report, most: int) -> Iterator[str]:
     if report.about:
         yield f"{_text(report.about)}\n"
     yield from _flaws(report, most)
-    if present := {entry.mark for entry in report.entries}:
-        legend = ", ".join(f"{mark.glyph} {mark.word}" for mark in Mark if mark in present)
+    if present := {entry.kind for entry in report.entries}:
+        legend = ", ".join(f"{kind.glyph} {kind.word}" for kind in OutcomeKind if kind in present)
         yield f"Each square counts cells: {legend}."
         yield "A percentage is the worst error over its bound.\n"
     for panel in report.panels[:most]:
@@ -74,27 +86,19 @@ def _lines(report: Report, most: int) -> Iterator[str]:
     if len(report.panels) > most:
         yield f"… and {len(report.panels) - most:,} more devices.\n"
     placed = [(entry, panel.title) for panel in report.panels for entry in panel.entries]
-    yield from _failures([pair for pair in placed if pair[0].mark.is_failure], most)
-    yield from _not_run([pair for pair in placed if pair[0].mark is Mark.NOT_RUN], most)
+    yield from _failures(placed, most)
+    yield from _not_run(placed, most)
     yield from _rules(placed, most)
     yield from _own_reasons(list(report.entries), most)
     yield f"### Ran nowhere\n\n{_text(report.about_nowhere)}\n"
-    if report.nowhere:
-        yield from _table(["Test"], ([_text(t)] for t in report.nowhere), len(report.nowhere), most)
-    if report.shards:
-        yield "### Shards\n"
-        rows = (
-            [
-                _text(s.job),
-                s.shard,
-                f"{s.cells:,}",
-                f"{s.seconds:,.1f}",
-                "yes" if s.finished else "**no**",
-            ]
-            for s in report.shards
-        )
-        header = ["Job", "Shard", "Cells", "Seconds", "Finished"]
-        yield from _table(header, rows, len(report.shards), most)
+    yield from _table(["Test"], report.nowhere, lambda test: [_text(test)], most)
+    header = ["Job", "Shard", "Cells", "Seconds", "Finished"]
+    yield from _table(header, report.shards, _shard, most, title="Shards")
+
+
+def _shard(shard: ShardTime) -> list[str]:
+    finished = "yes" if shard.finished else "**no**"
+    return [_text(shard.job), shard.shard, f"{shard.cells:,}", f"{shard.seconds:,.1f}", finished]
 
 
 def _flaws(report: Report, most: int) -> Iterator[str]:
@@ -109,60 +113,42 @@ def _flaws(report: Report, most: int) -> Iterator[str]:
     yield from _left_out(len(report.notes) - most)
 
 
-def _failures(failed: list[tuple[Entry, str]], most: int) -> Iterator[str]:
-    if not failed:
-        return
-    failed = sorted(failed, key=lambda pair: (pair[0].cell.id, pair[1]))
-    rows = (
-        [
-            _text(e.cell.id),
-            _text(device),
-            e.mark.word,
-            _text(e.cell.where or ""),
-            str(e.header.seed),
-            _text(e.error),
-        ]
-        for e, device in failed
-    )
-    yield "### Failures\n"
-    yield from _table(
-        ["Cell", "Device", "Outcome", "Where", "Seed", "Error"], rows, len(failed), most
-    )
+def _failures(placed: list[_Placed], most: int) -> Iterator[str]:
+    def row(pair: _Placed) -> Iterable[str]:
+        e, device = pair
+        texts = (e.cell.id, device, e.kind.word, e.cell.where or "", str(e.header.seed), e.error)
+        return map(_text, texts)
+
+    failed = [pair for pair in placed if pair[0].kind.is_failure]
+    failed.sort(key=lambda pair: (pair[0].cell.id, pair[1]))
+    header = ["Cell", "Device", "Outcome", "Where", "Seed", "Error"]
+    yield from _table(header, failed, row, most, title="Failures")
     commands = dict.fromkeys(entry.rerun for entry, _ in failed[:most])
     if script := "\n".join(command for command in commands if 0 < len(command) < _LONGEST_COMMAND):
         fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", script))])
         yield f"To run each alone:\n\n{fence}sh\n{script}\n{fence}\n"
 
 
-def _not_run(lost: list[tuple[Entry, str]], most: int) -> Iterator[str]:
-    if lost:
-        yield "### Not run\n"
-        rows = ([_text(e.cell.id), _text(device), _text(e.own_reason)] for e, device in lost)
-        yield from _table(["Cell", "Device", "Why"], rows, len(lost), most)
+def _not_run(placed: list[_Placed], most: int) -> Iterator[str]:
+    lost = [(e.cell.id, at, e.own_reason) for e, at in placed if e.kind is OutcomeKind.NOT_RUN]
+    return _table(["Cell", "Device", "Why"], lost, partial(map, _text), most, title="Not run")
 
 
-def _rules(placed: list[tuple[Entry, str]], most: int) -> Iterator[str]:
+def _rules(placed: list[_Placed], most: int) -> Iterator[str]:
     devices: dict[RuleRecord, Counter[str]] = defaultdict(Counter)
     for entry, device in placed:
         for rule in entry.rules:
             devices[rule][device] += 1
-    if not devices:
-        return
-    rows = (
-        [
-            _text(rule.id),
-            _text(", ".join(filter(None, [rule.status, *rule.arithmetic])) or "looser bound"),
-            f"{counts.total():,}",
-            _text(", ".join(counts)),
-            _text(rule.reason),
-            _text(rule.where),
-            _link(rule.link),
-        ]
-        for rule, counts in sorted(devices.items(), key=lambda item: -item[1].total())
-    )
-    yield "### Rules\n"
+
+    def row(rule: RuleRecord) -> list[str]:
+        effect = ", ".join(filter(None, [rule.status, *rule.arithmetic])) or "looser bound"
+        count, names = f"{devices[rule].total():,}", ", ".join(devices[rule])
+        texts = (rule.id, effect, count, names, rule.reason, rule.where)
+        return [*map(_text, texts), _link(rule.link)]
+
+    rules = sorted(devices, key=lambda rule: -devices[rule].total())
     header = ["Rule", "Status", "Cells", "Devices", "Reason", "Where", "Link"]
-    yield from _table(header, rows, len(devices), most)
+    return _table(header, rules, row, most, title="Rules")
 
 
 def _link(link: str | None) -> str:
@@ -175,15 +161,14 @@ def _link(link: str | None) -> str:
 def _own_reasons(entries: list[Entry], most: int) -> Iterator[str]:
     cells = defaultdict(list)
     for entry in entries:
-        if entry.mark is not Mark.NOT_RUN and (reason := entry.own_reason):
-            cells[reason, entry.mark].append(entry.cell.id)
-    if cells:
-        rows = (
-            [_text(reason), mark.word, f"{len(ids):,}", _text(ids[0])]
-            for (reason, mark), ids in sorted(cells.items(), key=lambda item: -len(item[1]))
-        )
-        yield "### Reasons that no rule gives\n"
-        yield from _table(["Reason", "Outcome", "Cells", "Such as"], rows, len(cells), most)
+        if entry.kind is not OutcomeKind.NOT_RUN and (reason := entry.own_reason):
+            cells[reason, entry.kind].append(entry.cell.id)
+    rows = [
+        (reason, kind.word, f"{len(ids):,}", ids[0])
+        for (reason, kind), ids in sorted(cells.items(), key=lambda item: -len(item[1]))
+    ]
+    header = ["Reason", "Outcome", "Cells", "Such as"]
+    return _table(header, rows, partial(map, _text), most, title="Reasons that no rule gives")
 
 
 def _heat_map(panel: Panel, most: int) -> Iterator[str]:
@@ -195,22 +180,25 @@ def _heat_map(panel: Panel, most: int) -> Iterator[str]:
     columns, names = columns_of(panel.entries), rows_of(panel.entries)
     if len(names) > most:
         # The rows that are left out must not be the bad ones.
-        bad = {e.row for e in panel.entries if e.mark.is_failure or e.mark is Mark.NOT_RUN}
+        bad = {e.row for e in panel.entries if e.kind.is_bad}
         names.sort(key=lambda name: name not in bad)
-    rows = ([_text(row), *(_square(squares[row].get(c, ())) for c in columns)] for row in names)
-    yield from _table(["op or file", *map(_text, columns)], rows, len(names), most)
+
+    def row(name: str) -> list[str]:
+        return [_text(name), *(_square(squares[name].get(column, ())) for column in columns)]
+
+    yield from _table(["op or file", *map(_text, columns)], names, row, most)
 
 
 def _square(entries: Iterable[Entry]) -> str:
-    counts: Counter[Mark] = Counter()
+    counts: Counter[OutcomeKind] = Counter()
     worst = None
     for entry in entries:
-        counts[entry.mark] += 1
-        if entry.mark is Mark.PASSED and entry.cell.bound_used is not None:
+        counts[entry.kind] += 1
+        if entry.kind is OutcomeKind.PASSED and entry.cell.bound_used is not None:
             worst = max(worst or 0.0, entry.cell.bound_used)
     parts = []
-    for mark in Mark:
-        if counts[mark]:
-            part = f"{mark.glyph}{counts[mark]:,}"
-            parts.append(f"**{part}**" if mark.is_failure or mark is Mark.NOT_RUN else part)
+    for kind in OutcomeKind:
+        if counts[kind]:
+            part = f"{kind.glyph}{counts[kind]:,}"
+            parts.append(f"**{part}**" if kind.is_bad else part)
     return " ".join(parts) + ("" if worst is None else f" · {worst:.0%}")

@@ -7,8 +7,8 @@ from enum import Enum
 from ..results import CellRecord
 
 
-class Mark(Enum):
-    """From what most needs a look to what least does. `look` is a class of page.css."""
+class OutcomeKind(Enum):
+    """The kinds are listed with the most worrying first. `look` is a class of page.css."""
 
     CRASHED = "crashed", "↯", "failed"
     FAILED = "failed", "✗", "failed"
@@ -27,13 +27,17 @@ class Mark(Enum):
 
     @property
     def is_failure(self) -> bool:
-        return self in (Mark.CRASHED, Mark.FAILED, Mark.ERROR)
+        return self in (OutcomeKind.CRASHED, OutcomeKind.FAILED, OutcomeKind.ERROR)
+
+    @property
+    def is_bad(self) -> bool:
+        return self.is_failure or self is OutcomeKind.NOT_RUN
 
 
-def mark_of(cell: CellRecord, *, assumed: bool) -> Mark:
-    mark = Mark[cell.outcome.name]
-    if not assumed or mark.is_failure:
-        return mark
-    if mark is Mark.SKIPPED or cell.status.skips:
-        return Mark.WOULD_SKIP
-    return Mark.WOULD_XFAIL if cell.status.expects_failure else Mark.WOULD_RUN
+def kind_of(cell: CellRecord, *, assumed: bool) -> OutcomeKind:
+    kind = OutcomeKind[cell.outcome.name]
+    if not assumed or kind.is_failure:
+        return kind
+    if kind is OutcomeKind.SKIPPED or cell.status.skips:
+        return OutcomeKind.WOULD_SKIP
+    return OutcomeKind.WOULD_XFAIL if cell.status.expects_failure else OutcomeKind.WOULD_RUN

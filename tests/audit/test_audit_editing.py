@@ -4,16 +4,17 @@ import codecs
 import textwrap
 
 import pytest
+from support.runs import device
 
 from pytest_devmatrix.audit.audited_tests import AuditedTests
-from pytest_devmatrix.audit.device_scope import CannotFreeError, DeviceScopes
 from pytest_devmatrix.audit.unless_conditions import exceptions
 from pytest_devmatrix.core.cell import Cell
 from pytest_devmatrix.core.device import DeviceInfo
 from pytest_devmatrix.core.errors import BadInputError
 from pytest_devmatrix.matrix import load
 from pytest_devmatrix.matrix.writing import pending_edits
-from pytest_devmatrix.matrix.writing.pending_edits import Edit, FactorCopy, PendingEdits
+from pytest_devmatrix.matrix.writing.device_scope import CannotFreeError, DeviceScopes
+from pytest_devmatrix.matrix.writing.pending_edits import Edit, PendingEdits, copy_of
 
 HEAD = "# été\ndevmatrix: 1\nrules:\n"
 NEW = {"device": "numpy-cpu"}
@@ -28,9 +29,13 @@ def edits_of(tmp_path, data):
     return PendingEdits(matrix, [path], tmp_path), rule, path
 
 
+def removal(rule):
+    return Edit(rule, removes=True, fallback=Edit(rule, [NEW]))
+
+
 def mended(tmp_path, data, removes):
     edits, rule, path = edits_of(tmp_path, data)
-    edits.add([Edit(rule, [NEW], removes=removes)])
+    edits.add([removal(rule) if removes else Edit(rule, [NEW])])
     edits.write()
     return path.read_bytes()
 
@@ -198,6 +203,15 @@ def test_an_edit_that_would_reach_another_rule_is_refused(tmp_path, rules):
     assert edits.diff() == ""
 
 
+@pytest.mark.parametrize(("op", "is_made"), [("lu", True), ("expm", False)])
+def test_a_new_when_that_loses_a_cell_gives_way_to_the_exceptions(tmp_path, op, is_made):
+    edits, rule, _ = edits_of(tmp_path, f"{HEAD}- {{id: it, when: {{ndim: 2}}, {REST}}}".encode())
+    cell = Cell("a.py::test", device("torch-cpu"), {"op": "lu", "ndim": 2})
+    plain = Edit(rule, [NEW])
+    short = Edit(rule, when=[{"op": op}], expected=[(cell, True)], fallback=plain)
+    assert edits.add([short]) == [short if is_made else plain]
+
+
 def test_a_file_that_was_edited_meanwhile_is_not_overwritten(tmp_path):
     edits, rule, path = edits_of(tmp_path, versions(EDITS["flow"])[0].encode())
     edits.add([Edit(rule, [NEW])])
@@ -223,7 +237,7 @@ def test_many_edits_cost_one_load_and_a_refused_one_stops_no_other(tmp_path, mon
     rules += [f"- &base {{id: it, when: {{op: lu}}, {REST}}}\n", "- {<<: *base, id: heir}\n"]
     edits, anchor, path = edits_of(tmp_path, (HEAD + "".join(rules)).encode())
     rules = edits._matrix.project_rules[:40]
-    plain = [Edit(rule, [NEW], removes=bool(n % 2)) for n, rule in enumerate(rules)]
+    plain = [removal(rule) if n % 2 else Edit(rule, [NEW]) for n, rule in enumerate(rules)]
     loaded, loads = [], pending_edits.loads
     monkeypatch.setattr(pending_edits, "loads", lambda *a, **k: loaded.append(1) or loads(*a, **k))
     assert len(edits.add(plain[:36])) == 36 and len(loaded) == 1
@@ -238,10 +252,11 @@ def test_the_copy_of_a_factor_takes_the_place_of_a_rule_that_is_removed(tmp_path
     first = f"{{id: it, when: {{device: numpy-cpu}}, tolerance_factor: 3, {REST}}}"
     text = HEAD + form.format(first, f"{{id: a, when: {{op: lu}}, {REST}}}")
     edits, rule, path = edits_of(tmp_path, text.encode())
-    edits.add([Edit(rule, [NEW], copy=FactorCopy("copy", [{"op": "lu"}]), removes=True)])
+    entries = copy_of(rule, "copy", edits._matrix, status=None, unless=[{"op": "lu"}])
+    edits.add([Edit(rule, copy=entries, removes=True)])
     edits.write()
     copy, other = load([path], root=tmp_path).project_rules
-    assert (copy.id, copy.status, copy.tolerance_factor, other.id) == ("copy", None, 3, "a")
+    assert (copy.id, copy.status, copy.tolerance_factor, other.id) == ("it-copy", None, 3, "a")
     assert copy.unless.to_data() == [{"op": "lu"}]
 
 

@@ -1,7 +1,12 @@
 """What ``audit --fix`` leaves in a matrix: today, after an upgrade, and for a reader."""
 
+import pytest
 import yaml
 from support.auditing import Scratch
+from support.runs import device
+
+from pytest_devmatrix.matrix import loads
+from pytest_devmatrix.matrix.writing.device_scope import DeviceScopes
 
 TOKEN = "hf_Zq81xKw0Lm3Tt7Rb"
 
@@ -62,14 +67,13 @@ def test_a_stale_rule_is_removed_if_it_is_about_this_device_and_these_tests_alon
     assert skipped(scratch) == {"test_slow", "test_e", "test_d[2]"}
 
 
-def test_the_devices_of_the_project_are_those_that_its_matrix_names(tmp_path):
-    scratch = Scratch(tmp_path, conftest="")
-    scratch.tests("def test_it(): pass")
+@pytest.mark.parametrize(
+    ("more", "rest"), [("", None), ("profiles: {lab: {device: cupy-rocm}}", "other devices")]
+)
+def test_the_devices_of_the_project_are_those_that_its_matrix_names(more, rest):
     rule = "rules: [{id: gap, when: {test: test_it.py}, status: unsupported, reason: r}]"
-    for more, stays in (("", False), ("profiles: {lab: {device: cupy-rocm}}", True)):
-        scratch.write("devmatrix.yaml", f"devmatrix: 1\ndevices: [numpy]\n{more}\n{rule}\n")
-        scratch.audit("--fix")
-        assert bool(rules_in(scratch)) == stays
+    matrix = loads(f"devmatrix: 1\ndevices: [numpy]\n{more}\n{rule}\n")
+    assert DeviceScopes(matrix).what_else(*matrix.project_rules, [device("numpy-cpu")]) == rest
 
 
 def test_a_rule_that_a_full_case_needs_is_narrowed_and_not_removed(tmp_path):
@@ -77,7 +81,7 @@ def test_a_rule_that_a_full_case_needs_is_narrowed_and_not_removed(tmp_path):
     scratch.tests("""
         @pytest.mark.devmatrix(op="twice", dtype="float32", only=[])
         def test_it(case, request):
-            assert case.id in open("quick.txt").read().split()
+            assert case.id in request.path.with_name("quick.txt").read_text().split()
             case.check(lambda x: x + x)
     """)
     scratch.write(

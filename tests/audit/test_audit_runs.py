@@ -64,7 +64,7 @@ def test_flags_that_stop_early_or_write_reports_do_neither(scratch):
             assert n > 2
             threading.Thread(target=time.sleep, args=[600]).start()
     """)
-    status, rules = scratch.audit("--timeout=2")
+    status, rules = scratch.audit("--timeout=2", process=True)
     assert (status, rules["r"]["cells"]) == (1, {"passed": 3, "wrong": 2})
     assert [(scratch.path / name).read_text() for name in kept] == ["{}"] * 3
 

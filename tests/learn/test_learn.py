@@ -8,11 +8,11 @@ import pytest
 import yaml
 from support.runs import device, to_text
 
-from pytest_devmatrix.audit.unless_conditions import describe
 from pytest_devmatrix.cli import main
 from pytest_devmatrix.core.cell import Cell
 from pytest_devmatrix.core.status import Outcome, Status
 from pytest_devmatrix.matrix import load, loads
+from pytest_devmatrix.matrix.writing.cover import describe
 from pytest_devmatrix.results import (
     CellRecord,
     EndRecord,

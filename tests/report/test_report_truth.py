@@ -14,7 +14,7 @@ from support.suite import Suite
 from pytest_devmatrix import results
 from pytest_devmatrix.cli import main
 from pytest_devmatrix.core.status import Outcome, Status
-from pytest_devmatrix.report import digest
+from pytest_devmatrix.report import report_of
 from pytest_devmatrix.results import EndRecord, Failure, FailureKind, ModuleRecord
 from pytest_devmatrix.results.proof import Evidence, prove, read_evidence
 
@@ -35,8 +35,8 @@ def suite(pytester, monkeypatch):
     return suite
 
 
-def digested(*files):
-    return digest(prove(read_evidence(files)))
+def reported(*files):
+    return report_of(prove(read_evidence(files)))
 
 
 def damaged(how):
@@ -91,9 +91,9 @@ def test_the_tests_of_a_lost_shard_are_counted_listed_and_placed(suite, capsys):
         suite.run(f"--dm-shard={index}/3")
         (suite.path / "results.jsonl").rename(f"{index}.jsonl")
     [lost] = results.read("2.jsonl")
-    found = digested("1.jsonl", "3.jsonl")
+    found = reported("1.jsonl", "3.jsonl")
     assert found.headline == "4 not run, 8 passed"
-    assert {(e.cell.id, e.row, e.column) for e in found.entries if e.mark.word == "not run"} == {
+    assert {(e.cell.id, e.row, e.column) for e in found.entries if e.kind.word == "not run"} == {
         (cell.id, "lu", cell.axes["dtype"]) for cell in lost.cells
     }
     capsys.readouterr()
@@ -104,7 +104,7 @@ def test_the_tests_of_a_lost_shard_are_counted_listed_and_placed(suite, capsys):
 
 
 def test_without_a_roster_a_lost_shard_is_still_counted():
-    assert digest(prove(Evidence(damaged("missing")))).headline == "4 not run, 8 passed"
+    assert report_of(prove(Evidence(damaged("missing")))).headline == "4 not run, 8 passed"
 
 
 def test_a_damaged_roster_is_bad_input(tmp_path, capsys):
@@ -117,8 +117,8 @@ def test_after_a_kill_the_square_is_red_and_the_cell_can_be_rerun(suite, monkeyp
     suite.tests(LU)
     monkeypatch.setenv("DIE", "1")
     suite.run(process=True)
-    entries = list(digested("results.jsonl").entries)
-    assert [(e.row, e.column) for e in entries if e.mark.word == "crashed"] == [("lu", "float64")]
+    entries = list(reported("results.jsonl").entries)
+    assert [(e.row, e.column) for e in entries if e.kind.word == "crashed"] == [("lu", "float64")]
     assert {e.row for e in entries} == {"lu"}
     assert sorted(e.column for e in entries) == sorted(["float32", "float64", "complex64"] * 4)
     [crashed] = [e for e in entries if e.mark.is_failure]
@@ -131,7 +131,9 @@ def test_with_no_roster_a_killed_runs_cells_are_placed_by_their_ids():
         cells.append(replace(cell("numpy-cpu", op, "int8", "passed"), id=f"t.py::any[{op}-int8]"))
     run = run_of("numpy-cpu", cells)
     killed = replace(run, cells=(cells[0], cells[2]), unfinished=(cells[1].id,), end=None)
-    assert {(e.row, e.column): e.mark.word for e in digest(prove(Evidence([killed]))).entries} == {
+    assert {
+        (e.row, e.column): e.kind.word for e in report_of(prove(Evidence([killed]))).entries
+    } == {
         ("lu", "float32"): "passed",
         ("lu", "float64"): "crashed",
         ("fft", "int8"): "passed",
@@ -145,12 +147,12 @@ def test_an_assumed_run_alone_says_that_nothing_ran(tmp_path):
     for name in ("r.md", "r.html"):
         page = report(tmp_path, name, [run_of("cupy-cuda", declared, assumed="h100")]).read_text()
         assert "no test ran" in page and "Nothing ran" in page and ALL_RAN not in page
-    assert digest(prove(Evidence(sample()[2:]))).headline == "1 would run, 1 would skip"
+    assert report_of(prove(Evidence(sample()[2:]))).headline == "1 would run, 1 would skip"
 
 
 def test_a_cell_that_a_run_never_reached_is_not_a_skip():
     unrun = [cell("numpy-cpu", "lu", "float32", "not_run", status=Status.SKIP)]
-    assert digest(prove(Evidence([run_of("numpy-cpu", unrun)]))).headline == "1 not run"
+    assert report_of(prove(Evidence([run_of("numpy-cpu", unrun)]))).headline == "1 not run"
 
 
 def test_the_totals_are_pytests(suite):
@@ -171,14 +173,14 @@ def test_the_totals_are_pytests(suite):
     )
     theirs = suite.run("--continue-on-collection-errors").result.parseoutcomes()
     theirs["error"] = theirs.pop("errors")
-    ours = re.findall(r"(\d+) (\w+)", digested("results.jsonl").headline)
+    ours = re.findall(r"(\d+) (\w+)", reported("results.jsonl").headline)
     assert {word: int(count) for count, word in ours} == theirs and len(theirs) == 6
 
 
 def test_a_module_that_every_shard_skips_counts_once():
     module = ModuleRecord("t.py", Outcome.SKIPPED, "no GPU")
     shards = [replace(run, modules=(module,)) for run in runs.job(3)]
-    assert digest(prove(Evidence(shards))).headline == "12 passed, 1 skipped"
+    assert report_of(prove(Evidence(shards))).headline == "12 passed, 1 skipped"
 
 
 @pytest.mark.parametrize("workers", [[], ["-p", "xdist", "-n", "1"]])
@@ -196,7 +198,7 @@ def test_a_failure_keeps_its_line_its_end_and_a_command_that_repeats_it(suite, w
         """
     )
     suite.run("--dm-seed=5", *workers)
-    entries = {entry.mark.word: entry for entry in digested("results.jsonl").entries}
+    entries = {entry.kind.word: entry for entry in reported("results.jsonl").entries}
     failed = entries["failed"]
     assert (failed.cell.where, failed.header.seed) == ("test_it.py:9", 5)
     cut = r"ValueError: start (x+)\n\[\.\.\. ([\d,]+) characters left out \.\.\.\]\n(x+) cause"
@@ -210,6 +212,6 @@ def test_a_failure_keeps_its_line_its_end_and_a_command_that_repeats_it(suite, w
 def test_a_failure_with_no_command_and_an_unmarked_cut_gets_both():
     failure = Failure(FailureKind.EXCEPTION, "x" * 4000)
     failed = cell("numpy-cpu", "lu", "float32", "failed", failure=failure)
-    [entry] = digest(prove(Evidence([run_of("numpy-cpu", [failed], seed=3)]))).entries
+    [entry] = report_of(prove(Evidence([run_of("numpy-cpu", [failed], seed=3)]))).entries
     assert shlex.split(entry.rerun)[3:] == [failed.id, "--dm-device=numpy-cpu", "--dm-seed=3"]
     assert entry.error.endswith("holds no more of this message ...]")

@@ -1,11 +1,21 @@
 """A scratch project in which pytest and ``devmatrix`` run as a user runs them."""
 
+import io
 import json
 import os
 import subprocess
 import sys
 import textwrap
+import warnings
+from contextlib import chdir, redirect_stderr, redirect_stdout
+from importlib import invalidate_caches
 from pathlib import Path
+from unittest import mock
+
+import pytest
+from _pytest.pytester import SysModulesSnapshot
+
+from pytest_devmatrix.cli import main
 
 PRELUDE = """\
 import os, signal, time
@@ -52,20 +62,38 @@ class Scratch:
     def text(self):
         return (self.path / "devmatrix.yaml").read_text()
 
-    def run(self, *command, stdout=subprocess.PIPE, **variables):
-        return subprocess.run(
-            [sys.executable, "-m", *command],
-            cwd=self.path,
-            env={**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", **variables},
-            stdout=stdout,
-            stderr=subprocess.PIPE,
-            text=True,
-            timeout=600,
-            check=False,
-        )
+    def _run(self, module, entry, arguments, *, process=False, stdout=None, **variables):
+        """Run ``python -m module``, or do as it would in this process, which is far quicker."""
+        if process:
+            return subprocess.run(
+                [sys.executable, "-m", module, *arguments],
+                cwd=self.path,
+                env={**os.environ, **variables},
+                stdout=stdout or subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                text=True,
+                timeout=600,
+                check=False,
+            )
+        out, err, modules = io.StringIO(), io.StringIO(), SysModulesSnapshot()
+        with (
+            chdir(self.path),
+            warnings.catch_warnings(action="default"),
+            mock.patch.dict(os.environ, variables),
+            mock.patch.object(sys, "path", [str(self.path), *sys.path]),
+            mock.patch.object(sys, "dont_write_bytecode", True),
+            redirect_stdout(stdout or out),
+            redirect_stderr(err),
+        ):
+            invalidate_caches()
+            try:
+                status = entry(list(arguments))
+            finally:
+                modules.restore()
+        return subprocess.CompletedProcess(arguments, status, out.getvalue(), err.getvalue())
 
     def devmatrix(self, *arguments, **options):
-        return self.run("pytest_devmatrix", *arguments, **options)
+        return self._run("pytest_devmatrix", main, arguments, **options)
 
     def audit(self, *arguments, **variables):
         """The exit status, and each rule's entry by its id."""
@@ -76,7 +104,7 @@ class Scratch:
     def pytest(self, *arguments, results="results.jsonl", **variables):
         """The exit status, and each cell's line by the last part of its id."""
         flags = ("-p", "devmatrix", "--tb=no", f"--dm-results={results}")
-        done = self.run("pytest", *flags, *arguments, **variables)
+        done = self._run("pytest", pytest.main, (*flags, *arguments), **variables)
         assert (self.path / results).exists(), done.stdout + done.stderr
         lines = map(json.loads, (self.path / results).read_text().splitlines())
         cells = {line["id"].partition("::")[2]: line for line in lines if line["kind"] == "cell"}

@@ -1,13 +1,12 @@
-"""The edits of ``audit --fix``: made in memory, checked by loading them, and written at the end."""
+"""Edits to the rules of a project's files: made in memory, checked, and written at the end."""
 
 from __future__ import annotations
 
 import difflib
-import itertools
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -15,72 +14,61 @@ from typing import Any
 from ...core.cell import Cell
 from ...core.errors import BadInputError
 from ...core.files import replace_file
-from .. import Matrix, MatrixError, Rule, Source, condition_from, loads
-from ..document import parsing as document
-from ..document.nodes import Items, Node, Scalar, Table, render
-from ..reading.sections import LOOSENING_KEYS
+from .. import Matrix, MatrixError, Rule, Source, loads
+from ..document.nodes import Items, Table
+from ..document.parsing import parse
 from . import text_edits
-from .text_edits import Splice
-
-
-@dataclass(frozen=True, slots=True)
-class FactorCopy:
-    """A new rule with an old one's conditions, tolerance factor and arithmetic, and no status."""
-
-    id: str
-    unless: Sequence[dict[str, Any]]
-    """Exceptions to add to the old rule's."""
-
-
-@dataclass(frozen=True, slots=True)
-class Narrowing:
-    """A condition for the cells that still fail, to write in place of exceptions for the rest."""
-
-    when: Sequence[dict[str, Any]]
-    id: str | None = None
-    """The id of a copy of the rule that gets this ``when``; ``None`` if the rule itself does."""
-    unless: Sequence[dict[str, Any]] = ()
-    """Exceptions that take the copy's devices out of the rule."""
+from .rule_text import unused_id
+from .yaml_text import flow, unwrapped
 
 
 @dataclass(frozen=True, slots=True)
 class Edit:
+    """A change to one rule."""
+
     rule: Rule
-    unless: Sequence[dict[str, Any]]
-    """The exceptions to add."""
-    cells: Sequence[Cell] = ()
-    """Cells to check the edited rule on: it must drop the excepted ones, and keep the rest."""
-    copy: FactorCopy | None = None
+    unless: Sequence[dict[str, Any]] = ()
+    """Alternatives to add to its ``unless``."""
+    when: Sequence[dict[str, Any]] = ()
+    """Alternatives to write in place of its ``when``."""
     removes: bool = False
-    """Delete the rule. It gets the exceptions only if that cannot be done."""
-    narrowing: Narrowing | None = None
-    """A shorter way to the same result on `cells`. Likewise, the exceptions are the fallback."""
+    copy: Mapping[str, Any] | None = None
+    """The keys of a new rule, to write after it or, if it is removed, in its place."""
+    expected: Sequence[tuple[Cell, bool]] = ()
+    """Some cells, each with whether the edited rule or its copy must match it."""
+    fallback: Edit | None = None
+    """An edit with the same effect, for when this one cannot be made."""
+
+    @property
+    def plainest(self) -> Edit:
+        return self.fallback or self
+
+
+def copy_of(rule: Rule, suffix: str, matrix: Matrix, **changes: object) -> dict[str, Any]:
+    """Return a rule's keys as they were typed, with `changes` and an id that ends in `suffix`."""
+    name = unused_id(f"{rule.id}-{suffix}", {each.id for each in matrix.rules})
+    entries = {key: rule.node.get(key) for key in rule.node.entries} | {"id": name, **changes}
+    return {key: value for key, value in entries.items() if value}
 
 
 @dataclass(slots=True)
 class _File:
     source: Source
     document: Table
-    text: str
-    """With the edits."""
+    edited_text: str
     edits: list[Edit] = field(default_factory=list)
 
 
 class PendingEdits:
     def __init__(self, matrix: Matrix, sources: Sequence[str | Path], root: Path) -> None:
         self._matrix, self._sources, self._root = matrix, sources, root
-        self._rule_ids = {rule.id for rule in matrix.rules}
         self._files: dict[Source, _File] = {}
 
     def forget(self) -> None:
         self._files = {}
 
-    def new_id(self, stem: str) -> str:
-        names = (f"{stem}{'' if n == 1 else f'-{n}'}" for n in itertools.count(1))
-        return next(name for name in names if name not in self._rule_ids)
-
     def add(self, edits: Sequence[Edit]) -> list[Edit]:
-        """Make the edits, and return those that were made.
+        """Make the edits or their fallbacks, and return those that were made.
 
         One is left out if it would change another rule too, as it can through a YAML anchor.
         """
@@ -96,20 +84,20 @@ class PendingEdits:
         return made
 
     def _add(self, file: _File, edits: list[Edit]) -> None:
-        """Loading a file is slow, so try all the edits at once, and halve them only on failure."""
+        """Try all the edits at once and halve them only on failure, since loading is slow."""
         together = [*file.edits, *edits]
         splices = [splice for edit in together for splice in _splices(edit, file.document)]
         text = text_edits.applied(file.source.text, splices)
         if self._reads_as_meant(file, text, together):
-            file.text, file.edits = text, together
+            file.edited_text, file.edits = text, together
         elif len(edits) > 1:
             self._add(file, edits[: len(edits) // 2])
             self._add(file, edits[len(edits) // 2 :])
-        elif edits[0].removes or edits[0].narrowing:
-            # The rule may hold an anchor that another one uses.
-            self._add(file, [replace(edits[0], removes=False, narrowing=None)])
+        elif edits[0].fallback is not None:
+            self._add(file, [edits[0].fallback])
 
     def _reads_as_meant(self, file: _File, text: str, edits: Sequence[Edit]) -> bool:
+        """Whether the text loads, and says just what the file's data would say with these edits."""
         try:
             matrix = loads(
                 file.source.encode(text),
@@ -122,44 +110,21 @@ class PendingEdits:
             )
         except MatrixError:
             return False
-        parts = (part for edit in edits for part in (edit.rule, edit.copy, edit.narrowing))
-        touched = {part.id for part in parts if part and part.id}
-        after = _document(replace(file.source, text=text))
-        if [*_outline(file.document, touched)] != [*_outline(after, touched)]:
-            return False
         rules = {rule.id: rule for rule in matrix.rules}
-        return all(self._was_made(edit, rules) for edit in edits)
-
-    def _was_made(self, edit: Edit, rules: dict[str, Rule]) -> bool:
-        old, new = edit.rule, rules.get(edit.rule.id)
-        if edit.copy and not self._has_exceptions(rules.get(edit.copy.id), edit.copy.unless, edit):
-            return False
-        if edit.removes or new is None:
-            return edit.removes and new is None
-        if edit.narrowing is None:
-            return _core(new) == _core(old) and self._has_exceptions(new, edit.unless, edit)
-        after = [new, rules.get(edit.narrowing.id or old.id, old)]
-        excepted = condition_from(list(edit.unless), self._matrix).holds
-        return all(_core(each, "id", "when") == _core(old, "id", "when") for each in after) and all(
-            any(each.matches(c) for each in after) == (old.matches(c) and not excepted(c))
-            for c in edit.cells
-        )
-
-    def _has_exceptions(
-        self, new: Rule | None, added: Sequence[dict[str, Any]], edit: Edit
-    ) -> bool:
-        old = edit.rule
-        if new is None or len(new.unless.alternatives) != len(old.unless.alternatives) + len(added):
-            return False
-        excepted = condition_from(list(added), self._matrix).holds if added else lambda cell: False
-        return all(new.matches(c) == (old.matches(c) and not excepted(c)) for c in edit.cells)
+        for edit in edits:
+            ids = (edit.rule.id, edit.copy and edit.copy["id"])
+            new = [rules[name] for name in ids if name in rules]
+            if any(any(r.matches(cell) for r in new) != matches for cell, matches in edit.expected):
+                return False
+        after = _document(replace(file.source, text=text))
+        return [*_outline(after, ())] == [*_outline(file.document, edits)]
 
     def diff(self) -> str:
         return "".join(
             line.rstrip("\r\n") + "\n"
-            for source, file in self._files.items()
+            for old, file in self._files.items()
             for line in difflib.unified_diff(
-                _lines(source.text), _lines(file.text), f"a/{source.name}", f"b/{source.name}"
+                _lines(old.text), _lines(file.edited_text), f"a/{old.name}", f"b/{old.name}"
             )
         )
 
@@ -178,38 +143,44 @@ class PendingEdits:
             if not writable:
                 raise BadInputError(f"{source.name} is read-only; nothing was written")
         for file in edited:
-            replace_file(file.source.path, file.source.encode(file.text))
+            replace_file(file.source.path, file.source.encode(file.edited_text))
 
 
-def _splices(edit: Edit, file: Table) -> Iterator[Splice]:
+def _splices(edit: Edit, file: Table) -> Iterator[text_edits.Splice]:
     rule, siblings = edit.rule, file.get("rules")
     assert isinstance(siblings, Items)
-    if (narrowing := edit.narrowing) is not None:
-        if narrowing.id is None:
-            yield text_edits.replace_when(rule, narrowing.when)
-            return
-        yield text_edits.add_exceptions(rule, narrowing.unless)
-        entries: dict[str, object] = {name: node for name, (_, node) in rule.node.entries.items()}
-        when = narrowing.when[0] if len(narrowing.when) == 1 else list(narrowing.when)
-        entries |= {"id": narrowing.id, "when": when}
-        yield text_edits.add_rule(rule, siblings, entries, in_its_place=False)
-        return
-    if not edit.removes:
+    if edit.when:
+        yield text_edits.replace_when(rule, edit.when)
+    if edit.unless:
         yield text_edits.add_exceptions(rule, edit.unless)
-    if edit.copy is not None:
-        entries = _entries_of_copy(rule, edit.copy)
-        yield text_edits.add_rule(rule, siblings, entries, in_its_place=edit.removes)
+    if edit.copy:
+        yield text_edits.add_rule(rule, siblings, edit.copy, in_its_place=edit.removes)
     elif edit.removes:
         yield text_edits.remove_rule(rule, siblings)
 
 
-def _entries_of_copy(rule: Rule, copy: FactorCopy) -> dict[str, object]:
-    unless: list[Node | dict[str, Any]] = [each.node for each in rule.unless.alternatives]
-    unless += copy.unless
-    entries: dict[str, object] = {"id": copy.id, "when": rule.node.get("when")}
-    entries["unless"] = unless[0] if len(unless) == 1 else unless or None
-    entries |= {key: rule.node.get(key) for key in (*LOOSENING_KEYS, "reason", "expires", "link")}
-    return {key: value for key, value in entries.items() if value is not None}
+def _outline(file: Table, edits: Sequence[Edit]) -> Iterator[object]:
+    """Yield all that a file would say with these edits, whatever its layout and its aliases."""
+    sections, edit_at = unwrapped(file), {edit.rule.node.start: edit for edit in edits}
+    rules = sections.pop("rules")
+    yield flow(sections)
+    for item in rules.items if isinstance(rules, Items) else ():
+        entries, edit = unwrapped(item), edit_at.get(item.start)
+        if edit and edit.when:
+            entries["when"] = edit.when
+        if edit and edit.unless:
+            old = (each.node for each in edit.rule.unless.alternatives)
+            entries["unless"] = [*old, *edit.unless]
+        if not (edit and edit.removes):
+            yield _spelled(entries)
+        if edit and edit.copy:
+            yield _spelled(edit.copy)
+
+
+def _spelled(rule: Mapping[str, Any]) -> dict[str, str]:
+    """Return the text of each key's value. A list of one reads the same as its item."""
+    values = {key: unwrapped(value) for key, value in rule.items()}
+    return {key: flow(x if isinstance(x, list | tuple) else [x]) for key, x in values.items()}
 
 
 def _lines(text: str) -> list[str]:
@@ -217,24 +188,6 @@ def _lines(text: str) -> list[str]:
 
 
 def _document(source: Source) -> Table:
-    root, _ = document.parse(source)
+    root, _ = parse(source)
     assert isinstance(root, Table)
     return root
-
-
-def _core(rule: Rule, *left_out: str) -> dict[str, str]:
-    entries = rule.node.entries.items()
-    return {key: render(node) for key, (_, node) in entries if key not in ("unless", *left_out)}
-
-
-def _outline(file: Table, left_out: set[str]) -> Iterator[str]:
-    """All that a file says, with its aliases resolved, apart from the rules with these ids."""
-    for name, (_, section) in file.entries.items():
-        if name != "rules":
-            yield f"{name}: {render(section)}"
-        elif isinstance(section, Items):
-            for item in section.items:
-                assert isinstance(item, Table)
-                written = item.get("id")
-                if not isinstance(written, Scalar) or written.text.strip() not in left_out:
-                    yield render(item)

@@ -6,6 +6,7 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 from itertools import count
 from typing import Any
 
+from ..conditions.ranges import release
 from .yaml_text import block, condition
 
 
@@ -13,6 +14,20 @@ def unused_id(stem: str, taken: Container[str]) -> str:
     """Return `stem`, or the first of ``stem-2``, ``stem-3`` and so on that is not taken."""
     names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
     return next(name for name in names if name not in taken)
+
+
+def put(when: dict[str, Any], key: str, name: str | None, value: object) -> None:
+    """Set a key of a condition, or a `name` under a key such as ``params``."""
+    if name is None:
+        when[key] = value
+    else:
+        when.setdefault(key, {})[name] = value
+
+
+def range_from(sign: str, version: object) -> str | None:
+    """Return a range such as ``>=2.4`` for a version, or ``None`` if it is not one."""
+    numbers = None if version is None else release(version)
+    return None if numbers is None else sign + ".".join(map(str, numbers or (0,)))
 
 
 def rule_lines(entries: Mapping[str, Any], indent: str = "  ") -> list[str]:

@@ -1,8 +1,8 @@
-"""Terms, the pieces that a learnt condition is made of, and the cells that each holds for.
+"""Terms, the parts that a new condition is made of, and the cells that each holds for.
 
-A *term* is one key with one value, such as ``dtype: half``. The cells are numbered, and a set of
-them is a *mask*: an integer with one bit for each. The matrix's own clauses decide every bit, so a
-term means here exactly what it will mean in a rule.
+A *term* is one key with one value, such as ``dtype: half``. Each cell has a number, its *row*.
+A set of cells is a *mask*: an integer with one bit for each row. The matrix's own clauses decide
+every bit, so a term means here exactly what it will mean in a rule.
 """
 
 from __future__ import annotations
@@ -30,8 +30,9 @@ from ..conditions.clauses import (
     sources_of,
 )
 from ..conditions.params import root_of
-from ..conditions.ranges import looks_like_range, release
+from ..conditions.ranges import looks_like_range
 from ..document.nodes import to_number
+from .rule_text import range_from
 from .yaml_text import as_pattern
 
 Key: TypeAlias = tuple[str, str | None]
@@ -55,7 +56,7 @@ _GROUPS_BY_SIZE = sorted(GROUPS, key=lambda group: len(GROUPS[group]))
 class Term:
     key: Key
     text: str
-    """Tells 1 from True, and is hashable where the value is a list."""
+    """The value's ``repr``. Terms compare by it, since it tells 1 from True and is hashable."""
     value: Any = field(compare=False)
 
     @classmethod
@@ -79,8 +80,8 @@ def mask_of(rows: Iterable[int]) -> int:
     return int.from_bytes(packed, "little")
 
 
-def lasting_levels(cell: Cell) -> list[str]:
-    """The `levels` of the cell's id, without the names that a parametrizer made up."""
+def stable_ids(cell: Cell) -> list[str]:
+    """Return the ids that enclose the cell, without the names that a parametrizer made up."""
     return [
         level
         for level in enclosing_ids(cell.id)
@@ -96,21 +97,16 @@ def has_positional_id(cell: Cell) -> bool:
     return is_numbered or function not in sources_of(cell)
 
 
-def fact_term(name: str, value: FactValue) -> Term:
+def _of_fact(name: str, value: FactValue) -> Term:
     if name in VERSION_FACTS:
-        return Term.of((name, None), _exact_version(value))
+        return Term.of((name, None), range_from("==", value) or "==0")
     return Term.of((name, None) if name in TEXT_FACTS else ("facts", name), value)
 
 
-def _exact_version(version: object) -> str:
-    """A range that holds this release and no other."""
-    numbers = release(version) or (0,)
-    return "==" + ".".join(map(str, numbers))
-
-
 class Terms:
+    """Finds and remembers the mask of each term. The `wanted` cells get the first rows."""
+
     def __init__(self, wanted: Sequence[Cell], others: Sequence[Cell], matrix: Matrix) -> None:
-        """`wanted` are the cells to cover, and are numbered first."""
         cells = self.cells = [*wanted, *others]
         self._wanted, self._matrix = len(wanted), matrix
         self._secrets = secrets_in()
@@ -118,14 +114,14 @@ class Terms:
         self._columns: dict[Key, dict[Hashable, dict[str, list[int]]]] = {}
         self._by_id = sorted(range(len(cells)), key=lambda row: cells[row].id)
         self._on_device: dict[DeviceInfo, list[int]] = defaultdict(list)
-        shapes: dict[tuple[object, ...], list[int]] = defaultdict(list)
+        groups: dict[tuple[object, ...], list[int]] = defaultdict(list)
         for row, cell in enumerate(cells):
             self._on_device[cell.device].append(row)
-            shapes[cell.needs, cell.markers, *cell.axes, *cell.params].append(row)
-        self._shapes = list(shapes.values())
+            groups[cell.needs, cell.markers, *cell.axes, *cell.params].append(row)
+        self._with_same_keys = list(groups.values())
 
     def mask(self, term: Term) -> int:
-        """The cells that the term holds for; none if it has a secret, or is not valid in a matrix.
+        """Return the cells that the term holds for, or none if it has a secret or is not valid.
 
         An unwanted cell whose value the results do not hold is included, to be safe.
         """
@@ -154,27 +150,27 @@ class Terms:
         other cells of its test do.
         """
         by_test: dict[str, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
-        for number, rows in enumerate(self._shapes):
+        for number, rows in enumerate(self._with_same_keys):
             for row in rows:
                 by_test[function_of(self.cells[row].id)][number].append(row)
         lacking: dict[str, list[int]] = defaultdict(list)
-        for shapes in by_test.values():
-            names = {name for rows in shapes.values() for name in self.cells[rows[0]].params}
-            for rows in shapes.values():
+        for groups in by_test.values():
+            names = {name for rows in groups.values() for name in self.cells[rows[0]].params}
+            for rows in groups.values():
                 for name in names.difference(self.cells[rows[0]].params, self.cells[rows[0]].axes):
                     lacking[name] += (row for row in rows if row >= self._wanted)
         return {name: mask_of(rows) for name, rows in lacking.items()}
 
     def _candidates(self, term: Term, clause: Clause) -> Iterable[list[int]]:
-        """The cells that the clause may hold for, in groups that it cannot tell apart."""
+        """Return the rows that the clause may hold for, in groups that it cannot tell apart."""
         if isinstance(clause, DeviceClause):
             return self._on_device.values()
         if isinstance(clause, MemberClause):
-            return self._shapes
+            return self._with_same_keys
         if isinstance(clause, SourceClause):
             return self._by_sources.get(file_of(term.value), {}).values()
         if isinstance(clause, IdClause):
-            return ([row] for row in self._starting(clause.patterns[0].parts[0]))
+            return ([row] for row in self._with_id_prefix(clause.patterns[0].parts[0]))
         column, value = self._column(term.key, clause), term.value
         is_many = isinstance(value, str) and (value.lower() in GROUPS or looks_like_range(value))
         if is_many or isinstance(clause, CaseClause):
@@ -193,17 +189,18 @@ class Terms:
                 by_file[file_of(source)][sources] = rows
         return by_file
 
-    def _starting(self, prefix: str) -> Iterator[int]:
+    def _with_id_prefix(self, prefix: str) -> Iterator[int]:
         at = bisect_left(self._by_id, prefix, key=lambda row: self.cells[row].id)
         while at < len(self._by_id) and self.cells[self._by_id[at]].id.startswith(prefix):
             yield self._by_id[at]
             at += 1
 
     def _column(self, key: Key, clause: Clause) -> dict[Hashable, dict[str, list[int]]]:
+        """Return the rows that have this key, by the `_likeness` and the text of its value."""
         if key not in self._columns:
             name = key[1] or key[0]
             by_text: dict[str, list[int]] = defaultdict(list)
-            for rows in self._shapes:
+            for rows in self._with_same_keys:
                 first = self.cells[rows[0]]
                 if (
                     isinstance(clause, CaseClause)
@@ -219,19 +216,19 @@ class Terms:
         return self._columns[key]
 
     def of(self, row: int, only: Key | None = None) -> dict[Key, list[Term]]:
-        """The terms that hold for a cell, the narrowest of each key first."""
+        """Return the terms that hold for a cell, the narrowest of each key first."""
         found: dict[Key, list[Term]] = {}
-        for term in self._sayable(self.cells[row]):
+        for term in self._terms_about(self.cells[row]):
             if only in (None, term.key) and self.mask(term) & (1 << row):
                 found.setdefault(term.key, []).append(term)
         return found
 
-    def _sayable(self, cell: Cell) -> Iterator[Term]:
+    def _terms_about(self, cell: Cell) -> Iterator[Term]:
         yield Term.of(DEVICE, cell.device.name)
-        namesakes = [other for other in self._on_device if other.name == cell.device.name]
+        same_name = [other for other in self._on_device if other.name == cell.device.name]
         for name, fact in cell.device.facts.items():
-            if any(other.facts.get(name) != fact for other in namesakes):
-                yield fact_term(name, fact)
+            if any(other.facts.get(name) != fact for other in same_name):
+                yield _of_fact(name, fact)
         for name in sorted(cell.needs):
             yield Term.of(NEEDS, name)
         for name, value in cell.axes.items():
@@ -259,12 +256,12 @@ class Terms:
             function = cell.sources[0].rpartition("::")[2]
             written = (each for each in cell.sources if each.endswith(f"::{function}"))
             yield from (Term.of(SOURCE, each) for each in reversed(list(written)))
-        for level in lasting_levels(cell):
+        for level in stable_ids(cell):
             yield Term.of(TEST, as_pattern(level))
 
 
 def _of_size(name: str, axes: Sequence[int]) -> Iterator[Term]:
-    """The size itself, and each power of two that it passes: kernels change course at those."""
+    """Yield the size, and each power of two below it, since kernels change method at those."""
     yield from (Term.of(("sizes", name), n) for n in sorted(set(axes), reverse=True))
     for exponent in range((max(axes, default=1) - 1).bit_length() - 1, _LEAST_EXPONENT - 1, -1):
         yield Term.of(("sizes", name), f">{2**exponent}")
@@ -281,7 +278,7 @@ def _of_param(name: str, value: Any) -> Iterator[Term]:
 
 
 def _likeness(value: Any) -> Hashable:
-    """A key that is equal for any two values that one value in a rule could match."""
+    """Return a key that is equal for any two values that one value in a rule could match."""
     if isinstance(value, list | tuple):
         return tuple(map(_likeness, value))
     text = str(value)

@@ -1,27 +1,29 @@
 """Changing one rule in a file's text, and leaving every other character as it is.
 
 Each change is a `Splice` of the text as it was read, so that many can be applied in one pass.
+YAML's *flow* style uses brackets and braces, and its *block* style uses indentation.
 A YAML anchor can carry a change into other rules, so the caller checks the result by loading it.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from .. import Rule
 from ..document.nodes import Items, Node, Scalar, Table
 from ..reading.condition_reader import is_empty
-from .yaml_text import WIDTH, block, condition, flow
+from .rule_text import rule_lines
+from .yaml_text import WIDTH, block, condition, flow, one_or_list
 
 _LINE_END = re.compile(r"\r\n?|\n|\Z")
 _ALIAS = re.compile(r"\s*:\s*(?:#.*\s+)*(\*[^\s,\[\]{}]+)")
 _DASH = re.compile(r"(?<![^\r\n])( *)-(?=\s)")
 _FILLER = r"(?:\s|#[^\r\n]*)*"
 _BLANK_LINE = re.compile(r"[ \t]*(?:\r\n?|\n)")
-# Text up to the next comma and space that are not in quotes.
+# This matches up to the next comma and space that are not in quotes.
 _FLOW_PART = re.compile(r'(?:"(?:[^"\\]|\\.)*"|.)*?(?:, |\Z)')
 
 
@@ -46,45 +48,47 @@ def applied(text: str, splices: Iterable[Splice]) -> str:
 
 
 def add_exceptions(rule: Rule, alternatives: Sequence[dict[str, Any]]) -> Splice:
+    """Add alternatives to the rule's ``unless``, in the style that it is already written in."""
     table, text = rule.node, rule.node.source.text
     everything = [*(each.node for each in rule.unless.alternatives), *alternatives]
     entry = table.entries.get("unless")
     if entry is None or not _is_own(table, entry[0]):
-        return _with_key(table, everything)
+        return _new_unless(table, everything)
     key, value = entry
     new = [flow(each) for each in alternatives]
     if value.start < key.end:
+        # The value is an alias, so its node has the place of an anchor further up.
         alias = _ALIAS.match(text, key.end)
         if alias is None:
             return _NO_CHANGE
         old = [alias[1]] if isinstance(value, Table) else map(flow, everything[: -len(new)])
-        return _in_flow(table, alias.start(1), alias.end(1), _listed([*old, *new]))
+        return _folded(table, alias.start(1), alias.end(1), _listed([*old, *new]))
     if is_empty(value):
         gap = "" if text[value.start - 1] == " " else " "
-        return _in_flow(table, value.start, value.end, gap + _listed(new))
+        return _folded(table, value.start, value.end, gap + _listed(new))
     if isinstance(value, Items):
         return _appended(table, value, alternatives)
     if isinstance(value, Table) and not value.flow:
-        return _as_a_list(value, alternatives)
+        return _mapping_to_list(value, alternatives)
     written, first = text[value.start : value.end], text[key.end : value.start]
     if not table.flow and first.strip() == ":" and not re.search(r"[\r\n]", first + written):
         # The comment at the end of the line stays beside the condition that it is about.
         dash, end = " " * (_indent(table) + 2) + "-", _line_end(text, value.end)
         lines = [f"{dash} {text[value.start : end]}", *_items(dash, alternatives)]
-        return Splice(key.end, end, ":" + _with_lines(text, value.end, lines).new)
-    added = _in_flow(table, value.end, value.end, "".join(f", {item}" for item in new) + "]")
+        return Splice(key.end, end, ":" + _lines_after(text, value.end, lines).new)
+    added = _folded(table, value.end, value.end, "".join(f", {item}" for item in new) + "]")
     return Splice(value.start, value.end, f"[{written}{added.new}")
 
 
 def replace_when(rule: Rule, alternatives: Sequence[dict[str, Any]]) -> Splice:
-    """It changes nothing if the old condition is written elsewhere, or has comments in it."""
+    """Replace the rule's ``when``, unless it is written elsewhere or has comments in it."""
     table, text = rule.node, rule.node.source.text
     key, value = table.entries["when"]
     end = len(text[: value.end].rstrip())
     if not _is_own(table, key) or value.start < key.end or re.search(r"\s#", text[key.end : end]):
         return _NO_CHANGE
     if table.flow:
-        return _in_flow(table, value.start, end, _listed([flow(each) for each in alternatives]))
+        return _folded(table, value.start, end, flow(one_or_list(alternatives)))
     lines = condition(" " * _indent(table) + "when:", alternatives)
     return Splice(key.start, end, _line_break(text, end).join(lines).lstrip())
 
@@ -114,26 +118,25 @@ def remove_rule(rule: Rule, siblings: Items) -> Splice:
 
 
 def add_rule(
-    rule: Rule, siblings: Items, entries: dict[str, object], *, in_its_place: bool
+    rule: Rule, siblings: Items, entries: Mapping[str, Any], *, in_its_place: bool
 ) -> Splice:
     """Write a new rule after `rule`, or in its place."""
     table, text = rule.node, rule.node.source.text
     if siblings.flow:
         start, comma = (table.start, "") if in_its_place else (table.end, ", ")
-        return _in_flow(table, start, table.end, comma + flow(entries))
-    indent = _dash_indent(siblings)
-    first, *rest = (x for key, value in entries.items() for x in block(f"{indent}  {key}:", value))
+        short = {key: one_or_list(x) if isinstance(x, list) else x for key, x in entries.items()}
+        return _folded(table, start, table.end, comma + flow(short))
     rules = text[siblings.start : siblings.end].rstrip()
     is_spaced = not in_its_place and re.search(r"\n[ \t]*\r?\n", rules)
-    lines = [*([""] if is_spaced else []), f"{indent}- {first.lstrip()}", *rest]
-    added = _with_lines(text, table.end, lines)
+    lines = [*([""] if is_spaced else []), *rule_lines(entries, _dash_indent(siblings))]
+    added = _lines_after(text, table.end, lines)
     return (
         Splice(_item_start(table), added.end, added.new.lstrip("\r\n")) if in_its_place else added
     )
 
 
-def _in_flow(rule: Table, start: int, end: int, new: str) -> Splice:
-    """Put in some text of flow style, with a line break after each comma where a line is full."""
+def _folded(rule: Table, start: int, end: int, new: str) -> Splice:
+    """Put in some text of flow style, with a line break after a comma wherever a line is full."""
     text = rule.source.text
     column, tail = start - _line_start(text, start), len(text[end : _line_end(text, end)])
     parts = [part for part in _FLOW_PART.findall(new) if part]
@@ -147,7 +150,7 @@ def _in_flow(rule: Table, start: int, end: int, new: str) -> Splice:
 
 
 def _item_start(item: Table) -> int:
-    """The start of the line that holds the dash of this item of a block list."""
+    """Return the start of the line that holds the dash of this item of a block list."""
     text = item.source.text
     at = _line_start(text, item.start)
     while at and not _DASH.match(text, at):
@@ -178,44 +181,44 @@ def _listed(items: Sequence[str]) -> str:
     return items[0] if len(items) == 1 else f"[{', '.join(items)}]"
 
 
-def _with_key(table: Table, alternatives: Sequence[object]) -> Splice:
+def _new_unless(table: Table, alternatives: Sequence[object]) -> Splice:
     text = table.source.text
     entries = (table.entries[name] for name in ("when", "id"))
     key, value = next((e for e in entries if _is_own(table, e[0])), table.entries["id"])
     if table.flow:
-        entry = f"unless: {_listed([flow(each) for each in alternatives])}"
+        entry = f"unless: {flow(one_or_list(alternatives))}"
         if value.start >= key.end:
-            return _in_flow(table, value.end, value.end, f", {entry}")
+            return _folded(table, value.end, value.end, f", {entry}")
         at = text.index("{", table.start) + 1
-        return _in_flow(table, at, at, f"{entry}, ")
+        return _folded(table, at, at, f"{entry}, ")
     lines = list(condition(" " * _indent(table) + "unless:", alternatives))
-    return _with_lines(text, max(key.end, value.end), lines)
+    return _lines_after(text, max(key.end, value.end), lines)
 
 
 def _appended(rule: Table, items: Items, new: Sequence[object]) -> Splice:
     text = items.source.text
     if not items.flow:
-        return _with_lines(text, items.end, _items(f"{_dash_indent(items)}-", new))
+        return _lines_after(text, items.end, _items(f"{_dash_indent(items)}-", new))
     last: Node = items.items[-1]
     if items.start < last.start and re.fullmatch(
         f"{_FILLER},?{_FILLER}]", text[last.end : items.end]
     ):
-        return _in_flow(rule, last.end, last.end, "".join(f", {flow(item)}" for item in new))
+        return _folded(rule, last.end, last.end, "".join(f", {flow(item)}" for item in new))
     at = text.index("[", items.start) + 1
-    return _in_flow(rule, at, at, "".join(f"{flow(item)}, " for item in new))
+    return _folded(rule, at, at, "".join(f"{flow(item)}, " for item in new))
 
 
-def _as_a_list(table: Table, new: Sequence[object]) -> Splice:
+def _mapping_to_list(table: Table, new: Sequence[object]) -> Splice:
     text = table.source.text
     starts = (key.start for key, _ in table.entries.values() if key.start >= table.start)
     first = min(starts, default=table.start) if text[table.start] == "&" else table.start
     indent, end = " " * _indent(table), _line_end(text, table.end)
     moved = "- " + re.sub(r"(?<=[\r\n])(?=[^\r\n])", "  ", text[first:end])
-    added = _with_lines(text, table.end, _items(f"{indent}-", new))
+    added = _lines_after(text, table.end, _items(f"{indent}-", new))
     return Splice(first, end, moved + added.new)
 
 
-def _with_lines(text: str, after: int, lines: Sequence[str]) -> Splice:
+def _lines_after(text: str, after: int, lines: Sequence[str]) -> Splice:
     end = _line_end(text, after)
     return Splice(end, end, "".join(_line_break(text, after) + line for line in lines))
 
@@ -225,7 +228,7 @@ def _line_break(text: str, near: int) -> str:
 
 
 def _line_above(text: str, start: int) -> int:
-    """The start of the line before the one that starts here."""
+    """Return the start of the line before the one that starts here."""
     return _line_start(text, start - (2 if text.endswith("\r\n", 0, start) else 1))
 
 
@@ -236,7 +239,7 @@ def _line_start(text: str, at: int) -> int:
 
 
 def _line_end(text: str, at: int) -> int:
-    # A block scalar ends after its line breaks.
+    # A block scalar ends after its line breaks, so step back over those first.
     while at and text[at - 1].isspace():
         at -= 1
     found = _LINE_END.search(text, at)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from ...core.secrets import MASK, mask
 from ..document.nodes import Items, Scalar, Table, to_number
@@ -11,20 +12,29 @@ from ..document.nodes import Items, Scalar, Table, to_number
 WIDTH = 100
 
 _PLAIN = re.compile(r"[A-Za-z_][\w./+-]*(?:::[\w.-]+)*(?: [\w./+-]+)*", re.ASCII)
-# The last of these are text to us, but not to an editor that reads YAML 1.1.
+# These words need quotes. Some are text to our reader, but not to one that follows YAML 1.1.
 _SPECIAL = frozenset(("null", "none", "true", "false", "yes", "no", "on", "off", "y", "n"))
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
+def unwrapped(data: object) -> Any:
+    """Return a `Table` as a dict of nodes and an `Items` as a list of them. Other data stays."""
+    if isinstance(data, Table):
+        return {name: value for name, (_, value) in data.entries.items()}
+    return data.items if isinstance(data, Items) else data
+
+
+def one_or_list(values: Sequence[Any]) -> Any:
+    """Return the values as a matrix gives them: one alone, unless it is itself a list."""
+    return values[0] if len(values) == 1 and not isinstance(values[0], list) else list(values)
+
+
 def flow(data: object) -> str:
-    """Plain data, or a node of a matrix as it was typed, in YAML's flow style."""
+    """Return plain data, or a node of a matrix as it was typed, on one line."""
+    data = unwrapped(data)
     if isinstance(data, Scalar):
         bare = data.plain and not set(data.text) & set(",[]{}\n")
         return (data.text or "null") if bare else _quoted(data.text)
-    if isinstance(data, Items):
-        return flow(data.items)
-    if isinstance(data, Table):
-        return flow({name: value for name, (_, value) in data.entries.items()})
     if isinstance(data, Mapping):
         return "{" + ", ".join(f"{_key(name)}: {flow(value)}" for name, value in data.items()) + "}"
     if isinstance(data, list | tuple):
@@ -36,11 +46,8 @@ def flow(data: object) -> str:
 
 
 def block(lead: str, data: object, width: int = WIDTH) -> Iterator[str]:
-    """The lines for `lead`, an indented key or dash, and its value. What fits is in flow style."""
-    if isinstance(data, Table):
-        data = {name: value for name, (_, value) in data.entries.items()}
-    elif isinstance(data, Items):
-        data = data.items
+    """Yield the lines of a key or a dash, `lead`, with its value. What fits stays on one line."""
+    data = unwrapped(data)
     line, indent = f"{lead} {flow(data)}", " " * (len(lead) - len(lead.lstrip()) + 2)
     if len(line) <= width or not data or not isinstance(data, Mapping | list | tuple):
         yield line
@@ -55,7 +62,7 @@ def block(lead: str, data: object, width: int = WIDTH) -> Iterator[str]:
 
 
 def condition(lead: str, alternatives: Sequence[object]) -> Iterator[str]:
-    """The lines of a ``when`` or ``unless``, with an item for each of several alternatives."""
+    """Yield the lines of a ``when`` or ``unless``, with an item for each of several mappings."""
     if len(alternatives) == 1:
         yield from block(lead, alternatives[0])
     elif alternatives:
@@ -85,6 +92,6 @@ def _escaped(character: str) -> str:
 
 
 def as_pattern(node_id: str) -> str:
-    """A wildcard stands for a secret, and for stray bytes in a file's name, which YAML lacks."""
+    """Return an id with ``*`` in place of each secret, and of bytes that YAML cannot hold."""
     pattern = MASK.sub("*", mask(node_id))
     return pattern if pattern.isascii() else _SURROGATE.sub("*", pattern)

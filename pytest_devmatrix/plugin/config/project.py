@@ -114,8 +114,8 @@ class Project:
         matrix = self._load(without=idle)
         # A note may say that `disable` names an unknown rule, which is only one that was left out.
         if any(matrix.notes or _names(matrix.devices, backend) for backend in idle):
-            matrix = self._load(without=[])
-        return matrix.without(self.trial.lift) if self.trial else matrix
+            return self._load(without=[])
+        return matrix
 
     def _load(self, without: Sequence[Backend]) -> Matrix:
         left_out = {backend.name for backend in without}

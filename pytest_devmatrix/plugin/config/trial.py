@@ -1,4 +1,7 @@
-"""A trial: the run in which ``devmatrix audit`` tries some cells with the rules lifted."""
+"""A *trial* is a run in a child pytest, of some cells and perhaps with the rules changed.
+
+``devmatrix audit`` runs trials to test the rules, and shrinking runs one to repeat failed cells.
+"""
 
 from __future__ import annotations
 
@@ -17,8 +20,6 @@ from ...matrix import Matrix, Rule, Verdict, condition_from
 
 @dataclass(frozen=True, slots=True)
 class Trial:
-    lift: tuple[str, ...] = ()
-    """The ids of rules to leave out altogether."""
     only: tuple[str, ...] | None = None
     """The ids of the cells, or of whole modules, to run; ``None`` for all."""
     under: tuple[str, ...] = ()
@@ -27,12 +28,12 @@ class Trial:
     """Cells that an earlier process got through, and modules that it died in."""
     timeout: float | None = None
     """The seconds after which a cell's process is ended."""
-    muted: bool = False
+    lifted: bool = False
     """Whether only ``skip`` rules take effect. The rest still match, so the results name them."""
     factors: tuple[str, ...] = ()
-    """The ids of muted or excepted rules that go on loosening bounds."""
+    """The ids of lifted or excepted rules that go on loosening bounds."""
     questions: tuple[str, ...] = ()
-    """The questions that the muted rules still answer, as `question` spells them."""
+    """The questions that the lifted rules still answer, as `question` spells them."""
     exceptions: Mapping[str, list[dict[str, Any]]] = field(default_factory=dict)
     """What a fix would add to the ``unless`` of some rules, by their ids."""
 
@@ -43,13 +44,14 @@ class Trial:
         if self.exceptions:
             excepted = {rule: self._except(rule, matrix) for rule in matrix.rules}
             return Matrix(**_with_rules(matrix, excepted))
-        if not self.muted:
+        if not self.lifted:
             return matrix
-        muted = {rule: [self._mute(rule)] for rule in matrix.rules}
+        lifted = {rule: [self._lift(rule)] for rule in matrix.rules}
         # A block that has stopped failing must not end the test before the part that is on trial.
-        patient = {r: [replace(r, status=Status.FLAKY)] for r in muted if r.status is Status.BROKEN}
-        return _Muted(
-            **_with_rules(matrix, muted),
+        broken = (rule for rule in matrix.rules if rule.status is Status.BROKEN)
+        patient = {rule: [replace(rule, status=Status.FLAKY)] for rule in broken}
+        return _Lifted(
+            **_with_rules(matrix, lifted),
             usual=Matrix(**_with_rules(matrix, patient)),
             questions=frozenset(self.questions),
         )
@@ -62,7 +64,7 @@ class Trial:
         copies = [replace(rule, status=None)] if rule.id in self.factors else []
         return [replace(rule, unless=unless), *copies]
 
-    def _mute(self, rule: Rule) -> Rule:
+    def _lift(self, rule: Rule) -> Rule:
         if rule.status is Status.SKIP:
             return rule
         if rule.id in self.factors:
@@ -90,7 +92,7 @@ def read_trial(path: Path) -> Trial:
 
 
 @dataclass(frozen=True, eq=False)
-class _Muted(Matrix):
+class _Lifted(Matrix):
     usual: Matrix = field(kw_only=True, repr=False)
     questions: frozenset[str] = field(kw_only=True)
 

@@ -29,10 +29,11 @@ from ..run.cell_run import CellRun
 from ..run.failures import will_fail
 from ..run.runner_protocol import SaveSmallest
 from ..run.running import Runner
+from ..trial_hooks import override
 from .parent import GIVEN, JOURNAL, PATIENCE_SECONDS
 from .requests import MOST_IN_A_TEST
 
-# Beyond a trial's: options that would start other processes, or touch the real run's files.
+# Left on, these options would start other processes, or touch the real run's files.
 _OPTIONS: dict[str, object] = {
     **dict.fromkeys(("distload", "forked", "cacheclear", "clean_alluredir"), False),
     **dict.fromkeys(("dm_results", "dm_gpus_per_worker", "allure_report_dir"), None),
@@ -46,9 +47,7 @@ _OPTIONS: dict[str, object] = {
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_cmdline_main(config: pytest.Config) -> Generator[None, object, object]:
-    for name, value in _OPTIONS.items():
-        if hasattr(config.option, name):
-            setattr(config.option, name, value)
+    override(config, _OPTIONS)
     return (yield)
 
 

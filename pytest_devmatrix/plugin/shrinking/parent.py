@@ -3,13 +3,8 @@
 from __future__ import annotations
 
 import json
-import os
-import signal
-import subprocess
-import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -20,21 +15,14 @@ from ...core.errors import BadInputError
 from ...core.node_ids import function_of
 from ..config.project import project_of
 from ..config.trial import Trial
+from ..trial_process import ChildPytest
 
 GIVEN, JOURNAL = "given.json", "journal.jsonl"
-"""Beside the trial's file: this run's devices with the deadline, and what the child has found."""
+"""These files, in the trial's folder, hold this run's devices and the child's findings."""
 
 MOST_SECONDS_IN_ALL = 120.0
 PATIENCE_SECONDS = 5.0
 """A smaller call has hung after this long, plus twice the time that the failed cell took."""
-# A process that is stuck inside a GPU driver does not die when it is killed.
-_SECONDS_TO_DIE = 2.0
-_BOOTSTRAP = """\
-import json, sys
-sys.path[:] = json.loads(sys.argv.pop(1))
-import pytest
-sys.exit(pytest.main())
-"""
 _ALONE = "rerun this test alone to shrink its failure"
 
 
@@ -44,18 +32,23 @@ def findings(
     environment: Mapping[str, str],
     path: Sequence[str],
 ) -> Iterator[tuple[str, str]]:
-    """What to add to the failure of each cell. `seconds` has the time that each one took."""
+    """Yield each cell with the text to add to its failure. `seconds` has the time that it took."""
     found: dict[str, dict[int, list[str]]] = {}
-    left = list(seconds)
+    left, invoked = list(seconds), config.invocation_params
+    environment = {**worker_environment(), **environment}
+    child = ChildPytest(list(map(str, invoked.args)), path, environment, invoked.dir)
     deadline = time.time() + MOST_SECONDS_IN_ALL + sum(seconds.values())
     try:
         with TemporaryDirectory(prefix="devmatrix-", ignore_cleanup_errors=True) as name:
             folder = Path(name)
             given = {"devices": project_of(config).found.to_json(), "deadline": deadline}
             (folder / GIVEN).write_text(json.dumps(given))
+            # pytest empties its folder of temporary files before any hook could stop it.
+            options = ["-p", f"{__package__}.child", f"--basetemp={folder / 'tmp'}"]
+            options += ["--no-cov"] if hasattr(config.option, "no_cov") else []
             while left:
                 try:
-                    trouble = _run(config, left, folder, deadline, environment, path)
+                    trouble = _run(child, options, left, folder, deadline)
                 finally:
                     reached = _read_journal(folder / JOURNAL)
                     found |= reached
@@ -74,69 +67,22 @@ def findings(
 
 
 def _run(
-    config: pytest.Config,
-    cells: Sequence[str],
-    folder: Path,
-    deadline: float,
-    environment: Mapping[str, str],
-    path: Sequence[str],
+    child: ChildPytest, options: Sequence[str], cells: Sequence[str], folder: Path, deadline: float
 ) -> str:
     """Run one process to its end. Return what to say of the cells that it did not reach."""
     limit = max(deadline - time.time(), 0.0) + PATIENCE_SECONDS
-    (folder / "trial.json").write_text(Trial(only=tuple(cells), timeout=limit).to_json())
+    trial, end = Trial(only=tuple(cells), timeout=limit), time.time() + limit
     (folder / JOURNAL).write_text("")
-    with (folder / "output").open("w+", errors="replace") as output:
-        process = subprocess.Popen(
-            [sys.executable, "-c", _BOOTSTRAP, json.dumps(path), *_arguments(config, folder)],
-            cwd=config.invocation_params.dir,
-            env={**worker_environment(), **environment},
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            start_new_session=True,
-        )
-        try:
-            status = process.wait(limit)
-        except subprocess.TimeoutExpired:
-            status = 0
-        finally:
-            _end(process)
-        output.seek(0)
-        last_line = output.read().strip().rpartition("\n")[2]
+    status, output = child.run(trial, folder, options, lambda: time.time() < end)
     if time.time() >= deadline:
         return f"the time for shrinking ran out; {_ALONE}"
+    last_line = output.strip().rpartition("\n")[2]
     cause = f" (it said: {last_line[:200]})" if status and last_line else ""
     return f"a new process on this machine did not get to this test{cause}"
 
 
-def _arguments(config: pytest.Config, folder: Path) -> list[str]:
-    """This run's own, which may hold options of the project's, and then those of the child."""
-    given = list(map(str, config.invocation_params.args))
-    end = given.index("--") if "--" in given else len(given)
-    return [
-        *given[:end],
-        *("-p", "pytest_devmatrix.plugin.trial_hooks", "-p", f"{__package__}.child"),
-        f"--dm-trial={folder / 'trial.json'}",
-        # Each of these is emptied before any hook could turn it off.
-        f"--dm-results={folder / 'results.jsonl'}",
-        f"--basetemp={folder / 'tmp'}",
-        *(["--no-cov"] if hasattr(config.option, "no_cov") else []),
-        *given[end:],
-    ]
-
-
-def _end(process: subprocess.Popen[bytes]) -> None:
-    """End the child and whatever it started."""
-    if hasattr(os, "killpg"):
-        with suppress(OSError):
-            os.killpg(process.pid, signal.SIGKILL)
-    process.kill()
-    with suppress(subprocess.TimeoutExpired):
-        process.wait(_SECONDS_TO_DIE)
-
-
 def _read_journal(path: Path) -> dict[str, dict[int, list[str]]]:
-    """For each cell, the last that was said of each of its checks. A torn line is left out."""
+    """Return the last entry for each check of each cell. A line that was cut short is left out."""
     found: dict[str, dict[int, list[str]]] = {}
     for line in path.read_text().split("\n")[:-1]:
         cell, check, lines = json.loads(line)

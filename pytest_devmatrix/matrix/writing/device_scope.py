@@ -1,7 +1,7 @@
-"""The devices that a pass speaks for, and whether a rule is about any others.
+"""The *scope* of a pass: the devices on which a cell that passed is taken out of its rule.
 
-A pass speaks for the same kind of device, at the same versions and at all later ones. A gap that
-opens again then fails its test, where a rule pinned to one version would skip it without a word.
+The scope is the same kind of device, at the same versions and at all later ones. So a gap that
+opens again fails its test. Were only one version taken out, the next would be skipped in silence.
 """
 
 from __future__ import annotations
@@ -11,16 +11,17 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from ..core.cell import Cell
-from ..core.device import VERSION_FACTS, DeviceInfo, pattern_matches
-from ..core.secrets import mask
-from ..matrix import Clause, Matrix, Rule, condition_from, loads
-from ..matrix.analysis.logic import NAMING, Logic
-from ..matrix.conditions.clauses import ABSENT, Alternative, DeviceClause, FactClause
-from ..matrix.conditions.patterns import glob_matches
-from ..matrix.conditions.ranges import release
-from ..matrix.conditions.values import Choices
-from ..matrix.document.nodes import Items, to_data
+from ...core.cell import Cell
+from ...core.device import VERSION_FACTS, DeviceInfo, pattern_matches
+from ...core.secrets import mask
+from .. import Clause, Matrix, Rule, condition_from, loads
+from ..analysis.logic import NAMING, Logic
+from ..conditions.clauses import ABSENT, Alternative, DeviceClause, FactClause
+from ..conditions.patterns import glob_matches
+from ..conditions.ranges import release
+from ..conditions.values import Choices
+from ..document.nodes import Items, to_data
+from .rule_text import put, range_from
 
 _SOFTWARE = ("version", "cuda", "rocm")
 _HARDWARE = ("compute", "count")
@@ -36,23 +37,23 @@ class DeviceScopes:
         self.matrix, self._logic = matrix, Logic(matrix)
 
     def condition(self, rule: Rule, device: DeviceInfo) -> dict[str, Any]:
-        """The condition for this device from today on, with every fact that the rule looks at."""
-        is_alone = all(self._names_of(each) <= {device.name} for each in rule.when.alternatives)
-        facts = [*_SOFTWARE, "arch", *(() if is_alone else ("os", "machine"))]
+        """Return the scope of a pass on this device, naming every fact that the rule looks at."""
+        is_sole = all(self._names_of(each) <= {device.name} for each in rule.when.alternatives)
+        facts = [*_SOFTWARE, "arch", *(() if is_sole else ("os", "machine"))]
         facts += [clause.key for clause in rule.when.clauses() if isinstance(clause, DeviceClause)]
         scope: dict[str, Any] = {"device": device.name}
         for fact in facts:
             value = device.facts.get(fact)
             if fact in VERSION_FACTS:
-                value = _range("==" if fact in _HARDWARE else ">=", value)
+                value = range_from("==" if fact in _HARDWARE else ">=", value)
             if value is not None and fact not in NAMING:
                 scope[fact] = value
         for clause, written in _named_values(rule, device):
-            scope.setdefault(clause.key, {})[clause.name] = written
+            put(scope, clause.key, clause.name, written)
         return scope
 
     def what_else(self, rule: Rule, devices: Collection[DeviceInfo]) -> str | None:
-        """What the rule is about besides these devices from today on; ``None`` if nothing."""
+        """Say what the rule covers outside the scopes of these devices, or return ``None``."""
         conditions = [self.condition(rule, device) for device in devices]
         scopes = condition_from(conditions, self.matrix).alternatives
         for own in rule.when.alternatives:
@@ -70,7 +71,7 @@ class DeviceScopes:
         return None
 
     def implies(self, rule: Rule, key: str, value: object) -> bool:
-        """Whether the rule's ``when`` says this already."""
+        """Whether the rule's ``when`` holds only where `key` has this value."""
         (wide,) = condition_from({key: value}, self.matrix).alternatives
         return all(self._logic.implies(own, wide) for own in rule.when.alternatives)
 
@@ -79,7 +80,7 @@ class DeviceScopes:
         return self._logic.implies(inner, outer)
 
     def _names_of(self, alternative: Alternative) -> set[str]:
-        """The names of the project's devices that the alternative can hold on."""
+        """Return the names of the project's devices that the alternative can hold on."""
         return {
             f"{backend}-{platform}"
             for backend, platform in self._logic.devices_of(alternative)
@@ -87,7 +88,7 @@ class DeviceScopes:
         }
 
     def _is_the_projects(self, backend: str, platform: str) -> bool:
-        """``devices`` gives only the default, so a device that the matrix names counts too."""
+        """Whether the matrix has this device under ``devices``, or names it anywhere else."""
         patterns = self.matrix.devices
         return (
             not patterns
@@ -118,25 +119,20 @@ class DeviceScopes:
 
 
 def _may_hold(alternative: Alternative, profile: DeviceInfo) -> bool:
-    """A profile gives only some facts, so one that it lacks may have any value."""
+    """Whether the alternative can hold on a profile. A fact that it lacks may have any value."""
     clauses = (each for each in alternative.clauses if isinstance(each, DeviceClause))
     return all(c.holds(Cell("", profile)) for c in clauses if c.value_on(profile) is not ABSENT)
 
 
-def _range(sign: str, version: object) -> str | None:
-    numbers = None if version is None else release(version)
-    return None if numbers is None else sign + ".".join(map(str, numbers or (0,)))
-
-
 def _named_values(rule: Rule, device: DeviceInfo) -> Iterator[tuple[Clause, object]]:
-    """For each package, fact and variable that the rule names, what to write of its value here."""
+    """Yield each package, fact and variable that the rule names, with the value to write for it."""
     cell = Cell("", device)
     for alternative in rule.when.alternatives:
         clauses = [each for each in alternative.clauses if isinstance(each, DeviceClause)]
         on_this_device = all(each.holds(cell) for each in clauses if each.name is None)
         for clause in (each for each in clauses if each.name is not None):
-            namesakes = (each for each in rule.when.clauses() if each.label == clause.label)
-            if (written := _written(clause, clause.value_on(device), namesakes)) is not None:
+            same_name = (each for each in rule.when.clauses() if each.label == clause.label)
+            if (written := _safe_value(clause, clause.value_on(device), same_name)) is not None:
                 yield clause, written
             elif on_this_device:
                 raise CannotFreeError(
@@ -145,21 +141,22 @@ def _named_values(rule: Rule, device: DeviceInfo) -> Iterator[tuple[Clause, obje
                 )
 
 
-def _written(clause: Clause, value: object, namesakes: Iterable[Clause]) -> object:
-    """A variable's value may be private, so the rule's own word for it is written in its place.
+def _safe_value(clause: Clause, value: object, same_name: Iterable[Clause]) -> object:
+    """Return what to write for a value, or ``None`` if no clause on the same name accepts it.
 
-    So it is with a fact that is text, which a hook may have read from a variable.
+    A variable may be private, and so may a fact that is text, which a hook may have read from one.
+    So the rule's own pattern is written in place of such a value.
     """
     if value is ABSENT:
         return None
     if not isinstance(clause, FactClause):
-        return _range(">=", value)
+        return range_from(">=", value)
     if clause.key == "facts" and not isinstance(value, str):
         return value
     is_version = clause.key == "facts" and clause.ranges and release(value) is not None
     if is_version and mask(str(value)) == value:
-        return _range(">=", value)
-    for each in namesakes:
+        return range_from(">=", value)
+    for each in same_name:
         if each.accepts(value):
             items = each.node.items if isinstance(each.node, Items) else [each.node]
             for item in items:

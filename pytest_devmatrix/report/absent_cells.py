@@ -1,43 +1,38 @@
-"""One word for what became of a cell, whether it ran or was only judged."""
+"""The cells that have no line of their own in any results file."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from enum import StrEnum
 
 from ..core.dtypes import DTYPES
 from ..core.status import Outcome
-from ..results import CellRecord, Failure, FailureKind, Run
+from ..results import CellRecord, Failure, FailureKind, ModuleRecord, Run
+from ..results.proof import FlawKind, Proof
 from ..results.roster import roster_of
 
 
-class State(StrEnum):
-    """From what most needs a look to what least does."""
-
-    FAILED = "failed"
-    NOT_RUN = "not run"
-    EXCUSED = "excused"
-    PASSED = "passed"
-    WOULD_FAIL = "expected to fail"
-    WOULD_RUN = "would run"
-    SKIPPED = "skipped"
-
-
-def state_of(cell: CellRecord, *, assumed: bool) -> State:
-    if cell.outcome.is_failure:
-        return State.FAILED
-    if cell.outcome is Outcome.SKIPPED or (not cell.outcome.ran and cell.status.skips):
-        return State.SKIPPED
-    if assumed:
-        return State.WOULD_FAIL if cell.status.expects_failure else State.WOULD_RUN
-    if cell.outcome is Outcome.NOT_RUN:
-        return State.NOT_RUN
-    return State.EXCUSED if cell.outcome is Outcome.XFAILED else State.PASSED
+def with_absent_cells(proof: Proof) -> Iterator[Run]:
+    """Yield each run with all that it planned, and then stand-ins for the shards that were lost."""
+    for run in (*proof.runs, *proof.assumed):
+        yield replace(run, cells=tuple(every_cell(run)))
+    for flaw in proof.flaws:
+        if flaw.kind is not FlawKind.MISSING_SHARD or flaw.job is None:
+            continue
+        wanted = set(flaw.lost)
+        for run in proof.jobs[flaw.job]:
+            if not wanted:
+                break
+            cells = tuple(
+                replace(cell, reason=f"its shard, number {shard}, is missing")
+                for shard, cell in roster_of(run, wanted)
+            )
+            wanted -= {cell.id for cell in cells}
+            yield replace(run, cells=cells)
 
 
 def every_cell(run: Run) -> Iterator[CellRecord]:
-    """The run's cells, and those that it planned but has no line for because it was killed."""
+    """Yield the run's cells, and those that it planned but has no line for, as it was killed."""
     yield from run.cells
     recorded = {cell.id for cell in run.cells}
     expected = dict.fromkeys((*run.unfinished, *run.header.planned))
@@ -58,7 +53,7 @@ def every_cell(run: Run) -> Iterator[CellRecord]:
 
 
 def _guessed(ids: Iterable[str], run: Run) -> dict[str, CellRecord]:
-    """For a file with no roster: what each id spells, and the op that its test's cells share."""
+    """Guess each cell's device, op and dtype from its id and its test, if no roster gives them."""
     names = [device.name for device in run.header.devices]
     ops = {str(cell.axes["op"]) for cell in run.cells if "op" in cell.axes}
     labels = {
@@ -82,8 +77,10 @@ def _parameters(cell_id: str) -> set[str]:
     return set(cell_id.partition("[")[2].removesuffix("]").split("-"))
 
 
-def what_happened(cell: CellRecord) -> str:
-    """The error, or else why the cell did not run."""
-    if cell.failure is None:
-        return cell.reason or ""
-    return ": ".join(filter(None, (cell.failure.type, cell.failure.message)))
+def module_as_cell(module: ModuleRecord) -> CellRecord:
+    """Return a cell for a module that skipped itself or failed, since pytest counts it as one."""
+    rules = tuple(dict.fromkeys(rule for ask in module.asks for rule in ask.rules))
+    cell = CellRecord(module.id, None, module.outcome, rules=rules, marked=False)
+    if module.outcome is Outcome.ERROR:
+        return replace(cell, failure=Failure(FailureKind.EXCEPTION, module.reason))
+    return replace(cell, reason=module.reason)
