@@ -67,11 +67,14 @@ class Draw:
                 x[np.abs(x) < SMALLEST_NORMAL[dtype]] = 0
         return x
 
+    def standard_normal(self, shape: Shape, dtype: str | None = None) -> Any:
+        """Return values that are not yet rounded. They are complex if the dtype is."""
+        values = self.rng.standard_normal(shape)
+        is_complex = (dtype or self.dtype) in _REAL_OF
+        return values + 1j * self.rng.standard_normal(shape) if is_complex else values
+
     def normal(self, shape: Shape, scale: Any = 1.0, dtype: str | None = None) -> np.ndarray:
-        values: Any = self.rng.standard_normal(shape)
-        if (dtype or self.dtype) in _REAL_OF:
-            values = values + 1j * self.rng.standard_normal(shape)
-        return self.array(values * scale, dtype)
+        return self.array(self.standard_normal(shape, dtype) * scale, dtype)
 
     def uniform(
         self, shape: Shape, low: float, high: float, dtype: str | None = None

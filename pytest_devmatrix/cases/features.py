@@ -9,16 +9,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias
 
-from .catalogue import once, past_a_block
+from .generator.derived import once, past_a_block
+from .generator.starts import starts
 from .limits import Limits
 from .spec import CaseSpec
-from .starts import starts
 
 _Feature: TypeAlias = tuple[str, str]
 _Cases: TypeAlias = Sequence[CaseSpec]
-
-# The options that decide a case's ``ndim`` and layout.
-_SHAPING = ("rank", "ndim", "layout", "batching")
 
 
 def for_missing_features(
@@ -36,7 +33,8 @@ def for_missing_features(
     if limits.only is not None:
         wanted = {each for each in wanted if each[0] != "need"} | {("need", n) for n in limits.only}
     missing = wanted.difference(*map(_features, kept))
-    for spare in _spares(missing, offered, full, limits):
+    spares = _spares(frozenset(missing), offered, full, limits)
+    while missing and (spare := next(spares, None)):
         for spec in taken(spare) if missing & _features(spare) else ():
             if missing & _features(spec):
                 missing -= _features(spec)
@@ -49,15 +47,14 @@ def _features(spec: CaseSpec) -> set[_Feature]:
 
 
 def _spares(
-    missing: set[_Feature], offered: _Cases, full: Callable[[], _Cases], limits: Limits
+    missing: frozenset[_Feature], offered: _Cases, full: Callable[[], _Cases], limits: Limits
 ) -> Iterator[CaseSpec]:
-    """The plainest first. The caller empties `missing` as it goes, which saves making the rest."""
+    """Yield cases that may have a missing feature, the plainest first."""
     if any(kind == "need" for kind, _ in missing):
         yield from sorted(full(), key=lambda spec: len(spec.needs))
-    for start in filter(limits.allow_kind, starts(offered[0].definition) if missing else ()):
+    for start in filter(limits.allow_kind, starts(offered[0].definition)):
         if ("need", "long") in missing:
             yield from once(past_a_block(start, name) for name in start.sizes)
-        shape = {name: value for name, value in start.options.items() if name in _SHAPING}
         for spec in sorted(offered, key=lambda spec: (len(spec.needs), spec.cost)):
             if missing & _features(spec):
-                yield from once([spec.replace(**shape)])
+                yield from once([spec.replace(**start.shaping_options)])

@@ -1,4 +1,4 @@
-"""Which cases a test takes, for the code that makes new ones."""
+"""The limits that a test puts on its cases, and the sizes that lie within them."""
 
 from __future__ import annotations
 
@@ -13,6 +13,11 @@ from .spec import CaseSpec, Size, each_axis
 
 _Sizes: TypeAlias = tuple[tuple[str, Sequence[int]], ...]
 
+MULTIPLES = (2, 3, 4, 8, 16, 64, 128)
+"""What a size may have to be a multiple of: groups, a spectrum's halves, or a tile."""
+FEW_MULTIPLES = (2, 3, 4, 16, 256)
+"""Fewer, for the generator, which may make many tries at each."""
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Limits:
@@ -26,7 +31,7 @@ class Limits:
     """Each limited size, with its values in rising order."""
 
     def allow_kind(self, spec: CaseSpec) -> bool:
-        """Whether all but the sizes fits."""
+        """Whether the case is within all the limits but those on sizes."""
         return (
             (self.ndims is None or spec.ndim in self.ndims)
             and (self.layouts is None or spec.layout in self.layouts)
@@ -41,7 +46,7 @@ class Limits:
         )
 
     def on(self, spec: CaseSpec) -> _Sizes:
-        """`sizes` by the names in the case's own. A size with two names must meet both limits."""
+        """Return `sizes` under the case's names. A size with two names must meet both limits."""
         aliases = spec.size_aliases
         return _merged(self.sizes, tuple(aliases.items())) if aliases else self.sizes
 
@@ -71,6 +76,12 @@ def _common(one: Sequence[int], other: Sequence[int]) -> Sequence[int]:
 def rounded_up(n: int, allowed: Sequence[int]) -> int:
     """The least allowed value from `n` on, or else the greatest."""
     return allowed[min(bisect_left(allowed, n), len(allowed) - 1)]
+
+
+def sizes_from(n: int, allowed: Sequence[int], multiples: Sequence[int] = MULTIPLES) -> list[int]:
+    """Return `n`, and the next sizes that an op is likely to take if it refuses `n`."""
+    wishes = (n, n + 1, *(n + -n % multiple for multiple in multiples))
+    return sorted({rounded_up(wish, allowed) for wish in wishes})
 
 
 def with_axis(size: Size, axis: int | None, n: int) -> Size:

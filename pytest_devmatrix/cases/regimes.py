@@ -20,7 +20,7 @@ LATE_PEAK = "late_peak"
 GENERAL_REGIMES = (CANCELLING, NEAR_LIMIT, LATE_PEAK)
 
 ALL_ZEROS = "all_zeros"
-"""Zeros alone, which a kernel that scales by the largest magnitude turns into NaN. A family makes
+"""Zeros alone, which a kernel that scales by the largest magnitude turns into NaN. An op makes
 these itself, since it knows which of its arguments may be zero."""
 
 _AIM = 61_000

@@ -15,7 +15,7 @@ from functools import cache
 from itertools import islice
 from typing import Any
 
-from .limits import Limits, rounded_up, with_axis
+from .limits import Limits, rounded_up, sizes_from, with_axis
 from .spec import CaseSpec, OpDefinition, Size, each_axis
 
 MOST_WORK = 500_000
@@ -29,8 +29,6 @@ _OTHER_WIDTHS = (
     *(12, 14, 24, 28, 40, 48, 56, 80, 112, 160, 224, 320, 576, 640, 1000, 1152, 2560, 5120),
     *(8192, 11008, 14336, 50257),
 )
-# What a size may have to be a multiple of: groups, a spectrum's halves, or a tile.
-_MULTIPLES = (2, 3, 4, 8, 16, 64, 128)
 # After so many draws in a row that give nothing new, the space is taken to be used up.
 _PATIENCE = 300
 
@@ -90,7 +88,7 @@ class _Series:
         return False
 
     def _varied(self, spec: CaseSpec) -> CaseSpec:
-        """With other options, values and view. Some cases get few, and some get many."""
+        """Return the case with other options, values and view: sometimes few, sometimes many."""
         rng, limits = self._rng, self._limits
 
         def vary(name: str, choices: Sequence[Any], chance: float) -> CaseSpec:
@@ -109,7 +107,7 @@ class _Series:
         return vary("view", spec.space.views, 0.8)
 
     def _thinned(self, spec: CaseSpec) -> CaseSpec | None:
-        """With the least sizes that are allowed, short of 0."""
+        """Return the case with the least sizes above 0 that are allowed."""
         limits = self._limits
         allowed = {name: limits.values_of(spec, name) for name in spec.sizes}
         for least in (1, 2):
@@ -121,7 +119,7 @@ class _Series:
             now = each_axis(spec.sizes[name])
             largest = max(now) if all(n in allowed[name] for n in now) else math.inf
             first = rounded_up(1, allowed[name])
-            for n in _nearby(first, allowed[name]):
+            for n in sizes_from(first, allowed[name]):
                 thin = spec.replace(**{name: n}) if n < largest else None
                 if thin is not None and limits.allow_kind(thin):
                     spec = thin
@@ -207,7 +205,7 @@ class _Series:
     def _ways_to(
         self, spec: CaseSpec, name: str, axis: int | None, n: int
     ) -> Iterator[Mapping[str, Size]]:
-        """The size alone; with another that must keep up with it; or a little larger."""
+        """Yield changes that give a size: alone, with another that keeps up, or rounded up."""
         sizes, limits = spec.sizes, self._limits
         wanted = {name: with_axis(sizes[name], axis, n)}
         yield wanted
@@ -230,7 +228,7 @@ class _Series:
             and len(each_axis(sizes[other])) == len(each_axis(sizes[name]))
         ]
         yield from beside(on_same_axes)
-        for larger in islice(_nearby(n, limits.values_of(spec, name)), 1, None):
+        for larger in islice(sizes_from(n, limits.values_of(spec, name)), 1, None):
             yield {name: with_axis(sizes[name], axis, larger)}
         yield from beside([other for other in others if other not in on_same_axes])
 
@@ -263,12 +261,6 @@ def _starts(op: OpDefinition, limits: Limits) -> list[CaseSpec]:
         )
         starts.append(roomy if roomy is not None and limits.allow_kind(roomy) else start)
     return starts
-
-
-def _nearby(n: int, allowed: Sequence[int]) -> list[int]:
-    """`n` and the next values that an op is likely to take if it refuses `n`, in rising order."""
-    wishes = (n, n + 1, *(-(-n // multiple) * multiple for multiple in _MULTIPLES))
-    return sorted({rounded_up(wish, allowed) for wish in wishes})
 
 
 def _traits(spec: CaseSpec) -> set[str]:

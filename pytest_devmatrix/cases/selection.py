@@ -8,12 +8,12 @@ from functools import lru_cache
 from zlib import crc32
 
 from ..core.errors import BadInputError
-from .catalogue import added_cases
 from .features import for_missing_features
+from .generator.derived import added_cases
+from .generator.starts import starts
 from .limits import Limits, rounded_up, with_axis
 from .refit import fitted
-from .spec import CaseSpec, OpDefinition, each_axis
-from .starts import TILE, starts
+from .spec import TILE, CaseSpec, OpDefinition, each_axis
 
 _DEAREST_EXTRA = 200_000_000
 _CHEAP_WORK = 100_000
@@ -33,7 +33,10 @@ def select(
     size: str = "quick",
     limits: Limits = _ANY,
 ) -> Sequence[CaseSpec]:
-    """Raises `BadInputError` if there are cases, but none can take a value that `limits` lists."""
+    """Return a test's cases in one dtype and phase.
+
+    Raises `BadInputError` if there are cases, but none can take a value that `limits` lists.
+    """
     if dtype not in op.dtypes or phase not in op.phases:
         return ()
 
@@ -143,7 +146,7 @@ def _has_outgrown(spec: CaseSpec, found: CaseSpec, limits: Limits) -> bool:
 
 
 def _still_past_a_tile(spec: CaseSpec, found: CaseSpec, limits: Limits) -> Iterator[CaseSpec]:
-    """The allowed size that is nearest to one just past a tile may lie within the tile."""
+    """Yield one more case if refitting moved a size from past a tile to within it."""
     firm = {}
     for name, allowed in limits.on(found):
         axes = zip(*(each_axis(case.sizes.get(name, ())) for case in (spec, found)), strict=False)

@@ -24,11 +24,15 @@ from .views import ALIASED_VIEWS, HUGE_STRIDE, LEAST_NDIM, SINGLE_VIEWS, view_ne
 
 FLOATING, COMPLEX, INEXACT, HALF = (GROUPS[g] for g in ("floating", "complex", "inexact", "half"))
 CASE_SETS = ("quick", "full")
+TILE = 128
+"""The longest side of a tile in common GPU kernels."""
 LONGEST_BLOCK = 32_768
 """The most elements that common kernels take in one pass of a loop."""
 
 Functions: TypeAlias = Mapping[str, Callable[..., Tree]]
 """The reference for each phase."""
+CaseList: TypeAlias = Callable[["OpDefinition"], Iterable["CaseSpec"]]
+"""A function that lists cases of an op."""
 
 ONE_OPERAND_VIEWS = (None, *VIEWS, *SINGLE_VIEWS)
 ALL_VIEWS = (*ONE_OPERAND_VIEWS, *ALIASED_VIEWS)
@@ -53,6 +57,11 @@ class Space:
     values: Sequence[str | None] = (None,)
     """The regimes of values."""
     views: Sequence[str | None] = ONE_OPERAND_VIEWS
+    windows: Mapping[str, str] = field(default_factory=dict)
+    """Each size that is a window, with the size that it slides over.
+
+    A window chooses a kernel's algorithm, so the generator does not grow or shrink it.
+    """
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,20 +75,22 @@ class CaseSpec(ABC):
     definition: OpDefinition = field(repr=False)
     values: str | None = None
     view: str | None = None
+    real: str | None = None
+    """The operand that stays real beside complex ones, if the family has this option."""
     dtypes: tuple[str, ...] | None = None
     """The only dtypes in which the case is worth running; ``None`` for all that it can take."""
     phases: tuple[str, ...] | None = None
     repeat: bool | None = None
     """Whether a check calls the kernel again, to find stale state; by default if needs are few."""
     is_listed: bool = True
-    """It stands in its family's catalogue, which may give it a shorter id."""
+    """Whether it is one of the op's own cases, which may have short ids."""
     is_drawn: bool = False
     """A search made it, and its id says so."""
 
     @property
     @abstractmethod
     def space(self) -> Space:
-        """The names are the same for all of an op's cases; the values may depend on options."""
+        """What may vary. All of an op's cases have the same names, but not the same values."""
 
     @property
     @abstractmethod
@@ -129,8 +140,8 @@ class CaseSpec(ABC):
 
     @property
     def general_needs(self) -> dict[str, bool]:
-        """Those that follow from the views and regimes that all ops share, for `needs`."""
-        return {**view_needs(self.view), "long": self.is_long}
+        """Whether it has each need that follows from the views and regimes that all ops share."""
+        return {**view_needs(self.view), "long": self.is_long, "mixed_dtypes": bool(self.real)}
 
     @property
     def is_extreme(self) -> bool:
@@ -144,7 +155,7 @@ class CaseSpec(ABC):
 
     @property
     def free_arguments(self) -> tuple[str, ...]:
-        """Those that may hold any values, and so can take a general regime or be aliased."""
+        """The arguments that may hold any values, and so take general regimes and aliasing."""
         return ()
 
     @property
@@ -153,7 +164,7 @@ class CaseSpec(ABC):
 
     @property
     def sizes(self) -> Mapping[str, Size]:
-        """Those that this case has: a product of two matrices has no ``batch``."""
+        """The sizes that this case has: a product of two matrices has no ``batch``."""
         found = {name: getattr(self, name) for name in self.space.sizes}
         return {name: size for name, size in found.items() if size is not None}
 
@@ -172,16 +183,34 @@ class CaseSpec(ABC):
     def options(self) -> Mapping[str, Any]:
         return {name: getattr(self, name) for name in self.space.options}
 
+    @property
+    def default_options(self) -> Mapping[str, Any]:
+        """The value at which an id leaves each option out."""
+        return {name: values[0] for name, values in self.space.options.items()}
+
+    @property
+    def shaping_options(self) -> dict[str, Any]:
+        """The options that decide its ``ndim`` and layout."""
+        shaping = ("rank", "ndim", "layout", "batching")
+        return {name: value for name, value in self.options.items() if name in shaping}
+
     @cached_property
     def id(self) -> str:
         if self.is_listed:
             return self._listed_id()
-        return case_id(self.is_drawn and DRAWN, self._spelled_id())
+        return case_id(self.is_drawn and DRAWN, self.spelled_id)
 
     @cached_property
     def spelled_id(self) -> str:
-        """All the data, so it is equal for twins whatever their ids."""
-        return self._spelled_id()
+        """An id that spells out all the data, so two cases of the same call have the same one."""
+        defaults = self.default_options
+        options = (
+            name if value is True else f"{name}_{word(value)}"
+            for name, value in self.options.items()
+            if name not in defaults or value != defaults[name]
+        )
+        sizes = (name + "_" * name[-1].isdigit() + word(n) for name, n in self.sizes.items())
+        return case_id(*sizes, *options, self.values, self.view and f"{self.view}_view") or "plain"
 
     @property
     def is_repeated(self) -> bool:
@@ -204,6 +233,16 @@ class CaseSpec(ABC):
         """The least size at which both input and result have `extent` elements along its axis."""
         return extent
 
+    def dtype_of(self, operand: str, draw: Draw) -> str:
+        return draw.real_dtype if operand == self.real else draw.dtype
+
+    def sizes_holding(self, elements: int) -> Mapping[str, int]:
+        """Return sizes for a generated case of about so many elements; with 0, for a small one.
+
+        By default there are none, and the case keeps its shapes, since JAX compiles each new one.
+        """
+        return {}
+
     def runs(self, dtype: str, phase: str) -> bool:
         """Whether there is a cell of this case in one of its op's dtypes and phases."""
         if self.values == NEAR_LIMIT:
@@ -212,7 +251,7 @@ class CaseSpec(ABC):
                 return False
         elif self.values == CANCELLING and dtype not in FLOATING:
             return False
-        if self.view == "lazy" and dtype not in INEXACT:
+        if (self.view == "lazy" and dtype not in INEXACT) or (self.real and dtype not in COMPLEX):
             return False
         return (self.dtypes is None or dtype in self.dtypes) and (
             self.phases is None or phase in self.phases
@@ -234,7 +273,7 @@ class CaseSpec(ABC):
         sizes = changed.sizes
         if any(name in space.sizes and name not in sizes for name in changes):
             return None
-        if sizes == self.sizes and changed._spelled_id() == self._spelled_id():
+        if sizes == self.sizes and changed.spelled_id == self.spelled_id:
             return self
         if not self.is_listed and self.repeat is not None:
             return changed
@@ -250,10 +289,12 @@ class CaseSpec(ABC):
 
     def _general_parts_fit(self) -> bool:
         """Whether a view or regime that is the same for all ops says something of this case."""
+        if (self.view or self.values in GENERAL_REGIMES) and "empty_input" in self.needs:
+            return False
         if self.values in GENERAL_REGIMES:
             keeps_values = self.view not in ("broadcast", *ALIASED_VIEWS)
             has_effect = self.free_arguments or self.is_long
-            if not (has_effect and keeps_values) or "empty_input" in self.needs:
+            if not (has_effect and keeps_values):
                 return False
         if self.view not in (*SINGLE_VIEWS, *ALIASED_VIEWS):
             return True
@@ -274,21 +315,7 @@ class CaseSpec(ABC):
         return len(self.needs) <= 1
 
     def _listed_id(self) -> str:
-        return self._spelled_id()
-
-    def _spelled_id(self) -> str:
-        simplest = {name: values[0] for name, values in self.space.options.items()}
-        words = case_id(
-            *(name + word(size) for name, size in self.sizes.items()),
-            *(
-                name if value is True else f"{name}_{word(value)}"
-                for name, value in self.options.items()
-                if value != simplest[name]
-            ),
-            self.values,
-            self.view and f"{self.view}_view",
-        )
-        return words or "plain"
+        return self.spelled_id
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -297,9 +324,9 @@ class OpDefinition:
     functions: Functions = field(repr=False)
     dtypes: tuple[str, ...]
     judge: Judge
-    quick: Callable[[OpDefinition], Iterable[CaseSpec]]
-    """The first is the plainest."""
-    more: Callable[[OpDefinition], Iterable[CaseSpec]] = lambda op: ()
+    quick: CaseList
+    """The op's own quick cases. The first is the plainest."""
+    more: CaseList = lambda op: ()
     """What ``full`` adds to ``quick``; one with the id of an earlier case is dropped."""
     graph: Builder | None = None
     """The op in ONNX, if it has one."""
@@ -318,7 +345,7 @@ class OpDefinition:
 
     @property
     def plainest(self) -> CaseSpec:
-        """Where drawing a case starts. Its `space` names the op's sizes and options."""
+        """The case from which others are made. Its `space` names the op's sizes and options."""
         return self._quick_cases[0]
 
     def cases(self, size: str = "quick") -> tuple[CaseSpec, ...]:
@@ -332,10 +359,15 @@ class OpDefinition:
 
     @cached_property
     def _full_cases(self) -> tuple[CaseSpec, ...]:
-        by_id = {spec.id: spec for spec in self._quick_cases}
-        for spec in self.more(self):
-            by_id.setdefault(spec.id, spec)
-        return tuple(by_id.values())
+        return tuple(distinct((*self._quick_cases, *self.more(self))))
+
+
+def distinct(specs: Iterable[CaseSpec | None]) -> list[CaseSpec]:
+    """Return the first case of each id."""
+    by_id: dict[str, CaseSpec] = {}
+    for spec in filter(None, specs):
+        by_id.setdefault(spec.id, spec)
+    return list(by_id.values())
 
 
 def needs(**conditions: object) -> frozenset[str]:

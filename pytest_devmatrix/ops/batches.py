@@ -39,7 +39,13 @@ class Batched(CaseSpec):
 
     @property
     def items(self) -> int:
-        return math.prod(self.result_batch)
+        """How many matrices the result has, or 1 if it has none."""
+        return max(math.prod(self.result_batch), 1)
+
+    @property
+    def general_needs(self) -> dict[str, bool]:
+        batched = {"batched": bool(self.batching), "broadcast": len(set(self.batch_shapes)) > 1}
+        return super().general_needs | batched | {"empty_input": 0 in self.sizes.values()}
 
     @property
     def sizes(self) -> Mapping[str, Any]:

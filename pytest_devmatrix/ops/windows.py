@@ -23,6 +23,7 @@ FIRST: Final = "channels_first"
 LAST: Final = "channels_last"
 LAYOUTS: tuple[Layout, ...] = (FIRST, LAST)
 SIZES = {"batch": at_least(0), **dict.fromkeys(("channels", "length", "window"), at_least(1))}
+WINDOWS = {"window": "length"}
 
 # By spatial rank. Sizes differ between dimensions, so that an exchange of two of them shows. Cases
 # reuse these shapes, since JAX compiles a kernel for each.
@@ -38,17 +39,14 @@ DILATIONS: Mapping[int, tuple[Sizes, ...]] = {
     2: ((2, 3), (3, 2)),
     3: ((3, 2, 1), (2, 1, 3)),
 }
-EVEN_PADDING: Mapping[int, Padding] = {1: 2, 2: (1, 0), 3: (0, 2, 1)}
-UNEVEN_PADDING: Mapping[int, Padding] = {
-    1: ((0, 2),),
-    2: ((0, 1), (1, 0)),
-    3: ((1, 0), (1, 2), (0, 1)),
-}
 
 
 def paddings(rank: int) -> dict[str, Padding]:
+    """Return a padding of each kind."""
+    even: Sequence[Padding] = (2, (1, 0), (0, 2, 1))
+    uneven: Sequence[Padding] = (((0, 2),), ((0, 1), (1, 0)), ((1, 0), (1, 2), (0, 1)))
     named: dict[str, Padding] = {"valid": "valid", "same": "same", "same_lower": "same_lower"}
-    return {**named, "even": EVEN_PADDING[rank], "uneven": UNEVEN_PADDING[rank]}
+    return {**named, "even": even[rank - 1], "uneven": uneven[rank - 1]}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,7 +56,7 @@ class Sliding(CaseSpec):
     rank: int = 2
     """The number of spatial axes."""
     label: str | None = None
-    """Names a listed case if it has sizes of its own."""
+    """The word in the id of a listed case that has sizes of its own."""
     batch: int = 3
     channels: int = 6
     length: tuple[int, ...] | None = None
@@ -170,7 +168,7 @@ class Sliding(CaseSpec):
             return False
         # The infinities go to the second item's second channel.
         has_room = self.values != "non_finite" or min(self.batch, self.channels) > 1
-        return has_windows and has_room and (self.view is None or self.batch > 0)
+        return has_windows and has_room
 
     def _repeats_by_default(self) -> bool:
         return self.label is None and self.view is None and super()._repeats_by_default()
@@ -212,11 +210,11 @@ class Sliding(CaseSpec):
         )
 
     def in_layout(self, x: np.ndarray) -> np.ndarray:
-        """From channels first."""
+        """Return an array that has its channels first in the case's layout."""
         return np.ascontiguousarray(np.moveaxis(x, 1, -1)) if self.layout == LAST else x
 
     def summands(self, draw: Draw, shape: tuple[int, ...], dtype: str | None = None) -> np.ndarray:
-        """Terms for sums, with batch and channel first.
+        """Return terms for sums, with batch and channel first.
 
         The items of the first axis differ in size, so that an error in a small one cannot hide.
         """
@@ -240,6 +238,6 @@ class Sliding(CaseSpec):
                 x[1, 1].flat[0], x[1, 1].flat[-1] = np.inf, -np.inf
         return draw.view(self.view, self.in_layout(x))
 
-    def cotangent(self, draw: Draw, channels: int, windows: Windows) -> np.ndarray:
-        d_y = self.summands(draw, (self.batch, channels, *windows.output_shape))
+    def cotangent(self, draw: Draw, channels: int) -> np.ndarray:
+        d_y = self.summands(draw, (self.batch, channels, *self.placed.output_shape))
         return draw.view(self.view, self.in_layout(d_y))

@@ -36,7 +36,7 @@ def arguments(spec):
 
 
 def test_ids_are_stable():
-    assert [spec.id for spec in op_of(options={"power": [1, 2]}).cases()] == [
+    assert {spec.id for spec in op_of(options={"power": [1, 2]}).cases()} == {
         "rows3-d5",
         *(f"rows43-d45{values}" for values in ("", "-wide", "-offset", "-tiny")),
         *("rows1-d1", "rows131-d5", "rows3-d131", "rows2-d1031-offset"),
@@ -46,7 +46,7 @@ def test_ids_are_stable():
         *(f"rows15-d17-{v}" for v in ("negative", "opposed", "zeros", "all_zeros", "ties")),
         *("rows15-d17-nan_in_x", "rows15-d17-nan_in_w"),
         *("rows3-d5-power_2-all_zeros", "rows3-d5-power_2-opposed"),
-    ]
+    }
 
 
 def test_sizes_and_where_hold_in_every_case_and_each_listed_size_is_used():
@@ -176,7 +176,9 @@ def in_place(x, w):
         ({"shapes": {"x": (3, 4), "w": ""}}, "must be text"),
         ({"shapes": {"x": "n", "w": "m"}}, "case n3-m5: the reference raised ValueError"),
         ({"sizes": {"row": [1]}}, "did you mean 'rows'"),
-        *(({"sizes": {"d": bad}}, "whole numbers from 0") for bad in ([], 3, [1.5], [-1], "8")),
+        ({"sizes": {"d": []}}, "has no values"),
+        ({"sizes": {"d": [-1]}}, "no size is negative"),
+        *(({"sizes": {"d": bad}}, "takes a whole number, a list or") for bad in ([1.5], "8")),
         ({"where": lambda rows, e: True}, "where: unknown size 'e'"),
         ({"where": lambda d: False}, "where accepts none"),
         ({"where": lambda d: 1 / 0}, "where raised ZeroDivisionError"),

@@ -2,7 +2,7 @@ from itertools import combinations, product
 
 import pytest
 
-from pytest_devmatrix.cases.pairwise import pairwise
+from pytest_devmatrix.cases.generator.pairwise import pairwise
 
 ATTRIBUTES = {"a": [1, 2, 3], "b": "wxyz", "c": [None, (1, 2)], "d": [0, 1, 2], "e": [False, True]}
 

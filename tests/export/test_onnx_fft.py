@@ -7,10 +7,11 @@ import pytest
 from onnx.reference import ReferenceEvaluator
 from support.exports import affordable
 
+from pytest_devmatrix.backends.adapting import FFT_OPS
 from pytest_devmatrix.cases.graph import InexpressibleError
 from pytest_devmatrix.export.onnx_tests import files_of
 from pytest_devmatrix.judge.comparison import Comparison
-from pytest_devmatrix.ops.fft.transform import FFT_OPS, Transform
+from pytest_devmatrix.ops.fft.transform import Transform
 
 
 def tensor(files, prefix):

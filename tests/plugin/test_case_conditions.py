@@ -59,9 +59,10 @@ def test_the_marker_s_sizes_limit_cases_even_beside_an_axis_of_that_name(suite):
     suite.tests("@pytest.mark.devmatrix(sizes='few')\ndef test_it(sizes): pass")
     assert "cannot narrow the matrix's axis 'sizes'; rename that axis" in suite.run().text
     suite.tests("""
-        @pytest.mark.devmatrix(op="expm", dtype="float32", only=[], sizes={"n": 4})
+        @pytest.mark.devmatrix(op="matmul", dtype="float32", only=[], sizes={"n": 4})
         def test_it(case):
             assert case.sizes["n"] == 4
+            case.check(lambda a, b: a @ b)
     """)
     assert set(suite.run().outcomes.values()) == {"passed"}
 

@@ -1,18 +1,13 @@
 """Convolutions."""
 
-from ...cases.spec import INEXACT, OpDefinition
-from ..references import references
+from functools import partial
+
+from ...cases.spec import INEXACT
+from ..family import define
 from . import bound, cases, graph
 
+_define = partial(define, quick=cases.quick, more=cases.more)
 OPS = tuple(
-    OpDefinition(
-        name=name,
-        functions=references(name),
-        dtypes=INEXACT,
-        judge=bound.judge_conv,
-        quick=cases.quick,
-        more=cases.more,
-        graph=graph.conv_graph,
-    )
+    _define(name, dtypes=INEXACT, judge=bound.judge_conv, graph=graph.conv_graph)
     for name in ("conv", "depthwise_conv")
 )

@@ -6,16 +6,15 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from ...cases.draw import VIEWS
-from ...cases.ids import case_id
-from ...cases.pairwise import pairwise
+from ...cases.generator.basics import with_basics
+from ...cases.generator.pairwise import pairwise
 from ...cases.spec import OpDefinition
-from ..windows import DILATIONS, EVEN_PADDING, LAST, LAYOUTS, STRIDES, UNEVEN_PADDING, paddings
+from .. import windows_cases as shared
+from ..windows import DILATIONS, LAST, LAYOUTS, STRIDES, paddings
 from .spec import ConvSpec
 
-_FORWARD, _BACKWARD = ("forward",), ("backward",)
 
-
+@with_basics()
 def quick(op: OpDefinition) -> Iterator[ConvSpec]:
     case = partial(ConvSpec, definition=op)
 
@@ -25,8 +24,7 @@ def quick(op: OpDefinition) -> Iterator[ConvSpec]:
     yield case(label="c16", channels=16, out_channels=17, batch=1, length=(5, 6), window=3)
     yield case(label="c17", channels=17, out_channels=16, length=(3, 5), window=1, values="tiny")
     yield case(rank=1, label="c33", channels=33, out_channels=31, batch=2, length=(67,), window=7)
-    yield case(rank=1, layout=LAST)
-    yield case(rank=3)
+    yield from shared.quick(case)
     yield case(rank=3, label="c1", channels=1, out_channels=1, layout=LAST, values="tiny")
     yield from _long_sums(op)
 
@@ -34,76 +32,49 @@ def quick(op: OpDefinition) -> Iterator[ConvSpec]:
     yield case(groups=2)
     if op.name == "conv":
         yield case(groups=6, out_channels=12, window=3)
-    yield case(bias=True)
     yield case(stride=STRIDES[2][0])
     yield case(stride=STRIDES[2][1], channels=16, out_channels=16, layout=LAST)
-    yield case(dilation=DILATIONS[2][0])
-    yield case(padding="same")
-    yield case(padding="same", layout=LAST)
-    yield case(padding="same", rank=1)
-    yield case(padding="same_lower")
     yield case(padding=1, window=3)
     yield case(padding=((4, 0), (0, 1)))
 
     # The sizes that get a path of their own, with the options that its guard may forget.
     yield case(label="k3", window=3, dilation=2)
-    yield case(label="k3", window=3, stride=2, padding=1)
     if op.name == "conv":
         yield case(label="k1", window=1, stride=2)
         yield case(label="k1", window=1, padding=1, bias=True)
         yield case(label="k1", window=1, groups=2)
 
     # All options at once, in every rank and layout, with each kind of padding.
-    kinds = {1: ("even", "same_lower"), 2: ("uneven", "even"), 3: ("same", "uneven")}
-    for rank in (1, 2, 3):
-        for i, layout in enumerate(LAYOUTS):
-            yield case(
-                rank=rank,
-                layout=layout,
-                groups=2 + i,
-                out_channels=6,
-                bias=True,
-                stride=STRIDES[rank][i],
-                dilation=DILATIONS[rank][i],
-                padding=paddings(rank)[kinds[rank][i]],
-            )
+    for i, options in shared.all_at_once():
+        yield case(groups=2 + i, out_channels=6, bias=True, **options)
     yield case(rank=3, stride=2, padding=1, bias=True)
     yield case(rank=1, padding=((6, 0),), dilation=2)
     yield case(groups=2, padding="same", dilation=DILATIONS[2][1])
-    # The stride is longer than the kernel on one axis, where `same` must not crop.
-    yield case(label="sparse", length=(20, 8), window=(2, 5), stride=(5, 3), padding="same")
 
-    for view in VIEWS:
-        yield case(view=view)
     yield case(view="sliced", bias=True)
-    yield case(view="transposed", layout=LAST)
     yield case(view="sliced", rank=3, groups=2, stride=2, dilation=2, padding="same_lower")
     yield case(values="non_finite", padding="same")
     yield case(label="batch0", batch=0, padding="same", bias=True)
-    yield case(real="x")
     yield case(real="x", bias=True)
-    yield case(real="w")
 
 
 def _long_sums(op: OpDefinition) -> Iterator[ConvSpec]:
     """About 3,000 terms of one sign, which a 16-bit accumulator cannot hold."""
     case = partial(ConvSpec, definition=op, values="positive", label="long")
     for layout in LAYOUTS:
-        forward = partial(case, layout=layout, phases=_FORWARD)
+        forward = partial(case, layout=layout, phases=shared.FORWARD)
         if op.name == "conv":
             yield forward(channels=512, out_channels=2, length=(3, 3))
         else:
             yield forward(channels=2, length=(48, 65), window=(48, 64))
-    yield case(label="wide", channels=2, out_channels=2, length=(34, 33), phases=_BACKWARD)
+    yield case(label="wide", channels=2, out_channels=2, length=(34, 33), phases=shared.BACKWARD)
 
 
 def more(op: OpDefinition) -> Iterator[ConvSpec]:
     case = partial(ConvSpec, definition=op)
     sizes = {None: (3, 6, 12), "c18": (1, 18, 6), "c30": (2, 30, 66)}
     attributes: dict[str, list[Any]] = {
-        "padding": list(paddings(1)),
-        "view": [None, *VIEWS],
-        "rank": [1, 2, 3],
+        **shared.PAIRED,
         "label": list(sizes),
         "groups": [1, 2, 3],
         "layout": list(LAYOUTS),
@@ -119,21 +90,11 @@ def more(op: OpDefinition) -> Iterator[ConvSpec]:
         batch, channels, outputs = sizes[row["label"]]
         yield case(batch=batch, channels=channels, out_channels=outputs, **row)
 
-    for rank in (1, 2, 3):
-        for layout in LAYOUTS:
-            alone = partial(case, rank=rank, layout=layout)
-            yield alone()
-            yield alone(groups=2)
-            yield alone(bias=True)
-            yield alone(stride=STRIDES[rank][1])
-            yield alone(dilation=DILATIONS[rank][1])
-            for padding in ("same", "same_lower", EVEN_PADDING[rank], UNEVEN_PADDING[rank]):
-                yield alone(padding=padding)
-            yield alone(label="batch0", batch=0)
-            yield alone(values="non_finite")
-
+    yield from shared.more(
+        case, lambda rank: [{"groups": 2}, {"bias": True}, {"stride": STRIDES[rank][1]}]
+    )
     for channels in (3, 8, 16, 17, 31, 32, 33, 64):
-        label = case_id(f"c{channels}", "k3")
+        label = f"c{channels}-k3"
         yield case(label=label, channels=channels, out_channels=channels, window=3, layout=LAST)
     yield case(label="past_the_kernel", padding=(4, 3))
     yield case(label="small_input", length=(2, 1), window=5, padding="same")
@@ -144,7 +105,6 @@ def more(op: OpDefinition) -> Iterator[ConvSpec]:
     yield case(
         label="large", batch=2, channels=64, out_channels=64, length=(28, 28), window=3, padding=1
     )
-    yield case(rank=1, label="large", batch=1, channels=2, length=(70_000,), window=5)
     yield case(rank=3, label="large", batch=1, channels=8, length=(16, 17, 18), window=3)
     if op.name == "conv":
         yield case(

@@ -12,19 +12,17 @@ from reference_ops._geometry import Windows
 
 from ...cases.draw import Draw
 from ...cases.regimes import ALL_ZEROS, GENERAL_REGIMES
-from ...cases.spec import ALL_VIEWS, COMPLEX, Space, at_least, each_axis
-from ..windows import SIZES, Sliding
+from ...cases.spec import ALL_VIEWS, Space, at_least, each_axis
+from ..windows import SIZES, WINDOWS, Sliding
 
 
 @dataclass(frozen=True, kw_only=True)
 class ConvSpec(Sliding):
     out_channels: int = 4
-    """Of conv; those of depthwise_conv follow from its `multiplier`."""
+    """The output channels of conv. Those of depthwise_conv follow from its `multiplier`."""
     groups: int = 1
     """The groups of conv, or the outputs for each input channel of depthwise_conv."""
     bias: bool = False
-    real: str | None = None
-    """An operand that stays real beside complex ones."""
 
     free_arguments = ("x", "w")
 
@@ -48,6 +46,7 @@ class ConvSpec(Sliding):
             },
             values=(None, "tiny", "positive", "non_finite", *GENERAL_REGIMES, ALL_ZEROS),
             views=ALL_VIEWS,
+            windows=WINDOWS,
         )
 
     @cached_property
@@ -60,7 +59,6 @@ class ConvSpec(Sliding):
             grouped=self.groups > 1 and not self.is_depthwise,
             channel_multiplier=self.groups > 1 and self.is_depthwise,
             conv_bias=self.bias,
-            mixed_dtypes=self.real,
         )
 
     @property
@@ -85,18 +83,10 @@ class ConvSpec(Sliding):
     def _weights(self) -> int:
         return self.cost // self.reads * math.prod(self.sizes["window"])
 
-    def runs(self, dtype: str, phase: str) -> bool:
-        return super().runs(dtype, phase) and (not self.real or dtype in COMPLEX)
-
     def make(self, draw: Draw) -> dict[str, Any]:
-        windows = self.placed
-        if self.is_depthwise:
-            outputs, inputs, groups = self.channels * self.multiplier, 1, {}
-        else:
-            outputs, inputs = self.out_channels, self.channels // self.groups
-            groups = {"groups": self.groups}
-        x_dtype, w_dtype = (draw.real_dtype if self.real == name else None for name in "xw")
-        w = self.summands(draw, (outputs, inputs, *(s.taps for s in windows.slides)), w_dtype)
+        outputs, inputs = self._outputs, 1 if self.is_depthwise else self.channels // self.groups
+        x_dtype, w_dtype = (self.dtype_of(name, draw) for name in "xw")
+        w = self.summands(draw, (outputs, inputs, *self.sizes["window"]), w_dtype)
         bias = None
         if self.bias:
             # One axis cannot be transposed.
@@ -107,9 +97,9 @@ class ConvSpec(Sliding):
             "x": self.image(draw, x_dtype),
             "w": draw.view(self.view, w),
             "bias": bias,
-            "cotangent": self.cotangent(draw, outputs, windows),
+            "cotangent": self.cotangent(draw, outputs),
             **self.keywords(),
-            **groups,
+            **({} if self.is_depthwise else {"groups": self.groups}),
         }
 
     def _changed(self, changes: Mapping[str, Any]) -> Self | None:

@@ -2,20 +2,17 @@
 
 from functools import partial
 
-from ...cases.spec import FLOATING, INEXACT, OpDefinition
-from ..references import references
+from ...cases.spec import FLOATING, INEXACT
+from ...core.ops import FAMILIES
+from ..family import define
 from . import bound, cases, graph
-from .transform import FFT_OPS
 
+_define = partial(define, quick=cases.quick, more=cases.more, judge=bound.judge_fft)
 OPS = tuple(
-    OpDefinition(
-        name=name,
-        functions=references(name),
-        dtypes=FLOATING if name.startswith("r") else INEXACT,
-        judge=bound.judge_fft,
-        quick=cases.quick,
-        more=cases.more,
-        graph=partial(graph.fft_graph, name),
+    _define(
+        op.name,
+        dtypes=FLOATING if op.name.startswith("r") else INEXACT,
+        graph=partial(graph.fft_graph, op.name),
     )
-    for name in FFT_OPS
+    for op in FAMILIES["fft"]
 )

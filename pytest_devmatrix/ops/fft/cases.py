@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ...cases.draw import VIEWS
-from ...cases.pairwise import pairwise
+from ...cases.generator.basics import with_basics
+from ...cases.generator.pairwise import pairwise
 from ...cases.spec import OpDefinition
 from .spec import NORMS, FftSpec
 
@@ -30,12 +31,11 @@ def _one_axis(op: OpDefinition) -> Iterator[FftSpec]:
     yield _case(op, lengths=6, norm="ortho")
     yield _case(op, lengths=17, norm="ortho")
     yield _case(op, lengths=20, norm="forward")
-    yield _case(op, axes=0, repeat=False)
+    yield _case(op, axes=0)
     yield _case(op, lengths=11, axes=0, view="sliced")
     yield _case(op, lengths=4, axes=-2, norm="forward")
     yield _case(op, lengths=1, repeat=False)
-    yield _case(op, (0, 8), repeat=False)
-    yield _case(op, values="nan", repeat=False)
+    yield _case(op, (0, 8))
 
 
 def _many_axes(op: OpDefinition) -> Iterator[FftSpec]:
@@ -43,26 +43,24 @@ def _many_axes(op: OpDefinition) -> Iterator[FftSpec]:
     yield _case(op, lengths=(4, 6, 20))
     yield _case(op, lengths=(4, 5), norm="ortho")
     yield _case(op, lengths=(4, 6, 20), norm="forward")
-    yield _case(op, axes=(2, 0), repeat=False)
+    yield _case(op, axes=(2, 0))
     yield _case(op, lengths=(17, 7), axes=(-1, -3), norm="ortho", view="sliced")
     yield _case(op, lengths=(1, 4), axes=(0, 1), norm="forward")
     yield _case(op, (0, 8), axes=(-1,))
     yield _case(op, axes=(-1,), values="nan")
 
 
+# An offset tells most on long signals, which `more` has.
+@with_basics("offset")
 def quick(op: OpDefinition) -> Iterator[FftSpec]:
     yield _case(op)
     yield _sized(op, 17, 31)
-    yield _sized(op, 16, 32, values="scaled", repeat=False)
-    for norm in NORMS[1:]:
-        yield _case(op, norm=norm, repeat=False)
-    for view in VIEWS:
-        yield _case(op, view=view, repeat=False)
+    yield _sized(op, 16, 32, values="scaled")
     yield from _many_axes(op) if op.name.endswith("n") else _one_axis(op)
     if op.name.startswith("ir"):
-        yield _case(op, values="non_hermitian", repeat=False)
+        yield _case(op, values="non_hermitian")
         yield _sized(op, 17, 31, values="non_hermitian")
-        yield _sized(op, 8192, values="non_hermitian", repeat=False)
+        yield _sized(op, 8192, values="non_hermitian")
         lengths, axes = ((6, 4), (2, 1)) if op.name.endswith("n") else (4, 1)
         yield _case(op, lengths=lengths, axes=axes, values="non_hermitian")
     # Every radix up to 7, in more than one long row.
@@ -94,10 +92,10 @@ def more(op: OpDefinition) -> Iterator[FftSpec]:
     # 65,537² does not fit in 32 bits, which matters to Bluestein's method.
     for n in (16384, 2 * 8191, 65537, 1 << 18):
         yield _sized(op, n, repeat=False)
-    yield _sized(op, 8192, values="offset", repeat=False)
+    yield _sized(op, 8192, values="offset")
     # More rows than a GPU grid has blocks along its second dimension.
     yield _sized(op, 65537, 2, repeat=False)
     yield _sized(op, 256, 256, repeat=False)
     yield _sized(op, 16, 17, 32)
     yield _sized(op, 2, 3, 4, 3, 6)
-    yield _case(op, (8192, 3), axes=(1, 0) if many else 0, repeat=False)
+    yield _case(op, (8192, 3), axes=(1, 0) if many else 0)

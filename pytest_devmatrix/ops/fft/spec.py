@@ -205,7 +205,11 @@ class FftSpec(CaseSpec):
             is_padded = transform.input_shape[0] > self.shape[0]
             if transform.to_real and len(transform.axes) > 1 and is_padded:
                 return False
-        return 0 not in self.shape or not (self.view or self.values == "nan")
+        return 0 not in self.shape or self.values != "nan"
+
+    def _repeats_by_default(self) -> bool:
+        # A stale plan shows in a plain call, or in one with a length of its own.
+        return not (self.view or self.values) and self.needs <= {"fft_length"}
 
     def _listed_id(self) -> str:
         return case_id(

@@ -7,10 +7,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ...core.ops import FAMILIES
-
-FFT_OPS = tuple(op.name for op in FAMILIES["fft"])
-
 
 @dataclass(frozen=True, slots=True)
 class Transform:

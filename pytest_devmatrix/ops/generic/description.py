@@ -16,9 +16,10 @@ from ...cases.regimes import GENERAL_REGIMES
 from ...cases.spec import ALL_VIEWS, Functions, Space, at_least
 from ...core.dtypes import DTYPES, GROUPS, dtype_name, expand_dtype
 from ...core.errors import BadInputError, unknown
+from ...core.sizes import allowed_values
 from .calling import functions_of, parameters_of, predicate_of
 from .extremes import EXTREMES, NAN_IN
-from .shapes import Dimension, read_shape, read_sizes
+from .shapes import Dimension, read_shape
 from .values import NON_FINITE, NORMAL, REGIMES, Recipe, read_values
 
 
@@ -50,10 +51,12 @@ class Description:
         """How the array is drawn in a case with no regime."""
         return _usual(self.recipes.get(array, {}))
 
-    def go_together(self, sizes: Mapping[str, int], options: Mapping[str, Any]) -> bool:
+    def go_together(self, chosen: Mapping[str, Any]) -> bool:
+        """Whether `where` accepts these sizes and options."""
         try:
-            return bool(self.where({**sizes, **options}))
+            return bool(self.where(dict(chosen)))
         except Exception as error:
+            sizes = {name: chosen[name] for name in self.space.sizes}
             raise BadInputError(
                 f"op {self.name!r}: where raised {type(error).__name__}: {error}, for {sizes}"
             ) from None
@@ -93,7 +96,7 @@ def describe(
 
     names = [each for shape in arrays.values() for size in shape for each in size.names]
     allowed: dict[str, Sequence[int]] = dict.fromkeys(names, at_least(1))
-    allowed |= {key: read_sizes(key, x) for key, x in _table("sizes", sizes, allowed).items()}
+    allowed |= {key: allowed_values(key, x) for key, x in _table("sizes", sizes, allowed).items()}
     for key in (*allowed, *choices):
         if key in ("values", "view") or (key in allowed and key in choices):
             raise BadInputError(

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from ...cases.draw import Draw
+from ...cases.regimes import ALL_ZEROS
 from ...judge.problem import largest
 
 NEGATIVE = "negative"
@@ -15,8 +14,6 @@ OPPOSED = "opposed"
 """The arrays are large, with signs that alternate, so that all products are far below zero."""
 ZEROS = "zeros"
 """Some elements and whole rows are zero."""
-ALL_ZEROS = "all_zeros"
-"""Everything is zero, for an op that takes one scale or norm of a whole array."""
 TIES = "ties"
 """There are few distinct values, and some rows are constant."""
 EXTREMES = (NEGATIVE, OPPOSED, ZEROS, ALL_ZEROS, TIES)
@@ -54,9 +51,7 @@ def extreme(draw: Draw, regime: str, shape: tuple[int, ...], place: int) -> np.n
         if draw.is_complex:
             levels = levels * rng.choice([1, 1j], shape)
         return _with_rows_of(_CONSTANT, np.array(levels), rng)
-    values: Any = rng.standard_normal(shape)
-    if draw.is_complex:
-        values = values + 1j * rng.standard_normal(shape)
+    values = draw.standard_normal(shape)
     if regime == ZEROS:
         return _with_rows_of(0, np.where(rng.random(shape) < _SHARE_OF_ZEROS, 0, values), rng)
     sign, size = (-1, _DEPTH) if regime == NEGATIVE else ((-1) ** place, _FACTOR)

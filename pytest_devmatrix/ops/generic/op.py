@@ -29,7 +29,7 @@ class Op(OpEntry):
         The dimensions of each array argument, as in ``{"x": "rows 2*d", "w": "d"}``. One name is
         one size, and ``""`` is a scalar. An array whose default is ``None`` is a need.
     sizes
-        The values that a name may take, as a list or a ``range``; by default any from 1.
+        The values that a name may take, as a number, a list or a ``range``; by default any from 1.
     where
         Whether sizes go together: ``lambda heads, groups: heads % groups == 0``.
     options
@@ -86,7 +86,7 @@ class Op(OpEntry):
             dtypes=description.dtypes,
             judge=partial(judge, description),
             quick=partial(cases.quick, description),
-            more=partial(cases.more, description),
+            more=cases.more,
             differentiable=inexact_parts,
             keeps_dtype=True,
             result_dtypes=description.result_dtypes,

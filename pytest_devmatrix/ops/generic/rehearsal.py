@@ -13,8 +13,7 @@ import numpy as np
 
 from ...cases.draw import Draw
 from ...cases.instance import COTANGENT, make_instance
-from ...cases.spec import CaseSpec, OpDefinition
-from ...cases.starts import TILE
+from ...cases.spec import TILE, CaseSpec, OpDefinition
 from ...core.dtypes import GROUPS
 from ...core.errors import BadInputError
 from ...judge import trees

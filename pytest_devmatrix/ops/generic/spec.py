@@ -5,15 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from itertools import cycle
 from typing import Any, Self
 
 import numpy as np
 
 from ...cases.draw import Draw
-from ...cases.ids import case_id, word
 from ...cases.instance import COTANGENT, cotangent_of
-from ...cases.spec import CaseSpec, Space, needs
-from ...cases.starts import TILE
+from ...cases.spec import TILE, CaseSpec, Space, needs
 from ...cases.views import ALIASED_VIEWS, LEAST_NDIM
 from ...core.arithmetic import VacuousBoundError
 from ...core.errors import BadInputError
@@ -46,6 +45,10 @@ class GenericSpec(CaseSpec):
     @property
     def options(self) -> Mapping[str, Any]:
         return {name: value for name, value in self.chosen if name in self.space.options}
+
+    @property
+    def default_options(self) -> Mapping[str, Any]:
+        return self.description.defaults
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
@@ -93,6 +96,14 @@ class GenericSpec(CaseSpec):
 
     def __hash__(self) -> int:
         return hash((self.description, self.id))
+
+    def sizes_holding(self, elements: int) -> Mapping[str, int]:
+        # The sizes are unequal, so that an exchange of two axes shows.
+        names = list(self.space.sizes)
+        if not elements:
+            return dict(zip(names, cycle((3, 5, 7) if len(names) < 4 else (2, 3, 5, 4, 7, 6))))
+        side = round(elements ** (1 / max(len(names), 1)))
+        return {name: max((side + 2 * i - len(names)) | 1, 2) for i, name in enumerate(names)}
 
     def runs(self, dtype: str, phase: str) -> bool:
         # Libraries differ on the gradient at a NaN, but a NaN in the cotangent has one meaning.
@@ -179,14 +190,17 @@ class GenericSpec(CaseSpec):
 
     def _changed(self, changes: Mapping[str, Any]) -> Self | None:
         chosen = tuple((name, changes.get(name, value)) for name, value in self.chosen)
+        # A search tries thousands of sizes, so `where` is asked before a case is made of them.
+        allowed = {**self.space.sizes, **self.space.options}
+        is_allowed = all(value in allowed[name] for name, value in chosen)
+        if not (is_allowed and self.description.go_together(dict(chosen))):
+            return None
         own = {name: changes[name] for name in ("values", "view") if name in changes}
         return replace(self, chosen=chosen, **own)
 
     def _holds_together(self) -> bool:
         shapes = self.shapes
-        if self.view and (
-            any(0 in s for s in shapes.values()) or not any(map(self._is_view, shapes))
-        ):
+        if self.view and not any(map(self._is_view, shapes)):
             return False
         if self.view in ALIASED_VIEWS:
             free = self.free_arguments
@@ -195,28 +209,10 @@ class GenericSpec(CaseSpec):
         if self.is_extreme and (self.view == "broadcast" or "empty_input" in self.needs):
             return False
         is_special = self.is_long or nan_holder(self.values)
-        if self.values and not is_special and not any(map(self._follows_regime, shapes)):
-            return False
-        return all(
-            value in self.space.options[name] for name, value in self.options.items()
-        ) and self.description.go_together(self.sizes, self.options)
+        return bool(not self.values or is_special or any(map(self._follows_regime, shapes)))
 
     def _follows_regime(self, name: str) -> bool:
         recipe = self._recipe(name)
         if recipe == POSITIVE and (self.values == TIES or not self.is_extreme):
             return True
         return recipe != self.description.usual_recipe(name)
-
-    def _spelled_id(self) -> str:
-        defaults = self.description.defaults
-        words = case_id(
-            *(f"{name}{'_' * name[-1].isdigit()}{size}" for name, size in self.sizes.items()),
-            *(
-                name if value is True else f"{name}_{word(value)}"
-                for name, value in self.options.items()
-                if name not in defaults or value != defaults[name]
-            ),
-            self.values,
-            self.view and f"{self.view}_view",
-        )
-        return words or "plain"

@@ -71,11 +71,10 @@ def drawn(draw: Draw, recipe: str, regime: str, shape: tuple[int, ...], place: i
     if recipe == POSITIVE and regime == TIES:
         return draw.array(np.abs(extreme(draw, TIES, shape, place)))
     scale, shift = REGIMES.get(regime if recipe == POSITIVE else recipe, REGIMES[NORMAL])
-    values: Any = draw.rng.standard_normal(shape)
     if recipe == POSITIVE:
-        values = np.exp(values / 2)
-    elif draw.is_complex:
-        values = values + 1j * draw.rng.standard_normal(shape)
+        values = np.exp(draw.rng.standard_normal(shape) / 2)
+    else:
+        values = draw.standard_normal(shape)
     least = SMALLEST_NORMAL[draw.dtype]
     values = values * max(scale, 8 * least) + shift
     # In 8 bits a positive number could become zero, or too large.

@@ -1,43 +1,16 @@
 """LU, triangular solves, and the matrix exponential and logarithm."""
 
-from ...cases.spec import INEXACT, OpDefinition
-from ..references import references
+from functools import partial
+
+from ...cases.spec import INEXACT
+from ..family import define
 from . import bound, cases, matrix_functions
 
+_matrix = partial(define, dtypes=INEXACT, quick=cases.quick_matrices, more=cases.more_matrices)
+_solve = partial(define, dtypes=INEXACT, quick=cases.quick_solve, more=cases.more_solve)
 OPS = (
-    OpDefinition(
-        name="lu",
-        functions=references("lu"),
-        dtypes=INEXACT,
-        judge=bound.judge_lu,
-        quick=cases.quick_lu,
-        more=cases.more_matrices,
-        differentiable=lambda result: result[0],
-        keeps_dtype=True,
-    ),
-    OpDefinition(
-        name="solve_triangular",
-        functions=references("solve_triangular"),
-        dtypes=INEXACT,
-        judge=bound.judge_solve_triangular,
-        quick=cases.quick_solve,
-        more=cases.more_solve,
-    ),
-    OpDefinition(
-        name="expm",
-        functions=references("expm"),
-        dtypes=INEXACT,
-        judge=matrix_functions.judge_expm,
-        quick=cases.quick_expm,
-        more=cases.more_matrices,
-        keeps_dtype=True,
-    ),
-    OpDefinition(
-        name="logm",
-        functions=references("logm"),
-        dtypes=INEXACT,
-        judge=matrix_functions.judge_logm,
-        quick=cases.quick_logm,
-        more=cases.more_matrices,
-    ),
+    _matrix("lu", judge=bound.judge_lu, keeps_dtype=True, differentiable=lambda result: result[0]),
+    _solve("solve_triangular", judge=bound.judge_solve_triangular),
+    _matrix("expm", judge=matrix_functions.judge_expm, keeps_dtype=True),
+    _matrix("logm", judge=matrix_functions.judge_logm),
 )

@@ -1,6 +1,7 @@
 """Bounds for LU and triangular solves. Both are backward stable, so residuals judge them.
 
-The analysis is Wilkinson's, with the bound of a sum in place of the worst case.
+The analysis is Wilkinson's (restated in Amodio and Mazzia, BIT 39, 1999), with the bound of a sum
+in place of the worst case.
 """
 
 from __future__ import annotations

@@ -14,7 +14,7 @@ import numpy as np
 from ...cases.draw import Draw
 from ...cases.ids import case_id
 from ...cases.regimes import LATE_PEAK, NEAR_LIMIT
-from ...cases.spec import ALL_VIEWS, COMPLEX, Space, at_least, needs
+from ...cases.spec import ALL_VIEWS, Space, at_least, needs
 from ..batches import BATCHINGS, Batched
 from . import inputs
 from .inputs import PLAIN, Entries
@@ -102,8 +102,6 @@ class MatrixSpec(Batched):
     @cached_property
     def needs(self) -> frozenset[str]:
         return needs(
-            batched=self.batching,
-            empty_input=0 in self.shape,
             **self.general_needs,
             rectangular=self.rectangular,
             singular=self.op == "lu" and not inputs.SINGULAR.isdisjoint(self.kinds),
@@ -114,7 +112,7 @@ class MatrixSpec(Batched):
     @property
     def cost(self) -> int:
         products = {"lu": 1, "expm": 10, "logm": 100}[self.op]
-        return products * max(self.items, 1) * max(*self.shape[-2:], 1) ** 3
+        return products * self.items * max(*self.shape[-2:], 1) ** 3
 
     @property
     def elements(self) -> int:
@@ -129,7 +127,7 @@ class MatrixSpec(Batched):
             "logm": 20_000 + 60 * n**2 + n**3 // 2,
         }
         # A root on the branch cut takes several attempts, of many steps each.
-        return max(self.items, 1) * each[self.op] * (8 if "branch_cut" in self.needs else 1)
+        return self.items * each[self.op] * (8 if "branch_cut" in self.needs else 1)
 
     def runs(self, dtype: str, phase: str) -> bool:
         has_gradient = _NO_GRADIENT[self.op].isdisjoint(self.kinds)
@@ -160,7 +158,6 @@ class MatrixSpec(Batched):
         return (
             self.m != self.n
             and (self.values is None or min(self.shape[-2:]) >= _SMALLEST_SPECIAL[self.op])
-            and (self.view is None or 0 not in self.shape)
             # A matrix of equal rows is singular.
             and (self.view != "broadcast" or self.batching is not None)
         )
@@ -182,7 +179,7 @@ class MatrixSpec(Batched):
 
 @dataclass(frozen=True, kw_only=True)
 class SolveSpec(Batched):
-    """The part of ``a`` that must be ignored always holds values like the rest, or NaN."""
+    """A triangular solve. The part of ``a`` to be ignored holds values like the rest, or NaN."""
 
     n: int = N
     columns: int = 4
@@ -191,8 +188,6 @@ class SolveSpec(Batched):
     lower: bool = False
     adjoint: bool = False
     unit_diagonal: bool = False
-    real: str | None = None
-    """An operand that stays real beside a complex one."""
 
     space = Space(
         sizes=dict.fromkeys(("n", "columns", "batch"), at_least(0)),
@@ -219,12 +214,8 @@ class SolveSpec(Batched):
     @cached_property
     def needs(self) -> frozenset[str]:
         return needs(
-            batched=self.batching,
-            broadcast=len(set(self.batch_shapes)) > 1,
-            empty_input=0 in self.sizes.values(),
             **self.general_needs,
             non_finite=self.values == "nan",
-            mixed_dtypes=self.real,
             vector_operand=self.vector,
             lower_triangle=self.lower,
             adjoint=self.adjoint,
@@ -235,23 +226,20 @@ class SolveSpec(Batched):
     def cost(self) -> int:
         # The bound inverts the triangle.
         n = max(self.n, 1)
-        return max(self.items, 1) * n * n * (n + (1 if self.vector else self.columns))
+        return self.items * n * n * (n + (1 if self.vector else self.columns))
 
     @property
     def elements(self) -> int:
-        return max(self.items, 1) * self.n * (self.n + (1 if self.vector else self.columns))
+        return self.items * self.n * (self.n + (1 if self.vector else self.columns))
 
     @property
     def work(self) -> int:
-        return 40 * max(self.items, 1) + self.elements + self.cost // 30
-
-    def runs(self, dtype: str, phase: str) -> bool:
-        return super().runs(dtype, phase) and (not self.real or dtype in COMPLEX)
+        return 40 * self.items + self.elements + self.cost // 30
 
     def make(self, draw: Draw) -> dict[str, Any]:
         n, (batch_a, batch_b) = self.n, self.batch_shapes
         shape_b = (n,) if self.vector else (*batch_b, n, self.columns)
-        dtype_a, dtype_b = (draw.real_dtype if name == self.real else draw.dtype for name in "ab")
+        dtype_a, dtype_b = (self.dtype_of(name, draw) for name in "ab")
         entries = Entries(draw.rng, draw.is_complex and self.real != "a")
         a = _stack((inputs.triangle(entries, n) for _ in count()), (*batch_a, n, n))
         b = draw.normal(shape_b, dtype=dtype_b)
@@ -274,7 +262,6 @@ class SolveSpec(Batched):
     def _holds_together(self) -> bool:
         return (
             not (self.vector and self.batch_shapes[1])
-            and (self.view is None or "empty_input" not in self.needs)
             # Equal rows, or a diagonal of 0 or of another size than the rest, are ill-conditioned.
             and (self.view != "broadcast" or all(self.batch_shapes))
             and (self.values != "zero_diagonal" or self.unit_diagonal)

@@ -1,17 +1,10 @@
 """Matrix products."""
 
-from ...cases.spec import INEXACT, OpDefinition
-from ..references import references
+from functools import partial
+
+from ...cases.spec import INEXACT
+from ..family import define
 from . import bound, cases, graph
 
-OPS = (
-    OpDefinition(
-        name="matmul",
-        functions=references("matmul"),
-        dtypes=INEXACT,
-        judge=bound.judge_matmul,
-        quick=cases.quick,
-        more=cases.more,
-        graph=graph.matmul_graph,
-    ),
-)
+_define = partial(define, quick=cases.quick, more=cases.more)
+OPS = (_define("matmul", dtypes=INEXACT, judge=bound.judge_matmul, graph=graph.matmul_graph),)

@@ -7,11 +7,13 @@ from functools import partial
 from typing import Any
 
 from ...cases.draw import VIEWS
-from ...cases.pairwise import pairwise
+from ...cases.generator.basics import with_basics
+from ...cases.generator.pairwise import pairwise
 from ...cases.spec import OpDefinition
 from .spec import MatmulSpec
 
 
+@with_basics()
 def quick(op: OpDefinition) -> Iterator[MatmulSpec]:
     case = partial(MatmulSpec, definition=op)
     yield case()
@@ -20,30 +22,24 @@ def quick(op: OpDefinition) -> Iterator[MatmulSpec]:
     yield case(m=1, k=33, n=17)
     yield case(m=17, k=33, n=1)
     yield case(m=2, k=3000, n=3, values="positive")
-    yield case(k=0)
-    yield case(values="nan")
     yield case(batching="all")
     yield case(batching="broadcast")
-    for view in VIEWS:
-        yield case(view=view)
     yield case(batching="all", view="sliced")
     yield case(batching="first", view="transposed")
-    for real in ("a", "b"):
-        yield case(real=real)
 
 
 def more(op: OpDefinition) -> Iterator[MatmulSpec]:
     case = partial(MatmulSpec, definition=op)
+    sizes = [(1, 1, 1), (1, 16, 17), (31, 33, 1), (16, 17, 32), (65, 63, 64)]
+    batchings = [{"batching": each} for each in (None, "all", "broadcast", "first")]
     attributes: dict[str, list[Any]] = {
-        "sizes": [(1, 1, 1), (1, 16, 17), (31, 33, 1), (16, 17, 32), (65, 63, 64)],
-        "batch": [(None, 3), ("all", 3), ("broadcast", 3), ("first", 3), ("all", 0)],
+        "sizes": [dict(zip("mkn", each, strict=True)) for each in sizes],
+        "batch": [*batchings, {"batching": "all", "batch": 0}],
         "view": [None, *VIEWS],
         "values": [None, "positive", "scaled"],
         "real": [None, "a", "b"],
     }
-    for row in pairwise(attributes, lambda row: row["batch"][1] > 0 or not row["view"]):
-        (m, k, n), (batching, batch) = row.pop("sizes"), row.pop("batch")
-        yield case(m=m, k=k, n=n, batching=batching, batch=batch, **row)
+    yield from (case(**row) for row in pairwise(attributes, lambda row: case(**row).is_valid))
     yield case(m=3000, k=2, n=3, values="positive")
     yield case(m=3, k=2, n=3000, values="positive")
     yield case(m=257, k=1025, n=129)

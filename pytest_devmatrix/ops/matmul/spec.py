@@ -11,7 +11,7 @@ import numpy as np
 from ...cases.draw import Draw
 from ...cases.ids import case_id
 from ...cases.regimes import ALL_ZEROS, GENERAL_REGIMES
-from ...cases.spec import ALL_VIEWS, COMPLEX, Space, at_least, needs
+from ...cases.spec import ALL_VIEWS, Space, at_least, needs
 from ..batches import BATCHINGS, Batched
 
 
@@ -22,8 +22,6 @@ class MatmulSpec(Batched):
     m: int = 5
     k: int = 7
     n: int = 3
-    real: str | None = None
-    """An operand that stays real beside a complex one."""
 
     space = Space(
         sizes=dict.fromkeys(("m", "k", "n", "batch"), at_least(0)),
@@ -44,29 +42,19 @@ class MatmulSpec(Batched):
 
     @cached_property
     def needs(self) -> frozenset[str]:
-        return needs(
-            batched=self.batching,
-            broadcast=len(set(self.batch_shapes)) > 1,
-            **self.general_needs,
-            empty_input=0 in self.sizes.values(),
-            non_finite=self.values == "nan",
-            mixed_dtypes=self.real,
-        )
+        return needs(**self.general_needs, non_finite=self.values == "nan")
 
     @property
     def cost(self) -> int:
-        return max(self.items, 1) * max(self.m, 1) * max(self.k, 1) * max(self.n, 1)
+        return self.items * max(self.m, 1) * max(self.k, 1) * max(self.n, 1)
 
     @property
     def elements(self) -> int:
-        return max(self.items, 1) * (self.m * self.k + self.k * self.n + self.m * self.n)
+        return self.items * (self.m * self.k + self.k * self.n + self.m * self.n)
 
     @property
     def work(self) -> int:
         return self.elements + self.cost // 50
-
-    def runs(self, dtype: str, phase: str) -> bool:
-        return super().runs(dtype, phase) and (not self.real or dtype in COMPLEX)
 
     def make(self, draw: Draw) -> dict[str, Any]:
         arrays = {name: self._operand(draw, name) for name in self.shapes}
@@ -75,7 +63,7 @@ class MatmulSpec(Batched):
         return {name: draw.view(self.view, x) for name, x in arrays.items()}
 
     def _operand(self, draw: Draw, name: str) -> np.ndarray:
-        shape, dtype = self.shapes[name], draw.real_dtype if name == self.real else draw.dtype
+        shape, dtype = self.shapes[name], self.dtype_of(name, draw)
         if self.values == "positive":
             return draw.uniform(shape, 0.5, 1.5, dtype)
         if self.values == "scaled":
@@ -90,7 +78,7 @@ class MatmulSpec(Batched):
         return x
 
     def _holds_together(self) -> bool:
-        return "empty_input" not in self.needs or not (self.view or self.values == "nan")
+        return "empty_input" not in self.needs or self.values != "nan"
 
     def _listed_id(self) -> str:
         batching = {"all": f"batch{self.batch}", "first": "shared"}.get(self.batching or "")

@@ -1,28 +1,13 @@
 """Pools."""
 
-from ...cases.spec import FLOATING, INEXACT, OpDefinition
-from ..references import references
+from functools import partial
+
+from ...cases.spec import FLOATING, INEXACT
+from ..family import define
 from . import bound, cases, graph
 
+_define = partial(define, quick=cases.quick, more=cases.more, keeps_dtype=True)
 OPS = (
-    OpDefinition(
-        name="max_pool",
-        functions=references("max_pool"),
-        dtypes=FLOATING,
-        judge=bound.judge_max_pool,
-        quick=cases.quick,
-        more=cases.more,
-        graph=graph.max_pool_graph,
-        keeps_dtype=True,
-    ),
-    OpDefinition(
-        name="avg_pool",
-        functions=references("avg_pool"),
-        dtypes=INEXACT,
-        judge=bound.judge_avg_pool,
-        quick=cases.quick,
-        more=cases.more,
-        graph=graph.avg_pool_graph,
-        keeps_dtype=True,
-    ),
+    _define("max_pool", dtypes=FLOATING, judge=bound.judge_max_pool, graph=graph.max_pool_graph),
+    _define("avg_pool", dtypes=INEXACT, judge=bound.judge_avg_pool, graph=graph.avg_pool_graph),
 )

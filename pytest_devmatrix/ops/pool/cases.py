@@ -8,22 +8,23 @@ from typing import Any
 
 from reference_ops._geometry import Sizes
 
-from ...cases.draw import VIEWS
-from ...cases.pairwise import pairwise
+from ...cases.generator.basics import with_basics
+from ...cases.generator.pairwise import pairwise
 from ...cases.spec import OpDefinition
+from .. import windows_cases as shared
 from ..windows import DILATIONS, LAST, LAYOUTS, STRIDES, paddings
 from .spec import PoolSpec
 
-_FORWARD, _BACKWARD = ("forward",), ("backward",)
 
-
-def _dilation(rank: int, which: int, padding: str) -> Sizes:
+def _dilation(rank: int, which: int, padding: object) -> Sizes:
     """Past 2, ``same`` may pad by a whole window's taps, which ONNX Runtime's pools refuse."""
-    if not padding.startswith("same"):
+    if padding not in ("same", "same_lower"):
         return DILATIONS[rank][which]
     return 2 if rank == 1 else (2, 1, 2)[:rank]
 
 
+# These tell only with long windows, and with padding.
+@with_basics("positive", "count_include_pad")
 def quick(op: OpDefinition) -> Iterator[PoolSpec]:
     case, is_mean = partial(PoolSpec, definition=op), op.name == "avg_pool"
 
@@ -33,41 +34,25 @@ def quick(op: OpDefinition) -> Iterator[PoolSpec]:
     yield case(label="c16", channels=16, batch=1, length=(6, 8), window=2)
     yield case(label="c17", channels=17, length=(7, 6), window=3, values="tiny")
     yield case(rank=1, label="c33", channels=33, batch=2, length=(131,), window=7)
-    yield case(rank=1, layout=LAST)
-    yield case(rank=3)
+    yield from shared.quick(case)
     yield case(rank=3, label="c1", channels=1, layout=LAST, values="tiny")
     whole = partial(case, label="global", channels=2, length=(48, 64), window=(48, 64))
     yield whole(values="large")
     if is_mean:
-        yield whole(values="large", layout=LAST, phases=_FORWARD)
+        yield whole(values="large", layout=LAST, phases=shared.FORWARD)
 
     # Each option alone.
     yield case(stride=(2, 1))
     yield case(stride=(1, 3), channels=16, layout=LAST)
-    yield case(dilation=DILATIONS[2][0])
-    yield case(padding="same")
-    yield case(padding="same", layout=LAST)
-    yield case(padding="same", rank=1)
-    yield case(padding="same_lower")
     yield case(padding=1)
     yield case(padding=1, layout=LAST)
     yield case(padding=((0, 1), (1, 0)))
     yield case(ceil_mode=True, window=2)
-    yield case(label="k3", window=3, stride=2, padding=1)
 
     # All options at once, in every rank and layout, with each kind of padding.
-    kinds = {1: ("even", "same_lower"), 2: ("uneven", "even"), 3: ("same", "uneven")}
-    for rank in (1, 2, 3):
-        for i, layout in enumerate(LAYOUTS):
-            yield case(
-                rank=rank,
-                layout=layout,
-                stride=STRIDES[rank][i],
-                dilation=_dilation(rank, i, kinds[rank][i]),
-                padding=paddings(rank)[kinds[rank][i]],
-                ceil_mode=True,
-                count_include_pad=is_mean and i == 0,
-            )
+    for i, options in shared.all_at_once():
+        options["dilation"] = _dilation(options["rank"], i, options["padding"])
+        yield case(ceil_mode=True, count_include_pad=is_mean and i == 0, **options)
     # One axis gains a window that overhangs the padding; the other's would start in the padding.
     edge = partial(case, label="edge", length=(8, 5), window=(3, 2), stride=2, ceil_mode=True)
     yield edge(padding=1)
@@ -78,9 +63,9 @@ def quick(op: OpDefinition) -> Iterator[PoolSpec]:
         yield case(padding=1, count_include_pad=True)
     else:
         yield case(values="ties")
-        yield case(values="ties", stride=(2, 1), phases=_BACKWARD)
-        yield case(values="ties", layout=LAST, phases=_BACKWARD)
-        yield case(values="infinite", phases=_BACKWARD)
+        yield case(values="ties", stride=(2, 1), phases=shared.BACKWARD)
+        yield case(values="ties", layout=LAST, phases=shared.BACKWARD)
+        yield case(values="infinite", phases=shared.BACKWARD)
         yield case(values="non_finite", rank=1)
         yield case(values="non_finite", rank=3)
         yield case(values="non_finite", channels=3, padding=1, layout=LAST)
@@ -94,15 +79,10 @@ def quick(op: OpDefinition) -> Iterator[PoolSpec]:
         ceil_mode=True,
         count_include_pad=is_mean,
     )
-    # The stride is longer than the window on one axis, where `same` must not crop.
-    yield case(label="sparse", length=(20, 8), window=(2, 5), stride=(5, 3), padding="same")
     # Ceil mode must not add the window that would start past the input.
     yield case(label="gaps", length=(6, 7), window=1, stride=2, ceil_mode=True)
-    yield case(rank=1, label="no_input", padding=((5, 2),), phases=_FORWARD)
+    yield case(rank=1, label="no_input", padding=((5, 2),), phases=shared.FORWARD)
 
-    for view in VIEWS:
-        yield case(view=view)
-    yield case(view="transposed", layout=LAST)
     yield case(
         view="sliced",
         rank=3,
@@ -119,9 +99,7 @@ def more(op: OpDefinition) -> Iterator[PoolSpec]:
     case, is_mean = partial(PoolSpec, definition=op), op.name == "avg_pool"
     sizes = {None: (3, 5), "c16": (1, 16), "c33": (2, 33)}
     attributes: dict[str, list[Any]] = {
-        "padding": list(paddings(1)),
-        "view": [None, *VIEWS],
-        "rank": [1, 2, 3],
+        **shared.PAIRED,
         "label": list(sizes),
         "stride": [None, 0, 1],
         "layout": list(LAYOUTS),
@@ -137,23 +115,15 @@ def more(op: OpDefinition) -> Iterator[PoolSpec]:
         batch, channels = sizes[row["label"]]
         yield case(batch=batch, channels=channels, **row)
 
-    for rank in (1, 2, 3):
-        for layout in LAYOUTS:
-            alone = partial(case, rank=rank, layout=layout)
-            for padding in paddings(rank).values():
-                yield alone(padding=padding)
-                if is_mean and padding != "valid":
-                    yield alone(padding=padding, count_include_pad=True)
-            yield alone(stride=1)
-            yield alone(dilation=DILATIONS[rank][1])
-            yield alone(ceil_mode=True)
-            yield alone(label="batch0", batch=0)
-            yield alone(values="non_finite")
+    def own(rank: int) -> list[dict[str, Any]]:
+        counted = list(paddings(rank).values())[1:] if is_mean else []
+        counting = ({"padding": padding, "count_include_pad": True} for padding in counted)
+        return [*counting, {"stride": 1}, {"ceil_mode": True}]
 
+    yield from shared.more(case, own)
     for channels in (3, 8, 16, 17, 31, 32, 33, 64):
         yield case(label=f"c{channels}-k3", channels=channels, window=3, stride=2, layout=LAST)
     yield case(label="small_input", length=(2, 1), window=5, stride=1, padding="same")
     yield case(label="overlap", channels=2, length=(40, 40), window=20, stride=1, values="positive")
     yield case(label="large", channels=32, length=(56, 56), window=3, stride=2, padding=1)
-    yield case(rank=1, label="large", batch=1, channels=2, length=(70_000,), window=5)
     yield case(rank=3, label="large", batch=2, length=(16, 32, 32), window=3, stride=2)

@@ -16,7 +16,7 @@ from ...cases.draw import Draw
 from ...cases.regimes import ALL_ZEROS, CANCELLING, LATE_PEAK, NEAR_LIMIT
 from ...cases.spec import Space
 from ...devices.host import numpy_dtype
-from ..windows import SIZES, Sliding
+from ..windows import SIZES, WINDOWS, Sliding
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,10 +36,10 @@ class PoolSpec(Sliding):
         options = {**self.shared_options(), "ceil_mode": (False, True)}
         options["stride"] = (None, 1, *options["stride"][1:])
         values = (None, "tiny", "positive", "large", "non_finite", NEAR_LIMIT, LATE_PEAK)
-        if self.op == "max_pool":
-            return Space(sizes=SIZES, options=options, values=(*values, "ties", "infinite"))
-        options["count_include_pad"] = (False, True)
-        return Space(sizes=SIZES, options=options, values=(*values, CANCELLING, ALL_ZEROS))
+        own = ("ties", "infinite") if self.op == "max_pool" else (CANCELLING, ALL_ZEROS)
+        if self.op == "avg_pool":
+            options["count_include_pad"] = (False, True)
+        return Space(sizes=SIZES, options=options, values=(*values, *own), windows=WINDOWS)
 
     @cached_property
     def needs(self) -> frozenset[str]:
@@ -64,7 +64,7 @@ class PoolSpec(Sliding):
             "x": self._contestants(draw) if is_max else self.image(draw),
             "window": self.taps,
             "ceil_mode": self.ceil_mode,
-            "cotangent": self.cotangent(draw, self.channels, self.placed),
+            "cotangent": self.cotangent(draw, self.channels),
             **self.keywords(),
             **({} if is_max else {"count_include_pad": self.count_include_pad}),
         }

@@ -2,27 +2,13 @@
 
 from functools import partial
 
-from ...cases.spec import FLOATING, OpDefinition
-from ..references import references
+from ...cases.spec import FLOATING
+from ..family import define
 from . import bound, cases, graph
 
-_define = partial(
-    OpDefinition,
-    dtypes=FLOATING,
-    judge=bound.judge_rnn,
-    quick=cases.quick,
-    more=cases.more,
-    keeps_dtype=True,
-)
-
+_define = partial(define, quick=cases.quick, more=cases.more, keeps_dtype=True)
+_recurrent = partial(_define, dtypes=FLOATING, judge=bound.judge_rnn)
 OPS = (
-    *(
-        _define(name=name, functions=references("rnn"), graph=graph.rnn_graph)
-        for name in ("rnn", "gru", "lstm")
-    ),
-    _define(
-        name="bidirectional_rnn",
-        functions=references("bidirectional_rnn"),
-        graph=graph.bidirectional_rnn_graph,
-    ),
+    *(_recurrent(name, reference="rnn", graph=graph.rnn_graph) for name in ("rnn", "gru", "lstm")),
+    _recurrent("bidirectional_rnn", graph=graph.bidirectional_rnn_graph),
 )

@@ -2,25 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 from ...cases.draw import VIEWS
-from ...cases.pairwise import pairwise
+from ...cases.generator.basics import with_basics
+from ...cases.generator.pairwise import pairwise
 from ...cases.spec import HALF, OpDefinition
 from .spec import CELL_OPTIONS, CLIP, FORGET, SIZES, RnnSpec
 
 _BATCH, _TIME, _INPUT, _HIDDEN = SIZES
-
-_LOOP_OPTIONS: Mapping[str, Any] = {
-    "bias": True,
-    "state": True,
-    "layers": 2,
-    "indy": True,
-    "time_major": True,
-    "step_list": True,
-}
 
 
 def _case(op: OpDefinition, sizes: tuple[int, ...] = SIZES, **data: Any) -> RnnSpec:
@@ -29,11 +21,10 @@ def _case(op: OpDefinition, sizes: tuple[int, ...] = SIZES, **data: Any) -> RnnS
 
 
 def _sizes_and_values(op: OpDefinition) -> Iterator[RnnSpec]:
-    """Cases with no needs."""
+    """Yield the cases that have no needs."""
     call = partial(_case, op)
     yield call(repeat=True)
     yield call((17, _TIME, 33, 17), values="tiny")
-    yield call(values="saturated")
     yield call((_BATCH, 1, _INPUT, _HIDDEN))
     yield call((_BATCH, 33, _INPUT, _HIDDEN), phases=("forward",))
     yield call((_BATCH, 1, 3000, _HIDDEN), values="positive", phases=("forward",))
@@ -42,17 +33,15 @@ def _sizes_and_values(op: OpDefinition) -> Iterator[RnnSpec]:
 
 
 def _one_need(op: OpDefinition) -> Iterator[RnnSpec]:
-    """Each option with as little else as it can have, for kernels that accept few."""
+    """Yield the options of which only some values come alone. The generator adds the others."""
     call = partial(_case, op)
-    for name, value in {**_LOOP_OPTIONS, **CELL_OPTIONS.get(op.name, {})}.items():
-        yield call(**{name: value}, repeat=name == "state")
+    yield call(state=True, repeat=True)
+    yield call(layers=2)
     yield call(lengths="equal")
     yield call(lengths="short", repeat=True)
     yield call(mask="holes")
     yield call(view="mixed")
     yield call(memory="recompute")
-    yield call(values="nan")
-    yield call((0, _TIME, _INPUT, _HIDDEN))
     yield call((_BATCH, 0, _INPUT, _HIDDEN), state=True)
 
 
@@ -60,7 +49,6 @@ def _together(op: OpDefinition) -> Iterator[RnnSpec]:
     call = partial(_case, op, bias=True, state=True)
     back = op.name != "bidirectional_rnn"
     if back:
-        yield _case(op, reverse=True)
         yield _case(op, reverse=True, lengths="unsorted")
         yield _case(op, reverse=True, time_major=True)
     yield call(layers=2 if back else 1, lengths="unsorted", time_major=True)
@@ -109,19 +97,12 @@ def _lstm(op: OpDefinition) -> Iterator[RnnSpec]:
     yield call(**CELL_OPTIONS["lstm"], layers=2, lengths="unsorted", reverse=True)
     yield call(peepholes=True, forget_bias=FORGET, indy=True, layers=3, mask="holes")
     yield call((_BATCH, 33, _INPUT, _HIDDEN), values="lasting")
-    yield _case(op, cell="clipped")
     yield _case(op, cell="clipped", state=True)
     yield _case(op, cell="clipped", indy=True, state=True, lengths="zero", reverse=True)
 
 
 def _bidirectional_rnn(op: OpDefinition) -> Iterator[RnnSpec]:
-    call = partial(_case, op)
-    for merge in ("sum", "mul", "ave", None):
-        yield call(merge=merge)
-    yield call(relu=True)
-    yield call(cell="gru")
-    yield call(cell="lstm")
-    call = partial(call, bias=True, state=True)
+    call = partial(_case, op, bias=True, state=True)
     yield call(cell="gru", recurrent_bias=True, lengths="unsorted", merge=None)
     yield call(cell="lstm", lengths="short")
     yield call(cell="lstm", mixed=True, lengths="unsorted")
@@ -129,6 +110,8 @@ def _bidirectional_rnn(op: OpDefinition) -> Iterator[RnnSpec]:
     yield call(cell="gru", **CELL_OPTIONS["gru"], lengths="short", time_major=True, merge="ave")
 
 
+# Alone, most of these have no effect. The views come with a bias and a state, to be views too.
+@with_basics(*VIEWS, "large", "lasting", "carry", "mixed")
 def quick(op: OpDefinition) -> Iterator[RnnSpec]:
     yield from _sizes_and_values(op)
     yield from _one_need(op)
@@ -161,10 +144,9 @@ def more(op: OpDefinition) -> Iterator[RnnSpec]:
         for name, value in CELL_OPTIONS[op.name].items():
             attributes[name] = [getattr(_case(op), name), value]
     for index, row in enumerate(pairwise(attributes)):
-        options = {**row.pop("masking"), **row.pop("layout"), **row.pop("own", {}), **row}
-        yield _case(op, **options)
+        yield _case(op, **row)
         if index % 3 == 0:
-            yield _case(op, **options, memory="offload" if index % 2 else "recompute")
+            yield _case(op, **row, memory="offload" if index % 2 else "recompute")
     for sizes in ((1, 1, 1, 1), (16, 4, 16, 16), (32, 4, 31, 32), (33, 4, 65, 64)):
         yield _case(op, sizes, repeat=True)
     yield _case(op, (32, 20, 128, 128))

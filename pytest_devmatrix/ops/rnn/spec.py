@@ -37,7 +37,7 @@ CELL_OPTIONS: Mapping[str, Mapping[str, Any]] = {
 
 @dataclass(frozen=True, kw_only=True)
 class RnnSpec(CaseSpec):
-    """The view ``mixed`` gives the arrays unlike kinds of view."""
+    """A call of a recurrent op. The view ``mixed`` gives the arrays unlike kinds of view."""
 
     batch: int = SIZES[0]
     time: int = SIZES[1]
@@ -160,7 +160,7 @@ class RnnSpec(CaseSpec):
             # A list of steps has no array with three axes.
             and not (self.step_list and (self.time_major or self.view == "channels_last"))
             and (not self.mixed or self.layers > 1 or self.op == "bidirectional_rnn")
-            and (0 not in self._all_sizes or not (is_masked or self.view or self.step_list))
+            and (0 not in self._all_sizes or not (is_masked or self.step_list))
             # A general regime's views are made afterwards, by code that knows no mixed ones.
             and (self.values not in GENERAL_REGIMES or self.view != "mixed")
             and (self.values != "nan" or (self.batch > 1 and self.time > 2))

@@ -6,10 +6,10 @@ import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
-from numbers import Integral
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from ...core.errors import BadInputError, unknown
+from ...core.sizes import allowed_values
 
 if TYPE_CHECKING:
     from ...cases import CaseSpec, OpDefinition
@@ -26,29 +26,7 @@ def read_sizes(given: object) -> SizeLimits:
     if not isinstance(given, Mapping) or not given:
         example = '{"k": range(16, 4097, 16), "n": [4096]}'
         raise BadInputError(f"sizes= takes a dict such as {example}, not {given!r}")
-    return tuple((str(name), _allowed(name, values)) for name, values in given.items())
-
-
-def _allowed(name: object, given: object) -> Sequence[int]:
-    allowed: Sequence[int]
-    if isinstance(given, range):
-        rising = given if given.step > 0 else given[::-1]
-        # Python cannot take the length of a longer one.
-        allowed = range(rising.start, min(rising.stop, sys.maxsize), rising.step)
-    else:
-        is_many = isinstance(given, Iterable) and not isinstance(given, str | bytes | Mapping)
-        values: list[Any] = list(given) if is_many else [given]  # type: ignore[call-overload]
-        for value in values:
-            if isinstance(value, bool) or not isinstance(value, Integral):
-                raise BadInputError(
-                    f"sizes[{name!r}] takes a whole number, a list or a range, not {value!r}"
-                )
-        allowed = tuple(sorted(set(map(int, values))))
-    if not allowed:
-        raise BadInputError(f"sizes[{name!r}] has no values")
-    if allowed[0] < 0:
-        raise BadInputError(f"sizes[{name!r}] holds {allowed[0]}, but no size is negative")
-    return allowed
+    return tuple((str(name), allowed_values(name, values)) for name, values in given.items())
 
 
 def check_names(sizes: SizeLimits, ops: Sequence[OpDefinition]) -> None:

@@ -14,8 +14,9 @@ def pairwise(
     attributes: Mapping[str, Sequence[Any]],
     allowed: Callable[[Mapping[str, Any]], bool] = lambda row: True,
 ) -> list[dict[str, Any]]:
-    """Rows in which every two values of different attributes meet, if any allowed row has both.
+    """Return rows in which every two values of different attributes meet, if they are allowed to.
 
+    A value that is a dict stands for its items, so attributes can vary together.
     `allowed` sees whole rows only. The result depends on nothing but the order of the input.
     """
     names, values = list(attributes), list(attributes.values())
@@ -23,7 +24,10 @@ def pairwise(
     missing = {pair: None for a, b in combinations(choices, 2) for pair in product(a, b)}
 
     def named(row: Sequence[_Choice]) -> dict[str, Any]:
-        return {names[i]: values[i][v] for i, v in sorted(row)}
+        found: dict[str, Any] = {}
+        for i, v in sorted(row):
+            found |= value if isinstance(value := values[i][v], dict) else {names[i]: value}
+        return found
 
     def complete(row: list[_Choice], rest: list[list[_Choice]]) -> list[_Choice] | None:
         if not rest:

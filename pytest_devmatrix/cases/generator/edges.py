@@ -11,10 +11,10 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import Any
 
-from .limits import rounded_up, with_axis
-from .refit import thinned
-from .spec import CaseSpec, OpDefinition, each_axis
-from .starts import TILE, last_axis, start_of_each_size
+from ..limits import FEW_MULTIPLES, rounded_up, sizes_from, with_axis
+from ..refit import thinned
+from ..spec import TILE, CaseSpec, OpDefinition, each_axis
+from .starts import last_axis, start_of_each_size
 
 # Limits on a case's `work`: for taking in one more size, and for any case.
 _SHARED_WORK, _MOST_WORK = 150_000, 500_000
@@ -26,9 +26,10 @@ _MIXED_CASES = 12
 
 
 def at_edges(op: OpDefinition) -> Iterator[CaseSpec]:
-    """Each size at 1, and at each edge of a tile. The cases take the regimes in turn."""
+    """Yield each size at 1, and at each edge of a tile. The cases take the regimes in turn."""
+    growing = _growing(op)
     for start in dict.fromkeys(start_of_each_size(op).values()):
-        names = [n for n, own in start_of_each_size(op).items() if own is start and n != "window"]
+        names = [name for name, own in growing.items() if own is start]
         for name in names:
             if thin := start.replace(**{name: rounded_up(1, start.space.sizes[name])}):
                 yield thin
@@ -46,12 +47,12 @@ def at_edges(op: OpDefinition) -> Iterator[CaseSpec]:
 
 
 def mixed(op: OpDefinition) -> Iterator[CaseSpec]:
-    """Several options, a view and a regime at once, on sizes past a tile."""
-    sizes = [name for name in start_of_each_size(op) if name != "window"]
-    space = op.plainest.space
+    """Yield cases with several options, a view and a regime at once, on sizes past a tile."""
+    growing, space = _growing(op), op.plainest.space
+    sizes = list(growing)
     turns: dict[str, deque[Any]] = {}
     for index in range(_MIXED_CASES if sizes else 0):
-        spec = start_of_each_size(op)[sizes[index % len(sizes)]]
+        spec = growing[sizes[index % len(sizes)]]
         for place, name in enumerate(space.options):
             choices = spec.space.options[name]
             # Each option is set in most cases, but not the same ones, so many combinations occur.
@@ -64,6 +65,10 @@ def mixed(op: OpDefinition) -> Iterator[CaseSpec]:
         spec, _ = _packed(spec, wishes, tiles=(8 * TILE, 2 * TILE, *_TILES))
         if spec.work <= _MOST_WORK:
             yield spec
+
+
+def _growing(op: OpDefinition) -> dict[str, CaseSpec]:
+    return {n: start for n, start in start_of_each_size(op).items() if n not in start.space.windows}
 
 
 def _regimes(start: CaseSpec) -> list[str | None]:
@@ -81,7 +86,7 @@ def _regimes(start: CaseSpec) -> list[str | None]:
 
 
 def _with(spec: CaseSpec, name: str, turns: deque[Any]) -> CaseSpec:
-    """The case with the first value that fits it and loses it no cell. That value then waits."""
+    """Set the first value that fits the case and loses it no cell, and move that to the back."""
     op = spec.definition
     cells = [cell for cell in product(op.dtypes, op.phases) if spec.runs(*cell)]
     for value in list(turns):
@@ -96,7 +101,10 @@ def _with(spec: CaseSpec, name: str, turns: deque[Any]) -> CaseSpec:
 def _packed(
     start: CaseSpec, wishes: Sequence[tuple[str, int]], tiles: Sequence[int] = _TILES
 ) -> tuple[CaseSpec, list[tuple[str, int]]]:
-    """A case that has the first wish for a size and its tail, and more; and the wishes left."""
+    """Return a case that grants the first wish and any others that are cheap, and those left.
+
+    A wish names a size, and how far it is to lie past the edge of a tile.
+    """
     spec, left = thinned(start, 0, below=TILE, least=3), []
     done: set[str] = set()
     for name, tail in wishes:
@@ -115,9 +123,7 @@ def _packed(
 def _at_edge(spec: CaseSpec, name: str, n: int, most_work: int) -> CaseSpec | None:
     if name not in spec.sizes:
         return None
-    # Groups, a spectrum's halves or a user's op may ask for a multiple of something.
-    for wanted in dict.fromkeys(n + -n % step for step in (1, 2, 3, 4, 16)):
-        size = rounded_up(wanted, spec.space.sizes[name])
+    for size in sizes_from(n, spec.space.sizes[name], FEW_MULTIPLES):
         found = spec.replace(**{name: with_axis(spec.sizes[name], last_axis(spec, name), size)})
         if found and max(each_axis(found.sizes[name])) >= size:
             return found if found.work <= most_work else None

@@ -1,4 +1,4 @@
-"""The plain cases of an op, from which the catalogue's other cases grow."""
+"""The plain cases of an op, from which the derived cases grow."""
 
 from __future__ import annotations
 
@@ -6,17 +6,17 @@ import dataclasses
 from collections.abc import Iterator
 from functools import lru_cache
 
-from .limits import Limits, rounded_up, with_axis
-from .refit import fitted
-from .spec import CaseSpec, OpDefinition, each_axis
+from ..limits import FEW_MULTIPLES, Limits, sizes_from, with_axis
+from ..refit import fitted
+from ..spec import CaseSpec, OpDefinition, each_axis
 
-TILE = 128
-"""The longest side of a tile in common GPU kernels."""
+PAST_A_TILE = 131
+"""A prime, so that no tile divides it."""
 
 
 @lru_cache(maxsize=256)
 def starts(op: OpDefinition) -> list[CaseSpec]:
-    """A plain case for each ``ndim`` and layout, since a test may take only one of them.
+    """Return a plain case for each ``ndim`` and layout, since a test may take only one of them.
 
     A size that none of those has, such as the batch of a matrix product, gets one more.
     """
@@ -50,11 +50,11 @@ def start_of_each_size(op: OpDefinition) -> dict[str, CaseSpec]:
 
 
 def each_axis_to_grow(op: OpDefinition) -> Iterator[tuple[CaseSpec, str, int]]:
-    """Each axis of each size, with the case in which it is to grow. Windows do not."""
+    """Yield each axis of each size but a window, after the case in which it is to grow."""
     seen: set[str] = set()
     for start in starts(op):
         for name, size in start.sizes.items():
-            if name != "window" and not (start.needs and name in seen):
+            if name not in start.space.windows and not (start.needs and name in seen):
                 yield from ((start, name, axis) for axis in range(len(each_axis(size))))
         seen.update(start.sizes)
 
@@ -64,16 +64,14 @@ def last_axis(spec: CaseSpec, name: str) -> int:
 
 
 def grown(start: CaseSpec, name: str, axis: int, least: int) -> CaseSpec | None:
-    """The case with one axis of `least`, or else a little more, and with no further need."""
+    """Return the case with `least` or a little more on one axis, and with no further need."""
     allowed = start.space.sizes[name]
     if allowed[-1] < least:
         return None
     alike = Limits(
         ndims=frozenset([start.ndim]), layouts=frozenset([start.layout]), only=start.needs
     )
-    # A user's op may take only multiples of something.
-    for wanted in (least, *(least + -least % step for step in (2, 4, 16, 256))):
-        firm = {name: with_axis(start.sizes[name], axis, rounded_up(wanted, allowed))}
-        if found := fitted(start, alike, firm):
+    for n in sizes_from(least, allowed, FEW_MULTIPLES):
+        if found := fitted(start, alike, {name: with_axis(start.sizes[name], axis, n)}):
             return found
     return None
