@@ -59,7 +59,7 @@ class Draw:
         return max([1, *(x.size // max(view.base.size, 1) for x, view in self._views)])
 
     def array(self, values: Any, dtype: str | None = None) -> np.ndarray:
-        """`values`, rounded. Subnormals become zero, since a right kernel may read them as such."""
+        """Round `values`. Subnormals become zero, since a right kernel may read them as such."""
         dtype = dtype or self.dtype
         with np.errstate(all="ignore"):
             x = np.array(values, order="C").astype(numpy_dtype(dtype))
@@ -85,7 +85,7 @@ class Draw:
         return self.array(values, dtype)
 
     def sliced(self, x: np.ndarray) -> np.ndarray:
-        """`x` as part of a larger array: offset on each axis, every other element of the last."""
+        """Return `x` as a slice that is offset on each axis, and has a step of 2 on the last."""
         index = (*[slice(1, None)] * (x.ndim - 1), slice(1, None, 2))
         base = np.full((*(n + 1 for n in x.shape[:-1]), 2 * x.shape[-1] + 1), _FILLER)
         base = base.astype(x.dtype)
@@ -93,19 +93,19 @@ class Draw:
         return self.with_view(x, View(base, lambda xp, base: base[index]))
 
     def transposed(self, x: np.ndarray, order: Sequence[int] | None = None) -> np.ndarray:
-        """`x` with its axes stored in `order`, outermost first; by default in reverse."""
+        """Return `x` with its axes stored in `order`, outermost first; by default in reverse."""
         order = range(x.ndim)[::-1] if order is None else order
         back = tuple(int(axis) for axis in np.argsort(order))
         base = np.ascontiguousarray(x.transpose(order))
         return self.with_view(x, View(base, lambda xp, base: xp.permute_dims(base, back)))
 
     def broadcast(self, x: np.ndarray, shape: Sequence[int]) -> np.ndarray:
-        """`x` repeated to `shape` by strides of zero."""
+        """Return `x` repeated to `shape` by strides of zero."""
         whole = np.broadcast_to(x, shape)
         return self.with_view(whole, View(x, lambda xp, base: xp.broadcast_to(base, tuple(shape))))
 
     def view(self, kind: str | None, x: np.ndarray) -> np.ndarray:
-        """`x` as a view of the named kind; ``broadcast`` repeats the first slice of axis 0."""
+        """Return `x` as a view of the named kind. ``broadcast`` repeats its first slice."""
         if kind is None:
             return x
         if kind == "broadcast":
@@ -116,7 +116,7 @@ class Draw:
         return next((view for made, view in self._views if made is x), None)
 
     def with_view(self, values: np.ndarray, view: View) -> np.ndarray:
-        """A copy of `values`, which `view` makes on the device."""
+        """Return a copy of `values`, which `view` makes on the device."""
         values = values.copy()
         self._views.append((values, view))
         return values

@@ -43,7 +43,7 @@ class Subgraph:
 
 @dataclass(slots=True)
 class Graph:
-    """A complex array becomes a real tensor with a last axis of 2, as ONNX's DFT has it."""
+    """A graph being built. A complex array is a real tensor with a last axis of 2, as in DFT."""
 
     dtype: str
     arguments: Mapping[str, Any]

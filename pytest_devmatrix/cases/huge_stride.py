@@ -36,7 +36,7 @@ class Spread:
 
     @classmethod
     def of(cls, path: str, host: np.ndarray, axis: int) -> Spread:
-        """With three rows or more, the last lies past an unsigned offset too.
+        """Choose the stride. With three rows or more, the last lies past an unsigned offset too.
 
         With four or more the stride itself fits in 32 bits, as in a real array. That matters to a
         compiler such as Triton's, which gives a larger argument 64 bits and so hides the mistake.
@@ -100,7 +100,7 @@ def _borrows_memory(device: Device) -> bool:
 
 
 def _slices_share_memory(device: Device, dtype: np.dtype[Any]) -> bool:
-    """A library that copies on writing, as MLX does, would copy the whole buffer for each row."""
+    """Whether a write shows in a slice. If not, as in MLX, each row would copy the whole buffer."""
     buffer = device.asarray(np.zeros(2, dtype))
     view = buffer[1:]
     with suppress(Exception):

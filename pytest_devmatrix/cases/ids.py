@@ -8,7 +8,7 @@ from ..core.secrets import mask
 
 
 def case_id(*parts: object) -> str:
-    """Joins the parts that say something: ``case_id("2d", groups > 1 and "grouped", (3, 5))``."""
+    """Join the parts that say something: ``case_id("2d", groups > 1 and "grouped", (3, 5))``."""
     return "-".join(
         "x".join(map(str, part)) if isinstance(part, tuple) else str(part)
         for part in parts
@@ -17,7 +17,7 @@ def case_id(*parts: object) -> str:
 
 
 def word(value: object, separator: str = "x") -> str:
-    """A size or an option's value, in characters that a shell and ``-k`` leave alone."""
+    """Spell a size or an option's value in characters that a shell and ``-k`` leave alone."""
     if isinstance(value, tuple | list):
         return separator.join(word(part, "_") for part in value)
     return _plain_text(str(value))

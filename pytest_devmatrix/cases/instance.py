@@ -104,7 +104,7 @@ def instance_of(
     variant: int = 0,
     kept: frozenset[str] = frozenset(),
 ) -> Instance:
-    """The case with this seed.
+    """Return the inputs and the right answer of the case under this seed.
 
     Another `variant` has the same shapes and other values, except in the arguments named in `kept`.
     """
@@ -154,7 +154,7 @@ def make_instance(
 
 
 def _arguments(spec: CaseSpec, draw: Draw, function: Callable[..., Any]) -> dict[str, Any]:
-    """The op's own inputs, and then any regime or view that is the same for all ops."""
+    """Draw the op's own inputs, and then apply any regime or view that is the same for all ops."""
     if spec.view == HUGE_STRIDE:
         spec = replace(spec, view=None)
     regime = spec.values if spec.values in GENERAL_REGIMES else None
@@ -175,7 +175,7 @@ def _parameters(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]
 
 
 def cotangent_of(spec: CaseSpec, given: Mapping[str, Any], draw: Draw) -> trees.Tree:
-    """A random cotangent for the forward result of these arguments."""
+    """Draw a random cotangent for the forward result of these arguments."""
     op, forward = spec.definition, spec.functions["forward"]
     if op.keeps_dtype:
         result = forward(**trees.map_arrays(widen, given))
@@ -223,7 +223,7 @@ def _split(
 
 
 def differentiated(positional: Mapping[str, Any]) -> list[str]:
-    """The arguments that have a gradient, in the order in which a ``_vjp`` returns them."""
+    """Name the arguments that have a gradient, in the order in which a ``_vjp`` returns them."""
     return [
         name
         for name, value in positional.items()

@@ -51,7 +51,7 @@ class Limits:
         return _merged(self.sizes, tuple(aliases.items())) if aliases else self.sizes
 
     def values_of(self, spec: CaseSpec, name: str) -> Sequence[int]:
-        """What one size may be, in rising order."""
+        """Return the values that one size may take, in rising order."""
         return dict(self.on(spec)).get(name) or spec.space.sizes[name]
 
 
@@ -74,7 +74,7 @@ def _common(one: Sequence[int], other: Sequence[int]) -> Sequence[int]:
 
 
 def rounded_up(n: int, allowed: Sequence[int]) -> int:
-    """The least allowed value from `n` on, or else the greatest."""
+    """Return the least allowed value from `n` on, or else the greatest."""
     return allowed[min(bisect_left(allowed, n), len(allowed) - 1)]
 
 
@@ -85,7 +85,7 @@ def sizes_from(n: int, allowed: Sequence[int], multiples: Sequence[int] = MULTIP
 
 
 def with_axis(size: Size, axis: int | None, n: int) -> Size:
-    """`size` with `n` on one of its axes, or with ``None`` on all."""
+    """Return `size` with `n` on one axis, or on all of them if `axis` is ``None``."""
     if isinstance(size, int):
         return n
     return tuple(n if axis in (None, index) else old for index, old in enumerate(size))

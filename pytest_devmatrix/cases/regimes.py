@@ -38,7 +38,7 @@ def in_regime(
     draw: Draw,
     reference: Callable[..., trees.Tree],
 ) -> dict[str, Any]:
-    """The arguments, with other values in the arrays that `free` names."""
+    """Return the arguments, with other values in the arrays that `free` names."""
     given = dict(arguments)
     names = [name for name in free if trees.is_array(given.get(name)) and is_inexact(given[name])]
     if regime == NEAR_LIMIT:
@@ -66,7 +66,7 @@ def _like(x: np.ndarray, values: np.ndarray, draw: Draw) -> np.ndarray:
 
 
 def _halves(shape: tuple[int, ...]) -> Any:
-    """Signs that change in the middle of the longest axis."""
+    """Return signs that change in the middle of the longest axis."""
     if not shape:
         return 1
     axis = int(np.argmax(shape))
@@ -74,7 +74,7 @@ def _halves(shape: tuple[int, ...]) -> Any:
 
 
 def _peaked(x: np.ndarray, draw: Draw) -> np.ndarray:
-    """`x` with the end of its longest axis scaled up, and most in the last of several rows."""
+    """Scale up the end of the longest axis of `x`, and by most in the last of several rows."""
     if not x.ndim:
         return x
     axis = int(np.argmax(x.shape))
@@ -89,7 +89,7 @@ def _peaked(x: np.ndarray, draw: Draw) -> np.ndarray:
 def _scaled_to_limit(
     given: Mapping[str, Any], name: str, draw: Draw, reference: Callable[..., trees.Tree]
 ) -> dict[str, Any] | None:
-    """``None`` unless the result grows about in proportion to this argument."""
+    """Scale one argument until the result is near the limit; return ``None`` if that fails."""
 
     def largest(tree: trees.Tree) -> float:
         found = (np.abs(widen(x)).max(initial=0) for _, x in trees.arrays(tree) if is_inexact(x))

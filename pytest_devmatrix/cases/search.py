@@ -36,7 +36,7 @@ _PATIENCE = 300
 def drawn_cases(
     op: OpDefinition, dtype: str, phase: str, count: int, seed: int, limits: Limits
 ) -> list[CaseSpec]:
-    """`count` cases, or fewer if there are no more. A larger count only adds to them."""
+    """Draw `count` cases, or fewer if there are no more. A larger count only adds to them."""
     return list(islice(each_drawn(op, dtype, phase, seed, limits), count))
 
 
@@ -166,7 +166,7 @@ class _Series:
         return spec
 
     def _wish(self, spec: CaseSpec, name: str, ceiling: int, *, is_first: bool) -> int:
-        """A size of a kind that breaks kernels, up to `ceiling`."""
+        """Draw a size of a kind that breaks kernels, up to `ceiling`."""
         rng, bits = self._rng, math.log2(max(ceiling, 2))
         # Each kind's weight for the size that grows first, and for a later one.
         kinds: Sequence[tuple[int, int, Callable[[], int]]] = (
@@ -190,7 +190,7 @@ class _Series:
         return n
 
     def _least_tried_width(self, spec: CaseSpec, name: str, ceiling: int) -> int:
-        """Chance alone would seldom bring one exact size together with each option or view."""
+        """Return the width that has met the fewest of the case's options, view and regime."""
         widths, traits = [n for n in _COMMON_WIDTHS if n <= ceiling], _traits(spec)
         self._rng.shuffle(widths)
         return max(widths, key=lambda n: len(traits - self._met[name, n]), default=ceiling + 1)
@@ -237,7 +237,7 @@ series_of = cache(_Series)
 
 
 def _starts(op: OpDefinition, limits: Limits) -> list[CaseSpec]:
-    """The plainest case, or that of each `ndim` and layout if the test names them."""
+    """Return the plainest case, or that of each `ndim` and layout if the test names them."""
     if not op.plainest.space.sizes:
         return []
     is_narrowed = limits.ndims is not None or limits.layouts is not None

@@ -64,7 +64,7 @@ def select(
 
 
 def _with_a_repeat(specs: Sequence[CaseSpec]) -> Sequence[CaseSpec]:
-    """Every test needs a plain case that is called again, to find state kept between calls."""
+    """Make sure that one plain case is called again, which finds state kept between calls."""
 
     def rank(spec: CaseSpec) -> tuple[bool, int, bool, int]:
         return bool(spec.view or spec.values), len(spec.needs), not spec.is_repeated, spec.work
@@ -75,7 +75,7 @@ def _with_a_repeat(specs: Sequence[CaseSpec]) -> Sequence[CaseSpec]:
 
 @lru_cache(maxsize=4096)
 def dtypes_in_quick_suite(spec: CaseSpec, phase: str, is_native: bool) -> tuple[str, ...]:
-    """To keep the built-in suite quick, a case that is not the op's own gets few dtypes there.
+    """Return the few dtypes in which the quick built-in suite runs a derived case.
 
     A library's own kernel gets single precision, and in a cheap case one more, which differs
     between cases. The reference has no tiles, so it gets only the small cases of one ``ndim``
@@ -117,7 +117,7 @@ def _refitted(spec: CaseSpec, limits: Limits) -> tuple[CaseSpec, ...]:
 
 
 def _made_small(spec: CaseSpec) -> CaseSpec:
-    """The case with its options, view and regime, but without the sizes that test tiles."""
+    """Return the case with its options, view and regime, but without the sizes that test tiles."""
 
     def small(n: int) -> int:
         return _SMALL if n > TILE // 2 else n
@@ -160,7 +160,7 @@ def _still_past_a_tile(spec: CaseSpec, found: CaseSpec, limits: Limits) -> Itera
 def _for_unused_values(
     specs: Sequence[CaseSpec], refitted: Sequence[CaseSpec], limits: Limits
 ) -> Iterator[CaseSpec]:
-    """A case for each value of a list that no case has yet, or only those with more needs."""
+    """Yield a case for each listed value of a size that none of the plainest cases has yet."""
     op = specs[0].definition
     for name, allowed in limits.sizes:
         if isinstance(allowed, range):

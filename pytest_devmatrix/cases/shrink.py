@@ -54,7 +54,7 @@ def shrink(
     seconds: float = MOST_SECONDS,
     clock: Callable[[], float] = time.monotonic,
 ) -> Shrunk:
-    """`spec` has failed. The smallest case is the last for which `attempt` says so too.
+    """Walk from the failing `spec` to the simplest case that `attempt` finds to fail alike.
 
     `attempt` is asked about no case twice, and about none outside `limits`.
     """
@@ -68,7 +68,7 @@ def shrink(
 
 
 def way_of(error: BaseException) -> object:
-    """The check that a result failed, as a place in the source; ``None`` for any other error."""
+    """Return where in our source a result failed its check, or ``None`` for any other error."""
     if not isinstance(error, AssertionError) or error.__traceback__ is None:
         return None
     *_, (frame, line) = traceback.walk_tb(error.__traceback__)
@@ -111,7 +111,7 @@ class _Shrinker:
                 any(map(self._take, self._pairs()))
 
     def edges(self) -> Iterator[tuple[str, Any]]:
-        """From the calls that were made; `run` ends by trying every next simpler value."""
+        """Yield each next simpler value that passed. `run` has already tried them all."""
         for name, size in self.best.sizes.items():
             for axis, n in enumerate(each_axis(size)):
                 if (below := self._below(name, axis, n)) is not None and self._passed(below):
@@ -156,7 +156,7 @@ class _Shrinker:
         return sorted(names, key=lambda name: -max(each_axis(sizes[name])))
 
     def _simpler_settings(self, name: str) -> Iterator[CaseSpec]:
-        """The cases with a simpler value of an option, the view or the regime; simplest first."""
+        """Yield the cases with a simpler option, view or regime, the simplest first."""
         best, space = self.best, self.best.space
         choices = {"view": space.views, "values": space.values, **space.options}[name]
         for value in choices:
@@ -197,7 +197,7 @@ class _Shrinker:
                     low = middle
 
     def _rungs(self, name: str, size: int) -> Iterator[int]:
-        """Sizes under `size` that are likely to fail as it does, in rising order."""
+        """Return sizes under `size` that are likely to fail as it does, in rising order."""
         wishes = {1, 2, 3, 4, 5, 6, 7}
         for power in (2**bits for bits in range(3, size.bit_length())):
             # A power of two, one more, and what leaves the same tail after a tile of that size.
@@ -207,14 +207,14 @@ class _Shrinker:
         return iter(sorted(n for n in found if n < size))
 
     def _below(self, name: str, axis: int, size: int, above: int = 0) -> CaseSpec | None:
-        """The case with the next smaller value that makes one. No size is lowered to 0."""
+        """Return the nearest valid case in which this axis is smaller, but not 0."""
         allowed = self._limits.values_of(self.best, name)
         smaller = allowed[bisect_left(allowed, above + 1) : bisect_left(allowed, size)]
         cases = (self._sized(name, axis, n) for n in islice(reversed(smaller), _WIDEST_GAP))
         return next(filter(None, cases), None)
 
     def _pairs(self) -> Iterator[CaseSpec | None]:
-        """Two sizes lowered at once, for those that only fail or fit together."""
+        """Yield cases with two sizes lowered at once, since some fail or fit only together."""
         sizes = self.best.sizes
         for pair in combinations(self._largest_first(), 2):
             for lower in _LOWERINGS:
@@ -236,7 +236,7 @@ def _data(spec: CaseSpec) -> object:
 
 
 def _sizes_like(old: CaseSpec, new: CaseSpec) -> Iterator[tuple[str, Size]]:
-    """For each size that differs, the old one; its largest axis, if an axis has gone or come."""
+    """Yield the old value of each changed size, or its largest axis if an axis came or went."""
     for name, size in new.sizes.items():
         before = old.sizes.get(name, size)
         if len(each_axis(size)) != len(each_axis(before)):

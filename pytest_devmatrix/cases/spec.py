@@ -116,7 +116,7 @@ class CaseSpec(ABC):
 
     @abstractmethod
     def make(self, draw: Draw) -> Mapping[str, Any]:
-        """The arguments, by the reference's names. Shapes and options must not depend on the seed.
+        """Draw the arguments, by the reference's names. Only their values may depend on the seed.
 
         A ``cotangent`` among them serves the phases that take one, in place of a random one.
         """
@@ -230,7 +230,7 @@ class CaseSpec(ABC):
         )
 
     def size_for(self, name: str, axis: int, extent: int) -> int:
-        """The least size at which both input and result have `extent` elements along its axis."""
+        """Return the least size at which input and result have `extent` elements on its axis."""
         return extent
 
     def dtype_of(self, operand: str, draw: Draw) -> str:
@@ -258,7 +258,7 @@ class CaseSpec(ABC):
         )
 
     def replace(self, /, **changes: Any) -> Self | None:
-        """The case with other sizes, options, ``values`` or ``view``; ``None`` if that is no case.
+        """Return the case with other sizes, options, ``values`` or ``view``, if that is valid.
 
         A whole number for a size of several axes goes to each. The new id spells out all the data.
         """
@@ -280,7 +280,7 @@ class CaseSpec(ABC):
         return dataclasses.replace(changed, is_listed=False, repeat=self.is_repeated)
 
     def _changed(self, changes: Mapping[str, Any]) -> Self | None:
-        """A copy with the changes and what follows from them. It need not be valid."""
+        """Return a copy with the changes and what follows from them. It need not be valid."""
         return dataclasses.replace(self, **changes)
 
     def _holds_together(self) -> bool:
@@ -371,5 +371,5 @@ def distinct(specs: Iterable[CaseSpec | None]) -> list[CaseSpec]:
 
 
 def needs(**conditions: object) -> frozenset[str]:
-    """The capabilities whose condition holds: ``needs(grouped=groups > 1)``."""
+    """Return the capabilities whose condition holds: ``needs(grouped=groups > 1)``."""
     return frozenset(name for name, holds in conditions.items() if holds)

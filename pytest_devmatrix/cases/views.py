@@ -14,9 +14,9 @@ from .bands import filler
 from .draw import Draw, View
 
 SINGLE_VIEWS = ("wide_rows", "channels_last", "unaligned", "lazy")
-"""Those that each array has by itself."""
+"""The views that each array has by itself."""
 ALIASED_VIEWS = ("aliased", "aliased_transposed")
-"""Operands start at one address. In the second, all but the first swap their last two axes."""
+"""Views whose operands start at one address. In the second, later operands are transposed."""
 HUGE_STRIDE = "huge_stride"
 """The host's arrays are plain. Each call spreads one of them over a huge buffer on the device."""
 
@@ -40,7 +40,7 @@ def view_needs(view: str | None) -> dict[str, bool]:
 def as_views(
     kind: str, arguments: Mapping[str, Any], draw: Draw, free: Collection[str]
 ) -> dict[str, Any]:
-    """The arguments as views. Aliasing changes the values of those named in `free`."""
+    """Return the arguments as views. Aliasing changes the values of those named in `free`."""
     if kind in ALIASED_VIEWS:
         return _aliased(arguments, draw, free, swapped=kind == "aliased_transposed")
 
@@ -59,7 +59,7 @@ def as_views(
 
 
 def _wide_rows(x: np.ndarray) -> View:
-    """``base[..., :n]``, with each row aligned, as after an allocation with a pitch."""
+    """Return ``base[..., :n]``, with each row aligned, as after an allocation with a pitch."""
     n = x.shape[-1]
     shape = (*x.shape[:-1], (n // _ROW_MULTIPLE + 1) * _ROW_MULTIPLE)
     base = np.full(shape, filler(x.dtype), x.dtype)

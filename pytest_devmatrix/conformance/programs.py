@@ -43,7 +43,7 @@ def _in_mode(device: Device, program: Program, mode: str) -> Callable[[Tree, Tre
 
 
 def program_kernel(device: Device, name: str, phase: str, mode: str) -> Callable[..., Tree]:
-    """What ``case.check`` calls. The mode wraps the program, and the autodiff wraps both."""
+    """Return the kernel to check. The mode wraps the program, and the autodiff wraps both."""
     require_namespace(device)
     # Made at the first call, since --dm-save can copy the making but not a compiled function.
     program = PROGRAMS[name]
@@ -80,7 +80,7 @@ def _ten_layers(device: Device, seed: int) -> Tree:
 
 
 def check_same_loss(device: Device, mode: str, seed: int) -> None:
-    """The ten-layer net's loss after training, against that in eager mode on the same device."""
+    """Compare the ten-layer net's loss after training with that in eager mode on the device."""
     __tracebackhide__ = True
     parameters, data = _ten_layers(device, seed)
     loss, eager_loss = (

@@ -13,7 +13,7 @@ PARTS = {"native": 4, "reference": 8}
 
 @cache
 def sample(op: OpDefinition, impl: str, phase: str, seed: int) -> frozenset[tuple[CaseSpec, str]]:
-    """One part of the cases in one dtype, and the first case in all.
+    """Return one part of the cases in one dtype, and the first case in all.
 
     A library's own kernel also gets a case for each need that those lack. The seed picks the
     part and then the dtype, single precision first, so 48 seeds leave out nothing.

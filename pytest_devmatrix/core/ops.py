@@ -12,8 +12,7 @@ class OpListing:
     needs: Mapping[str, str] = field(default_factory=dict)
     """The capabilities that its cases need and no matrix defines, each with what it means."""
     only_when_named: bool = False
-    """An ``op`` argument takes it only if the marker names it."""
-    yields_its_name: bool = False
+    """An ``op`` argument takes it only if the marker or the matrix names it."""
 
 
 def _listed(names: str, **needs: str) -> tuple[OpListing, ...]:

@@ -61,7 +61,7 @@ def files_of(vector: Vector) -> dict[str, bytes]:
 
 
 def _same_inputs(forward: Instance, backward: Instance) -> bool:
-    """A regime may give each phase other values, and a data set has room for only one's."""
+    """Whether the phases can share a data set. A regime may give each of them other inputs."""
     theirs = dict(trees.arrays(backward.arguments))
     ours = trees.arrays(forward.arguments)
     return all(x.tobytes() == theirs.get(path, x).tobytes() for path, x in ours)
@@ -122,7 +122,7 @@ def _gradients(
 
 
 def _rounded(expectation: Expectation) -> tuple[trees.Tree, trees.Tree]:
-    """The result in its own dtype, as ONNX wants it, and bounds that allow for that rounding."""
+    """Return the result in its own dtype, as ONNX wants it, and bounds that allow for that."""
     values, bounds = [], []
     for exact, dtype, bound in zip(
         expectation.expected, expectation.dtypes, expectation.bounds, strict=True

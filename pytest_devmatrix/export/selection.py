@@ -41,18 +41,17 @@ def vectors(
     seed: int = 0,
     registry: Registry | None = None,
 ) -> list[Vector]:
-    """Every case of these ops in these dtypes or groups of dtypes; none named means all.
+    """Return every case of these ops in these dtypes or groups. Naming none means all.
 
     With no dtype named, a large case that the catalogue derives comes in one dtype only. In all of
     them, such cases would take gigabytes.
     """
     registry = registry or Registry([builtin_ops()])
+    known = [listing.name for listing in registry.listings]
     for name in ops:
-        if name not in registry:
-            known = [listing.name for listing in registry.listings]
+        if name not in known:
             raise BadInputError(f"--op: {unknown('op', name, known)}")
-    names = ops or [listing.name for listing in registry.listings]
-    chosen = list(map(registry.definition, dict.fromkeys(names)))
+    chosen = list(map(registry.definition, dict.fromkeys(ops or known)))
     wanted = {name for dtype in dtypes for name in _expand(dtype)} or set(DTYPES)
     found = [
         vector

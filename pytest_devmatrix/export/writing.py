@@ -25,7 +25,7 @@ class Exported:
 
 
 def export(folder: Path, vectors: Iterable[Vector], file_format: str) -> Exported:
-    """Earlier vectors of the same names are replaced, and nothing else in the folder is touched."""
+    """Write the vectors. They replace those of the same names, and nothing else is touched."""
     files_of = _onnx_writer() if file_format == "onnx" else npz.files_of
     if folder.exists() and not folder.is_dir():
         raise BadInputError(f"{folder}: is not a folder; name a folder to write the cases to")

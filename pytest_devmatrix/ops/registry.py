@@ -23,7 +23,7 @@ class OpEntry(ABC):
     @property
     @abstractmethod
     def definition(self) -> OpDefinition:
-        """The same object every time."""
+        """The op's definition, which must be the same object every time."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -96,7 +96,7 @@ class Sliding(CaseSpec):
 
     @property
     def reads(self) -> int:
-        """How many elements of one channel the windows read, or at least how many it has."""
+        """How many elements of one channel the windows read, or how many it has if that is more."""
         taps = math.prod(self.placed.output_shape) * math.prod(self.sizes["window"])
         return max(self.batch, 1) * max(taps, math.prod(self.spatial))
 
@@ -229,7 +229,7 @@ class Sliding(CaseSpec):
         return draw.normal(shape, scales * (draw.tiny if self.values == "tiny" else 1), dtype)
 
     def image(self, draw: Draw, dtype: str | None = None) -> np.ndarray:
-        """An ``x`` whose elements are summed."""
+        """Draw the input ``x`` of an op that sums its elements."""
         x = self.summands(draw, (self.batch, self.channels, *self.spatial), dtype)
         if self.values == "non_finite":
             x[0, -1].flat[0] = x[-1, 0].flat[x[-1, 0].size // 2] = np.nan

@@ -76,18 +76,18 @@ def test_it_replaces_a_built_in_op_but_not_in_the_built_in_suite(suite):
 
 
 @pytest.mark.parametrize("named", [False, True])
-def test_an_unnarrowed_argument_takes_every_op_once_but_never_program(suite, named):
+def test_an_unnarrowed_argument_takes_every_op_once_but_program_only_if_listed(suite, named):
     suite.conftest(PRODUCT)
     suite.tests("@pytest.mark.devmatrix(device='numpy')\ndef test_it(op): pass")
     suite.write("devmatrix.yaml", "devmatrix: 1\n" + named * "axes: {op: [program, softmax]}")
     found = suite.run().outcomes
     assert {"test_it[numpy-cpu-conv]", "test_it[numpy-cpu-product]"} <= set(found)
     assert [name for name in found if "softmax" in name] == ["test_it[numpy-cpu-softmax]"]
-    assert "test_it[numpy-cpu-program]" not in found
+    assert ("test_it[numpy-cpu-program]" in found) == named
 
 
 def test_an_unnarrowed_test_gets_the_cases_of_every_op_that_has_some_but_program(suite):
-    suite.write("devmatrix.yaml", "devmatrix: 1\naxes: {op: [mine, program]}")
+    suite.write("devmatrix.yaml", "devmatrix: 1\naxes: {op: [mine]}")
     marker = "@pytest.mark.devmatrix(device='numpy', dtype='float32', ndim=2, only=[])"
     suite.tests(f"{marker}\ndef test_it(op, case): pass")
     ops = {cell["axes"]["op"] for cell in suite.run().cells.values()}

@@ -20,7 +20,7 @@ class _Budget(NamedTuple):
     """Limits on the `cost` of a case that has grown."""
 
     aims: tuple[int, ...]
-    """Its other sizes shrink towards 2 while it is over the first, then towards 1 for a second."""
+    """While it is over the first aim its other sizes shrink to 2; while over a second, to 1."""
     most: float
     """If it is still over this, it is left out."""
 

@@ -72,7 +72,7 @@ def _growing(op: OpDefinition) -> dict[str, CaseSpec]:
 
 
 def _regimes(start: CaseSpec) -> list[str | None]:
-    """The regimes that bring no need, have an answer, and suit every dtype and phase."""
+    """Return the regimes that bring no need, have an answer, and suit every dtype and phase."""
     op = start.definition
     cells = list(product(op.dtypes, op.phases))
     return [

@@ -31,7 +31,7 @@ def starts(op: OpDefinition) -> list[CaseSpec]:
 
 
 def _like_the_plainest(spec: CaseSpec) -> CaseSpec | None:
-    """The case without any special values or sizes that it has for a purpose of its own."""
+    """Return the case without any special values or sizes that it has for a purpose of its own."""
     usual = spec.definition.plainest.sizes
     sizes = {
         name: usual.get(name, size) if isinstance(size, int) else tuple(min(n, 32) for n in size)
@@ -41,7 +41,7 @@ def _like_the_plainest(spec: CaseSpec) -> CaseSpec | None:
 
 
 def start_of_each_size(op: OpDefinition) -> dict[str, CaseSpec]:
-    """For each of the op's sizes, the plainest case that has it."""
+    """Map each of the op's sizes to the plainest case that has it."""
     found: dict[str, CaseSpec] = {}
     for start in starts(op):
         for name in start.sizes:

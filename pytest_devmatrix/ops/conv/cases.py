@@ -59,7 +59,7 @@ def quick(op: OpDefinition) -> Iterator[ConvSpec]:
 
 
 def _long_sums(op: OpDefinition) -> Iterator[ConvSpec]:
-    """About 3,000 terms of one sign, which a 16-bit accumulator cannot hold."""
+    """Yield sums of about 3,000 terms of one sign, which a 16-bit accumulator cannot hold."""
     case = partial(ConvSpec, definition=op, values="positive", label="long")
     for layout in LAYOUTS:
         forward = partial(case, layout=layout, phases=shared.FORWARD)

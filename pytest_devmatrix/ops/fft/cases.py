@@ -17,7 +17,7 @@ def _case(op: OpDefinition, shape: tuple[int, ...] = FftSpec.shape, **data: Any)
 
 
 def _sized(op: OpDefinition, *shape: int, **options: Any) -> FftSpec:
-    """A case whose signal has this shape: for ``irfft`` and ``irfftn`` that of the result."""
+    """Return a case whose signal has this shape. For an inverse real FFT that is the result."""
     if not op.name.startswith("ir"):
         return _case(op, shape, **options)
     if shape[-1] % 2:

@@ -21,7 +21,7 @@ NORMS = ("backward", "ortho", "forward")
 
 @dataclass(frozen=True, kw_only=True)
 class FftSpec(CaseSpec):
-    """The size ``length`` is the points along each transformed axis, and ``batch`` the other axes.
+    """A call of an FFT, whose ``length`` sizes the transformed axes and ``batch`` the others.
 
     The option ``resized`` passes the lengths, and the op crops or pads ``input_length`` to fit.
     """
@@ -55,7 +55,7 @@ class FftSpec(CaseSpec):
 
     @property
     def free_arguments(self) -> tuple[str, ...]:
-        """The spectrum of a real signal must keep its symmetry."""
+        """The input is free, unless it is the spectrum of a real signal and must stay symmetric."""
         return () if self.transform.to_real else ("x",)
 
     @property
@@ -186,7 +186,7 @@ class FftSpec(CaseSpec):
         return replace(case, shape=tuple(shape), lengths=given, **rest)
 
     def _with_axes(self, ndim: int, axes: Size | None) -> Self | None:
-        """The case with leading axes added or taken away, and other axes transformed."""
+        """Return the case with leading axes added or taken away, and other axes transformed."""
         if (ndim, axes) == (self.ndim, self.axes):
             return self
         named = () if axes is None else each_axis(axes)
@@ -239,7 +239,7 @@ def _signal(
 
 
 def _hermitian(x: np.ndarray, transform: Transform) -> np.ndarray:
-    """`x`, changed so that it is the spectrum of a real signal once it is cropped or padded.
+    """Change `x` so that it is the spectrum of a real signal once it is cropped or padded.
 
     Vendor libraries define no result for any other. Bins 0 and n/2 of the halved axis are their
     own mirror images, so they must be conjugate-symmetric along the other axes.

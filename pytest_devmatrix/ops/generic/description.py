@@ -160,7 +160,7 @@ def _option(name: str, given: object) -> list[Any]:
 
 
 def _plain(name: str, value: object) -> Any:
-    """An option's value stands in ids and exported files, so it must read the same anywhere."""
+    """Return an option's value in plain Python, so that ids and exports read the same anywhere."""
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, tuple | list):

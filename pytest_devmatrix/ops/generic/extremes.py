@@ -30,19 +30,19 @@ _LEVELS, _CONSTANT = (-1.0, -0.3, 0.7, 1.9), 0.7
 
 
 def nan_holder(regime: str | None) -> str | None:
-    """The array that has a NaN in this regime, if any."""
+    """Name the array that has a NaN in this regime, if any."""
     return regime.removeprefix(NAN_IN) if regime and regime.startswith(NAN_IN) else None
 
 
 def with_nan(x: np.ndarray) -> np.ndarray:
-    """`x` with a NaN in the middle, since a running maximum may keep one that is first or last."""
+    """Put a NaN in the middle of a copy, since a running maximum may keep a first or last one."""
     x = np.array(x)
     x[tuple((n - 1) // 2 for n in x.shape)] = np.nan
     return x
 
 
 def extreme(draw: Draw, regime: str, shape: tuple[int, ...], place: int) -> np.ndarray:
-    """The values, not yet rounded. `place` counts the arrays before this one in the regime."""
+    """Draw unrounded values. `place` counts the arrays before this one in the regime."""
     rng = draw.rng
     if regime == ALL_ZEROS:
         return np.zeros(shape)

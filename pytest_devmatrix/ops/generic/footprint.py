@@ -18,14 +18,14 @@ _SMALL = 4
 
 
 def largest_array(plainest: Any, sizes: Mapping[str, int]) -> int:
-    """At least how many elements a result, or a step towards it, has at `sizes`; 0 if unknown."""
+    """Return a lower limit on the elements of the reference's largest array, or 0 if unknown."""
     found = (math.prod(sizes[name] ** n for name, n in each.items()) for each in _powers(plainest))
     return max(found, default=0)
 
 
 @lru_cache(maxsize=256)
 def _powers(plainest: Any) -> list[dict[str, int]]:
-    """For each array and each size, 1 if the array doubles with it, and 2 if it grows fourfold."""
+    """Return, for each array, the power of each size to which its elements are in proportion."""
     small = dict.fromkeys(plainest.sizes, _SMALL)
     results, steps = _elements(plainest, small)
     base = results + steps
@@ -42,7 +42,7 @@ def _powers(plainest: Any) -> list[dict[str, int]]:
 
 @np.errstate(all="ignore")
 def _elements(plainest: Any, sizes: Mapping[str, int]) -> tuple[list[int], list[int]]:
-    """The elements of each result, and of each array that the reference makes on its way."""
+    """Count the elements of each result, and of each array that the reference makes on its way."""
     steps: list[int] = []
 
     class Counted(np.ndarray):

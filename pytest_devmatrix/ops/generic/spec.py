@@ -52,7 +52,7 @@ class GenericSpec(CaseSpec):
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
-        """Those of the arrays that this case passes."""
+        """The shapes of the arrays that this case passes."""
         sizes, options = self.sizes, self.options
         return {
             name: tuple(dimension.size(sizes) for dimension in shape)

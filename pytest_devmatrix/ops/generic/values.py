@@ -40,7 +40,7 @@ class UnheldValuesError(BadInputError):
 
 
 def read_values(argument: str, given: object) -> Mapping[str | None, Recipe]:
-    """One argument's recipe in each regime that has its own, and under ``None`` for the rest."""
+    """Map each regime to one argument's recipe. The key ``None`` stands for all other regimes."""
     where, known = f"values[{argument!r}]", (*REGIMES, *EXTREMES, NON_FINITE)
     if not isinstance(given, Mapping):
         return {None: _recipe(where, given)}
@@ -65,7 +65,7 @@ def _recipe(where: str, given: Any) -> Recipe:
 
 
 def drawn(draw: Draw, recipe: str, regime: str, shape: tuple[int, ...], place: int) -> np.ndarray:
-    """An array by a named recipe. `place` counts the arrays before it that follow the regime."""
+    """Draw an array by a named recipe. `place` counts the earlier arrays that follow the regime."""
     if recipe in EXTREMES:
         return draw.array(extreme(draw, recipe, shape, place))
     if recipe == POSITIVE and regime == TIES:
@@ -86,7 +86,7 @@ def drawn(draw: Draw, recipe: str, regime: str, shape: tuple[int, ...], place: i
 def made_by(
     function: Callable[..., Any], draw: Draw, shape: tuple[int, ...], sizes: Mapping[str, int]
 ) -> np.ndarray:
-    """An array from a user's function. Raises `BadInputError` if it is not fit for the cell."""
+    """Draw an array by a user's function. Raises `BadInputError` if it is not fit for the cell."""
 
     def call() -> np.ndarray:
         x = np.asarray(function(draw.rng, shape, dict(sizes)))
@@ -109,7 +109,7 @@ def made_by(
 
 
 def _require_held(x: np.ndarray, draw: Draw, again: Callable[[], np.ndarray]) -> None:
-    """No value may overflow the cell's dtype, and what underflows must be the lesser part."""
+    """Refuse values if one overflows the cell's dtype, or if most of their sum underflows."""
 
     def refuse(value: float, limit: str) -> UnheldValuesError:
         return UnheldValuesError(

@@ -38,7 +38,7 @@ _MOST_DISTINCT = 1009
 
 
 def _scale(draw: Draw, name: str | None) -> float:
-    """Far enough from 1 to cross a fixed threshold or overflow a square, if the dtype can."""
+    """Return a scale that crosses a fixed threshold or overflows a square, if the dtype allows."""
     exponent = {"float16": 5, "float64": 200, "complex128": 200}.get(draw.dtype, 36)
     return {None: 1.0, "small": 2.0**-exponent, "large": 2.0**exponent}[name]
 

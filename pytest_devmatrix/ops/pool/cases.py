@@ -17,7 +17,7 @@ from .spec import PoolSpec
 
 
 def _dilation(rank: int, which: int, padding: object) -> Sizes:
-    """Past 2, ``same`` may pad by a whole window's taps, which ONNX Runtime's pools refuse."""
+    """Return a dilation. Beside ``same`` it stays within 2, or ONNX Runtime refuses the padding."""
     if padding not in ("same", "same_lower"):
         return DILATIONS[rank][which]
     return 2 if rank == 1 else (2, 1, 2)[:rank]

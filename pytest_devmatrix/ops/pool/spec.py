@@ -70,7 +70,7 @@ class PoolSpec(Sliding):
         }
 
     def _contestants(self, draw: Draw) -> np.ndarray:
-        """An ``x`` for maxima. Two channels are negative throughout, one of them hugely so."""
+        """Draw an ``x`` for maxima. Two channels are negative throughout, one of them hugely so."""
         shape = (self.batch, self.channels, *self.placed.input_shape)
         if self.values == "ties":
             x = draw.rng.integers(-1, 2, shape).astype(float)

@@ -44,7 +44,7 @@ def _of_parameters(problem: Problem) -> trees.Tree:
 
 
 def _batch_axes(problem: Problem) -> list[tuple[int, ...]]:
-    """Those of outputs and states. A parameter's gradient belongs to the whole batch."""
+    """Return each result's batch axes. A parameter's gradient has none, since it is a sum."""
 
     def each(tree: trees.Tree, *axes: int) -> list[tuple[int, ...]]:
         return [axes for _ in trees.arrays(tree)]

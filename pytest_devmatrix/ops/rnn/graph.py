@@ -38,7 +38,7 @@ def _layers(graph: Graph, name: str, state: _Pick) -> list[_Layer]:
 
 
 def _start(graph: Graph) -> _Pick:
-    """Declare X and the lengths. Gives the way from ``x``, or from the outputs, to time first."""
+    """Declare X and the lengths. Return a function that puts time first in ``x`` or an output."""
     given = graph.arguments
     if given["mask"] is not None:
         raise InexpressibleError("ONNX's recurrent ops take lengths, but no mask")
@@ -76,7 +76,7 @@ def _attributes(cell: Any) -> dict[str, Any]:
 def _node(
     graph: Graph, x: str, layers: Sequence[_Layer], direction: str, suffix: str
 ) -> tuple[str, list[tuple[str, _Pick]]]:
-    """A node with a layer for each direction: its Y, and its final states as graph outputs."""
+    """Add a node with a layer for each direction, and return its Y and its final states."""
     cell = layers[0].cell(graph.arguments)
     attributes = _attributes(cell)
     op_type, hidden = attributes.pop("op_type"), attributes["hidden_size"]
@@ -139,7 +139,7 @@ def _node(
 def _chain(
     graph: Graph, layers: Sequence[_Layer], direction: str, suffix: str = ""
 ) -> tuple[str, list[tuple[str, _Pick]]]:
-    """One direction's layers: the top one's ``(time, batch, hidden)``, and all final states."""
+    """Add one direction's layers, and return the top one's output and all the final states."""
     x, finals = "X", []
     for index, layer in enumerate(layers):
         y, states = _node(graph, x, [layer], direction, f"{suffix}_{index}" if index else suffix)

@@ -302,7 +302,7 @@ class RnnSpec(CaseSpec):
         return [step.copy() for step in x] if self.step_list else x
 
     def _stack(self, draw: Draw, is_second: bool) -> tuple[Any, Any]:
-        """The cell of one direction, and a state for it."""
+        """Draw the cell of one direction, and a state for it."""
         inputs, hidden = self.inputs, self.hidden
         is_other = is_second and self.mixed
         layers = []

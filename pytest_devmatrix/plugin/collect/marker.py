@@ -138,7 +138,7 @@ def _listed(given: Any) -> list[Any]:
 
 
 def _keywords(node: pytest.Item) -> dict[str, Any]:
-    """The nearest marker wins, key by key; ``None`` cancels an outer marker's key."""
+    """Merge a test's markers. The nearest wins each key, and ``None`` cancels an outer one."""
     keywords: dict[str, Any] = {}
     for holder in node.listchain():
         for mark in _outermost_first(holder):

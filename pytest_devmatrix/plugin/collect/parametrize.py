@@ -149,7 +149,7 @@ def _refuse_case_keywords(marker: Marker) -> None:
 
 
 def _refuse_defaults(function: Callable[..., object]) -> None:
-    """pytest never fills such an argument, so each device's cell would run on the default."""
+    """Refuse a default for `device` or `xp`, since pytest would keep it in every device's cell."""
     for name, parameter in inspect.signature(function).parameters.items():
         if name in ("device", "xp") and parameter.default is not parameter.empty:
             raise BadInputError(f"the argument {name!r} has a default, which pytest would keep")
@@ -188,7 +188,7 @@ def _case_rows(
     known_names: KnownNames,
     settings: Settings,
 ) -> Iterator[tuple[str, tuple[object, ...]]]:
-    """Each cell's id and values. An op is crossed only with the dtypes and phases that it takes."""
+    """Yield each cell's id and values. An op gets only the dtypes and phases that it takes."""
     if "op" not in values and "op" not in marker.axes:
         raise BadInputError("a test with a 'case' argument needs op= in its marker")
     choices = {
@@ -207,8 +207,8 @@ def _case_rows(
                 "from pytest_devmatrix_ops in the root conftest.py"
             )
     # A name in a matrix's `axes` may be the project's own op, which has no cases.
-    names = (op for op in map(str, choices["op"]) if op in known_names.ops)
-    ops = list(map(known_names.ops.definition, names))
+    choices["op"] = [op for op in choices["op"] if op in known_names.ops]
+    ops = [known_names.ops.definition(str(op)) for op in choices["op"]]
     check_names(marker.sizes, ops)
     crossed = [name for name in choices if name not in _CASE_FILTERS]
     shown = list(arguments)
@@ -250,8 +250,6 @@ def _select(
     from ...cases.search import drawn_cases
     from ...cases.selection import select
 
-    if name not in known_names.ops:
-        return []
     op = known_names.ops.definition(name)
     ndims, layouts = (
         frozenset(marker.axes[axis]) if axis in marker.axes else None for axis in _CASE_FILTERS
