@@ -23,7 +23,3 @@ BUILTIN_AXES: Mapping[str, tuple[AxisValue, ...]] = {
     "precision": ("ieee", "tf32"),
     "impl": ("reference", "native"),
 }
-
-
-def all_builtin_values(axis: str) -> tuple[AxisValue, ...]:
-    return BUILTIN_AXES[axis]

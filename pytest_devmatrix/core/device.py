@@ -10,24 +10,17 @@ FactValue: TypeAlias = str | int | float | bool
 
 ANY_ACCELERATOR = "gpu"
 
-RESERVED_PLATFORMS: Mapping[str, tuple[str, ...]] = {
+BUILTIN_PLATFORMS: Mapping[str, tuple[str, ...]] = {
     "numpy": ("cpu",),
     "cupy": ("cuda", "rocm"),
     "torch": ("cpu", "cuda", "rocm", "mps", "xpu"),
     "jax": ("cpu", "cuda", "rocm", "tpu"),
     "strict": ("cpu",),
-}
-"""The backends whose names, and whose platforms' names, mean the same in every project.
-
-This table never grows. A project may use the names of any other built-in backend in its own way.
-"""
-
-BUILTIN_PLATFORMS: Mapping[str, tuple[str, ...]] = {
-    **RESERVED_PLATFORMS,
     "tensorflow": ("cpu", "cuda", "rocm"),
     "mlx": ("cpu", "metal", "cuda"),
 }
 """Each built-in backend, by the name of its folder in `backends`, with its platforms."""
+RESERVED_PLATFORMS = BUILTIN_PLATFORMS
 
 TEXT_FACTS = ("backend", "platform", "arch", "os", "machine")
 VERSION_FACTS = ("version", "cuda", "hip", "rocm", "compute", "python", "count")
@@ -42,9 +35,9 @@ class DeviceInfo:
 
     facts: Mapping[str, FactValue]
     """Always has ``backend`` and ``platform``; a fact that is unset is absent."""
-    dtypes: frozenset[str]
-    modes: frozenset[str]
-    precisions: frozenset[str]
+    dtypes: frozenset[str] = frozenset()
+    modes: frozenset[str] = frozenset()
+    precisions: frozenset[str] = frozenset()
 
     @property
     def backend(self) -> str:

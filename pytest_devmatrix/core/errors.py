@@ -21,10 +21,15 @@ def nearest(name: object, known: Iterable[object]) -> str | None:
     return by_folded[close[0]] if close else None
 
 
+def did_you_mean(guess: str | None) -> str:
+    """Return the end of a message that offers the guess, or nothing if there is none."""
+    return "" if guess is None else f"; did you mean {guess!r}?"
+
+
 def unknown(what: str, name: object, known: Iterable[object]) -> str:
     """``unknown platform 'rcom'; did you mean 'rocm'?``, or the choices if none is near."""
     choices = [str(candidate) for candidate in known]
     message = f"unknown {what} {name!r}"
     if (guess := nearest(name, choices)) is not None:
-        return f"{message}; did you mean {guess!r}?"
+        return message + did_you_mean(guess)
     return f"{message}; choose from {', '.join(choices)}" if choices else message

@@ -1,4 +1,4 @@
-"""What is known of the built-in facts."""
+"""The facts that are versions of installed software."""
 
 from __future__ import annotations
 
@@ -9,5 +9,15 @@ LIBRARY_FACTS = (
 )
 """Versions of the driver and the vendor's libraries, and a TPU's generation.
 
-They have no keys of their own, so that a project's axis or fact of such a name keeps its meaning.
+A rule names them under ``facts``, where a bare 9.1 then means every 9.1.x.
 """
+
+
+def installed_version(distribution: str) -> str | None:
+    # This import is slow, and most runs never come here.
+    from importlib.metadata import PackageNotFoundError, version
+
+    try:
+        return version(distribution)
+    except (PackageNotFoundError, ValueError):
+        return None

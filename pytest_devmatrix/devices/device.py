@@ -13,7 +13,7 @@ from os import PathLike
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from ..core.axes import all_builtin_values
+from ..core.axes import BUILTIN_AXES
 from ..core.device import DeviceInfo, FactValue
 from ..core.dtypes import COMMON_DTYPES, DTYPES, dtype_name
 from ..core.errors import unknown
@@ -336,7 +336,7 @@ class Device:
     def _require(self, axis: str, value: str, present: Collection[str]) -> None:
         if value in present:
             return
-        builtin = all_builtin_values(axis)
+        builtin = BUILTIN_AXES[axis]
         known = [*builtin, *sorted(set(present).difference(builtin))]
         if value not in known:
             raise ValueError(unknown(axis, value, known))

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, suppress
 from typing import Any, ClassVar, TypeGuard
 
 from ..core.device import BUILTIN_PLATFORMS
+from ..core.facts import installed_version as installed_version
 from ..core.private_names import PrivateNames, check_names
 from .device import Backend, Device
 from .settings import GlobalSetting, restored
@@ -77,12 +78,3 @@ def verify_doubled(values: Sequence[float]) -> None:
     expected = [2 * value for value in SAMPLE]
     if list(values) != expected:
         raise RuntimeError(f"a small sum came back as {list(values)}, not {expected}")
-
-
-def installed_version(distribution: str) -> str | None:
-    from importlib.metadata import PackageNotFoundError, version
-
-    try:
-        return version(distribution)
-    except PackageNotFoundError:
-        return None

@@ -14,7 +14,7 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
-from ..core.axes import all_builtin_values
+from ..core.axes import BUILTIN_AXES
 from ..core.errors import BadInputError
 from .device import Backend
 from .facts import NAME, NAME_RULE
@@ -97,7 +97,7 @@ def _form_of_value(member: str, value: Any) -> tuple[bool, str]:
             return fits, "a list of .yaml files"
         case "slow_modes":
             # A backend may have modes of its own, so only a near miss is refused.
-            modes = [str(mode) for mode in all_builtin_values("mode")]
+            modes = [str(mode) for mode in BUILTIN_AXES["mode"]]
             fits = all(
                 isinstance(entry, str) and not any(_is_misspelling(entry, mode) for mode in modes)
                 for entry in _entries(value)

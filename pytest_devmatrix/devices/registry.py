@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ..core.device import ANY_ACCELERATOR, RESERVED_PLATFORMS
+from ..core.device import ANY_ACCELERATOR, BUILTIN_PLATFORMS
 from ..core.errors import BadInputError
 from .device import Backend
 from .facts import NAME, NAME_RULE
@@ -13,7 +13,7 @@ from .members import check_members
 
 
 def by_name(backends: Iterable[Backend]) -> dict[str, Backend]:
-    """The backends in force: the reserved names in their order, then the others sorted.
+    """Return the backends in force: the built-in names in their order, then the others sorted.
 
     The order of `backends`, which follows the order in which plugins load, never matters.
     """
@@ -28,7 +28,7 @@ def by_name(backends: Iterable[Backend]) -> dict[str, Backend]:
                 f"two backends are named {backend.name!r}: {_class_of(rival)} and "
                 f"{_class_of(backend)}; rename one"
             )
-    order = [*RESERVED_PLATFORMS, *sorted(chosen)]
+    order = [*BUILTIN_PLATFORMS, *sorted(chosen)]
     return {name: chosen[name] for name in order if name in chosen}
 
 
@@ -53,7 +53,7 @@ def _validate(backend: object) -> None:
         raise BadInputError(f"{where} has no name; set its 'name' attribute")
     if not isinstance(name, str) or not NAME.fullmatch(name):
         raise BadInputError(f"{where} is named {name!r}; use {NAME_RULE}")
-    if name == ANY_ACCELERATOR or any(name in known for known in RESERVED_PLATFORMS.values()):
+    if name == ANY_ACCELERATOR or any(name in known for known in BUILTIN_PLATFORMS.values()):
         raise BadInputError(f"{where} is named {name!r}, which as a pattern means a platform")
     if not is_builtin(backend):
         check_members(backend, where)

@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from ..core.facts import installed_version
 from .facts import cuda_version, release, rocm_of_hip
-from .library import installed_version
 
 # Each library packs its version into one number: these are the steps of its major and minor.
 _STEPS = {

@@ -1,1 +1,1 @@
-"""``devmatrix check`` and ``devmatrix explain``: what the rules do, told without running a test."""
+"""``devmatrix check`` and ``devmatrix explain``: they say what the rules do, and run no test."""

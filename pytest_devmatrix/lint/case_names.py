@@ -7,19 +7,14 @@ from collections.abc import Iterator
 from ..core.cell import USUAL_VALUES
 from ..core.errors import unknown
 from ..matrix import Matrix
+from ..matrix.analysis.idle_rules import own_clauses
 from ..matrix.conditions.clauses import CaseClause
 from ..ops import Registry
 
 
 def unknown_case_names(matrix: Matrix, ops: Registry) -> Iterator[str]:
-    """The loader cannot tell: it would have to import every op."""
-    named = [
-        (rule, clause)
-        for rule in matrix.project_rules
-        if not rule.builtin
-        for clause in (*rule.when.clauses(), *rule.unless.clauses())
-        if isinstance(clause, CaseClause)
-    ]
+    """Yield a message for each. The loader cannot, since it would have to import every op."""
+    named = [(r, c) for r, c in own_clauses(matrix.project_rules) if isinstance(c, CaseClause)]
     known = _names_of(ops) if named else {}
     for rule, clause in named:
         written = []

@@ -17,18 +17,19 @@ from ..matrix.verdicts.rules import SlowMatchError
 from ..results import Run
 from ..results.attempts import job_of
 from ..results.proof import Evidence, FlawKind, prove
-from .unmatched import blind_spot, unmatched_patterns, unreached_rules
+from .unmatched import unmatched_patterns, unreached_rules, why_tests_may_still_match
 
 _ORDINARY_ERROR = (
     "The operation failed because the input array has an unexpected number of axes: 5."
 )
+"""Each ``match`` is tried on this text, to find one that would take too long in a run."""
 
 
 @dataclass(frozen=True, slots=True)
 class Review:
     findings: list[str]
     warnings: list[str]
-    """Worth saying, but no reason to fail."""
+    """These are printed, but do not change the exit status."""
 
 
 def review(matrix: Matrix, today: date, evidence: Evidence | None = None) -> Review:
@@ -41,7 +42,7 @@ def review(matrix: Matrix, today: date, evidence: Evidence | None = None) -> Rev
         doubt = _why_tests_may_be_missing(evidence)
         for found, why in (
             (unmatched, doubt or _masked_name(runs)),
-            (unreached, doubt or blind_spot(runs)),
+            (unreached, doubt or why_tests_may_still_match(runs)),
         ):
             if why:
                 warnings += [f"{each} (but {why})" for each in found]
@@ -56,7 +57,7 @@ def _useless_rules(matrix: Matrix) -> Iterator[str]:
     possible = [rule for rule in matrix.project_rules if rule not in never]
     kept = WiderRules(possible, solver)
     covered: dict[Rule, Rule] = {}
-    # From the end, so that of two equal rules the first is kept.
+    # The search starts at the end, so that the first of two equal rules is kept.
     for rule in reversed(possible):
         if not rule.builtin and (wide := kept.covering(rule)):
             covered[rule] = wide
@@ -66,7 +67,7 @@ def _useless_rules(matrix: Matrix) -> Iterator[str]:
         if rule in never and not rule.builtin:
             yield f"{start} can never match: {never[rule]}"
         elif rule in covered:
-            # Name a rule that stays, if one will do.
+            # The rule that was found may be covered too, so one that stays is preferred.
             wide = kept.covering(rule) or covered[rule]
             yield f"{start} is covered by {wide.id!r} ({wide.where}), so it can be removed"
 
@@ -80,14 +81,14 @@ def _slow_patterns(matrix: Matrix) -> Iterator[str]:
 
 
 def _masked_name(runs: Sequence[Run]) -> str | None:
-    """A pattern has the real name of a file or test, which may happen to hold a secret's value."""
+    """Say so if a test's name was masked as a secret, since no pattern can then match it."""
     names = (function_of(id) for run in runs for id in run.header.planned)
     masked = next(filter(MASK.search, names), None)
     return masked and f"the results mask a part of {masked}"
 
 
 def _why_tests_may_be_missing(evidence: Evidence) -> str | None:
-    """``None`` if some job's results name every test of the suite, whether or not they all ran."""
+    """Return ``None`` if some job's results name every test of the suite, run or not."""
     jobs: dict[str, list[Run]] = defaultdict(list)
     for run in evidence.runs:
         jobs[job_of(run.header)].append(run)

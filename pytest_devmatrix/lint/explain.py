@@ -6,12 +6,11 @@ import os
 import reprlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from importlib.util import find_spec
 from pathlib import Path
 
 from ..core.arithmetic import spelled
 from ..core.cell import DRAWN, Cell
-from ..core.errors import BadInputError, nearest
+from ..core.errors import BadInputError, did_you_mean, nearest
 from ..core.node_ids import function_of, split_id
 from ..core.secrets import mask
 from ..core.status import Status
@@ -19,6 +18,7 @@ from ..matrix import Clause, Matrix, Rule, Verdict
 from ..matrix.conditions.clauses import ABSENT, DeviceClause, IdClause, SourceClause
 from ..matrix.conditions.patterns import IdPattern
 from ..plugin.commands import collect, open_project
+from ..plugin.config.ids import top_level
 
 _MAX_IDS = 12
 _MAX_MISSES = 30
@@ -37,7 +37,7 @@ _EFFECTS = {
 def find_cells(
     node_id: str, sources: Sequence[str], pytest_args: Sequence[str], profile: str | None
 ) -> tuple[Matrix, list[Cell]]:
-    """The project's matrix, and the cells at or below a node id, or else a source."""
+    """Return the project's matrix, and the cells that a node id names or is the source of."""
     with open_project(sources, pytest_args) as project:
         matrix, root = project.matrix, project.root
         if profile is not None:
@@ -54,7 +54,7 @@ def find_cells(
 
 
 def _locate(node_id: str, root: Path, has_arguments: bool) -> tuple[str, list[str]]:
-    """The id as rules see it, and the arguments that make pytest collect it."""
+    """Return the id as rules see it, and the arguments that make pytest collect it."""
     written, separator, rest = node_id.partition("::")
     if not written.strip():
         raise BadInputError(f"{node_id!r} is not a node id, such as tests/test_x.py::test_y")
@@ -63,21 +63,12 @@ def _locate(node_id: str, root: Path, has_arguments: bool) -> tuple[str, list[st
             inside = path.relative_to(root).as_posix() if path.is_relative_to(root) else written
             return inside + separator + rest, [str(path)]
     module = written.removesuffix(".py").strip("/").replace("/", ".")
-    if _is_installed(written):
+    package, _, inside = written.partition("/")
+    if package.isidentifier() and any((each / inside).exists() for each in top_level(package)):
         return node_id, ["--pyargs", module]
     if "*" in written or has_arguments:
         return node_id, []
     raise BadInputError(f"{written}: no such file or folder, here or in an installed package")
-
-
-def _is_installed(path: str) -> bool:
-    package, _, rest = path.partition("/")
-    try:
-        spec = find_spec(package) if package.isidentifier() else None
-    except (ImportError, ValueError):
-        return False
-    folders = spec.submodule_search_locations if spec else None
-    return any(os.path.lexists(Path(folder, rest)) for folder in folders or ())
 
 
 def _advice(node_id: str, cells: Sequence[Cell], matrix: Matrix) -> str:
@@ -91,12 +82,11 @@ def _advice(node_id: str, cells: Sequence[Cell], matrix: Matrix) -> str:
         return "; for a drawn case, end with the search's flags: -- --dm-search N --dm-seed S"
     siblings = [cell.id for cell in cells if function_of(cell.id) == function]
     candidates = siblings[:2000] or {function_of(cell.id) for cell in cells}
-    guess = nearest(node_id if siblings else function, candidates)
-    return "" if guess is None else f"; did you mean {guess!r}?"
+    return did_you_mean(nearest(node_id if siblings else function, candidates))
 
 
 def explain(matrix: Matrix, cells: Sequence[Cell]) -> str:
-    """A paragraph for each group of cells that share a verdict."""
+    """Return a paragraph for each group of cells that share a verdict."""
     groups: dict[object, list[Cell]] = defaultdict(list)
     for cell in sorted(cells, key=lambda cell: cell.id):
         verdict = matrix.verdict(cell)
@@ -121,7 +111,7 @@ def _paragraph(matrix: Matrix, cells: list[Cell]) -> Iterator[str]:
         yield f"  {spelled(verdict.arithmetic)}"
     if len(cells) == 1:
         yield from _what_rules_see(cells[0], verdict)
-    yield from _what_the_sections_say(matrix, cells)
+    yield from _labels_and_support(matrix, cells)
     yield "  matching rules:" if verdict.rules else "  no rule matches"
     for rule in verdict.rules:
         yield from _matching(rule)
@@ -150,7 +140,7 @@ def _what_rules_see(cell: Cell, verdict: Verdict) -> Iterator[str]:
     yield from (f"  {name + ':':<8} {text}" for name, text in lines.items() if text)
 
 
-def _what_the_sections_say(matrix: Matrix, cells: list[Cell]) -> Iterator[str]:
+def _labels_and_support(matrix: Matrix, cells: list[Cell]) -> Iterator[str]:
     unmarked = [cell for cell in cells if not cell.marked]
     for label in matrix.suite.labels:
         if any(map(label.matches, unmarked)):
@@ -190,7 +180,7 @@ def _matching(rule: Rule) -> Iterator[str]:
 
 
 def _near_misses(matrix: Matrix, cells: list[Cell], verdict: Verdict) -> list[tuple[Rule, str]]:
-    """The rules that one change would make match, those with the most keys that hold first."""
+    """Return the rules that miss by one key, each with the reason. The most specific come first."""
     resolved = [matrix.resolve(cell) for cell in cells]
     in_force = set(matrix.rules_for(cells[0]))
     misses = []
@@ -204,10 +194,10 @@ def _near_misses(matrix: Matrix, cells: list[Cell], verdict: Verdict) -> list[tu
             why = _not_in_force(rule, resolved, is_of_backend=rule.path in of_backends)
         if why is not None:
             misses.append((rule, why))
-    return sorted(misses, key=lambda miss: (-_size(miss[0]), miss[0].id))
+    return sorted(misses, key=lambda miss: (-_most_keys(miss[0]), miss[0].id))
 
 
-def _size(rule: Rule) -> int:
+def _most_keys(rule: Rule) -> int:
     return max(len(alternative.clauses) for alternative in rule.when.alternatives)
 
 
@@ -220,6 +210,7 @@ def _not_in_force(rule: Rule, cells: list[Cell], *, is_of_backend: bool) -> str 
 
 
 def _why_not(rule: Rule, cells: list[Cell]) -> str | None:
+    """Say why the rule misses the cells, if it misses one by a single key or by its ``unless``."""
     failing: dict[Clause, dict[str, None]] = defaultdict(dict)
     for cell in cells:
         exception = next((each for each in rule.unless.alternatives if each.holds(cell)), None)
@@ -245,6 +236,7 @@ def _briefly(clause: Clause) -> str:
 
 
 def _instead(clause: Clause, values: list[str]) -> str:
+    """Say what the cells have in place of what the clause wants. An empty value is a lack."""
     if isinstance(clause, IdClause | SourceClause):
         return "this is another test"
     if not any(values):

@@ -1,31 +1,32 @@
-"""Rules that do nothing, as the results of a whole suite show them."""
+"""Finding rules that do nothing, by comparing them with the results of a whole suite."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
 from ..core.device import DeviceInfo
-from ..learn.sorted_cells import cell_of
+from ..core.recorded_cells import cell_of
 from ..matrix import Matrix, Rule
-from ..matrix.analysis import idle_rules as lint
+from ..matrix.analysis.idle_rules import RuleWarning, absent_tests, names_a_test_in
 from ..matrix.analysis.reachability import unreachable
 from ..matrix.conditions.clauses import AxisClause
 from ..results import CellRecord, Run
 
-_ANY_DEVICE = DeviceInfo.from_json({"name": "any-device"})
+_ANY_DEVICE = DeviceInfo({"backend": "any", "platform": "device"})
 
 
-def unmatched_patterns(matrix: Matrix, runs: Sequence[Run]) -> list[lint.RuleWarning]:
+def unmatched_patterns(matrix: Matrix, runs: Sequence[Run]) -> list[RuleWarning]:
     cells = [cell for run in runs for cell in run.cells]
     ids = {cell.id for cell in cells}.union(*(run.header.planned for run in runs))
     unseen = {module.id for run in runs for module in run.modules}
     sources = ids.union(*(cell.sources for cell in cells)) - {c.id for c in cells if c.sources}
-    return lint.absent_tests(matrix, ids, unseen, sources)
+    return absent_tests(matrix, ids, unseen, sources)
 
 
 def unreached_rules(
     matrix: Matrix, runs: Sequence[Run], named_already: Collection[str]
-) -> list[lint.RuleWarning]:
+) -> list[RuleWarning]:
+    """Warn of each rule that no recorded test could match, except those in `named_already`."""
     cells = [cell for run in runs for cell in run.cells]
     asks = (ask for run in runs for module in run.modules for ask in module.asks)
     reached = {*named_already}.union(*(c.rules for c in cells), *(ask.rules for ask in asks))
@@ -33,14 +34,14 @@ def unreached_rules(
     rules = [
         rule
         for rule in matrix.project_rules
-        if not (rule.builtin or rule.id in reached or lint.names_a_test_in(rule, unseen))
+        if not (rule.builtin or rule.id in reached or names_a_test_in(rule, unseen))
     ]
     known = (
         (cell_of(cell, _ANY_DEVICE), (*cell.unrecorded, *(["device"] if cell.marked else [])))
         for cell in cells
     )
     return [
-        lint.RuleWarning(rule.id, rule.where, _why_unreached(rule, cells))
+        RuleWarning(rule.id, rule.where, _why_unreached(rule, cells))
         for rule in unreachable(matrix, rules, known)
     ]
 
@@ -54,8 +55,8 @@ def _why_unreached(rule: Rule, cells: Sequence[CellRecord]) -> str:
     return problem
 
 
-def blind_spot(runs: Sequence[Run]) -> str:
-    """Why a test that these results do not show in full might match a rule after all."""
+def why_tests_may_still_match(runs: Sequence[Run]) -> str:
+    """Say what the results do not show that might match a rule after all; empty if nothing."""
     cells = [cell for run in runs for cell in run.cells]
     if any(run.header.matrix is None for run in runs):
         return "these results come from a release that recorded less"

@@ -10,7 +10,7 @@ import inspect
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from traceback import walk_tb
+from traceback import walk_stack, walk_tb
 from typing import Any
 
 import pytest
@@ -19,6 +19,7 @@ from _pytest import config as _config
 from ..core.private_names import MovedNameError, check_names, check_names_if_imported
 
 _TEST_CASE_FIXTURES = ("_callSetUp", "_callTearDown", "_callCleanup")
+_TIMEOUT_HANDLER = ("pytest_timeout", "timeout_sigalrm")
 
 _OF_PYTEST = {
     "_pytest.config:ConftestImportFailure": "",
@@ -187,14 +188,11 @@ def skip_at_test(reason: str) -> BaseException:
 
 def in_fixture(error: BaseException) -> bool:
     """Whether a fixture raised it during the call: ``setUp``, ``tearDown``, ``getfixturevalue``."""
-    traceback = error.__traceback__
-    while traceback is not None:
-        frame = traceback.tb_frame
+    for frame, _ in walk_tb(error.__traceback__):
         if "__unittest" in frame.f_globals and frame.f_code.co_name in _TEST_CASE_FIXTURES:
             return True
         if frame.f_code is pytest.FixtureRequest.getfixturevalue.__code__:
             return True
-        traceback = traceback.tb_next
     return False
 
 
@@ -216,8 +214,7 @@ def importorskip_module(skip: BaseException) -> str | None:
 
 def subtest_params() -> Mapping[str, object]:
     """The keywords of the subtest whose report is being made. No hook is told them in time."""
-    frame = inspect.currentframe()
-    while frame is not None:
+    for frame, _ in walk_stack(inspect.currentframe()):
         if frame.f_globals.get("__name__", "").startswith(("_pytest.", "pytest_subtests")):
             if frame.f_code.co_name in ("addSubTest", "_addSubTest"):
                 return dict(frame.f_locals["test"].params)
@@ -225,7 +222,6 @@ def subtest_params() -> Mapping[str, object]:
                 return dict(frame.f_locals["self"].kwargs)
             if frame.f_code.co_name == "pytest_runtest_call":
                 break
-        frame = frame.f_back
     return {}
 
 
@@ -289,9 +285,7 @@ def never_retry_a_crash(config: pytest.Config) -> None:
 
 def is_timeout_alarm(error: BaseException) -> bool:
     """Whether pytest-timeout's signal handler raised it."""
-    traceback = error.__traceback__
-    while traceback is not None:
-        if traceback.tb_frame.f_code.co_name == "timeout_sigalrm":
-            return traceback.tb_frame.f_globals.get("__name__") == "pytest_timeout"
-        traceback = traceback.tb_next
-    return False
+    return any(
+        (frame.f_globals.get("__name__"), frame.f_code.co_name) == _TIMEOUT_HANDLER
+        for frame, _ in walk_tb(error.__traceback__)
+    )

@@ -1,4 +1,4 @@
-"""How far a device has each capability, by what the rules declare."""
+"""The grid that ``devmatrix show`` prints: how far each device has each capability."""
 
 from __future__ import annotations
 
@@ -20,15 +20,18 @@ _MAX_SAMPLES = 500
 
 @dataclass(frozen=True, slots=True)
 class Square:
+    """What the rules declare of one capability on one device."""
+
     status: Status
-    """What holds for all the cells that need the capability, or if `partly`, for some of them."""
+    """It holds for all the cells that need the capability, or if `partly`, for some of them."""
     partly: bool
     rules: tuple[Rule, ...]
     lacks: tuple[str, ...]
+    """The dtypes, modes and the like that the device lacks, which need no rule."""
 
 
 class Grid:
-    """The built-in rules count here, included or not: they say what the device can do."""
+    """Built-in rules count here even if the project does not include them, as they are true."""
 
     def __init__(self, matrix: Matrix) -> None:
         self._matrix = replace(matrix, project=replace(matrix.project, rules=matrix.rules))
@@ -48,7 +51,7 @@ class Grid:
             rule
             for rule, alternative in self._rules_about(capability)
             if _may_hold(alternative, plain)
-            and not any(_is_settled(each, plain) for each in rule.unless.alternatives)
+            and not any(_always_holds(each, plain) for each in rule.unless.alternatives)
         )
         deciding = sorted((rule for rule in rules if rule.status), key=lambda rule: rule.id)
         partly = Status.SUPPORTED in statuses and bool(deciding or lacks)
@@ -57,7 +60,7 @@ class Grid:
         return Square(strongest(statuses), partly, tuple(deciding), tuple(sorted(lacks)))
 
     def _samples(self, capability: Capability) -> Iterator[dict[str, AxisValue]]:
-        """The combinations of axis values that ``needed_by`` names."""
+        """Yield the combinations of axis values that ``needed_by`` names."""
         if not capability.needed_by:
             yield {}
         for alternative in capability.needed_by.alternatives:
@@ -72,19 +75,19 @@ class Grid:
                 yield dict(zip(axes, combination, strict=True))
 
     def _rules_about(self, capability: Capability) -> list[tuple[Rule, Alternative]]:
-        """The rules for a part of the capability, such as one dtype of it or one test."""
+        """Return the rules for a part of the capability, such as one dtype of it or one test."""
         name = capability.name
         if name not in self._about:
             self._about[name] = [
                 (rule, alternative)
                 for rule in self._matrix.rules
                 for alternative in rule.when.alternatives
-                if _names(alternative, name) or self._solver.needs(alternative.clauses, name)
+                if _mentions(alternative, name) or self._solver.needs(alternative.clauses, name)
             ]
         return self._about[name]
 
 
-def _names(alternative: Alternative, capability: str) -> bool:
+def _mentions(alternative: Alternative, capability: str) -> bool:
     return any(
         isinstance(clause, MemberClause) and clause.key == "needs" and capability in clause.names
         for clause in alternative.clauses
@@ -95,6 +98,6 @@ def _may_hold(alternative: Alternative, cell: Cell) -> bool:
     return all(c.holds(cell) for c in alternative.clauses if isinstance(c, DeviceClause))
 
 
-def _is_settled(alternative: Alternative, cell: Cell) -> bool:
-    """Whether it holds for every cell of the device."""
+def _always_holds(alternative: Alternative, cell: Cell) -> bool:
+    """Whether the alternative holds for every cell on this cell's device."""
     return all(isinstance(c, DeviceClause) and c.holds(cell) for c in alternative.clauses)

@@ -1,4 +1,7 @@
-"""Rules that silently do nothing, as the collected tests show them."""
+"""Finding rules that silently do nothing, by comparing them with the tests that a suite has.
+
+Such a rule names a test that does not exist, or a parameter or axis that its tests lack.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +12,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from ...core.cell import CONFORMANCE_PREFIX, Cell
-from ...core.errors import nearest
+from ...core.errors import did_you_mean, nearest
 from ...core.node_ids import file_of, function_of, split_id
 from ..conditions.clauses import (
     ABSENT,
@@ -34,8 +37,8 @@ class RuleWarning:
     where: str
     problem: str
     lacking: str | None = None
-    """The axis or parameter that the rule names and its tests lack. A test can still supply it, in
-    a subtest or in a question such as ``supports(dtype=...)``, and only running it shows that."""
+    """The axis or parameter that the rule names and its tests lack. The warning is dropped if a
+    running test supplies it, in a subtest or in a question such as ``supports(dtype=...)``."""
     of_label: bool = False
 
     def __str__(self) -> str:
@@ -44,16 +47,21 @@ class RuleWarning:
 
 
 def _patterns(clauses: Iterable[Clause]) -> list[tuple[str, IdPattern]]:
-    """Each pattern once, with its key: ``test`` or ``source``."""
+    """Return each pattern once, with its key: ``test`` or ``source``."""
     naming = (c for c in clauses if isinstance(c, IdClause | SourceClause))
     return list(dict.fromkeys((c.key, pattern) for c in naming for pattern in c.patterns))
 
 
-def _own_patterns(matrix: Matrix) -> Iterator[tuple[Rule, str, IdPattern]]:
-    for rule in (*matrix.project_rules, *matrix.suite.labels):
+def own_clauses(rules: Iterable[Rule]) -> Iterator[tuple[Rule, Clause]]:
+    """Yield each clause that the project wrote, with its rule. Built-in rules are left out."""
+    for rule in rules:
         if not rule.builtin:
-            for key, pattern in _patterns((*rule.when.clauses(), *rule.unless.clauses())):
-                yield rule, key, pattern
+            yield from ((rule, clause) for clause in (*rule.when.clauses(), *rule.unless.clauses()))
+
+
+def _own_patterns(matrix: Matrix) -> list[tuple[Rule, str, IdPattern]]:
+    clauses = own_clauses((*matrix.project_rules, *matrix.suite.labels))
+    return list(dict.fromkeys((rule, *each) for rule, c in clauses for each in _patterns([c])))
 
 
 def _may_be_in(pattern: IdPattern, file: str) -> bool:
@@ -66,12 +74,12 @@ def names_a_test_in(rule: Rule, files: Collection[str]) -> bool:
 
 
 def _lacks_its_path(pattern: IdPattern) -> bool:
-    """Whether it may be just a file's, class's or function's name, which is no node id."""
+    """Whether the pattern may be the bare name of a file, class or function, and so no node id."""
     return "/" not in pattern.path and not pattern.text.startswith("*")
 
 
 def named_files(matrix: Matrix) -> Callable[[str], bool]:
-    """A test of whether any pattern could name something in a file, or be meant to."""
+    """Return a function that tells whether any pattern may be meant for a test in a file."""
     patterns = {pattern for _, _, pattern in _own_patterns(matrix)}
     bare = {pattern.path for pattern in patterns if _lacks_its_path(pattern)}
     any_file = any(not name.endswith(".py") for name in bare)
@@ -85,7 +93,7 @@ def named_files(matrix: Matrix) -> Callable[[str], bool]:
 
 
 class _Tests:
-    """Ids by file and function, so that a pattern is tried on few of them."""
+    """A suite's ids, sorted by file and function so that a pattern is tried on few of them."""
 
     def __init__(self, ids: Iterable[str]) -> None:
         self.files: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
@@ -104,7 +112,7 @@ class _Tests:
                 yield from (each for each in ids if last in each and pattern.matches(each))
 
     def _starting_like(self, text: str) -> Iterator[str]:
-        """The functions whose ids can start with the text."""
+        """Yield the functions whose cells' ids can start with the text."""
         start = function_of(text)
         for at in range(bisect_left(self._functions, start), len(self._functions)):
             if not self._functions[at].startswith(start):
@@ -125,7 +133,7 @@ class _Tests:
         return guess and f"{pattern.path}::{guess}"
 
     def with_path(self, pattern: IdPattern) -> str | None:
-        """The pattern that was probably meant, if this one lacks the start of its id."""
+        """Return the pattern that was probably meant, if this one lacks the start of its id."""
         if _lacks_its_path(pattern) and not self.has(pattern):
             for prefix in ("*/", "*::"):
                 if self.has(IdPattern.parse(prefix + pattern.text)):
@@ -136,46 +144,48 @@ class _Tests:
 def unmatched_tests(
     matrix: Matrix, ids: Iterable[str], whole_files: Collection[str], sources: Iterable[str] = ()
 ) -> list[RuleWarning]:
-    """A warning for each pattern that names a file collected whole but matches nothing in it.
+    """Warn of each pattern that matches nothing, though all of its file was collected.
 
     A path with a wildcard names no file for certain: it may mean one that was not collected.
     """
-    patterns = list(_own_patterns(matrix))
-    given = {"test": ids, "source": sources}
-    tests = {key: _Tests(given[key]) for key in {key for _, key, _ in patterns}}
-    return [
-        _unmatched(rule, key, pattern, tests[key])
-        for rule, key, pattern in patterns
-        if (pattern.path in whole_files or tests[key].with_path(pattern))
-        and not tests[key].has(pattern)
-        and not _cell_is_elsewhere(pattern, tests[key], matrix)
-    ]
+
+    def is_sure(pattern: IdPattern, tests: _Tests) -> bool:
+        return pattern.path in whole_files or tests.with_path(pattern) is not None
+
+    return list(_unmatched(matrix, ids, sources, is_sure))
 
 
 def absent_tests(
-    matrix: Matrix, ids: Iterable[str], unseen_files: Collection[str], sources: Iterable[str] = ()
+    matrix: Matrix, ids: Collection[str], unseen_files: Collection[str], sources: Iterable[str] = ()
 ) -> list[RuleWarning]:
-    """A finding for each ``test`` or ``source`` that matches nothing in a whole suite.
+    """Warn of each ``test`` or ``source`` that matches nothing in a whole suite.
 
     `unseen_files` skipped themselves or could not be imported, so they may hold anything.
     """
-    tests = {"test": _Tests(ids), "source": _Tests(sources)}
-    ran_conformance = any(file.startswith(CONFORMANCE_PREFIX) for file in tests["test"].files)
-    return [
-        _unmatched(rule, key, pattern, tests[key])
-        for rule, key, pattern in _own_patterns(matrix)
-        if (ran_conformance or not pattern.text.startswith(CONFORMANCE_PREFIX.rstrip("/")))
-        and not any(_may_be_in(pattern, file) for file in unseen_files)
-        and not tests[key].has(pattern)
-        and not _cell_is_elsewhere(pattern, tests[key], matrix)
-    ]
+    ran_conformance = any(each.startswith(CONFORMANCE_PREFIX) for each in ids)
+
+    def is_sure(pattern: IdPattern, _: _Tests) -> bool:
+        is_elsewhere = pattern.text.startswith(CONFORMANCE_PREFIX[:-1]) and not ran_conformance
+        return not is_elsewhere and not any(_may_be_in(pattern, file) for file in unseen_files)
+
+    return list(_unmatched(matrix, ids, sources, is_sure))
 
 
-def _unmatched(rule: Rule, key: str, pattern: IdPattern, tests: _Tests) -> RuleWarning:
-    guess = tests.with_path(pattern) or tests.nearest(pattern)
-    advice = "" if guess is None else f"; did you mean {guess!r}?"
-    problem = f"{key} {pattern.text!r} matches nothing{advice}"
-    return RuleWarning(rule.id, rule.where, problem, of_label=isinstance(rule, Label))
+def _unmatched(
+    matrix: Matrix,
+    ids: Iterable[str],
+    sources: Iterable[str],
+    is_sure: Callable[[IdPattern, _Tests], bool],
+) -> Iterator[RuleWarning]:
+    """`is_sure` tells whether all the tests that a pattern could name are among those given."""
+    tests_for = cache(lambda key: _Tests(ids if key == "test" else sources))
+    for rule, key, pattern in _own_patterns(matrix):
+        tests = tests_for(key)
+        is_idle = is_sure(pattern, tests) and not tests.has(pattern)
+        if is_idle and not _cell_is_elsewhere(pattern, tests, matrix):
+            advice = did_you_mean(tests.with_path(pattern) or tests.nearest(pattern))
+            problem = f"{key} {pattern.text!r} matches nothing{advice}"
+            yield RuleWarning(rule.id, rule.where, problem, of_label=isinstance(rule, Label))
 
 
 def _cell_is_elsewhere(pattern: IdPattern, tests: _Tests, matrix: Matrix) -> bool:
@@ -189,12 +199,12 @@ def _cell_is_elsewhere(pattern: IdPattern, tests: _Tests, matrix: Matrix) -> boo
 
 
 def blind_rules(matrix: Matrix, cells: Iterable[Cell]) -> list[RuleWarning]:
-    """A warning for each rule whose tests all lack a parameter or axis that it names."""
+    """Warn of each *blind* rule: one that names a parameter or axis which all its tests lack."""
     watched = [
         (rule, alternative, clauses)
         for rule in matrix.project_rules
         if not rule.builtin
-        for alternative, clauses in _named_keys(rule)
+        for alternative, clauses in _keys_wanted_of_tests(rule)
         if clauses
     ]
     by_name = {key: defaultdict[str, list[Cell]](list) for key in ("test", "source")}
@@ -208,7 +218,7 @@ def blind_rules(matrix: Matrix, cells: Iterable[Cell]) -> list[RuleWarning]:
         named = (
             cell
             for key, pattern in _patterns(alternative.clauses)
-            # By function, since `cells` may hold only one of each test.
+            # The brackets are ignored, since `cells` may hold only one cell of each test.
             for name in tests[key].matching(IdPattern.parse(function_of(pattern.text)))
             for cell in by_name[key][name]
         )
@@ -221,12 +231,14 @@ def blind_rules(matrix: Matrix, cells: Iterable[Cell]) -> list[RuleWarning]:
             names.update(cell.params)
         for clause in missing if found else ():
             lacking = (clause.name or clause.key).partition(".")[0]
-            warnings.append(RuleWarning(rule.id, rule.where, _blindness(clause, names), lacking))
+            warnings.append(
+                RuleWarning(rule.id, rule.where, _what_is_lacking(clause, names), lacking)
+            )
     return list(dict.fromkeys(warnings))
 
 
-def _named_keys(rule: Rule) -> Iterator[tuple[Alternative, list[Clause]]]:
-    """Each alternative that names tests, with the parameters and axes that they should have."""
+def _keys_wanted_of_tests(rule: Rule) -> Iterator[tuple[Alternative, list[Clause]]]:
+    """Yield each alternative that names tests, with the parameters and axes wanted of them."""
 
     def names_tests(alternative: Alternative) -> bool:
         return bool(_patterns(alternative.clauses))
@@ -243,14 +255,13 @@ def _named_keys(rule: Rule) -> Iterator[tuple[Alternative, list[Clause]]]:
         yield Alternative(clauses, rule.node), keys(*general)
 
 
-def _blindness(clause: Clause, params: Collection[str]) -> str:
+def _what_is_lacking(clause: Clause, params: Collection[str]) -> str:
     if isinstance(clause, CaseClause):
         kind = clause.key.removesuffix("s")
         what = "a case" if clause.name is None else f"a case with the {kind} {clause.name!r}"
         return f"none of the tests that it names has {what}"
     if isinstance(clause, ParamClause):
-        guess = nearest(clause.name, params)
-        advice = "" if guess is None else f"; did you mean {guess!r}?"
+        advice = did_you_mean(nearest(clause.name, params))
         return f"none of the tests that it names has the parameter {clause.name!r}{advice}"
     advice = f"; write params: {{{clause.key}: ...}}" if clause.key in params else ""
     return f"none of the tests that it names has the axis {clause.key!r}{advice}"

@@ -1,4 +1,4 @@
-"""Rules that none of a suite's tests could match, on whatever device they ran."""
+"""Finding the rules that none of a suite's tests could match, on whatever device they ran."""
 
 from __future__ import annotations
 
@@ -16,7 +16,10 @@ from ..verdicts.rules import Rule
 def unreachable(
     matrix: Matrix, rules: Sequence[Rule], cells: Iterable[tuple[Cell, Collection[str]]]
 ) -> list[Rule]:
-    """Each cell comes with the names of what is not known of it, which may then be anything."""
+    """Return the rules that match none of the cells, whatever their unknown values are.
+
+    Each cell comes with the names of the parameters and axes whose values were not recorded.
+    """
     groups: dict[frozenset[str], list[Cell]] = defaultdict(list)
     for cell, unknown in cells:
         groups[frozenset(unknown)].append(cell)
@@ -37,6 +40,8 @@ def unreachable(
 
 
 def _relaxed(condition: Condition, unknown: frozenset[str]) -> Condition:
+    """Drop the clauses whose answer a recorded cell does not give."""
+
     def is_known(clause: Clause) -> bool:
         if isinstance(clause, CaseClause):
             # A search may draw any size or regime.

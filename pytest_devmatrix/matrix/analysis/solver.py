@@ -61,6 +61,8 @@ class Solver:
     ) -> bool:
         """A cell avoids an alternative by failing one of its clauses, so one of each is chosen."""
         options = [[c for c in each if self._can_fail(when, [c], via)] for each in unless]
+        if len(options) < 2:
+            return all(options)
         kept, choices = [], 1
         for clauses in sorted(options, key=len):
             if (choices := choices * len(clauses)) <= _MOST_CHOICES:

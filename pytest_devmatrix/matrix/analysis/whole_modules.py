@@ -1,4 +1,4 @@
-"""Rules that skip a whole module or folder, whatever tests it turns out to hold."""
+"""Finding the rules that skip a whole module or folder, whatever tests it turns out to hold."""
 
 from __future__ import annotations
 
@@ -15,22 +15,24 @@ from ..verdicts.suite import Suite
 def verdict_on_all_below(
     matrix: Matrix, prefix: str, devices: Iterable[DeviceInfo], *, has_markers: bool
 ) -> Verdict | None:
-    """The verdict, if on each device a rule skips every id that starts with `prefix`."""
+    """Return the verdict if, on each device, a rule skips every id that starts with `prefix`."""
     skipping: dict[str, Rule] = {}
     for device in devices:
-        # A key never holds for what a cell lacks, so what holds for this cell holds for all.
+        # This cell has no axes, parameters or markers, so a `when` that it meets holds for any.
         cell = Cell(prefix, device, marked=False)
         labels = () if has_markers else matrix.suite.labels
-        cell = Suite(labels=tuple(x for x in labels if _spares_none(x, cell))).describe(cell)
+        cell = Suite(labels=tuple(x for x in labels if _excepts_none(x, cell))).describe(cell)
         rules = matrix.verdict(cell).rules
-        sure = {r.id: r for r in rules if r.status and r.status.skips and _spares_none(r, cell)}
+        sure = {r.id: r for r in rules if r.status and r.status.skips and _excepts_none(r, cell)}
         if not sure:
             return None
         skipping |= sure
     return Verdict.of(tuple(skipping.values()), frozenset(), None)
 
 
-def _spares_none(rule: Rule, cell: Cell) -> bool:
+def _excepts_none(rule: Rule, cell: Cell) -> bool:
+    """Whether the rule's ``unless`` holds for no test below the cell's id, on its device."""
+
     def never_holds(clause: Clause) -> bool:
         if isinstance(clause, IdClause):
             return not any(pattern.may_match_below(cell.id) for pattern in clause.patterns)

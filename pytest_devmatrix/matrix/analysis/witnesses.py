@@ -13,6 +13,7 @@ from typing import Any, TypeGuard
 
 from ...core.facts import LIBRARY_FACTS
 from ..conditions.clauses import (
+    ABSENT,
     AxisClause,
     Clause,
     FactClause,
@@ -39,7 +40,7 @@ class Demand:
 
     def can_be_met(self) -> bool:
         """If no clause must hold, a cell that lacks the key meets the demand."""
-        return all(any(True for _ in found) for found in self.witnesses())
+        return all(next(found, ABSENT) is not ABSENT for found in self.witnesses())
 
     def witnesses(self) -> Iterator[Iterator[Any]]:
         """Yield the witnesses of each group of holding clauses; an empty group is a contradiction.
@@ -52,7 +53,7 @@ class Demand:
         for clause in self.holding:
             if clause not in together and _has_samples(clause):
                 yield _tried([clause], self.failing)
-            if isinstance(clause, ParamClause | FactClause):
+            if self.failing and isinstance(clause, ParamClause | FactClause):
                 yield iter(written_values(clause).difference(*map(written_values, self.failing)))
 
 

@@ -1,6 +1,7 @@
 """The language of ``when``, ``unless`` and ``needed_by``, and what each key means.
 
-`Condition.holds` is the definition. The index gives the same answers faster.
+A condition is a list of alternatives, and an alternative is a mapping of clauses. `Condition.holds`
+defines when it holds; `verdicts.index` gives the same answers faster.
 """
 
 from __future__ import annotations
@@ -9,11 +10,13 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from ...core.cell import Cell
 from ...core.device import ANY_ACCELERATOR, DeviceInfo, pattern_matches
 from ...core.dtypes import dtype_name
+from ...core.facts import installed_version
 from ...core.node_ids import function_of
 from ..document.nodes import Node, render, to_data
 from .params import ABSENT as ABSENT
@@ -24,24 +27,11 @@ from .values import Choices
 
 
 class Environment:
-    """Packages and variables, each read once, so that a test cannot change a later verdict."""
+    """Reads each package's version and each variable once, so that no test changes a verdict."""
 
     def __init__(self) -> None:
-        self._versions: dict[str, object] = {}
-        self._variables: dict[str, object] = {}
-
-    def version(self, package: str) -> object:
-        if package not in self._versions:
-            from importlib import metadata
-
-            try:
-                self._versions[package] = metadata.version(package)
-            except (metadata.PackageNotFoundError, ValueError):
-                self._versions[package] = ABSENT
-        return self._versions[package]
-
-    def variable(self, name: str) -> object:
-        return self._variables.setdefault(name, os.environ.get(name, ABSENT))
+        self.version = cache(installed_version)
+        self.variable = cache(lambda name: os.environ.get(name, ABSENT))
 
 
 # Clauses are never changed. They are not frozen, because frozen classes slow every run's start.
@@ -57,7 +47,7 @@ class Clause(ABC):
 
     @abstractmethod
     def value_in(self, cell: Cell) -> Any:
-        """What the key looks at, or `ABSENT`."""
+        """Return the cell's value for this key, or `ABSENT`."""
 
     @abstractmethod
     def accepts(self, value: Any) -> bool: ...
@@ -68,6 +58,7 @@ class Clause(ABC):
 
     @property
     def label(self) -> str:
+        """The key with its name, as in ``params.n``. No two clauses of a mapping share one."""
         return self.key if self.name is None else f"{self.key}.{self.name}"
 
     def __str__(self) -> str:
@@ -76,7 +67,7 @@ class Clause(ABC):
 
 
 class DeviceClause(Clause):
-    """A key that is the same for all the cells of a device."""
+    """A key whose value is the same for all the cells of a device."""
 
     __slots__ = ()
 
@@ -91,8 +82,10 @@ class DeviceClause(Clause):
 
 @dataclass(slots=True, eq=False)
 class NameClause(DeviceClause):
+    """The key ``device``, or a fact that is a name, such as ``platform`` or ``arch``."""
+
     patterns: tuple[str, ...]
-    """In lower case."""
+    """These are in lower case."""
 
     def accepts(self, value: Any) -> bool:
         text = str(value).lower()
@@ -118,15 +111,17 @@ class PackageClause(VersionClause):
     environment: Environment
 
     def value_on(self, device: DeviceInfo) -> Any:
-        return self.environment.version(str(self.name))
+        return self.environment.version(str(self.name)) or ABSENT
 
 
 @dataclass(slots=True, eq=False)
 class FactClause(DeviceClause):
+    """A name under ``facts``. Each written value is tried as a choice, a pattern and a range."""
+
     choices: Choices
     patterns: tuple[str, ...]
     ranges: tuple[VersionRange, ...]
-    """A range compares a fact that is text as a version."""
+    """These apply to a fact that is text, which is compared as a version."""
 
     def accepts(self, value: Any) -> bool:
         if self.choices.accept(value) or any(glob_matches(p, str(value)) for p in self.patterns):
@@ -166,7 +161,7 @@ class ParamClause(Clause):
 
 
 class CaseClause(ParamClause):
-    """``values``, or a name under ``sizes`` or ``options``."""
+    """The key ``values``, or a name under ``sizes`` or ``options``."""
 
     __slots__ = ()
 
@@ -185,7 +180,7 @@ class CaseClause(ParamClause):
 
 @dataclass(slots=True, eq=False)
 class MemberClause(Clause):
-    """``needs`` or ``marker``."""
+    """The key ``needs`` or ``marker``, which holds if the cell has any of the names."""
 
     names: frozenset[str]
 
@@ -198,7 +193,7 @@ class MemberClause(Clause):
 
 @dataclass(slots=True, eq=False)
 class IdClause(Clause):
-    """``test``."""
+    """The key ``test``, which looks at the cell's node id."""
 
     patterns: tuple[IdPattern, ...]
 
@@ -211,7 +206,7 @@ class IdClause(Clause):
 
 @dataclass(slots=True, eq=False)
 class SourceClause(Clause):
-    """``source``."""
+    """The key ``source``, which looks at where the test is written."""
 
     patterns: tuple[IdPattern, ...]
 
@@ -262,14 +257,14 @@ class Condition:
     node: Node | None = None
 
     def holds(self, cell: Cell) -> bool:
-        """``needs`` sees ``cell.needs`` alone: `Matrix.resolve` adds those of ``needed_by``."""
+        """``needs`` sees only ``cell.needs``; call `Matrix.resolve` first, for ``needed_by``."""
         return any(alternative.holds(cell) for alternative in self.alternatives)
 
     def clauses(self) -> Iterable[Clause]:
         return (clause for alternative in self.alternatives for clause in alternative.clauses)
 
     def to_data(self) -> list[Any]:
-        """The alternatives as plain data that `condition_from` takes."""
+        """Return the alternatives as plain data that `condition_from` takes."""
         return [to_data(alternative.node) for alternative in self.alternatives]
 
     def __bool__(self) -> bool:

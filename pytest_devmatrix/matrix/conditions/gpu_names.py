@@ -1,4 +1,4 @@
-"""Other spellings of a GPU's ``arch`` and ``compute``, which no device reports."""
+"""Spotting an ``arch`` or ``compute`` that is spelt as no device reports it, such as ``h100``."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _AMD = re.compile(r"gfx[-_ ]?([0-9][0-9a-f*]*)(?::.*)?")
 
 
 def respelt(fact: str, text: str) -> str | None:
-    """What was probably meant by a value of the fact, or ``None`` if it looks right."""
+    """Return what was probably meant by a value of the fact, or ``None`` if it looks right."""
     text = meant = text.strip().lower()
     if fact == "compute":
         # Compute capability 9.0 is often written 90, as in sm_90.

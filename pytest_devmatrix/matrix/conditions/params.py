@@ -6,11 +6,11 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 ABSENT: Any = object()
-"""In place of a fact, axis or parameter that a cell lacks."""
+"""This stands in place of a fact, axis or parameter that a cell lacks."""
 
 
 def root_of(name: str, params: Collection[str]) -> str | None:
-    """The parameter that a dotted name starts with. A parameter's own name may have dots too."""
+    """Return the parameter that a dotted name starts with. Its own name may have dots too."""
     while name and name not in params:
         name = name.rpartition(".")[0]
     return name or None
@@ -33,7 +33,7 @@ def look_up(name: str, params: Mapping[str, object]) -> Any:
 def _part(value: Any, step: str) -> Any:
     is_index = step.removeprefix("-").isdecimal()
     if isinstance(value, Mapping):
-        # Asked with `in` first, as a defaultdict would grow the key.
+        # The test with `in` comes first, since a look-up would add the key to a defaultdict.
         for key in (step, int(step)) if is_index else (step,):
             if key in value:
                 return value[key]

@@ -18,7 +18,7 @@ def glob_matches(pattern: str, text: str) -> bool:
 
 
 def _before_last(parts: list[str] | tuple[str, ...], text: str) -> int:
-    """The earliest offset at which the last part may start, or -1."""
+    """Match all the parts but the last, and return the offset where they end, or else -1."""
     if not text.startswith(parts[0]):
         return -1
     at = len(parts[0])
@@ -32,7 +32,7 @@ def _before_last(parts: list[str] | tuple[str, ...], text: str) -> int:
 
 @dataclass(frozen=True, slots=True)
 class IdPattern:
-    """A node id, which covers everything below it."""
+    """A node id that may have wildcards. It matches the node and everything below it."""
 
     text: str
     parts: tuple[str, ...]
@@ -66,7 +66,7 @@ class IdPattern:
         return False
 
     def may_match_below(self, prefix: str) -> bool:
-        """False if no id that starts with `prefix` can match."""
+        """Return false only if no id that starts with `prefix` can match."""
         return self.parts[0].startswith(prefix) or prefix.startswith(self.parts[0])
 
 

@@ -33,10 +33,11 @@ _VERSION_TERM = re.compile(f"{_SIGN}?{_VERSION}")
 VERSION_RANGE_PATTERN = rf"^\s*(\*|{_VERSION}|{_SIGN}{_VERSION}(\s*,\s*{_SIGN}{_VERSION})*)\s*$"
 _NUMBER_TERM = re.compile(r"(>=|<=|==|!=|>|<)\s*(\S+)")
 _JUST_ABOVE = (0,) * 12 + (1,)
+"""A version that is extended by this lies above itself, and below any later one that is real."""
 
 
 def release(version: object) -> Release | None:
-    """The leading numbers of a version, without trailing zeros, so that 6.0 equals 6."""
+    """Return a version's leading numbers, without trailing zeros so that 6.0 equals 6."""
     found = _RELEASE.match(str(version))
     return _trimmed(tuple(map(int, found[1].split(".")))) if found else None
 
@@ -51,7 +52,7 @@ def _trimmed(numbers: Release) -> Release:
 class VersionRange:
     limits: tuple[tuple[str, Release], ...]
     holes: tuple[tuple[Release, Release], ...] = ()
-    """Half-open, from ``!=6.1.*``."""
+    """The series that are left out: ``!=6.1.*`` is a hole from 6.1 up to, but without, 6.2."""
 
     def __contains__(self, version: Release) -> bool:
         return all(_COMPARE[sign](version, limit) for sign, limit in self.limits) and not any(
@@ -59,7 +60,7 @@ class VersionRange:
         )
 
     def landmarks(self) -> Iterator[Release]:
-        """A version from each stretch over which membership cannot change."""
+        """Yield each limit, a version just above each, and one below them all."""
         yield ()
         for edge in (*(limit for _, limit in self.limits), *(e for h in self.holes for e in h)):
             yield edge
@@ -79,7 +80,7 @@ def parse_version_range(text: str) -> VersionRange | None:
         sign, numbers, wild = found[1], tuple(map(int, found[2].split("."))), found[3]
         low = _trimmed(numbers)
         if sign is None and len(terms) > 1:
-            # "6.1,6.2" is a list that was meant, and "6,1" a decimal comma.
+            # Whoever writes "6.1,6.2" means a list, and "6,1" has a decimal comma.
             return None
         if sign is None or (wild and sign == "=="):
             limits += [(">=", low), ("<", _next_series(numbers))]
@@ -106,7 +107,7 @@ class NumberRange:
         return all(_COMPARE[sign](number, limit) for sign, limit in self.limits)
 
     def landmarks(self) -> Iterator[float]:
-        """A number from each stretch over which membership cannot change."""
+        """Yield each limit, and the number on either side of it."""
         for _, limit in self.limits:
             yield limit
             if abs(limit) < 1e300:

@@ -1,7 +1,7 @@
 """Comparing what a matrix says with a parameter, which may be any object.
 
 Neither side's ``==`` is called: an array's is not a bool, and ``True == 1``. Both sides are turned
-into tokens instead, and they match if they share one.
+into *tokens* instead, such as ``("number", 1)`` and ``("text", "1")``, and match if they share one.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ _LONGEST_TYPE_CODE = len("<c16")
 
 @dataclass(frozen=True, slots=True)
 class Choices:
-    """The alternatives that a key gives for one value."""
+    """The values that a key lists. A parameter is accepted if it matches one of them."""
 
     tokens: frozenset[Token]
     ranges: tuple[NumberRange, ...] = ()
@@ -92,7 +92,8 @@ def _written_tokens(node: Scalar, name: str) -> Iterator[Token]:
     elif (number := node.number) is not None:
         yield _number_token(number)
     elif dtypes := expand_dtype(text):
-        # Between two texts, "F" may be an order and "half" a mode: only sure spellings count.
+        # A parameter that is text may be no dtype: "F" may be an order, and "half" a mode. So two
+        # texts match as dtypes only if the spelling, or the parameter's name, leaves no doubt.
         sure = len(text) > _LONGEST_TYPE_CODE or text.lower() in ("bool", "int8")
         sure = (sure and text.lower() not in GROUPS) or "type" in name or name == "dt"
         for dtype in dtypes:
@@ -106,7 +107,7 @@ def _number_token(number: float) -> Token:
 
 
 def number_of(value: Any) -> float | None:
-    """The value as a Python number, if it is a real number and not a boolean."""
+    """Return the value as a Python number, if it is a real number and not a boolean."""
     if type(value) in (int, float):
         return value  # type: ignore[no-any-return]
     if isinstance(value, bool) or not isinstance(value, Real):
@@ -151,7 +152,7 @@ def tokens_of(value: Any) -> list[Token]:
 
 
 def _name_of(value: object) -> object:
-    """The name of a class, function or module, which is what pytest puts in the id."""
+    """Return the name of a class, function or module, which is what pytest puts in the id."""
     try:
         return getattr(value, "__name__", None)
     except Exception:

@@ -1,4 +1,4 @@
-"""The names that a matrix may use, and what to say of one that it may not."""
+"""The names that a matrix may use, and the message for one that it may not."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from ...core.axes import AxisValue
-from ...core.device import ANY_ACCELERATOR, BUILTIN_PLATFORMS, RESERVED_PLATFORMS
+from ...core.device import ANY_ACCELERATOR, BUILTIN_PLATFORMS
 from ...core.errors import unknown
 from .clauses import Environment
 from .patterns import glob_matches
@@ -16,15 +16,15 @@ PLATFORMS = tuple(dict.fromkeys(p for each in BUILTIN_PLATFORMS.values() for p i
 SYSTEMS = ("linux", "macos", "windows")
 MACHINES = ("x86_64", "arm64")
 
-_UNRESERVED = {*BUILTIN_PLATFORMS, *PLATFORMS}.difference(
-    RESERVED_PLATFORMS, *RESERVED_PLATFORMS.values()
-)
-_OTHER_WORDS = {
+_AFTER_FORMAT_1 = ("tensorflow", "mlx", "metal")
+"""A stored matrix may have a name near one of these, such as ``meta``, so that is no slip."""
+_OTHER_NAMES = {
     "backend": {"pytorch": "torch", "np": "numpy", "array_api_strict": "strict"},
     "platform": {"hip": "rocm", "amd": "rocm", "nvidia": "cuda"},
     "os": {"darwin": "macos", "mac": "macos", "osx": "macos", "win32": "windows"},
     "machine": {"aarch64": "arm64", "amd64": "x86_64", "x64": "x86_64"},
 }
+"""For each key, what people often write, with the name that a matrix uses for it."""
 
 
 @dataclass(frozen=True)
@@ -51,13 +51,8 @@ class Vocabulary:
     def platforms(self) -> list[str]:
         return list(dict.fromkeys([*(p for _, p in self.devices), ANY_ACCELERATOR]))
 
-    def _resembles(self, name: str, known: Iterable[str]) -> bool:
-        """Whether `name` is too like a known one to be a third party's. ``meta`` may be theirs."""
-        theirs = self.registered.union(*self.profiled)
-        return is_slip(name, (word for word in known if word not in _UNRESERVED or word in theirs))
-
     def mistake(self, key: str, name: str) -> str | None:
-        """What is wrong with a lower-case value of a key such as ``platform``, if anything."""
+        """Say what is wrong with a lower-case value of a key such as ``platform``, if anything."""
         if key == "device":
             return self._device_mistake(name)
         if key == "arch":
@@ -66,10 +61,10 @@ class Vocabulary:
         known = lists.get(key) or (SYSTEMS if key == "os" else MACHINES)
         if any(glob_matches(name, candidate) for candidate in known):
             return None
-        if name in _OTHER_WORDS[key]:
-            return f"unknown {key} {name!r}; did you mean {_OTHER_WORDS[key][name]!r}?"
+        if name in _OTHER_NAMES[key]:
+            return f"unknown {key} {name!r}; did you mean {_OTHER_NAMES[key][name]!r}?"
         is_open = key == "machine" or (key == "platform" and self.registered)
-        if is_open and not self._resembles(name, known):
+        if is_open and not _looks_mistyped(name, known):
             return None
         message = unknown(key, name, known)
         if key in lists and not is_slip(name, known):
@@ -85,9 +80,9 @@ class Vocabulary:
             return None
         backend, _, platform = name.rpartition("-")
         if not backend:
-            if self._resembles(name, self.backends) or name in _OTHER_WORDS["backend"]:
+            if _looks_mistyped(name, self.backends) or name in _OTHER_NAMES["backend"]:
                 return self.mistake("backend", name)
-            if self.registered or name in _OTHER_WORDS["platform"]:
+            if self.registered or name in _OTHER_NAMES["platform"]:
                 return self.mistake("platform", name)
             return unknown("device", name, [*self.backends, *self.platforms, *names])
         if backend in self.registered:
@@ -101,23 +96,31 @@ class Vocabulary:
 
 
 def profile_mistake(backend: str, platform: str, registered: Collection[str]) -> str | None:
-    """A profile may introduce a device, so only what looks like a slip of the hand is wrong."""
+    """Say what is wrong with a profile's device. It may be a new one, so only a slip is wrong."""
     if backend in registered:
         return None
-    own = RESERVED_PLATFORMS.get(backend)
+    own = None if backend in _AFTER_FORMAT_1 else BUILTIN_PLATFORMS.get(backend)
     if own is None:
-        if backend in _OTHER_WORDS["backend"] or is_slip(backend, RESERVED_PLATFORMS):
+        if backend in _OTHER_NAMES["backend"] or _looks_mistyped(backend, BUILTIN_PLATFORMS):
             return unknown("backend", backend, BUILTIN_PLATFORMS)
     elif platform not in own:
         if is_slip(platform, own):
             return unknown("platform", platform, own)
-        if platform in (*PLATFORMS, ANY_ACCELERATOR, *_OTHER_WORDS["platform"]):
+        if platform in (*PLATFORMS, ANY_ACCELERATOR, *_OTHER_NAMES["platform"]):
             return f"unknown device '{backend}-{platform}'; {backend} runs on {', '.join(own)}"
     return None
 
 
+def _looks_mistyped(name: str, known: Iterable[str]) -> bool:
+    """Whether a name that could be a third party's is too near a known one for that."""
+    return is_slip(name, (word for word in known if word not in _AFTER_FORMAT_1))
+
+
 def is_slip(name: str, known: Iterable[str]) -> bool:
-    """Whether one mistyped key explains `name`. Short names crowd: ``npu`` is not ``cpu``."""
+    """Whether one letter added, dropped, changed or swapped turns `name` into a known name.
+
+    A changed letter does not count in a name of three, since ``npu`` is no slip for ``cpu``.
+    """
     for candidate in known:
         short, long = sorted((name, candidate), key=len)
         if len(short) == len(long):

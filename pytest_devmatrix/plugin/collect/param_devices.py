@@ -21,7 +21,7 @@ class ParamDevices:
         self._project = project
         self._known: dict[object, tuple[object, DeviceInfo]] = {}
         self._devices_of = cache(self._find_devices)
-        self._named = cache(_with_only_a_name)
+        self._named = cache(lambda b, p: DeviceInfo({"backend": b, "platform": p}))
 
     def of(self, value: object) -> DeviceInfo:
         """`value` is an array namespace, a library's device object, or the name of either."""
@@ -117,7 +117,3 @@ class ParamDevices:
 
 def _library(module: str) -> str:
     return module.removeprefix("array_api_compat.").partition(".")[0]
-
-
-def _with_only_a_name(backend: str, platform: str) -> DeviceInfo:
-    return DeviceInfo({"backend": backend, "platform": platform}, *[frozenset[str]()] * 3)

@@ -7,16 +7,17 @@ from collections.abc import Collection, Iterator, Sequence
 import pytest
 
 from ...core.node_ids import file_of
-from ...matrix.analysis import idle_rules as lint
+from ...matrix.analysis import idle_rules
+from ...matrix.analysis.idle_rules import RuleWarning, blind_rules
 from ...matrix.conditions.clauses import NameClause
 from .cells import Cells
 
 
 def rule_warnings(
     cells: Cells, items: Sequence[pytest.Item], modules_not_imported: Collection[str]
-) -> list[lint.RuleWarning]:
+) -> list[RuleWarning]:
     matrix, config, ids = cells.project.matrix, cells.project.config, cells.ids
-    is_named = lint.named_files(matrix)
+    is_named = idle_rules.named_files(matrix)
     files: dict[object, str | None] = {}
     named: list[pytest.Item] = []
     for item in items:
@@ -30,7 +31,9 @@ def rule_warnings(
     whole -= {file_of(module) for module in modules_not_imported}
     if config.getoption("lf", False):
         whole.clear()
-    unmatched = lint.unmatched_tests(matrix, map(ids.of, named), whole, _sources(cells, items))
+    unmatched = idle_rules.unmatched_tests(
+        matrix, map(ids.of, named), whole, _sources(cells, items)
+    )
     return [*unmatched, *_blind_rules(cells, named), *_backend_rules_that_miss_xp(cells, items)]
 
 
@@ -43,26 +46,23 @@ def _sources(cells: Cells, items: Sequence[pytest.Item]) -> Iterator[str]:
         yield from cells.sources.of(item) or [cells.ids.of(item)]
 
 
-def _blind_rules(cells: Cells, items: Sequence[pytest.Item]) -> list[lint.RuleWarning]:
+def _blind_rules(cells: Cells, items: Sequence[pytest.Item]) -> list[RuleWarning]:
     """Rules that name a parameter or axis which all their tests lack.
 
     One item of each test function is tried first, which is fast, and all of them only to confirm.
     """
     matrix = cells.project.matrix
-    suspect = lint.blind_rules(matrix, map(cells.cell_of, _one_of_each_function(items)))
-    return suspect and lint.blind_rules(matrix, map(cells.cell_of, items))
+    suspect = blind_rules(matrix, map(cells.cell_of, _one_of_each_function(items)))
+    return suspect and blind_rules(matrix, map(cells.cell_of, items))
 
 
-def _backend_rules_that_miss_xp(
-    cells: Cells, items: Sequence[pytest.Item]
-) -> list[lint.RuleWarning]:
+def _backend_rules_that_miss_xp(cells: Cells, items: Sequence[pytest.Item]) -> list[RuleWarning]:
     """Without ``device_from``, an unmarked test is on the primary device, whatever its xp."""
     matrix = cells.project.matrix
     naming = (
         rule
-        for rule in matrix.project_rules
-        for clause in (*rule.when.clauses(), *rule.unless.clauses())
-        if not rule.builtin and isinstance(clause, NameClause)
+        for rule, clause in idle_rules.own_clauses(matrix.project_rules)
+        if isinstance(clause, NameClause)
         if clause.key == "backend" or (clause.key == "device" and _names_a_backend(cells, clause))
     )
     if matrix.suite.device_from or (rule := next(naming, None)) is None:
@@ -75,7 +75,7 @@ def _backend_rules_that_miss_xp(
                 f"on {cells.project.primary.name} whatever their 'xp' is; "
                 "add 'suite: {device_from: xp}' to the matrix"
             )
-            return [lint.RuleWarning(rule.id, rule.where, problem)]
+            return [RuleWarning(rule.id, rule.where, problem)]
     return []
 
 

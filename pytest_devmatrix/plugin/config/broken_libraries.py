@@ -51,9 +51,8 @@ class Broken:
                     yield self._stand_in(backend, platform, absent)
 
     def _stand_in(self, backend: str, platform: str, cause: Absent) -> DeviceInfo:
-        facts, nothing = {"backend": backend, "platform": platform}, frozenset[str]()
-        device = next((known for known in self.devices if known.facts == facts), None)
-        device = device or DeviceInfo(facts, nothing, nothing, nothing)
+        facts = {"backend": backend, "platform": platform}
+        device = next((known for known in self.devices if known.facts == facts), DeviceInfo(facts))
         self.devices[device] = cause
         return device
 

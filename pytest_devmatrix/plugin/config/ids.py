@@ -60,24 +60,24 @@ class Ids:
         """Those of the environment when this is first read, which must be after collection."""
         return secrets_in()
 
+    def absolute(self, given: str) -> Path:
+        """Return the path that an argument means, from the folder where this run began."""
+        return Path(os.path.normpath(self._config.invocation_params.dir / given))
+
+    def of_argument(self, argument: str, module_suffix: str = "") -> str:
+        """Return the id of the file or folder in an argument, which may be a dotted module name."""
+        name = file_of(argument)
+        path = self.absolute(name)
+        is_path = path.exists() and not (self._config.getoption("pyargs") and top_level(name))
+        return self.of_path(path) if is_path else name.replace(".", "/") + module_suffix
+
     def named_paths(self) -> list[str]:
         """The ids of the files, folders and packages that pytest was asked to collect in full."""
-
-        def id_of(argument: str) -> str:
-            path = Path(os.path.normpath(self._config.invocation_params.dir / argument))
-            return self.of_path(path) if path.exists() else argument.replace(".", "/")
-
-        return [id_of(argument) for argument in self._config.args if "::" not in argument]
+        return [self.of_argument(arg) for arg in self._config.args if "::" not in arg]
 
     def partly_collected(self) -> set[str]:
         """The files of which the command line names only some tests."""
-        files = set()
-        for arg in self._config.args:
-            name, separator, _ = arg.partition("::")
-            if separator:
-                path = Path(os.path.normpath(self._config.invocation_params.dir / name))
-                files |= {self.of_path(path), name.replace(".", "/") + ".py"}
-        return files
+        return {self.of_argument(arg, ".py") for arg in self._config.args if "::" in arg}
 
     def rerun_command(self, item: pytest.Item, device: str | None, settings: Settings) -> str:
         """What to type, in the folder where this run began, to run one cell alone."""

@@ -14,7 +14,7 @@ import pytest
 from ...core.node_ids import file_of, function_of
 from ...shards import Timings
 from ...shards.by_files import FileSplit
-from .ids import Ids, top_level
+from .ids import Ids
 
 
 class Targets:
@@ -87,20 +87,11 @@ class Targets:
         """``--ignore`` and ``--ignore-glob``, as patterns for absolute paths."""
         option = self._config.option
         return [
-            *(glob.escape(str(self._absolute(path))) for path in option.ignore or ()),
-            *(str(self._absolute(pattern)) for pattern in option.ignore_glob or ()),
+            *(glob.escape(str(self._ids.absolute(path))) for path in option.ignore or ()),
+            *(str(self._ids.absolute(pattern)) for pattern in option.ignore_glob or ()),
         ]
 
     @cached_property
     def _starts(self) -> list[str]:
         """The ids of the files and folders that the arguments name, without ``.py``."""
-        starts = []
-        for name in map(file_of, self._config.args):
-            path = self._absolute(name)
-            is_path = path.exists() and not (self._config.getoption("pyargs") and top_level(name))
-            start = self._ids.of_path(path) if is_path else name.replace(".", "/")
-            starts.append(start.removesuffix(".py"))
-        return starts
-
-    def _absolute(self, path: str) -> Path:
-        return Path(os.path.normpath(self._config.invocation_params.dir / path))
+        return [self._ids.of_argument(arg).removesuffix(".py") for arg in self._config.args]

@@ -16,7 +16,7 @@ from ..saving.files import save
 from ..saving.script import Scene
 from .cell_run import CellRun
 from .errors import can_be_excused, is_timeout
-from .runner_protocol import Host
+from .runner_protocol import RunnerState
 
 
 class _Aside(str):
@@ -27,7 +27,7 @@ class _Aside(str):
 
 
 class Failures:
-    def __init__(self, runner: Host) -> None:
+    def __init__(self, runner: RunnerState) -> None:
         self._runner, self._settings = runner, runner.cells.project.settings
         self._failed: Counter[str] = Counter()
 

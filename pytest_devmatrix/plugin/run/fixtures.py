@@ -17,7 +17,7 @@ from ...matrix import Verdict
 from .. import compat
 from ..collect.parametrize import CaseToken, DtypeToken, NamespaceToken
 from .cell_run import CellRun
-from .runner_protocol import Host
+from .runner_protocol import RunnerState
 
 if TYPE_CHECKING:
     from .failures import Failures
@@ -39,7 +39,7 @@ class _Wide:
 
 
 class Fixtures:
-    def __init__(self, runner: Host) -> None:
+    def __init__(self, runner: RunnerState) -> None:
         self._runner = runner
         self._live: dict[pytest.FixtureDef[Any], _Wide] = {}
         self._setting_up: list[_Wide] = []

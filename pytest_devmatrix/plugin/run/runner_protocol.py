@@ -21,7 +21,7 @@ SaveSmallest: TypeAlias = Callable[["FailedCheck"], Iterable[str]]
 Shrink: TypeAlias = Callable[[CaseToken, "FailedCheck", SaveSmallest], None]
 
 
-class Host(Protocol):
+class RunnerState(Protocol):
     cells: Cells
     project: Project
     item: pytest.Item | None

@@ -32,7 +32,7 @@ from .errors import died_with_its_thread
 from .fixtures import Fixtures
 from .health import Health
 from .runner_protocol import Shrink
-from .whole_tests import Settling
+from .whole_tests import WholeTestJudge
 
 
 class Runner:
@@ -44,7 +44,7 @@ class Runner:
         self.item: pytest.Item | None = None
         self.current: CellRun | None = None
         self.shrink: Shrink | None = None
-        self._settling = Settling(cells, listener)
+        self._whole_tests = WholeTestJudge(cells, listener)
         self.retire: Callable[[pytest.TestReport], None] | None = None
         """In a worker: ends the process, leaving the controller to log this teardown report."""
         self._cell_settings = ExitStack()
@@ -246,7 +246,7 @@ class Runner:
                 outcomes.judge_late_error(run, report, late)
             is_last = report.when == "call" or (report.when == "setup" and report.skipped)
             if is_last and not run.in_call:
-                self._settling.settle(item, run, report)
+                self._whole_tests.settle(item, run, report)
         else:
             shown = report.longreprtext if error is not None and not report.passed else ""
             outcomes.fail(report, f"{shown}\n\n{broken}".strip())

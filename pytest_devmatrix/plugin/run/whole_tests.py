@@ -19,7 +19,7 @@ from . import outcomes
 from .cell_run import CellRun, can_be_mended, stale_message
 
 
-class Settling:
+class WholeTestJudge:
     def __init__(self, cells: Cells, listener: Listener) -> None:
         self._cells, self._listener = cells, listener
         self._matched: dict[str, Counter[str]] = {}

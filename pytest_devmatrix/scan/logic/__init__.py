@@ -1,1 +1,1 @@
-"""Conditions as formulas, and what follows from them."""
+"""Conditions as formulas, and the conditions of the rules that say the same."""

@@ -1,4 +1,7 @@
-"""A condition in the source, as "and", "or" and "not" over criteria and doubts."""
+"""A condition in a suite's source, as a formula: "and", "or" and "not" over atoms.
+
+An atom is a criterion, which a rule can say, or a doubt, which it cannot.
+"""
 
 from __future__ import annotations
 
@@ -16,7 +19,7 @@ class RuleCriterion:
     name: str
     """The name under ``params`` or ``facts``, else empty."""
     spelt: str
-    """The values as JSON, in which true and 1 are not equal."""
+    """The values are kept as JSON, since in Python true would equal 1."""
 
     @classmethod
     def of(cls, label: str, values: Iterable[object]) -> RuleCriterion:
@@ -43,7 +46,7 @@ class Doubt:
 
     why: str
     device: bool = False
-    """It is known to ask about the device."""
+    """Whether it is known to ask about the device."""
     name: str = ""
     """The unknown name behind it, which a vocabulary could teach."""
 
@@ -92,7 +95,7 @@ def about_device(formula: Formula) -> bool:
 
 
 def as_mapping(criteria: Iterable[RuleCriterion]) -> dict[str, Any]:
-    """Terms with different labels, as one mapping of a ``when``."""
+    """Write criteria, no two of which share a label, as one mapping of a ``when``."""
     mapping: dict[str, Any] = {}
     for criterion in sorted(
         criteria,
