@@ -68,10 +68,10 @@ def save(cells, path):
     devices = tuple(DeviceInfo.from_json({"name": name}) for name in DEVICES)
     header = RunRecord(devices, (), tuple(cell.id for cell in cells), "")
     with closing(results.Writer(path)) as writer:
-        writer.header(header)
+        writer.write(header)
         for cell in cells:
-            writer.cell(cell)
-        writer.end(EndRecord(1, 1.0))
+            writer.write(cell)
+        writer.write(EndRecord(1, 1.0))
 
 
 def learn(folder):

@@ -3,20 +3,13 @@
 Run: python benchmarks/shards.py
 """
 
-import contextlib
-import io
 import random
 import sys
-import tempfile
 import time
 from collections import namedtuple
-from pathlib import Path
 
-from pytest_devmatrix import cli, results
 from pytest_devmatrix import shards as split
-from pytest_devmatrix.core.device import DeviceInfo
 from pytest_devmatrix.core.node_ids import file_of
-from pytest_devmatrix.core.status import Outcome, Status
 
 try:
     from pytest_shard.pytest_shard import filter_items_by_shard
@@ -106,46 +99,6 @@ def balance():
     return met
 
 
-def write_results(suite, total, folder):
-    whole = split.split(suite.tests, total, suite)
-    device = DeviceInfo({"backend": "cupy", "platform": "rocm"}, *[frozenset()] * 3)
-    for index, shard in enumerate(whole.shards, 1):
-        writer = results.Writer(folder / f"shard-{index}.jsonl")
-        writer.header(
-            results.RunRecord(
-                devices=(device,),
-                rules=(),
-                planned=tuple(sorted(shard)),
-                started="2026-01-01T00:00:00.000000+00:00",
-                job="mi300",
-                shard=results.Shard(index, total),
-                fingerprint=whole.fingerprint,
-                selected=len(suite.tests),
-                required=("cupy-rocm",),
-            )
-        )
-        for id in sorted(shard):
-            runs = bool(suite.tests[id])
-            if runs:
-                writer.start(id)
-            writer.cell(
-                results.CellRecord(
-                    id,
-                    device.name,
-                    Outcome.PASSED if runs else Outcome.SKIPPED,
-                    Status.SUPPORTED if runs else Status.UNSUPPORTED,
-                    rules=() if runs else ("complex-blas",),
-                    axes={"op": "matmul", "dtype": id[id.rindex("-") + 1 : -1]},
-                    seconds=suite.tests[id],
-                    markers=("devmatrix",),
-                    reason=None if runs else "complex-blas: no complex GEMM (devmatrix.yaml:9)",
-                    bound_used=0.25 if runs else None,
-                )
-            )
-        writer.end(results.EndRecord(0, whole.predicted[index - 1]))
-        writer.close()
-
-
 def cpu_seconds(work):
     times = []
     for _ in range(3):
@@ -169,18 +122,6 @@ def speed():
             cpu_seconds(lambda: split.split(ids, 16, split.NO_TIMINGS)),
         ),
     ]
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        write_results(suite, 16, folder)
-        command = ["merge", *map(str, folder.glob("shard-*"))]
-        command += ["-o", str(folder / "merged.jsonl"), "--timings", str(folder / "timings.json")]
-
-        def merge():
-            with contextlib.redirect_stdout(io.StringIO()) as output:
-                status = cli.main(command)
-            assert status == 0, output.getvalue()
-
-        rows.append(("merge 16 files, writing results and timings", 5, cpu_seconds(merge)))
 
     print(f"\n| {len(ids):,} tests | Target, s | CPU time, s |\n|---|---|---|")
     for work, target, seconds in rows:

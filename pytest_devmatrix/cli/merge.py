@@ -16,12 +16,13 @@ from pathlib import Path
 
 from .. import results
 from ..core.errors import BadInputError
+from ..core.garbage_collector import collector_paused
 from ..core.outputs import OutputKind, check_output, write_output
 from ..core.plurals import counted
 from ..core.status import Outcome
 from ..results.locking import locked
 from ..results.proof import Proof, prove, read_evidence
-from ..results.reader import is_one_runs_own
+from ..results.reader import was_written_by_a_run
 from ..shards import timings
 from . import FINDINGS, OK
 from .output import print_lines
@@ -49,6 +50,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
 
 
+@collector_paused()
 def run(options: argparse.Namespace) -> int:
     evidence = read_evidence(options.files, options.expect)
     proof = prove(evidence)
@@ -67,14 +69,14 @@ def run(options: argparse.Namespace) -> int:
         write_output(options.timings, text, OutputKind.TIMINGS)
 
     print_lines(_summary(proof, None if options.verbose else _LISTED))
-    return FINDINGS if proof.flaws else OK
+    return FINDINGS if proof.findings else OK
 
 
 def _check_outputs(options: argparse.Namespace) -> None:
     """Refuse before either output is written. An earlier merged file may be one of the inputs."""
     if options.timings:
         check_output(options.timings, OutputKind.TIMINGS)
-        # These may be empty, or not yet written, so that what they hold says nothing.
+        # Compare paths too, because a results file may be empty or not yet written.
         results_files = map(os.path.realpath, filter(None, [options.output, *options.files]))
         if os.path.realpath(options.timings) in results_files:
             raise BadInputError(
@@ -82,15 +84,15 @@ def _check_outputs(options: argparse.Namespace) -> None:
             )
     if options.output:
         check_output(options.output, OutputKind.RESULTS)
-        _spare_a_shard(options.output, options.files)
+        _refuse_to_overwrite_a_run(options.output, options.files)
 
 
-def _spare_a_shard(output: Path, files: Sequence[str]) -> None:
+def _refuse_to_overwrite_a_run(output: Path, files: Sequence[str]) -> None:
     if not output.is_file():
         return
     # An empty file is a shard's if it is given as one, or if a run has only just begun it.
     is_given = os.path.realpath(output) in map(os.path.realpath, files)
-    if is_one_runs_own(output) or (is_given and not output.stat().st_size):
+    if was_written_by_a_run(output) or (is_given and not output.stat().st_size):
         raise BadInputError(
             f"-o {output} would overwrite the results of a run, which merge did not write; "
             "name another file, as in '-o merged.jsonl', or delete this one"
@@ -100,7 +102,7 @@ def _spare_a_shard(output: Path, files: Sequence[str]) -> None:
 
 
 def _earlier_timings(path: Path) -> dict[str, timings.Timings]:
-    """What the file holds now, so that a lost shard does not take its tests' timings with it."""
+    """Return what the file holds now, so that the tests of a lost shard keep their timings."""
     with suppress(BadInputError):
         if path.is_file():
             return timings.read_jobs(path)
@@ -118,8 +120,8 @@ def _summary(proof: Proof, most: int | None) -> list[str]:
     lines += [f"note: {note}" for note in (*proof.notes, *proof.narrowed)]
     if skipped := results.skipped_everywhere(proof.runs):
         lines += ["", f"skipped on every device ({len(skipped):,}):", *listed(skipped)]
-    for flaw in proof.flaws:
-        lines += ["", flaw.text + (":" if flaw.items else ""), *listed(flaw.items)]
+    for finding in proof.findings:
+        lines += ["", finding.text + (":" if finding.items else ""), *listed(finding.items)]
     return [*lines, "", proof.verdict]
 
 

@@ -26,8 +26,8 @@ from ..plugin.config.ids import Ids
 from ..plugin.config.targets import Targets
 from ..results import plan_file
 from ..shards import timings
-from ..shards.planning import MOST_JOBS, MOST_PARALLEL, Demand, Sizing, size_jobs
-from ..shards.survey import WHOLE_SUITE, Survey, survey
+from ..shards.job_tests import WHOLE_SUITE, JobTests, list_tests
+from ..shards.planning import MOST_JOBS, MOST_PARALLEL, JobLoad, Sizing, size_jobs
 from . import OK
 
 EXAMPLE = "devmatrix plan --profile h100 mi300 --minutes 20 --timings timings.json -- tests/gpu"
@@ -48,6 +48,8 @@ _UNEVEN_FILES = "a split by files needs the timings of these very tests to be ev
 
 @dataclass(frozen=True, slots=True)
 class _Configured:
+    """What the plan needs from the project's configuration."""
+
     profiles: dict[str, Profile]
     timings: Path | None
     """The file that the ini file names."""
@@ -105,24 +107,24 @@ def run(options: argparse.Namespace) -> int:
         *options.pytest_args,
     ]
 
-    demands = []
+    loads = []
     by_files = targets.file_split if configured.by_files else None
     for profile in profiles:
         if sys.stderr.isatty():
             _say(f"{profile.name}: listing its tests...")
-        found = survey(profile.name, passed_on, jobs)
-        _explain_survey(profile.name, found)
-        demands.append(
-            Demand(found.ids, found.skipped, timings.for_job(jobs, profile.name), by_files)
+        found = list_tests(profile.name, passed_on, jobs)
+        _explain_listing(profile.name, found)
+        loads.append(
+            JobLoad(found.ids, found.skipped, timings.for_job(jobs, profile.name), by_files)
         )
-    sizings = size_jobs(demands, options.minutes * 60)
+    sizings = size_jobs(loads, options.minutes * 60)
 
     planned = []
     is_full = sum(sizing.shards for sizing in sizings) == MOST_JOBS
     obstacle = _TOO_MANY_JOBS if is_full else _UNEVEN_FILES if by_files else _TOO_MANY_SHARDS
-    for profile, demand, sizing in zip(profiles, demands, sizings, strict=True):
+    for profile, load, sizing in zip(profiles, loads, sizings, strict=True):
         why = _TOO_MANY_SHARDS if sizing.shards == MOST_PARALLEL else obstacle
-        _explain_sizing(profile.name, demand, sizing, options.minutes, why)
+        _explain_sizing(profile.name, load, sizing, options.minutes, why)
         runner = profile.runner or _default_runner(profile)
         planned.append(plan_file.PlannedJob(profile.name, profile.device, runner, sizing.shards))
     if not any(job.tests for job in jobs.values()):
@@ -158,7 +160,8 @@ def _project(matrix: list[str], pytest_args: list[str]) -> _Configured:
         if not isinstance(error.__context__, ConftestImportFailure):
             raise
         _say(f"note: {error}")
-    # The conftest.py may need the GPU's library, and the arguments options that only it defines.
+    # The conftest.py may need the GPU's library, so go without it. If the arguments use an option
+    # that only it defines, go without them too.
     with suppress(BadInputError):
         return read([*pytest_args, "--noconftest"])
     return read(["--noconftest"])
@@ -170,7 +173,7 @@ def _default_runner(profile: Profile) -> str:
     return runner
 
 
-def _explain_survey(job: str, found: Survey) -> None:
+def _explain_listing(job: str, found: JobTests) -> None:
     if not found.ids and found.unknown:
         raise BadInputError(
             f"{job}: {_named(found.unknown)} cannot be imported here, and no timings list the "
@@ -189,15 +192,13 @@ def _explain_survey(job: str, found: Survey) -> None:
         )
 
 
-def _explain_sizing(
-    job: str, demand: Demand, sizing: Sizing, minutes: float, obstacle: str
-) -> None:
+def _explain_sizing(job: str, load: JobLoad, sizing: Sizing, minutes: float, obstacle: str) -> None:
     _say(
-        f"{job}: {counted(demand.tests, 'test')} ({demand.timed_share:.0%} timed), "
-        f"{demand.seconds / 60:,.1f} min in all; {counted(sizing.shards, 'shard')}, "
+        f"{job}: {counted(load.tests, 'test')} ({load.timed_share:.0%} timed), "
+        f"{load.seconds / 60:,.1f} min in all; {counted(sizing.shards, 'shard')}, "
         f"the slowest {sizing.slowest / 60:,.1f} min"
     )
-    seconds, test = demand.longest
+    seconds, test = load.longest
     if seconds > minutes * 60:
         _say(f"warning: {job} cannot fit in {minutes:g} min: {test} alone takes {seconds:,.1f} s")
     elif sizing.slowest > minutes * 60:

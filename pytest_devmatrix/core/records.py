@@ -1,4 +1,8 @@
-"""What became of a cell or a module, for the summary and the results file."""
+"""What became of a cell or a module, for the summary and the results file.
+
+A field's name is its key in that file. These are plain dataclasses, so that a run which writes no
+file need not import msgspec.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +11,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from .arithmetic import Remedy
+from .arithmetic import ARITHMETICS, Remedy, declaration
 from .axes import AxisValue
 from .cell import Size
 from .doubts import Doubt
@@ -24,16 +28,31 @@ class FailureKind(StrEnum):
     CRASH = "crash"
     """The process died, or the device stopped working."""
 
+    @classmethod
+    def _missing_(cls, value: object) -> FailureKind:
+        """A later release may store kinds that this one does not know."""
+        return cls.EXCEPTION
+
 
 @dataclass(frozen=True, slots=True)
 class Failure:
     """What went wrong in a cell, whether or not a rule excused it."""
 
-    kind: FailureKind
-    message: str
+    kind: FailureKind = FailureKind.EXCEPTION
+    message: str = ""
     type: str | None = None
     """The exception's class name."""
-    remedy: Remedy | None = None
+    passes_under: tuple[str, ...] = ()
+    """The least arithmetic that, if it were declared, would make the failed check pass."""
+    skips_under: tuple[str, ...] = ()
+    """The least arithmetic whose bound admits the result, if that bound admits zeros too."""
+
+    @property
+    def remedy(self) -> Remedy | None:
+        names = self.passes_under or self.skips_under
+        # A later release may store declarations that this one does not know.
+        is_known = names and set(names) <= set(ARITHMETICS)
+        return Remedy(declaration(names), skips=not self.passes_under) if is_known else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,8 +64,8 @@ class Ask:
     """
 
     call: str
-    status: Status
-    rules: tuple[str, ...]
+    status: Status = Status.SUPPORTED
+    rules: tuple[str, ...] = ()
     capability: str | None = None
     axes: Mapping[str, AxisValue] = field(default_factory=dict)
 
@@ -58,19 +77,19 @@ class CellRecord:
     """``None`` for a marked test that no present device fits."""
     outcome: Outcome
     status: Status = Status.SUPPORTED
-    """The strongest that applied to the whole cell, through ``require`` too."""
+    """The strongest status that a rule, or a call of ``require``, gave the whole cell."""
     rules: tuple[str, ...] = ()
     """Every rule that matched the cell or answered one of its `asks`."""
     axes: Mapping[str, AxisValue] = field(default_factory=dict)
     needs: tuple[str, ...] = ()
     seconds: float = 0.0
-    """Set-up, call and teardown, less `setups` and any library's warm-up."""
+    """The time of set-up, call and teardown, without `setups` and any library's warm-up."""
     setups: Mapping[str, float] = field(default_factory=dict)
-    """Seconds of wider fixtures that this cell paid for, by id of the class, module or package."""
+    """The seconds that this cell spent on shared fixtures, by their class, module or package."""
     marked: bool = True
     markers: tuple[str, ...] = ()
     params: Mapping[str, Any] = field(default_factory=dict)
-    """Parameters other than axes, where JSON can hold them; dtypes by name."""
+    """Those parameters that are not axes and that JSON can hold. A dtype is given by name."""
     asks: tuple[Ask, ...] = ()
     stale: bool = False
     failure: Failure | None = None
@@ -79,19 +98,19 @@ class CellRecord:
     bound_used: float | None = None
     """The largest error of its checks as a multiple of the bound: above 1 fails."""
     where: str | None = None
-    """With a `failure`: ``file:line`` of the test's statement that failed, or else of the test."""
+    """If it has a `failure`, the ``file:line`` of the statement that failed, or of the test."""
     rerun: str | None = None
-    """With a `failure`: the command that runs this cell alone."""
+    """If it has a `failure`, the command that runs this cell alone."""
     sources: tuple[str, ...] = ()
-    """As `Cell.sources`."""
+    """The function and classes in which the test is written, as in `Cell.sources`."""
     sizes: Mapping[str, Size] = field(default_factory=dict)
     values: str | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
-    """The named sizes of its case, the regime of its values, and its options and view."""
+    """`sizes`, `values` and `options` describe its case, as they do in `Cell`."""
     unrecorded: tuple[str, ...] = ()
-    """What rules could see, and this record does not hold: the names of parameters that JSON cannot
-    hold and of its subtests' parameters, the axes that it asked about, and ``needs`` if it asked
-    about a capability."""
+    """The names of what rules could see but this record lacks: parameters that JSON cannot hold,
+    its subtests' parameters, the axes that it asked about, and ``needs`` if it asked about a
+    capability."""
     took_factor: bool = False
     """Whether it called ``tolerance_factor()``."""
     arithmetic: tuple[str, ...] | None = None
@@ -107,9 +126,9 @@ class ModuleRecord:
     id: str
     outcome: Outcome
     """``skipped``, ``error``, ``passed`` if it only asked, or ``not_run`` if it is not judged."""
-    reason: str
+    reason: str = ""
     asks: tuple[Ask, ...] = ()
     marked: bool = False
     """Whether it skipped itself though its source names ``devmatrix``."""
     missing: str | None = None
-    """The import for want of which it skipped itself."""
+    """The module that it could not import, if that is why it skipped itself."""

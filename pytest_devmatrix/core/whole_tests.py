@@ -42,10 +42,15 @@ class _SoFar:
 
 class WholeTests:
     def __init__(self, cells: Iterable[CellRecord] = ()) -> None:
+        """Give either all the `cells` here, or none here and each in turn to `add`."""
         self._tests: dict[str, _SoFar] = defaultdict(_SoFar)
         self._outdated: dict[tuple[str, Sign], set[str]] = defaultdict(set)
-        for cell in cells:
-            self.add(cell)
+        # Only a test with a doubt can have a finding, and most tests have none.
+        cells = list(cells)
+        if doubted := {function_of(cell.id) for cell in cells if cell.doubts}:
+            for cell in cells:
+                if function_of(cell.id) in doubted:
+                    self.add(cell)
 
     def add(self, cell: CellRecord) -> None:
         """Count a cell. One that is added again counts once."""
@@ -78,7 +83,7 @@ class WholeTests:
         return [doubt.rule for doubt in cell.doubts if doubt.rule in proven]
 
     def errors(self) -> list[str]:
-        """A line for each finding for which no cell has failed already."""
+        """Return a line for each finding for which no cell has failed already."""
         return sorted(
             f"{name}: {NOTHING_JUDGED}"
             if key is None
@@ -90,7 +95,7 @@ class WholeTests:
         )
 
     def notes(self) -> list[str]:
-        """A line for each built-in rule that has stopped being true."""
+        """Return a line for each built-in rule that has stopped being true."""
         lines = []
         for (rule, sign), ids in sorted(self._outdated.items()):
             what = "raised another error than it expects"

@@ -13,21 +13,23 @@ from ..matrix.analysis.idle_rules import RuleWarning
 
 @dataclass(frozen=True, slots=True)
 class Collected:
+    """What collection found. A field that `RunRecord` also has means the same as there."""
+
     devices: tuple[DeviceInfo, ...]
     planned: tuple[str, ...]
     selected: int
     job: str
-    fingerprint: str | None
     modules: tuple[ModuleRecord, ...]
     device_lines: tuple[str, ...]
-    shard_line: str | None
     warnings: tuple[str, ...]
     rule_warnings: tuple[RuleWarning, ...]
-    meanings: dict[str, list[str]]
+    parameter_digests: dict[str, list[str]]
+    fingerprint: str | None = None
+    shard_line: str | None = None
     roster: str = ""
-    """Empty if no results file is written."""
+    """It is empty if no results file is written."""
     files: Mapping[str, tuple[int, ...]] | None = None
-    """As `RunRecord.files`. With it, `selected` counts only the tests of this shard's files."""
+    """If this is set, `selected` counts only the tests of this shard's files."""
 
 
 class Listener(Protocol):
@@ -37,7 +39,7 @@ class Listener(Protocol):
         """A cell is about to run. If its process dies, this is all that is known of it."""
 
     def settled_by(self, record: CellRecord) -> list[str | None]:
-        """Those doubts of a running cell that the cells of all processes now prove."""
+        """Return those doubts of a running cell that the cells of all processes now prove."""
 
     def finished(self, record: CellRecord) -> None: ...
 

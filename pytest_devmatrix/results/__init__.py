@@ -1,14 +1,13 @@
 """The results file: its records, and how they are written and read."""
 
 from ..core.records import Ask, CellRecord, Failure, FailureKind, ModuleRecord
-from .codec import decode_cell, decode_module, encode_cell, encode_module
+from .codec import decode_cell, encode_cell
 from .reader import read
-from .records import FORMAT, EndRecord, ExpectedJob, MergeRecord, RuleRecord, Run, RunRecord, Shard
+from .records import EndRecord, ExpectedJob, MergeRecord, RuleRecord, Run, RunRecord, Shard
 from .skipped import skipped_everywhere
 from .writer import Writer
 
 __all__ = [
-    "FORMAT",
     "Ask",
     "CellRecord",
     "EndRecord",
@@ -23,9 +22,7 @@ __all__ = [
     "Shard",
     "Writer",
     "decode_cell",
-    "decode_module",
     "encode_cell",
-    "encode_module",
     "read",
     "skipped_everywhere",
 ]

@@ -10,15 +10,18 @@ from .records import Run, RunRecord, Shard
 
 
 def attempts(runs: Iterable[Run]) -> list[list[Run]]:
-    """The attempts at each shard, earliest first; in the order given if their times do not tell."""
+    """Group the runs into the attempts at each shard, earliest first.
+
+    Runs whose times are equal or unknown keep the order in which they were given.
+    """
     groups: dict[Hashable, list[list[Run]]] = {}
     for run in sorted(runs, key=_started):
         header = run.header
         # The fingerprint of a split by files does not cover the tests in them.
         covers_tests = header.fingerprint and header.files is None
         tests = header.fingerprint if covers_tests else frozenset(header.planned)
-        work = (job_of(header), shard_of(header), split_of(header), tests)
-        key = (work, facts_of(header), header.assumed)
+        shard = (job_of(header), shard_of(header), split_of(header), tests)
+        key = (shard, facts_of(header), header.assumed)
         series = groups.setdefault(key, [])
         retried = next((each for each in series if not why_no_retry([*each, run])), None)
         if retried is None:
@@ -29,36 +32,36 @@ def attempts(runs: Iterable[Run]) -> list[list[Run]]:
 
 
 def why_no_retry(runs: Sequence[Run]) -> str | None:
-    """Why a pass in one of these runs of the same tests cannot undo a failure in another."""
+    """Say why a pass in one run cannot undo a failure in another, or return ``None`` if it can."""
     headers = [run.header for run in runs]
     if commits_differ(headers):
         return "at different git commits"
     if matrices_differ(headers):
         return "under different matrices"
-    if len(runs) > 1 and _a_rule_came_in(runs):
+    if len(runs) > 1 and _a_failed_cell_gained_a_rule(runs):
         return "under different rules"
     return None
 
 
 def commits_differ(headers: Iterable[RunRecord]) -> bool:
-    """A runner with no git, or no .git, cannot tell its commit, which is no difference."""
+    """An unknown commit, as on a runner without git, is not counted as a different one."""
     return len({header.commit for header in headers if header.commit}) > 1
 
 
 def matrices_differ(headers: Sequence[RunRecord]) -> bool:
     if all(header.matrix for header in headers):
         return len({header.matrix for header in headers}) > 1
-    # A file without the hash has no conditions either, but it does say what each rule does and why.
+    # An older file lacks the hash, so compare what it does record: each rule's effect and reason.
     return len(set(map(_own_rules, headers))) > 1
 
 
 def _own_rules(header: RunRecord) -> Hashable:
-    """Built-in rules are left out, since they change with the release."""
+    """Summarise the project's rules. The built-in ones are left out, since releases change them."""
     own = (rule for rule in header.rules if not rule.id.startswith("builtin:"))
     return frozenset(Counter((r.status, r.tolerance_factor, r.reason) for r in own).items())
 
 
-def _a_rule_came_in(runs: Sequence[Run]) -> bool:
+def _a_failed_cell_gained_a_rule(runs: Sequence[Run]) -> bool:
     """Whether a cell failed in one run, and in another matched a rule that it had not matched.
 
     The same matrix can do that, through a condition on a variable or on a package's version.
@@ -71,7 +74,7 @@ def _a_rule_came_in(runs: Sequence[Run]) -> bool:
         if cell.outcome.is_failure and cell.device is not None
     }
     return any(
-        # A cell that failed may not have got as far as its questions.
+        # The rules of `asks` do not count: the failed attempt may have stopped before it asked.
         set(cell.rules).difference(failed[cell.id], *(ask.rules for ask in cell.asks))
         for run in runs
         for cell in run.cells
@@ -84,14 +87,14 @@ def shard_of(header: RunRecord) -> Shard:
 
 
 def split_of(header: RunRecord) -> Hashable:
-    """What the shards of one run share: its inputs and selection, and how it was divided."""
+    """Return what the shards of one run share: its inputs, its selection and their number."""
     total = shard_of(header).total
     selection = header.fingerprint or (frozenset(header.planned) if total == 1 else None)
     return inputs_of(header), selection, total
 
 
 def inputs_of(header: RunRecord) -> Hashable:
-    """What decides which cases a test has, and their values."""
+    """Return the settings that decide which cases a test has, and their values."""
     return header.release, header.seed, header.cases, header.search
 
 
@@ -100,7 +103,7 @@ def job_of(header: RunRecord) -> str:
 
 
 def facts_of(header: RunRecord) -> frozenset[tuple[str, str, str]]:
-    """Every fact of every device, as device, fact and value."""
+    """Return every fact of every device, as a triple of device, fact and value."""
     return frozenset(
         (device.name, fact, str(value))
         for device in header.devices

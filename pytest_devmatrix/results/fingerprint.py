@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from hashlib import blake2b
 
 
-def fingerprint(shards: Sequence[Iterable[str]]) -> str:
+def fingerprint_of(shards: Sequence[Iterable[str]]) -> str:
     """Return a hash that changes if any test comes, goes or moves to another shard."""
     # Stored results hold this hash, so the text must keep the exact spelling of `json.dumps`.
     text = json.dumps([sorted(set(shard)) for shard in shards])

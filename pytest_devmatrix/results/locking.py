@@ -41,7 +41,7 @@ def locked(path: Path) -> Iterator[None]:
             os.close(descriptor)
 
 
-def _let_go_in_child() -> None:
+def _release_in_child() -> None:
     """A forked process may outlive its run, and must not keep the run's lock."""
     while _held:
         with suppress(OSError):
@@ -49,4 +49,4 @@ def _let_go_in_child() -> None:
 
 
 if sys.platform != "win32":
-    os.register_at_fork(after_in_child=_let_go_in_child)
+    os.register_at_fork(after_in_child=_release_in_child)

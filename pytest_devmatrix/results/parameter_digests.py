@@ -1,4 +1,4 @@
-"""What tests' ids stand for, in a form that two processes can compare.
+"""Hashes by which two processes check that a test's id stands for the same parameters in both.
 
 An id such as ``test_add[dtype0]`` names a place in a list of parameters. If the list comes from a
 set, its order differs by process, and two processes mean different things by one id.
@@ -9,29 +9,30 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from hashlib import blake2b
 
-Meanings = Mapping[str, Sequence[str]]
-"""For each parametrized test function, the `meaning` of each way to describe each parameter."""
 
-
-def meaning(parameter: str, values: Sequence[str]) -> str:
-    """``WHAT:WHERE``: a hash of which values there are, and one of which id has which.
+def parameter_digest(parameter: str, values: Sequence[str]) -> str:
+    """Return two hashes joined by a colon: of which values there are, and of which id has which.
 
     `values` describes the parameter in each of the function's tests, in the order of their ids.
     """
     return f"{digest(parameter, *sorted(values))}:{digest(*values)}"
 
 
-def reordered(processes: Iterable[Meanings]) -> list[str]:
-    """The test functions for which two processes hold the same values under different ids.
+meaning = parameter_digest
 
-    Values that differ by process, such as random data, are not the same values.
+
+def reordered(processes: Iterable[Mapping[str, Sequence[str]]]) -> list[str]:
+    """Return the test functions for which two processes hold the same values under different ids.
+
+    Each process gives the digests of each function. Values that differ by process, such as random
+    data, differ in the first hash too, and so are not reported.
     """
-    places: dict[tuple[str, str], str] = {}
+    orders: dict[tuple[str, str], str] = {}
     found = set()
-    for meanings in processes:
-        for test, hashes in meanings.items():
-            for what, _, where in (text.partition(":") for text in hashes):
-                if places.setdefault((test, what), where) != where:
+    for digests_of in processes:
+        for test, digests in digests_of.items():
+            for values, _, order in (text.partition(":") for text in digests):
+                if orders.setdefault((test, values), order) != order:
                     found.add(test)
     return sorted(found)
 

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import json
-import re
 import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import msgspec
+
 from ..core.errors import BadInputError
 from ..core.secrets import mask, secrets_in
-from . import fields
-from .fields import FieldError, Json
+from .codec import FormatError, decode
+from .json_files import damaged, read_json
 from .records import ExpectedJob, Shard
-from .text import read_json
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,8 +26,17 @@ class PlannedJob:
     shards: int
 
 
+class _Entry(msgspec.Struct):
+    profile: str = ""
+    args: str = ""
+
+
+class _Plan(msgspec.Struct):
+    include: list[_Entry]
+
+
 def to_text(jobs: Iterable[PlannedJob], more_args: Sequence[str]) -> str:
-    """On one line, which is what a step's output must be."""
+    """Return the plan on one line, as the output of a workflow's step must be."""
     quoted = list(map(_for_shell, more_args))
     entries = [
         {
@@ -47,7 +56,7 @@ def _arguments_of(job: PlannedJob, index: int) -> list[str]:
 
 
 def _for_shell(argument: str) -> str:
-    """A secret is written as its variable, which the runner's shell expands."""
+    """Quote an argument. A secret is written as its variable, which the runner's shell expands."""
     if (word := secrets_in().for_shell(argument)) is None:
         raise BadInputError(
             f"the argument {mask(argument)} holds a secret in a form that no shell can rebuild; "
@@ -57,32 +66,28 @@ def _for_shell(argument: str) -> str:
 
 
 def read_expected_jobs(path: str | Path) -> list[ExpectedJob]:
-    """A plan's jobs, each once."""
+    """Return each job of a plan once."""
     data = read_json(path, "plan")
     try:
         if not isinstance(data, dict) or not data.get("include"):
-            raise FieldError("it has no jobs under 'include'")
-        jobs = map(_job_of, fields.list_of(data, "include", dict))
-        return list({job.name: job for job in jobs}.values())
-    except FieldError as error:
-        raise BadInputError(
-            f"{path}: damaged, or not a plan: {error}; give what 'devmatrix plan' printed"
-        ) from None
+            raise FormatError("it has no jobs under 'include'")
+        return list({each.job: each for each in map(_job_of, decode(data, _Plan).include)}.values())
+    except FormatError as error:
+        raise damaged(path, "plan", f"{error}; give what 'devmatrix plan' printed") from None
 
 
-def _job_of(entry: Json) -> ExpectedJob:
-    args = fields.optional(entry, "args", str) or ""
+def _job_of(entry: _Entry) -> ExpectedJob:
     try:
-        words = shlex.split(args)
+        words = shlex.split(entry.args)
     except ValueError:
-        raise fields.wrong("args", "a command line with its quotes closed", args) from None
+        raise FormatError(f"'args' must have its quotes closed, unlike {entry.args!r}") from None
     given: dict[str, list[str]] = defaultdict(list)
     for word, following in zip(words, [*words[1:], ""], strict=False):
         flag, has_value, value = word.partition("=")
         given[flag].append(value if has_value else following)
-    job = [fields.optional(entry, "profile", str), *given["--dm-job"]][-1]
+    job = [entry.profile, *given["--dm-job"]][-1]
     if not job:
-        raise FieldError("an entry has neither --dm-job in its 'args' nor a 'profile'")
+        raise FormatError("an entry has neither --dm-job in its 'args' nor a 'profile'")
     devices = ",".join(given["--dm-device"]).lower().replace(",", " ").split()
-    shard = re.fullmatch(r"[0-9]+/([0-9]{1,9})", "".join(given["--dm-shard"][-1:]))
-    return ExpectedJob(job, tuple(devices), int(shard[1]) if shard else None)
+    shard = Shard.parse("".join(given["--dm-shard"][-1:]))
+    return ExpectedJob(job, tuple(devices), shard.total if shard else None)

@@ -1,36 +1,48 @@
-"""What a results file holds beside its cells and modules. docs/results.md describes the format."""
+"""What a results file holds beside its cells and modules.
+
+A field's name is its key in the file, and docs/reference/formats.md describes each key.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ..core.device import DeviceInfo
 from ..core.records import CellRecord, ModuleRecord
 from ..core.status import Status
-from .parameter_digests import Meanings
 
 FORMAT = 1
 FIRST_RELEASE = "0.1"
-"""Its files do not name their release."""
+"""A file that names no release was written by this one."""
+LONGEST_TIME = 1e12
+"""A stored time of this many seconds or more is taken for damage."""
 
 
 @dataclass(frozen=True, slots=True, order=True)
 class Shard:
+    """Shard `index` of `total`, counted from 1."""
+
     index: int
-    """Counted from 1."""
     total: int
 
     def __str__(self) -> str:
         return f"{self.index}/{self.total}"
 
+    @classmethod
+    def parse(cls, text: str) -> Shard | None:
+        """Read ``K/N``, without checking that K is in range. Return ``None`` for other text."""
+        match = re.fullmatch(r"\s*([0-9]{1,9})\s*/\s*([0-9]{1,9})\s*", text)
+        return cls(int(match[1]), int(match[2])) if match else None
+
 
 @dataclass(frozen=True, slots=True)
 class RuleRecord:
     id: str
-    reason: str
-    where: str
-    """``file:line``."""
+    reason: str = ""
+    where: str = ""
+    """The rule's place, as ``file:line``."""
     status: Status | None = None
     tolerance_factor: float | None = None
     link: str | None = None
@@ -39,19 +51,19 @@ class RuleRecord:
 
 @dataclass(frozen=True, slots=True)
 class RunRecord:
-    """The first line: what was about to run, and where."""
+    """The first line, or header, which says what was about to run, and where."""
 
     devices: tuple[DeviceInfo, ...]
     rules: tuple[RuleRecord, ...]
     planned: tuple[str, ...]
     """The ids that this shard was given, in the order of running."""
     started: str
-    """ISO 8601, in UTC, to the microsecond."""
+    """The time in ISO 8601, in UTC, to the microsecond."""
     job: str | None = None
     shard: Shard | None = None
     """``None`` if the run was not split."""
     fingerprint: str | None = None
-    """Of the whole split: every shard of a job has the same."""
+    """A hash of which test is in which shard. Every shard of a job has the same."""
     selected: int | None = None
     """How many tests all the job's shards have together."""
     required: tuple[str, ...] = ()
@@ -66,24 +78,24 @@ class RunRecord:
     release: str = FIRST_RELEASE
     """The version of pytest-devmatrix, which decides what cells a test has."""
     seed: int = 0
-    roster: str = ""
-    """Every test of the job, packed; `roster.roster_of` reads it."""
     matrix: str | None = None
     """A hash of what the rules say, wherever their files are."""
     narrowed: tuple[str, ...] = ()
     """The arguments that chose only some of the tests, such as ``-k fft``."""
     paths: tuple[str, ...] = ()
     """The ids of the paths on the command line, unless they hold the whole suite."""
-    meanings: Meanings = field(default_factory=dict)
-    """What the ids of the whole selection stand for in this process, if the run was split."""
+    roster: str = ""
+    """A compressed list of every test of the job, which `roster_of` reads."""
     files: Mapping[str, tuple[int, ...]] | None = None
-    """Under ``--dm-split files``: every file that it saw, with the shards that collect it. The
+    """Under ``--dm-split files``, every file that the run saw, with the shards that collect it. The
     roster then has only the tests of this shard's files, and `selected` is not known."""
+    parameter_digests: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """In a split run, the digests of each test function's parameters. The key is ``meanings``."""
 
 
 @dataclass(frozen=True, slots=True)
 class Start:
-    """What is written before a cell runs, in case its process dies."""
+    """The line that is written before a cell runs, in case its process dies."""
 
     id: str
     where: str | None = None
@@ -94,16 +106,16 @@ class Start:
 
 @dataclass(frozen=True, slots=True)
 class EndRecord:
-    exit_status: int
-    seconds: float
-    """Wall time of the whole run."""
+    exit_status: int = 0
+    seconds: float = 0.0
+    """The wall time of the whole run."""
 
 
 @dataclass(frozen=True, slots=True)
 class ExpectedJob:
     """What a plan says of one job."""
 
-    name: str
+    job: str
     devices: tuple[str, ...] = ()
     """The patterns of ``--dm-device``."""
     shards: int | None = None
@@ -121,6 +133,17 @@ class MergeRecord:
     """A message for each file that its run left without results."""
 
 
+KINDS: dict[type, str] = {
+    RunRecord: "run",
+    Start: "start",
+    CellRecord: "cell",
+    ModuleRecord: "module",
+    EndRecord: "end",
+    MergeRecord: "merge",
+}
+"""The ``kind`` that each record has on its line."""
+
+
 @dataclass(frozen=True, slots=True)
 class Run:
     """One run, as read back. A merged file holds several, one after another."""
@@ -131,8 +154,10 @@ class Run:
     cells: tuple[CellRecord, ...]
     modules: tuple[ModuleRecord, ...] = ()
     unfinished: tuple[str, ...] = ()
-    """Cells that started and have no result: where the process died."""
+    """The ids of the cells that started and have no result, because the process died in them."""
     end: EndRecord | None = None
     """``None`` if the run was killed."""
     starts: Mapping[str, Start] = field(default_factory=dict, compare=False)
-    """For each id in `unfinished`, what its ``start`` line holds."""
+    """The ``start`` line of each id in `unfinished`."""
+    lines: Sequence[str] = field(default=(), compare=False, repr=False)
+    """The run's text, which ``merge`` copies so that the keys of later releases survive."""

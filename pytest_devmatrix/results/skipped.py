@@ -11,7 +11,10 @@ from .records import Run
 
 
 def skipped_everywhere(runs: Sequence[Run]) -> list[str]:
-    """What every device skipped, sorted: modules, whole tests, and cells with ``*`` as device."""
+    """Return the modules, whole tests and cells that every device skipped, sorted.
+
+    A cell's id has ``*`` in place of its device.
+    """
     skipped: dict[str, str] = {}
     tried: set[str] = set()
     tried_functions: set[str] = set()
@@ -47,6 +50,6 @@ def _on_any_device(cell: CellRecord, function: str) -> str:
     if not cell.marked:
         return cell.id
     if cell.device is None:
-        # It stands for all the cells of a test that fits none of this job's devices.
+        # Such a record stands for all the cells of a test that fits none of this job's devices.
         return function
     return function + cell.id[len(function) :].replace(cell.device, "*", 1)

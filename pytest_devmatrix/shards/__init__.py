@@ -1,8 +1,13 @@
-"""Dividing a run into shards, and proving afterwards that they add up to the whole."""
+"""Dividing a run into shards that take equally long, and choosing how many shards a job needs."""
 
-from ..results.fingerprint import fingerprint
 from .shard_spec import parse_shard
 from .splitting import Split, split
-from .timings import NO_TIMINGS, Timings, read_timings
+from .timings import NO_TIMINGS, Timings
 
-__all__ = ["NO_TIMINGS", "Split", "Timings", "fingerprint", "parse_shard", "read_timings", "split"]
+__all__ = ["NO_TIMINGS", "Split", "Timings", "parse_shard", "split"]
+
+
+def read_timings(path: str, job: str | None) -> Timings:
+    from . import timings
+
+    return timings.for_job(timings.read_jobs(path), job)

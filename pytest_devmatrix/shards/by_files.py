@@ -18,9 +18,9 @@ from .estimates import TICKS_PER_SECOND, estimate, ticks
 from .timings import Timings
 
 Loads: TypeAlias = Mapping[int, int]
-"""Some shards, counted from 0, each with the ticks of work that it has."""
+"""The cost in ticks that each of some shards already has. Shards are counted from 0 here."""
 
-# Sharing a file makes one more shard import it, which a smaller gain is not worth.
+# Sharing a file makes one more shard import it, so it must gain at least this much.
 _SLACK_PERCENT = 2
 
 
@@ -32,7 +32,7 @@ class FileSplit:
         is_in_run: Callable[[str], bool],
         for_all: Collection[str] = (),
     ) -> None:
-        """`is_in_run` tells the timed files that still exist, and that this run may collect.
+        """`is_in_run` says whether a timed file still exists, and this run may collect it.
 
         Every shard has to collect the files of `for_all`.
         """
@@ -49,11 +49,11 @@ class FileSplit:
         for scope, seconds in timings.setups.items():
             self._setups[file_of(scope)] += ticks(seconds)
         self._placed: dict[str, Loads] = {}
-        """For each timed file, its shards with the work that they had before they got it."""
+        """The shards of each timed file, with the loads that they had before they got it."""
         self._place(costs)
 
     def shards_of(self, file: str) -> tuple[int, ...]:
-        """The shards that collect the file, counted from 0."""
+        """Return the shards that collect the file, counted from 0."""
         if file in self._for_all:
             return tuple(range(self._total))
         if file in self._placed:
@@ -61,14 +61,15 @@ class FileSplit:
         return (int.from_bytes(_hash(file)) % self._total,)
 
     def divide(self, ids: Iterable[str], files: Mapping[str, Sequence[int]]) -> dict[str, int]:
-        """Each test's shard. The shards of a file agree on its tests, whatever else they saw.
+        """Return each test's shard. Shards that share a file divide its tests in the same way.
 
-        `files` has the shards that collected each file; one that it lacks was collected by all.
+        `files` has the shards that collected each file. A file not in it was collected by all.
         """
         by_file: dict[str, list[str]] = defaultdict(list)
         for id in dict.fromkeys(ids):
             file = file_of(id)
-            # Files that all shards collect are dealt as one, or shard 0 gets each one's first test.
+            # The files that all shards collect are dealt as one group. If each were dealt alone,
+            # shard 0 would get the first test of every one.
             by_file[file if file in files and file not in self._for_all else ""].append(id)
         found: dict[str, int] = {}
         for file, tests in by_file.items():
@@ -77,7 +78,6 @@ class FileSplit:
                 found |= dict.fromkeys(tests, shards[0])
                 continue
             before = self._placed.get(file, {})
-            # Tests that all have timings of their own spare `estimate` a look at the whole suite.
             order = sorted(
                 zip(estimate(tests, self._timings), map(_hash, tests), tests, strict=True)
             )
@@ -88,7 +88,7 @@ class FileSplit:
         return found
 
     def seconds(self, ids: Sequence[str]) -> float:
-        """The time that one shard needs for these tests."""
+        """Return the time that one shard needs for these tests."""
         setups = sum(self._setups.get(file, 0) for file in set(map(file_of, ids)))
         return (sum(estimate(ids, self._timings)) + setups) / TICKS_PER_SECOND
 
@@ -104,13 +104,16 @@ class FileSplit:
             loads |= after
 
     def _fewest(self, costs: Sequence[int], setup: int, loads: Loads, limit: int) -> Loads:
-        """The fewest shards that take these tests within the limit, or else nearly the soonest."""
+        """Give a file's tests to the fewest shards that stay within `limit`; return their loads.
+
+        If no number of shards does, take the fewest that finish nearly as soon as the best.
+        """
         idlest = sorted(loads, key=lambda shard: (loads[shard], shard))[: len(costs)]
         total, tried = sum(costs), []
         for count in range(1, len(idlest) + 1):
             starts = {shard: loads[shard] + setup for shard in idlest[:count]}
             if 1 < count < len(idlest) and sum(starts.values()) + total > count * limit:
-                # Even shares would be too much. They are estimate enough of what a deal would give.
+                # Even equal shares exceed the limit, so skip the deal and take them as its result.
                 tried.append(
                     (max((sum(starts.values()) + total) // count, *starts.values()), starts)
                 )
@@ -124,7 +127,7 @@ class FileSplit:
 
 
 def _deal(costs: Iterable[int], loads: Loads) -> tuple[list[int], Loads]:
-    """Give each test in turn to the shard with the least work: their shards, and the new loads."""
+    """Give each test in turn to the least loaded shard. Return their shards, and the new loads."""
     heap = sorted((load, shard) for shard, load in loads.items())
     dealt = []
     for cost in costs:

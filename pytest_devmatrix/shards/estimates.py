@@ -1,7 +1,7 @@
 """What each test is expected to cost.
 
-Costs are whole microseconds: sums of floats differ between Python versions, and shards on
-different machines must reach the same split.
+Costs are in ticks, which are whole microseconds. Sums of floats differ between Python versions,
+and shards on different machines must reach the same split.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from .timings import Timings
 
 TICKS_PER_SECOND = 1_000_000
 GUESS = TICKS_PER_SECOND
-"""For a test when nothing at all is timed."""
+"""The cost of every test if no test has a timing."""
 
 
 def ticks(seconds: float) -> int:
@@ -23,12 +23,12 @@ def ticks(seconds: float) -> int:
 
 
 def parent_of(scope: str) -> str:
-    """The class, module or folder around a function or scope; ``""`` around everything."""
+    """Return the class, module or folder around a function or scope. The outermost is ``""``."""
     return scope.rpartition("::" if "::" in scope else "/")[0]
 
 
 def estimate(ids: Sequence[str], timings: Timings) -> list[int]:
-    """Each test's own timing, else the mean of its nearest siblings that have one."""
+    """Return each test's cost: its own timing, or else a guess from the tests nearest to it."""
     known = timings.tests
     if not known:
         return [GUESS] * len(ids)
@@ -39,6 +39,11 @@ def estimate(ids: Sequence[str], timings: Timings) -> list[int]:
 
 
 def _from_siblings(untimed: Sequence[str], known: Mapping[str, float]) -> list[int]:
+    """Guess each cost as the mean of the test's twins, which are the same cell on other devices.
+
+    A test without twins gets the mean of the nearest function, class, module or folder that has
+    timings.
+    """
     functions = list(map(function_of, untimed))
     wanted = set(functions)
     by_function: dict[str, list[int]] = defaultdict(list)
@@ -72,6 +77,6 @@ def _from_siblings(untimed: Sequence[str], known: Mapping[str, float]) -> list[i
 
 
 def _after_device(id: str, function: str) -> str:
-    """What a cell shares with its twins on other devices: all after ``[backend-platform-``."""
+    """Return the part of an id that twins share, which follows ``[backend-platform-``."""
     words = id[len(function) :].split("-", 2)
     return words[2] if len(words) == 3 else ""

@@ -12,27 +12,27 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from heapq import heappush, heapreplace
 
-# A set-up does not hold its tests together if paying it on every shard adds under 1/200 to them.
+# A scope's tests are spread freely if its set-up, paid on every shard, is under 1/200 of its cost.
 _NEGLIGIBLE = 200
 # Small parts are bundled up to 1/200 of a shard, so the search does not grow with the suite.
 _BUNDLES_PER_SHARD = 200
 _MOST_BUNDLES = 8_000
 # The search stops within 1/500 of the least capacity.
 _PRECISION = 500
-# No test is free: in microseconds, so that tests timed at zero spread out too.
+# Every test costs at least this many ticks, so that tests timed at zero spread out too.
 _LEAST_COST = 100
-# Pairs of parts that may be weighed for a swap. Swaps matter only where parts are few and large.
+# At most this many swaps are considered. Swaps matter only where parts are few and large.
 _SWAPS_WEIGHED = 200_000
 
 
 @dataclass(slots=True, eq=False)
 class _Part:
-    """Tests that stay together, or with `parts` a scope that can be opened."""
+    """A bundle of `tests` that stay together, or a scope whose `parts` may go to several shards."""
 
     cost: int
-    """Of all its tests, with each set-up in it once."""
-    core: int
-    """The least that some shard must take: its dearest bundle with the set-ups around that."""
+    """The cost of all its tests, with each set-up in it counted once."""
+    peak: int
+    """The cost of its dearest bundle and the set-ups around that, which one shard must take."""
     tests: list[int] = field(default_factory=list)
     setup: int = 0
     parts: list[_Part] = field(default_factory=list)
@@ -55,7 +55,7 @@ class _Opened:
     setup: int
     payers: set[int] = field(default_factory=set)
     by_load: list[tuple[int, int]] = field(default_factory=list)
-    """A heap of load and shard. Loads only grow, so an entry is mended when it reaches the top."""
+    """A heap of the payers by load. Loads only grow, so an entry is updated only at the top."""
 
 
 class _Attempt:
@@ -67,6 +67,7 @@ class _Attempt:
         self.loose: list[list[_Part]] = [[] for _ in range(total)]
         """Each shard's parts that carry their own set-ups, and so cost the same anywhere."""
         self.bound: list[list[_Part]] = [[] for _ in range(total)]
+        """Each shard's parts of opened scopes. They stay, since it has paid their set-ups."""
         self._opened = [_Opened(0, set(range(total)), [(0, shard) for shard in range(total)])]
 
     def place_all(self, parts: Sequence[_Part]) -> bool:
@@ -113,7 +114,7 @@ class _Attempt:
             loads[other] += moved
 
     def _best_swap(self, fullest: int) -> tuple[int, int, int] | None:
-        """The other shard, and the places of the parts to give it and to take from it."""
+        """Return another shard, and the positions of the parts to give it and to take from it."""
         best, most = None, 0
         for other, parts in enumerate(self.loose):
             gap = self.loads[fullest] - self.loads[other]
@@ -131,7 +132,7 @@ def pack(
     setups: Mapping[str, int],
     total: int,
 ) -> list[list[int]]:
-    """The tests of each shard, as positions in `costs`.
+    """Return the tests of each shard, as positions in `costs`.
 
     `scopes` gives, for each test, the keys of `setups` that it needs, outermost first.
     """
@@ -140,9 +141,10 @@ def pack(
     root = _as_part(_tree(scopes, setups), costs, total, grain, filler=total * grain)
 
     best: _Attempt | None = None
-    floor = max(root.core, root.cost // total)
-    # Largest first suits whole scopes; hardest first leaves those that divide well for the gaps.
-    orders: tuple[Callable[[_Part], int], ...] = (lambda part: -part.cost, lambda part: -part.core)
+    floor = max(root.peak, root.cost // total)
+    # Two orders are tried. By cost suits scopes that stay whole. By peak leaves for last the scopes
+    # that divide finely, which then fill the gaps.
+    orders: tuple[Callable[[_Part], int], ...] = (lambda part: -part.cost, lambda part: -part.peak)
     for order in orders:
         _sort(root, order)
         low = floor
@@ -181,21 +183,22 @@ def _tree(scopes: Sequence[tuple[str, ...]], setups: Mapping[str, int]) -> _Scop
 
 
 def _as_part(scope: _Scope, costs: Sequence[int], total: int, grain: int, filler: int = 0) -> _Part:
-    """`filler` is how much is left out of bundles, to level the shards at the end."""
+    """Turn a scope into a part, with its small tests bundled up to a cost of `grain`.
+
+    Small tests that cost `filler` in all stay unbundled, to level the shards at the end.
+    """
     parts: list[_Part] = []
     bundle: _Part | None = None
 
     def add(cost: int, tests: Iterable[int]) -> None:
         nonlocal bundle, filler
-        if cost > grain:
+        if cost > grain or filler > 0:
             parts.append(_Part(cost, cost, list(tests)))
-        elif filler > 0:
-            parts.append(_Part(cost, cost, list(tests)))
-            filler -= cost
+            filler -= cost if cost <= grain else 0
         elif bundle is None or bundle.cost + cost > grain:
             parts.append(bundle := _Part(cost, cost, list(tests)))
         else:
-            bundle.core = bundle.cost = bundle.cost + cost
+            bundle.peak = bundle.cost = bundle.cost + cost
             bundle.tests += tests
 
     for test in scope.tests:
@@ -210,7 +213,7 @@ def _as_part(scope: _Scope, costs: Sequence[int], total: int, grain: int, filler
                 add(piece.cost, piece.all_tests())
     return _Part(
         cost=scope.setup + sum(part.cost for part in parts),
-        core=scope.setup + max((part.core for part in parts), default=0),
+        peak=scope.setup + max((part.peak for part in parts), default=0),
         setup=scope.setup,
         parts=parts,
     )

@@ -26,11 +26,11 @@ _NEAR_ENOUGH = 1.05
 class Sizing:
     shards: int
     slowest: float
-    """Seconds."""
+    """The seconds that the slowest shard takes."""
 
 
-class Demand:
-    """The tests of one job. Those that its profile skips are split like the rest, but are free."""
+class JobLoad:
+    """The tests of one job and their costs. A skipped test is split like the rest, but is free."""
 
     def __init__(
         self,
@@ -41,7 +41,7 @@ class Demand:
     ) -> None:
         """For a split by files, `by_files` makes the runners' split for a number of shards."""
         self._timings = timings
-        # With no timings, more shards would only fit a guess to the luck of the files' hashes.
+        # Without timings, files go to shards by hash, and a plan should not rest on that luck.
         self._by_files = by_files if timings.tests else None
         self._workload = workload = Workload(ids, timings)
         self._running = {test for test, id in enumerate(workload.ids) if id not in skipped}
@@ -52,10 +52,10 @@ class Demand:
             ((workload.seconds([test]), workload.ids[test]) for test in self._running),
             default=(0.0, ""),
         )
-        """The longest test with its set-ups, which no number of shards can shorten."""
+        """The seconds, with set-ups, and the id of the longest test. No split can be quicker."""
 
     def on(self, shards: int) -> Sizing:
-        """What the split that the runners will make takes."""
+        """Make the split that the runners will make for this many shards, and return its time."""
         if self._by_files is None:
             dealt = self._workload.deal(shards)
         else:
@@ -73,7 +73,7 @@ class Demand:
         return dealt
 
     def fewest_shards(self, seconds: float) -> Sizing:
-        """The fewest that each fit in `seconds`, or in the longest test's time if that is more."""
+        """Find the fewest shards that each fit in `seconds`, or in the longest test's time."""
         limit = max(seconds, self.longest[0])
         most = max(1, min(MOST_PARALLEL, self.tests))
         shards = min(most, max(1, math.ceil(self.seconds / limit - 1e-9)))
@@ -97,13 +97,13 @@ class Demand:
         return sizing
 
 
-def size_jobs(demands: Sequence[Demand], seconds: float) -> list[Sizing]:
-    """The fewest shards that fit, or if that is over `MOST_JOBS` in all, those shared fairly."""
-    wanted = [demand.fewest_shards(seconds) for demand in demands]
+def size_jobs(loads: Sequence[JobLoad], seconds: float) -> list[Sizing]:
+    """Give each job the fewest shards that fit. If they exceed `MOST_JOBS`, share it by load."""
+    wanted = [load.fewest_shards(seconds) for load in loads]
     if sum(sizing.shards for sizing in wanted) <= MOST_JOBS:
         return wanted
-    given = [1] * len(demands)
-    for _ in range(MOST_JOBS - len(demands)):
+    given = [1] * len(loads)
+    for _ in range(MOST_JOBS - len(loads)):
         short = (job for job, sizing in enumerate(wanted) if given[job] < sizing.shards)
-        given[max(short, key=lambda job: demands[job].seconds / given[job])] += 1
-    return [demand.on(shards) for demand, shards in zip(demands, given, strict=True)]
+        given[max(short, key=lambda job: loads[job].seconds / given[job])] += 1
+    return [load.on(shards) for load, shards in zip(loads, given, strict=True)]

@@ -12,18 +12,19 @@ from ..core.plurals import counted
 from ..results import Shard
 
 MOST_SHARDS = 100_000
-_WHOLE_NUMBER = "[0-9]{1,9}"
 
 
 @dataclass(frozen=True, slots=True)
 class _System:
+    """A CI system, with the variables that hold a job's `index` and the `total` number of jobs."""
+
     name: str
     index: str
     total: str
     first: int
     """The index of its first job."""
     signs: tuple[str, ...] = ()
-    """Variables of its every job, if it sets the other two only in a parallel one."""
+    """Variables that it sets in every job, if it sets `index` and `total` only in parallel ones."""
 
     def is_numbered(self, environ: Mapping[str, str]) -> bool:
         return bool(environ.get(self.index) or environ.get(self.total))
@@ -55,23 +56,21 @@ _SYSTEMS = (
 
 
 def parse_shard(text: str, environ: Mapping[str, str]) -> tuple[Shard, str | None]:
-    """The shard that ``K/N`` or ``auto`` names, and for ``auto`` the system and variables used.
+    """Return the shard that ``K/N`` or ``auto`` names, and for ``auto`` where it was found.
 
     Under Bazel, ``auto`` also touches the file by which Bazel learns that sharding is obeyed.
     """
     if text.strip().lower() == "auto":
         return _from_ci(environ)
-    match = re.fullmatch(rf"\s*({_WHOLE_NUMBER})\s*/\s*({_WHOLE_NUMBER})\s*", text)
-    if not match:
+    if (shard := Shard.parse(text)) is None:
         raise BadInputError(f"--dm-shard {text!r}: expected K/N, such as 2/8, or auto")
-    index, total = int(match[1]), int(match[2])
-    if not 1 <= total <= MOST_SHARDS:
+    if not 1 <= shard.total <= MOST_SHARDS:
         raise BadInputError(f"--dm-shard {text}: N must be from 1 to {MOST_SHARDS}")
-    if not 1 <= index <= total:
+    if not 1 <= shard.index <= shard.total:
         raise BadInputError(
-            f"--dm-shard {text}: shards are counted from 1, so K must be from 1 to {total}"
+            f"--dm-shard {text}: shards are counted from 1, so K must be from 1 to {shard.total}"
         )
-    return Shard(index, total), None
+    return shard, None
 
 
 def _from_ci(environ: Mapping[str, str]) -> tuple[Shard, str]:
@@ -105,7 +104,7 @@ def _from_ci(environ: Mapping[str, str]) -> tuple[Shard, str]:
 
 
 def _matrix_of_variants(system: _System, environ: Mapping[str, str]) -> str | None:
-    """The keyword that made this job, if that numbers its variants as if they were shards."""
+    """Return the CI keyword that made this job, if it numbers variants as if they were shards."""
     # GitLab names each variant `job: [a, b]`.
     if system is _GITLAB and re.search(r"\[.*\]$", environ.get("CI_JOB_NAME", "").strip()):
         return "parallel:matrix"
@@ -119,7 +118,7 @@ def _read(system: _System, environ: Mapping[str, str]) -> Shard:
         return Shard(1, 1)
     total = _number(system, system.total, environ)
     if system is _GITLAB and total == 1 and not environ.get(system.index):
-        # What GitLab sets for a job without `parallel`.
+        # GitLab sets only the total in a job without `parallel`.
         return Shard(1, 1)
     position = _number(system, system.index, environ) - system.first
     if system is _SLURM:
@@ -160,7 +159,7 @@ def _slurm_ends(environ: Mapping[str, str]) -> tuple[int, int]:
 
 def _number(system: _System, variable: str, environ: Mapping[str, str]) -> int:
     text = environ.get(variable, "").strip()
-    if not re.fullmatch(_WHOLE_NUMBER, text):
+    if not re.fullmatch("[0-9]{1,9}", text):
         fault = f"is {text!r}, not a whole number" if text else "is not set"
         raise BadInputError(
             f"--dm-shard auto: this looks like {system.name}, but {variable} {fault}"

@@ -1,4 +1,8 @@
-"""The split: a function of the set of ids, the number of shards and the timings, and no more."""
+"""The split by tests, which gives each test to one shard.
+
+It depends only on the set of ids, the number of shards and the timings. So every shard computes
+the same split without talking to the others.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +12,7 @@ from functools import cache
 from hashlib import blake2b
 
 from ..core.node_ids import file_of, function_of
-from ..results.fingerprint import fingerprint
+from ..results.fingerprint import fingerprint_of
 from .estimates import TICKS_PER_SECOND, estimate, parent_of, ticks
 from .packing import pack
 from .timings import Timings
@@ -17,9 +21,9 @@ from .timings import Timings
 @dataclass(frozen=True, slots=True)
 class Split:
     shards: list[frozenset[str]]
-    """Counted from 0."""
+    """The ids in each shard, starting with shard 1."""
     predicted: list[float]
-    """Seconds for each shard, set-ups included. With no timings at all, a second for each test."""
+    """The seconds of each shard, with its set-ups. Without timings, a test counts as a second."""
     timed_share: float
     """The share of the tests that have a timing of their own."""
     fingerprint: str
@@ -33,7 +37,7 @@ def split(ids: Iterable[str], total: int, timings: Timings) -> Split:
         shards=shards,
         predicted=[workload.seconds(tests) for tests in dealt],
         timed_share=workload.timed_share,
-        fingerprint=fingerprint(shards),
+        fingerprint=fingerprint_of(shards),
     )
 
 
@@ -44,7 +48,7 @@ class Workload:
         unique = list(dict.fromkeys(ids))
         timed = sum(map(timings.tests.__contains__, unique))
         self.timed_share = timed / len(unique) if unique else 0.0
-        self._is_blind = not timings.tests and not timings.setups
+        self._is_untimed = not timings.tests and not timings.setups
         self._setups = {scope: ticks(seconds) for scope, seconds in timings.setups.items()}
         costs, scopes = estimate(unique, timings), self._find_scopes(unique)
 
@@ -57,14 +61,15 @@ class Workload:
         self._scopes = [scopes[test] for test in order]
 
     def deal(self, total: int) -> list[list[int]]:
+        """Return the tests of each of `total` shards."""
         if total == 1:
             return [list(range(len(self.ids)))]
-        if self._is_blind:
+        if self._is_untimed:
             return self._deal_in_turn(total)
         return pack(self._costs, self._scopes, self._setups, total)
 
     def seconds(self, tests: Collection[int]) -> float:
-        """The time that one shard needs for these tests."""
+        """Return the time that one shard needs for these tests."""
         scopes = {scope for chain in {self._scopes[test] for test in tests} for scope in chain}
         cost = sum(self._costs[test] for test in tests) + sum(map(self._setups.__getitem__, scopes))
         return cost / TICKS_PER_SECOND
@@ -79,13 +84,14 @@ class Workload:
         return [order[shard::total] for shard in range(total)]
 
     def _find_scopes(self, ids: Sequence[str]) -> list[tuple[str, ...]]:
+        """Return, for each test, the scopes around it that have a set-up, outermost first."""
         if not self._setups:
             return [()] * len(ids)
 
         @cache
         def around(scope: str) -> tuple[str, ...]:
             if not scope:
-                # pytest's id for a package that is the rootdir.
+                # pytest gives the id "." to a package that is the rootdir.
                 return (".",) if "." in self._setups else ()
             outer = around(parent_of(scope))
             return (*outer, scope) if scope in self._setups and scope != "." else outer

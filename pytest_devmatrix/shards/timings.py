@@ -10,12 +10,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..core.errors import BadInputError
+import msgspec
+
 from ..core.status import Outcome
-from ..results import Run, fields
+from ..results import Run
 from ..results.attempts import job_of
-from ..results.fields import FieldError
-from ..results.text import read_json
+from ..results.codec import FormatError, decode
+from ..results.json_files import check_format, damaged, read_json
+from ..results.records import LONGEST_TIME
 
 FORMAT = 1
 _DECIMALS = 4
@@ -28,19 +30,25 @@ class Timings:
 
     tests: Mapping[str, float] = field(default_factory=dict)
     setups: Mapping[str, float] = field(default_factory=dict)
-    """By id of the class, module or package; paid once by each shard that has a test in it."""
+    """The fixtures of each class, module or package. Each shard with a test in it pays them."""
 
 
 NO_TIMINGS = Timings()
 
 
-def read_timings(path: str | Path, job: str | None) -> Timings:
-    """The job's timings from a file of ``devmatrix merge`` or pytest-split."""
-    return for_job(read_jobs(path), job)
+class _StoredJob(msgspec.Struct):
+    """`_times` checks the values, because msgspec's errors would not name the test."""
+
+    tests: dict[str, Any]
+    setups: dict[str, Any] = {}
+
+
+class _StoredTimings(msgspec.Struct):
+    jobs: dict[str, _StoredJob]
 
 
 def for_job(jobs: Mapping[str, Timings], job: str | None) -> Timings:
-    """The job's own timings, or if it has none the mean of the other jobs'."""
+    """Return the job's own timings. A job that has none gets the mean of the other jobs'."""
     if job is not None and job in jobs and jobs[job].tests:
         return jobs[job]
     if len(jobs) == 1:
@@ -52,20 +60,21 @@ def for_job(jobs: Mapping[str, Timings], job: str | None) -> Timings:
 
 
 def read_jobs(path: str | Path) -> dict[str, Timings]:
+    """Read each job's timings from a file that ``devmatrix merge`` or pytest-split wrote."""
     data = read_json(path, "timings file")
     try:
-        if isinstance(data, dict) and data.get("kind") == "timings":
-            return _decode(data, path)
-        return {_NO_JOB: Timings(_pytest_split_durations(data))}
-    except FieldError as error:
-        raise BadInputError(
-            f"{path}: damaged, or not a timings file: {error}; give what "
-            "'devmatrix merge --timings' wrote, or pytest-split's .test_durations"
-        ) from None
+        if not isinstance(data, dict) or data.get("kind") != "timings":
+            return {_NO_JOB: Timings(_pytest_split_durations(data))}
+        check_format(data, FORMAT, path, "timings")
+        jobs = decode(data, _StoredTimings).jobs
+        return {name: Timings(_times(job.tests), _times(job.setups)) for name, job in jobs.items()}
+    except FormatError as error:
+        advice = "give what 'devmatrix merge --timings' wrote, or pytest-split's .test_durations"
+        raise damaged(path, "timings file", f"{error}; {advice}") from None
 
 
 def measure(runs: Iterable[Run], earlier: Mapping[str, Timings]) -> dict[str, Timings]:
-    """The timings of each job in `runs`, over those of `earlier`."""
+    """Return the timings of each job in `runs`. Those in `earlier` stay unless measured again."""
     tests: dict[str, dict[str, float]] = defaultdict(dict)
     setups: dict[str, dict[str, float]] = defaultdict(dict)
     for run in runs:
@@ -87,7 +96,7 @@ def measure(runs: Iterable[Run], earlier: Mapping[str, Timings]) -> dict[str, Ti
 
 
 def to_text(jobs: Mapping[str, Timings]) -> str:
-    """A line for each test, sorted and rounded, so that two files compare well."""
+    """Return the file's text. Each test has a line, in sorted order, so that a diff reads well."""
     body = {
         job: {"setups": _rounded(jobs[job].setups), "tests": _rounded(jobs[job].tests)}
         for job in sorted(jobs)
@@ -99,43 +108,25 @@ def _rounded(times: Mapping[str, float]) -> dict[str, float]:
     return {id: round(times[id], _DECIMALS) for id in sorted(times)}
 
 
-def _decode(data: dict[str, Any], path: str | Path) -> dict[str, Timings]:
-    version = fields.required(data, "format", int)
-    if version > FORMAT:
-        raise BadInputError(
-            f"{path}: timings format {version} is newer than this release reads ({FORMAT}); "
-            "upgrade pytest-devmatrix"
-        )
-    jobs = fields.required(data, "jobs", dict)
-    decoded = {}
-    for name in jobs:
-        job = fields.required(jobs, name, dict)
-        decoded[name] = Timings(
-            tests=_times(fields.required(job, "tests", dict)),
-            setups=_times(fields.optional(job, "setups", dict) or {}),
-        )
-    return decoded
-
-
 def _pytest_split_durations(data: Any) -> dict[str, float]:
-    """An object from id to seconds, or from its early releases a list of such pairs."""
+    """pytest-split stores an object from id to seconds. Its early releases store pairs."""
     if isinstance(data, list) and all(
         isinstance(pair, list) and len(pair) == 2 and isinstance(pair[0], str) for pair in data
     ):
         data = dict(data)
     if not isinstance(data, dict):
-        raise FieldError("it is not a JSON object")
+        raise FormatError("it is not a JSON object")
     if data and not any("::" in id for id in data):
-        raise FieldError(f"{next(iter(data))!r} is not the id of a test")
+        raise FormatError(f"{next(iter(data))!r} is not the id of a test")
     return _times(data)
 
 
 def _times(data: Mapping[str, Any]) -> dict[str, float]:
-    times = {id: fields.seconds(id, value) for id, value in data.items()}
     for id, value in data.items():
-        if value < 0:
-            raise fields.wrong(id, "a number of seconds from 0 up", value)
-    return times
+        if type(value) not in (float, int) or not 0 <= value < LONGEST_TIME:
+            shown = json.dumps(value)[:60]
+            raise FormatError(f"{id!r} must be a number of seconds from 0 up, not {shown}")
+    return {id: float(value) for id, value in data.items()}
 
 
 def _means(tables: Iterable[Mapping[str, float]]) -> dict[str, float]:

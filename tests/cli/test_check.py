@@ -17,11 +17,11 @@ def project(pytester, capsys):
 def write_shard(index, id, skipped_module=None):
     writer = results.Writer(Path(f"{index}.jsonl"))
     started = "2026-03-01T10:00:00.000000+00:00"
-    writer.header(results.RunRecord((), (), (id,), started, shard=results.Shard(index, 2)))
-    writer.cell(results.CellRecord(id, None, Outcome.PASSED))
+    writer.write(results.RunRecord((), (), (id,), started, shard=results.Shard(index, 2)))
+    writer.write(results.CellRecord(id, None, Outcome.PASSED))
     if skipped_module:
-        writer.module(results.ModuleRecord(skipped_module, Outcome.SKIPPED, "not here"))
-    writer.end(results.EndRecord(0, 1.0))
+        writer.write(results.ModuleRecord(skipped_module, Outcome.SKIPPED, "not here"))
+    writer.write(results.EndRecord(0, 1.0))
     writer.close()
 
 

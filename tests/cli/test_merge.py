@@ -3,12 +3,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from support.runs import device, ids_on, job, save, to_text, with_cells, with_header
+from support.runs import device, ids_on, job, read_timings, save, to_text, with_cells, with_header
 
 from pytest_devmatrix import cli, results
 from pytest_devmatrix.core.status import Outcome
 from pytest_devmatrix.results import CellRecord, EndRecord, Failure, FailureKind, ModuleRecord
-from pytest_devmatrix.shards import read_timings
 
 ONE, TWO, THREE = job(3)
 LATER = "2026-03-01T11:00:00.000000+00:00"

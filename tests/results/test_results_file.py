@@ -5,7 +5,6 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-import execnet
 import numpy as np
 import pytest
 from support.runs import job, to_text
@@ -23,6 +22,8 @@ from pytest_devmatrix.results import (
     RuleRecord,
     Shard,
 )
+from pytest_devmatrix.results.reader import read_masked
+from pytest_devmatrix.results.records import Start
 
 # Frozen: files like this one are in users' caches, and every later release must open them.
 SAMPLE = Path(__file__).parent / "samples" / "format-1.jsonl"
@@ -83,12 +84,13 @@ def test_the_writer_gives_those_lines_and_flushes_each(tmp_path):
     [run] = results.read(SAMPLE)
     path = tmp_path / "new" / "folder" / "r.jsonl"
     writer = results.Writer(path)
-    steps = [(writer.header, run.header), (writer.module, run.modules[0])]
+    records = [run.header, *run.modules]
     for cell in run.cells:
-        steps += [(writer.start, cell.id)] * cell.outcome.ran + [(writer.cell, cell)]
-    for written, (write, record) in enumerate([*steps, (writer.end, run.end)], 1):
-        write(record)
-        assert path.read_text().splitlines() == LINES[:written]
+        records += [Start(cell.id)] * cell.outcome.ran + [cell]
+    for written, record in enumerate([*records, run.end], 1):
+        writer.write(record)
+        lines = path.read_text().splitlines()
+        assert list(map(json.loads, lines)) == list(map(json.loads, LINES[:written]))
     writer.close()
 
 
@@ -117,10 +119,9 @@ AWKWARD = CellRecord(
 )
 
 
-def test_awkward_values_are_strict_json_and_cross_xdists_channel():
+def test_awkward_values_are_strict_json():
     line = results.encode_cell(AWKWARD)
-    assert execnet.loads(execnet.dumps(line)) == json.loads(json.dumps(line, allow_nan=False))
-    cell = results.decode_cell(line)
+    cell = results.decode_cell(json.loads(json.dumps(line, allow_nan=False)))
     assert cell.axes == {"scale": 2.0, "status": "skip", "limit": "inf"}
     assert cell.params == {"x": ["nan", {"1": "-inf"}], "raw": "\\udc80"}
     assert cell.failure.message == "bad \\udcff name\u2028next\nline"
@@ -131,8 +132,8 @@ def test_an_id_with_a_lone_surrogate_comes_back_unchanged(tmp_path):
     id = "caf\udce9.py::t"
     [run] = job(1, ids=[id])
     writer = results.Writer(tmp_path / "r.jsonl")
-    writer.header(run.header)
-    writer.cell(run.cells[0])
+    writer.write(run.header)
+    writer.write(run.cells[0])
     writer.close()
     [run] = results.read(tmp_path / "r.jsonl")
     assert (run.header.planned, run.cells[0].id) == ((id,), id)
@@ -150,7 +151,7 @@ def test_a_path_that_cannot_be_written_is_bad_input(tmp_path, place):
 def test_a_full_disk_is_bad_input():
     writer = results.Writer("/dev/full")
     with pytest.raises(BadInputError, match="No space left"):
-        writer.start("a.py::t")
+        writer.write(Start("a.py::t"))
     writer.close()
 
 
@@ -170,6 +171,34 @@ def test_unknown_keys_and_kinds_are_ignored(read):
     lines.insert(2, '{"kind": "power", "id": 5, "watts": 300}')
     lines.append('{"kind": "signature"}')
     assert to_text(read("\n".join(lines))) == to_text(results.read(SAMPLE))
+
+
+@pytest.mark.parametrize(
+    ("stored", "fields"),
+    [
+        ({"rules": None, "marked": None, "axes": {"op": None}}, {}),
+        ({"params": {"n": 10**30, "x": None}}, {"params": {"n": 10**30, "x": None}}),
+        ({"bound_used": math.inf}, {"bound_used": math.inf}),
+        ({"bound_used": "-inf", "seconds": -2}, {"bound_used": -math.inf}),
+        ({"reason": "caf\udce9"}, {"reason": "caf\udce9"}),
+        ({"rerun": "pytest a.py --dm-catalogue=2 -x"}, {"rerun": "pytest a.py -x"}),
+        ({"doubts": [{"sign": "later"}]}, {}),
+        ({"failure": {"kind": "later"}}, {"failure": Failure(FailureKind.EXCEPTION, "")}),
+    ],
+)
+def test_a_spelling_of_another_release_or_program_is_read(read, stored, fields):
+    line = {"kind": "cell", "id": "a.py::t", "device": None, "outcome": "passed", **stored}
+    [run] = read(f"{LINES[0]}\n{json.dumps(line)}")
+    assert run.cells == (CellRecord("a.py::t", None, Outcome.PASSED, **fields),)
+
+
+@pytest.mark.parametrize("spelling", ["s3cr3t/value", r"s3cr3t\/value", r"s3cr\u0033t/va\u006cue"])
+def test_a_secret_is_masked_however_json_spells_it(tmp_path, monkeypatch, spelling):
+    monkeypatch.setenv("API_TOKEN", "s3cr3t/value")
+    (tmp_path / "r.jsonl").write_text(TEXT.replace("caf\\u00e9", spelling))
+    [run], _ = read_masked(tmp_path / "r.jsonl")
+    assert run.cells[2].params["name"] == "<$API_TOKEN>"
+    assert "s3cr" not in "".join(run.lines)
 
 
 RAW_UTF8 = "".join(json.dumps(json.loads(line), ensure_ascii=False) + "\n" for line in LINES)
@@ -225,8 +254,8 @@ def test_files_joined_end_to_end_give_each_run(read):
         ("[1, 2]\n", "r.jsonl:1: not a results file"),
         ("[" * 100_000, "r.jsonl:1: not a results file"),
         ("\n".join(LINES[1:]), "r.jsonl:1: not a results file"),
-        (gzip.compress(TEXT.encode(), mtime=0), "compressed with gzip; unpack it first"),
-        (b"\x89PNG\r\n\x1a\n", "r.jsonl:1: damaged, or not a results file: not UTF-8"),
+        (gzip.compress(TEXT.encode(), mtime=0), "r.jsonl:1: damaged, or not a results file"),
+        (b"\x89PNG\r\n\x1a\n", "r.jsonl:1: damaged, or not a results file: byte 0x89"),
         (RAW_UTF8.encode().replace(b"3 values", b"\xff"), "r.jsonl:5: damaged, or not a"),
         (LINES[0][:200], "r.jsonl:1: the file ends inside its first line"),
         (TEXT.replace(LINES[2], LINES[2][:50]), "r.jsonl:3: damaged: bad JSON"),
@@ -236,14 +265,14 @@ def test_files_joined_end_to_end_give_each_run(read):
         (TEXT + LINES[2], "r.jsonl:9: damaged: a line of kind 'cell' follows the end"),
         (TEXT.replace(LINES[2], "7"), "r.jsonl:3: damaged: each line must be an object"),
         (changed(1, format=2), "r.jsonl:1: results format 2 is newer than this release reads"),
-        (changed(1, format="1"), "r.jsonl:1: damaged: 'format' must be a whole number"),
+        (changed(1, format="1"), "r.jsonl:1: damaged: 'format': expected 'int', got 'str'"),
         (changed(1, shard="0/3"), "r.jsonl:1: damaged: 'shard' must be \"K/N\""),
-        (changed(1, planned=None), "r.jsonl:1: damaged: 'planned' is missing"),
+        (changed(1, planned=None), "r.jsonl:1: damaged: object missing required field 'planned'"),
         (changed(1, devices=[{"facts": {}}]), "r.jsonl:1: damaged: 'name' must be"),
-        (changed(3, outcome="pased"), "r.jsonl:3: damaged: unknown outcome 'pased'; did you"),
-        (changed(3, seconds="1"), "r.jsonl:3: damaged: 'seconds' must be a number of seconds"),
+        (changed(3, outcome="pased"), "r.jsonl:3: damaged: 'outcome': invalid enum value 'pased'"),
+        (changed(3, seconds="1"), "r.jsonl:3: damaged: 'seconds': expected 'float', got 'str'"),
         (changed(3, seconds=math.nan), "r.jsonl:3: damaged: 'seconds' must be"),
-        (changed(3, axes={"op": []}), "r.jsonl:3: damaged: 'axes.op' must be text"),
+        (changed(3, axes={"op": []}), "r.jsonl:3: damaged: 'axes': expected"),
     ],
     ids=lambda value: value[:50] if isinstance(value, str) and "r.jsonl" in value else "",
 )

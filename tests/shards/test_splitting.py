@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pytest_devmatrix.shards import NO_TIMINGS, Timings, fingerprint, split
+from pytest_devmatrix.results.fingerprint import fingerprint_of
+from pytest_devmatrix.shards import NO_TIMINGS, Timings, split
 
 SCOPES = [".", "p", "p/a.py", "p/a.py::A", "p/a.py::A::B", "p/b.py", "c[1].py"]
 IDS = st.text(max_size=6) | st.builds(
@@ -32,7 +33,7 @@ def test_the_shards_are_a_partition_that_no_order_changes(timed, setups, total, 
     whole = split(ids, total, Timings(tests, setups))
     assert len(whole.shards) == len(whole.predicted) == total
     assert sorted(itertools.chain(*whole.shards)) == sorted(set(ids))
-    assert whole.fingerprint == fingerprint([list(shard) for shard in whole.shards])
+    assert whole.fingerprint == fingerprint_of([list(shard) for shard in whole.shards])
 
     def shuffled(items):
         return rng.sample(list(items), len(items))
@@ -50,7 +51,7 @@ def test_the_split_is_the_same_on_every_machine():
 
 def test_the_fingerprint_tells_every_different_split_apart():
     splits = [[["a", "b"], []], [["a"], ["b"]], [["b"], ["a"]], [["a", "b"]], [["ab"], []]]
-    assert len({fingerprint(shards) for shards in splits}) == len(splits)
+    assert len({fingerprint_of(shards) for shards in splits}) == len(splits)
 
 
 def slowest(timings, total):

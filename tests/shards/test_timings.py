@@ -3,11 +3,11 @@ import re
 from pathlib import Path
 
 import pytest
-from support.runs import job, with_cells
+from support.runs import job, read_timings, with_cells
 
 from pytest_devmatrix.core.errors import BadInputError
 from pytest_devmatrix.core.status import Outcome
-from pytest_devmatrix.shards import NO_TIMINGS, Timings, read_timings, timings
+from pytest_devmatrix.shards import NO_TIMINGS, Timings, timings
 
 # Frozen: files like this one are in users' caches, and every later release must open them.
 SAMPLE = Path(__file__).parent / "samples" / "timings-format-1.json"
@@ -66,8 +66,11 @@ def test_a_file_may_list_nothing(read, text):
             "t.json:2:1: damaged, or not a timings",
         ),
         ('{"kind": "timings", "format": 2}', "timings format 2 is newer"),
-        ('{"kind": "timings", "format": 1}', "'jobs' is missing"),
-        ('{"kind": "timings", "format": 1, "jobs": {"a": []}}', "'a' must be an object"),
+        ('{"kind": "timings", "format": 1}', "missing required field 'jobs'"),
+        (
+            '{"kind": "timings", "format": 1, "jobs": {"a": []}}',
+            "'jobs': expected 'object', got 'array'",
+        ),
         ('{"version": 3}', "'version' is not the id of a test"),
         ('{"a.py::t": "slow"}', "'a.py::t' must be a number of seconds"),
         ('{"a.py::t": NaN}', "'a.py::t' must be a number of seconds"),

@@ -3,10 +3,13 @@
 import json
 from dataclasses import replace
 
-from pytest_devmatrix import shards as split
+from pytest_devmatrix import shards
 from pytest_devmatrix.core.device import DeviceInfo
 from pytest_devmatrix.core.status import Outcome
-from pytest_devmatrix.results import CellRecord, EndRecord, Run, RunRecord, Shard, codec
+from pytest_devmatrix.results import CellRecord, EndRecord, Run, RunRecord, Shard
+from pytest_devmatrix.results.records import Start
+from pytest_devmatrix.results.writer import line_of
+from pytest_devmatrix.shards import timings
 
 
 def device(name="cupy-rocm", **facts):
@@ -22,7 +25,7 @@ def ids_on(name="cupy-rocm", count=12):
 def job(total=3, name="mi300", on="cupy-rocm", ids=None, **header):
     """The shards of a job in which every test passed, in half a second."""
     ids = ids_on(on) if ids is None else ids
-    whole = split.split(ids, total, split.NO_TIMINGS)
+    whole = shards.split(ids, total, shards.NO_TIMINGS)
     first_line = RunRecord(
         devices=(device(on),),
         rules=(),
@@ -57,13 +60,14 @@ def with_cells(run, first=None, **changes):
 
 
 def to_text(runs):
-    lines = []
+    records = []
     for run in runs:
-        lines += [codec.encode_header(run.header), *map(codec.encode_module, run.modules)]
-        lines += map(codec.encode_cell, run.cells)
-        lines += [{"kind": "start", "id": id} for id in run.unfinished]
-        lines += [codec.encode_end(run.end)] if run.end else []
-    return "".join(f"{json.dumps(line)}\n" for line in lines)
+        records += [run.header, *run.modules, *run.cells, *map(Start, run.unfinished), run.end]
+    return "".join(f"{json.dumps(line_of(record))}\n" for record in records if record)
+
+
+def read_timings(path, job):
+    return timings.for_job(timings.read_jobs(path), job)
 
 
 def save(runs, folder):

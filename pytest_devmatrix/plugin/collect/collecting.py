@@ -132,12 +132,12 @@ class Collecting:
         devices = tuple(dict.fromkeys((*devices, *project.in_use, *stand_ins)))
 
         selected, fingerprint, shard_line = len(session.items), None, None
-        sharding, files, meanings, roster = self._sharding, None, {}, ""
+        sharding, files, digests, roster = self._sharding, None, {}, ""
         is_worker = hasattr(project.config, "workerinput")
         if is_worker or (sharding is not None and sharding.shard.total > 1 and settings.results):
             from .parameter_digests import meanings_of
 
-            meanings = meanings_of(session.items, self._cells.ids)
+            digests = meanings_of(session.items, self._cells.ids)
         items, shards = list(session.items), {}
         if sharding is not None:
             division = sharding.divide(list(map(self._cells.ids.of, items)), job)
@@ -148,10 +148,10 @@ class Collecting:
         if settings.results is not None or is_worker:
             planned = tuple(map(self._cells.ids.of, session.items))
         if settings.results is not None:
-            from ... import shards as split
+            from ...results.fingerprint import fingerprint_of
             from ...results.roster import pack_roster
 
-            fingerprint = fingerprint or split.fingerprint([planned])
+            fingerprint = fingerprint or fingerprint_of([planned])
             roster = pack_roster((shards.get(c.id, 1), c) for c in map(self._cells.cell_of, items))
         modules = list(self._modules.values())
         modules += [ModuleRecord(m, Outcome.PASSED, "", tuple(a)) for m, a in self._asks.items()]
@@ -164,7 +164,7 @@ class Collecting:
             modules=tuple(modules),
             device_lines=tuple(device_lines(project)),
             shard_line=shard_line,
-            meanings=meanings,
+            parameter_digests=digests,
             files=files,
             warnings=tuple(warnings),
             roster=roster,

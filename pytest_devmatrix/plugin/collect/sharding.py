@@ -8,11 +8,12 @@ from functools import cached_property
 
 import pytest
 
-from ... import shards as split
 from ...core.node_ids import file_of
 from ...core.plurals import counted
 from ...core.secrets import Secrets, secrets_in
 from ...results import Shard
+from ...results.fingerprint import fingerprint_of
+from ...shards import Timings, split
 from ...shards.by_files import FileSplit
 from ...shards.timings import for_job
 from ..config.ids import Ids
@@ -49,7 +50,7 @@ class Sharding:
         shards = self._files[file] = self._file_split.shards_of(file)
         return self.shard.index - 1 not in shards
 
-    def _timings(self, job: str) -> split.Timings:
+    def _timings(self, job: str) -> Timings:
         timings = for_job(self._project.timed_jobs, job)
         if secrets := secrets_in():
             tests, setups = (
@@ -65,7 +66,7 @@ class Sharding:
         return file + secrets.mask(id.removeprefix(file))
 
     @cached_property
-    def _file_timings(self) -> split.Timings:
+    def _file_timings(self) -> Timings:
         project = self._project
         return self._timings(project.job(project.present or [project.primary]))
 
@@ -84,7 +85,7 @@ class Sharding:
         return replace(division, shards=shards)
 
     def _by_tests(self, ids: Sequence[str], job: str) -> Division:
-        whole = split.split(ids, self.shard.total, self._timings(job))
+        whole = split(ids, self.shard.total, self._timings(job))
         shards = {id: number for number, each in enumerate(whole.shards, 1) for id in each}
         size = f"{sum(shards[id] == self.shard.index for id in ids)} of {len(ids)} tests"
         predicted = whole.predicted[self.shard.index - 1]
@@ -100,7 +101,7 @@ class Sharding:
         selection = (*choosing_tests(self._project.config), *self._targets.named_tests())
         chosen = (*selection, *(self._project.config.getoption("deselect") or ()))
         chosen = secrets_in().mask_all(chosen)
-        fingerprint = split.fingerprint([[f"{file} {files[file]}" for file in files], chosen])
+        fingerprint = fingerprint_of([[f"{file} {files[file]}" for file in files], chosen])
 
         own = [id for id in ids if shards[id] == shard.index]
         timed = sum(map(self._file_timings.tests.__contains__, own)) / max(len(own), 1)

@@ -10,7 +10,7 @@ from types import TracebackType
 
 import pytest
 
-from ...core.arithmetic import VacuousBoundError, remedy_of
+from ...core.arithmetic import VacuousBoundError, remedy_of, shortest
 from ...core.errors import BadInputError
 from ...core.records import LONGEST_MESSAGE, Failure, FailureKind
 from ...core.secrets import mask
@@ -143,7 +143,10 @@ def failure_of(error: BaseException) -> Failure:
         message = str(error).strip()
     except Exception:
         message = "(the exception could not be printed)"
-    return Failure(kind, _shortened(mask(message)), type(error).__name__, remedy_of(error))
+    remedy = remedy_of(error)
+    names = shortest(remedy.arithmetic) if remedy else ()
+    passes, skips = ((), names) if remedy and remedy.skips else (names, ())
+    return Failure(kind, _shortened(mask(message)), type(error).__name__, passes, skips)
 
 
 def _shortened(message: str) -> str:

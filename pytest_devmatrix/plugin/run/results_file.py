@@ -10,12 +10,13 @@ from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
 
-from ... import shards as split
 from ...core.arithmetic import shortest
 from ...core.cell import CONFORMANCE_PREFIX
 from ...core.records import CellRecord
 from ...core.secrets import secrets_in
 from ...results import EndRecord, RuleRecord, RunRecord, Writer
+from ...results.fingerprint import fingerprint_of
+from ...results.records import Start
 from ..config.ids import Ids
 from ..config.narrowing import narrowing_arguments, paths_hold_the_suite
 from ..config.project import Project
@@ -34,9 +35,9 @@ class ResultsFile:
         """How many results it holds for each id."""
 
     def collected(self, collected: Collected) -> None:
-        self._writer.header(self._header(collected))
+        self._writer.write(self._header(collected))
         for module in collected.modules:
-            self._writer.module(module)
+            self._writer.write(module)
 
     def _header(self, collected: Collected) -> RunRecord:
         settings, matrix = self._project.settings, self._project.matrix
@@ -45,7 +46,7 @@ class ResultsFile:
         shard = None if self._project.shard is None else self._project.shard[0]
         fingerprint = collected.fingerprint
         if shard is None and (secrets := secrets_in()):
-            fingerprint = split.fingerprint([secrets.mask_all(collected.planned)])
+            fingerprint = fingerprint_of([secrets.mask_all(collected.planned)])
         return RunRecord(
             release=_release(),
             devices=collected.devices,
@@ -78,22 +79,22 @@ class ResultsFile:
             matrix=matrix.digest,
             narrowed=narrowing_arguments(config),
             paths=() if paths_hold_the_suite(config) else tuple(Ids(config).named_paths()),
-            meanings=collected.meanings if shard else {},
+            parameter_digests=collected.parameter_digests if shard else {},
         )
 
     def started(self, record: CellRecord, rerun: str) -> None:
         self._reruns[record.id] = rerun
-        self._writer.start(record.id, record.where, rerun)
+        self._writer.write(Start(record.id, record.where, rerun))
 
     def finished(self, record: CellRecord) -> None:
         self.recorded[record.id] += 1
         rerun = self._reruns.pop(record.id, None)
         if record.failure is not None:
             record = replace(record, rerun=rerun)
-        self._writer.cell(record)
+        self._writer.write(record)
 
     def end(self, exit_status: int) -> None:
-        self._writer.end(EndRecord(exit_status, time.perf_counter() - self._began))
+        self._writer.write(EndRecord(exit_status, time.perf_counter() - self._began))
 
 
 def _release() -> str:

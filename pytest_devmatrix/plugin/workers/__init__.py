@@ -1,1 +1,1 @@
-"""pytest-xdist: the controller, the workers and the line between them."""
+"""Running under pytest-xdist: its controller, its workers and the messages between them."""

@@ -17,35 +17,36 @@ from .. import compat
 from .specs import is_local
 
 if TYPE_CHECKING:
-    from .fleet import Fleet
+    from .tracker import WorkerTracker
 
 
 class Controller:
     def __init__(self, config: pytest.Config, *, wanted: bool) -> None:
+        """If the plugin is not `wanted` yet, the first message from a worker wakes it."""
         self._config, self._wanted = config, wanted
         self._specs: Sequence[Any] = ()
         # Messages arrive on execnet's threads, one for each worker, and hooks on the main one.
         self._lock = threading.RLock()
-        self._fleet: Fleet | None = None
+        self._tracker: WorkerTracker | None = None
         self._error: BaseException | None = None
         self._any_collected = False
         self._early_deaths: dict[str, None] = {}
         if wanted:
-            self._awake()
+            self._woken_tracker()
 
-    def _awake(self) -> Fleet:
-        if self._fleet is None:
-            from .fleet import Fleet
+    def _woken_tracker(self) -> WorkerTracker:
+        if self._tracker is None:
+            from .tracker import WorkerTracker
 
-            self._fleet = Fleet(self._config)
-        return self._fleet
+            self._tracker = WorkerTracker(self._config)
+        return self._tracker
 
     def _receive(self, node: Any, channel: Any, message: tuple[str, str]) -> None:
         kind, content = message
         answer: object = None
         with self._lock:
             try:
-                answer = self._awake().receive(node, kind, json.loads(content))
+                answer = self._woken_tracker().receive(node, kind, json.loads(content))
             except Exception as error:
                 self._error = self._error or error
                 answer = {"error": str(error)} if kind == "probe" else None
@@ -63,9 +64,9 @@ class Controller:
         self._specs = specs
 
     def pytest_xdist_newgateway(self, gateway: Any) -> None:
-        if self._fleet is not None:
+        if self._tracker is not None:
             try:
-                self._fleet.prepare(gateway, self._specs)
+                self._tracker.prepare(gateway, self._specs)
             except BadInputError as error:
                 compat.stop_workers(self._config)
                 raise pytest.UsageError(str(error)) from None
@@ -76,16 +77,16 @@ class Controller:
         node.workerinput["devmatrix"] = {
             "channel": channel,
             "local": is_local(spec),
-            "digest": self._awake().digest if self._wanted else None,
+            "digest": self._woken_tracker().digest if self._wanted else None,
         }
 
     def pytest_xdist_node_collection_finished(self, node: Any, ids: Sequence[str]) -> None:
         self._any_collected = True
         with self._lock:
             self._raise_what_went_wrong()
-            if self._fleet is not None:
+            if self._tracker is not None:
                 try:
-                    self._fleet.collection_finished(node, ids)
+                    self._tracker.collection_finished(node, ids)
                 except BadInputError as error:
                     raise pytest.UsageError(str(error)) from None
 
@@ -95,7 +96,7 @@ class Controller:
     def pytest_testnodedown(self, node: Any, error: object) -> None:
         self._raise_what_went_wrong()
         if error is not None and not self._any_collected:
-            place = self._fleet.collecting.get(node) if self._fleet else None
+            place = self._tracker.collecting.get(node) if self._tracker else None
             doing = f"collecting {place}" if place else "starting or collecting"
             last_line = str(error).strip().rpartition("\n")[2]
             self._early_deaths[f"{doing}: {last_line}"] = None
@@ -103,17 +104,17 @@ class Controller:
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         # xdist would say that there were no tests, which many scripts allow.
-        is_mild = session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
+        looks_fine = session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
         if self._any_collected or (self._early_deaths and not self._is_used()):
             self._early_deaths.clear()
-        if is_mild and self._early_deaths:
+        if looks_fine and self._early_deaths:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def _is_used(self) -> bool:
         """Workers that died before the first marked test never woke the plugin."""
         from ..collect.modules import suite_names_the_marker
 
-        return self._fleet is not None or suite_names_the_marker(self._config)
+        return self._tracker is not None or suite_names_the_marker(self._config)
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         for death in self._early_deaths:
@@ -124,7 +125,7 @@ class Controller:
         self, report: pytest.TestReport, sched: Any
     ) -> Generator[None, object, object]:
         """Other plugins hear of the crash, but can neither queue the cell again nor excuse it."""
-        if self._fleet is None:
+        if self._tracker is None:
             return (yield)
         queue_again, sched.mark_test_pending = sched.mark_test_pending, lambda item: None
         try:
@@ -132,5 +133,5 @@ class Controller:
         finally:
             sched.mark_test_pending = queue_again
         with self._lock:
-            self._fleet.crashed(report)
+            self._tracker.crashed(report)
         return answer

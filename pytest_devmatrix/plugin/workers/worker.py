@@ -1,4 +1,4 @@
-"""An xdist worker's line to the controller."""
+"""The `Listener` of an xdist worker, which sends each event to the controller."""
 
 from __future__ import annotations
 
@@ -16,18 +16,17 @@ from ...core.records import CellRecord
 from ...core.secrets import Secrets, secrets_in
 from ...core.whole_tests import WholeTests
 from ...devices import Inventory
-from ...results import encode_cell
-from ...results.masking import masked_line
+from ...results.codec import encode
+from ...results.masking import masked
 from ..config.project import Project
 from ..events import Collected
-from .messages import encode_collected
 
-# The controller looks these up by name, and masks them itself.
+# The controller looks up the names under these keys, so they travel unmasked. It masks them later.
 _NAMES = ("rules", "rule", "rule_warnings", "devices", "device")
 
 
 class Worker:
-    """Each message is a kind and JSON text, so that nothing but plain types can travel."""
+    """Each message is a kind and JSON text, because xdist's channel takes only plain types."""
 
     def __init__(self, config: pytest.Config, given: Mapping[str, Any]) -> None:
         self._config, self._given, self._channel = config, given, given["channel"]
@@ -37,14 +36,14 @@ class Worker:
 
     def _send(self, kind: str, content: object = None) -> None:
         # A worker may know secrets that the controller does not.
-        masked = masked_line(content, self._secrets, keep=_NAMES)
-        self._channel.send((kind, json.dumps(masked)))
+        self._channel.send((kind, json.dumps(masked(encode(content), self._secrets, keep=_NAMES))))
 
     def _request(self, kind: str, content: object = None) -> Any:
         self._send(kind, content)
         return json.loads(self._channel.receive())
 
     def join(self, project: Project) -> None:
+        """Check that this worker has the controller's matrix, and use its probe if local."""
         if self._given["local"]:
             project.probe = self._shared_probe
         expected = self._given["digest"]
@@ -61,7 +60,7 @@ class Worker:
         return Inventory.from_json(answer)
 
     def failing_with(self, error: BadInputError) -> object:
-        """A plugin that collects nothing and has the controller stop the run."""
+        """Have the controller stop the run, and return a plugin that collects nothing here."""
         self.aborted(str(error))
         return _CollectNothing()
 
@@ -72,29 +71,29 @@ class Worker:
     def collected(self, collected: Collected) -> None:
         if self._config.getoption("dm_trial") is None:
             self._secrets = secrets_in()
-        self._send("collected", encode_collected(collected))
+        self._send("collected", collected)
 
     def started(self, record: CellRecord, rerun: str) -> None:
-        self._send("started", [encode_cell(record), rerun])
+        self._send("started", [record, rerun])
 
     def armed(self, seconds: float) -> None:
         self._send("armed", seconds)
 
     def finished(self, record: CellRecord) -> None:
-        self._send("finished", encode_cell(record))
+        self._send("finished", record)
 
     def settled_by(self, record: CellRecord) -> list[str | None]:
         # In a child of pytest-forked, no thread is left to receive the answer.
         if os.getpid() != self._pid:
             return WholeTests().settled_by(record)
-        settled: list[str | None] = self._request("doubts", encode_cell(record))
+        settled: list[str | None] = self._request("doubts", record)
         return settled
 
     def aborted(self, message: str) -> None:
         self._send("aborted", message)
 
     def retire(self, teardown: pytest.TestReport) -> None:
-        """Only a new process gets a broken device back, and xdist replaces only a dead worker."""
+        """Exit, so that xdist starts another worker. Only a new process can use a broken device."""
         properties = [(str(name), str(value)) for name, value in teardown.user_properties]
         self._send("retired", [teardown.longreprtext if teardown.failed else None, properties])
         os._exit(1)
@@ -107,7 +106,7 @@ class Worker:
             missing = self._request("leaving", bool(session.shouldfail or session.shouldstop))
             if missing:
                 unrun = self.unrun(Counter(map(self._secrets.unmask, missing)))
-                self._send("unrun", [encode_cell(record) for record in unrun])
+                self._send("unrun", list(unrun))
 
 
 class _CollectNothing:

@@ -1,10 +1,21 @@
 """The proof that results add up to a whole run, in which every test ran exactly once.
 
-Every command that reads results asks `prove`, so that none can think better of a run than another.
+Every command that reads results calls `prove`, so that all commands agree on whether it is whole.
 """
 
 from .evidence import Evidence, read_evidence
-from .flaws import Flaw, FlawKind, LostTest
+from .findings import Finding, FindingKind
 from .proving import Proof, prove
 
-__all__ = ["Evidence", "Flaw", "FlawKind", "LostTest", "Proof", "prove", "read_evidence"]
+Flaw, FlawKind = Finding, FindingKind
+
+__all__ = [
+    "Evidence",
+    "Finding",
+    "FindingKind",
+    "Flaw",
+    "FlawKind",
+    "Proof",
+    "prove",
+    "read_evidence",
+]

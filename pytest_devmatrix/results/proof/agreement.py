@@ -1,4 +1,4 @@
-"""Whether the shards of one piece of work were given the same things."""
+"""Checks that the shards of one set had the same commit, split, matrix and parameters."""
 
 from __future__ import annotations
 
@@ -8,14 +8,16 @@ from ...core.plurals import counted
 from .. import Run, RunRecord
 from ..attempts import commits_differ, facts_of, matrices_differ, shard_of, split_of, why_no_retry
 from ..parameter_digests import reordered
-from .flaws import Flaw, FlawKind
-from .grouping import grouped
+from .findings import Finding, FindingKind
+from .shard_sets import grouped
 
 
-def check_agreement(job: str, runs: list[Run]) -> Iterator[Flaw]:
-    def disagreement(text: str, among: list[Run], describe: Callable[[RunRecord], object]) -> Flaw:
+def check_agreement(job: str, runs: list[Run]) -> Iterator[Finding]:
+    def disagreement(
+        text: str, among: list[Run], describe: Callable[[RunRecord], object]
+    ) -> Finding:
         items = (f"shard {shard_of(r.header)} ({r.source}): {describe(r.header)}" for r in among)
-        return Flaw(FlawKind.DISAGREEMENT, f"job {job}: its shards {text}", tuple(items), job)
+        return Finding(FindingKind.DISAGREEMENT, f"job {job}: its shards {text}", tuple(items), job)
 
     if commits_differ(run.header for run in runs):
         known = [run for run in runs if run.header.commit]
@@ -30,9 +32,9 @@ def check_agreement(job: str, runs: list[Run]) -> Iterator[Flaw]:
         )
     if matrices_differ([run.header for run in runs]):
         yield disagreement("disagree on the matrix: their rules differ", runs, _describe_matrix)
-    if tests := reordered(run.header.meanings for run in runs):
-        yield Flaw(
-            FlawKind.DISAGREEMENT,
+    if tests := reordered(run.header.parameter_digests for run in runs):
+        yield Finding(
+            FindingKind.DISAGREEMENT,
             f"job {job}: its shards hold the same parameters under different ids, so some may have "
             "run twice and others never. If the parameters come from a set, sort them",
             tuple(tests),
@@ -40,7 +42,8 @@ def check_agreement(job: str, runs: list[Run]) -> Iterator[Flaw]:
         )
 
 
-def rival_runners(job: str, runs: list[Run]) -> Iterator[Flaw]:
+def conflicting_runs(job: str, runs: list[Run]) -> Iterator[Finding]:
+    """Report each shard that was run twice in ways too different for one to be a retry."""
     for rivals in grouped(runs, lambda run: (shard_of(run.header), split_of(run.header))).values():
         if differences := differing_facts(rivals):
             how, advice = "on different devices", "give each kind of runner its own name"
@@ -53,11 +56,14 @@ def rival_runners(job: str, runs: list[Run]) -> Iterator[Flaw]:
             f"job {job}, shard {shard}: {' and '.join(run.source for run in rivals)} "
             f"ran it {how}, so neither is a retry of the other; {advice} with --dm-job"
         )
-        yield Flaw(FlawKind.DISAGREEMENT, text, tuple(differences), job, shard)
+        yield Finding(FindingKind.DISAGREEMENT, text, tuple(differences), job, shard)
 
 
 def differing_facts(runs: list[Run], *, where_present: bool = False) -> list[str]:
-    """With `where_present`, a device is compared only among the runs that have it."""
+    """Return a line for each fact of a device on which the runs differ.
+
+    With `where_present`, a device is compared only among the runs that have it.
+    """
     each = [{(device, fact): value for device, fact, value in facts_of(r.header)} for r in runs]
     found = []
     for device, fact in sorted({key for facts in each for key in facts}):

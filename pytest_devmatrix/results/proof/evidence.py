@@ -1,63 +1,61 @@
-"""What the proof is given, read from results files and written to a merged one."""
+"""What the proof is given: the runs of some results files, and the plan that they should follow."""
 
 from __future__ import annotations
 
+import json
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from ...core.errors import BadInputError
+from ...core.secrets import secrets_in
 from .. import ExpectedJob, MergeRecord, Run
+from ..masking import masked
 from ..plan_file import read_expected_jobs
-from ..reader import NoResultsError, read_file
-from ..writer import merge_line
+from ..reader import NoResultsError, read_masked
+from ..writer import line_of
 
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
     runs: Sequence[Run]
     expected: Sequence[ExpectedJob] = ()
-    """The jobs of the plan; none if there is no plan."""
+    """The jobs of the plan, if there is one."""
     unusable: Sequence[str] = ()
     """A message for each file that its run left without results."""
-    texts: Mapping[int, str] = field(default_factory=dict, repr=False)
-    """The lines of each run as they were written, by the `id` of the run."""
 
     def merged(self, runs: Sequence[Run]) -> str:
-        """The text of one file that holds `runs`, and is judged as their own files were."""
-        text = "".join(self.texts[id(run)] for run in runs)
+        """Return the text of one file that holds `runs`, and is judged as their own files were."""
+        lines = [line for run in runs for line in run.lines]
         if self.expected or self.unusable or len(runs) == 1:
-            text += merge_line(MergeRecord(tuple(self.expected), tuple(self.unusable)))
-        return text
+            record = MergeRecord(tuple(self.expected), tuple(self.unusable))
+            lines.append(json.dumps(masked(line_of(record), secrets_in())))
+        return "\n".join([*lines, ""])
 
 
-def read_evidence(files: Iterable[str | Path], plan: str | Path | None = None) -> Evidence:
-    """A file without results is evidence too, unless no other has any. Damage is bad input.
+def read_evidence(files: Sequence[str | Path], plan: str | Path | None = None) -> Evidence:
+    """Read results files. `plan` takes the place of any plan that a merged file remembers.
 
-    `plan` takes the place of any plan that a merged file remembers.
+    A file without results is evidence of a lost run, if some other file has results. A damaged
+    file is bad input.
     """
     planned = None if plan is None else read_expected_jobs(plan)
     runs: list[Run] = []
-    texts: dict[int, str] = {}
     remembered: dict[str, ExpectedJob] = {}
     unusable: list[str] = []
-    files = list(files)
     given = tuple(f"{file}:" for file in files)
     for file in {os.path.realpath(file): file for file in files}.values():
         try:
-            verbatim, merges = read_file(file)
+            its_runs, merges = read_masked(file)
         except NoResultsError as error:
             unusable.append(str(error))
             continue
-        for run, text in verbatim:
-            runs.append(run)
-            texts[id(run)] = text
+        runs += its_runs
         for merge in merges:
-            remembered |= {job.name: job for job in merge.expected}
-            # A file that is given again speaks for itself: its shard may have been run since.
+            remembered |= {each.job: each for each in merge.expected}
+            # An old message about a file that is given again is dropped: it may have been rerun.
             unusable += [message for message in merge.unusable if not message.startswith(given)]
     if unusable and not runs:
         raise BadInputError(unusable[0])
-    expected = planned or list(remembered.values())
-    return Evidence(runs, expected, list(dict.fromkeys(unusable)), texts)
+    return Evidence(runs, planned or list(remembered.values()), list(dict.fromkeys(unusable)))

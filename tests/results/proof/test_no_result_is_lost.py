@@ -9,7 +9,7 @@ import pytest
 from support import runs
 
 from pytest_devmatrix.core.status import Outcome
-from pytest_devmatrix.results import text
+from pytest_devmatrix.results import json_files
 
 TEST = "def test_x(): assert 'FAIL' not in os.environ"
 
@@ -136,7 +136,7 @@ def test_a_live_run_keeps_its_file_and_a_dead_one_does_not(suite, run, command):
 
 
 def test_a_line_that_is_too_long_is_refused_with_the_limit(tmp_path, command, monkeypatch):
-    monkeypatch.setattr(text, "LONGEST_LINE", 3 * 2**20)
+    monkeypatch.setattr(json_files, "LONGEST_LINE", 3 * 2**20)
     [file] = runs.save(runs.job(1, ids=["t.py::a"]), tmp_path)
     header, cell, end = (tmp_path / file).read_text().splitlines()
     for padding, status in ((2 * 2**20, 0), (3 * 2**20, 4)):

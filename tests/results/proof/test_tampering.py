@@ -73,7 +73,9 @@ def each_work_ran_once(files):
 
 def judged(paths):
     proof = prove(read_evidence(paths))
-    return Counter(flaw.kind for flaw in proof.flaws), proof.lost_count, proof.verdict
+    return Counter(
+        (each.kind, len(each.lost), each.unnamed) for each in proof.findings
+    ), proof.verdict
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -106,7 +108,7 @@ def test_order_and_copies_alone_raise_no_alarm(tmp_path):
         paths = [tmp_path / f"{n}.jsonl" for n in range(len(files))]
         for path, (first, *cells, last) in zip(paths, rng.sample(files, len(files)), strict=True):
             path.write_text("".join([first, *rng.sample(cells, len(cells)), last]))
-        assert prove(read_evidence(paths)).flaws == []
+        assert prove(read_evidence(paths)).findings == []
 
 
 def test_a_file_cut_at_any_byte_is_a_gap_and_never_bad_input(tmp_path):

@@ -1,4 +1,4 @@
-"""Whether the shards of one piece of work add up to all of it, once."""
+"""Checks that the shards of one set hold every selected test, and hold each once."""
 
 from __future__ import annotations
 
@@ -8,14 +8,14 @@ from collections.abc import Iterator
 from ...core.plurals import counted
 from .. import Run, Shard
 from ..attempts import shard_of, split_of
-from ..fingerprint import fingerprint
+from ..fingerprint import fingerprint_of
 from ..roster import roster_of
-from .flaws import Flaw, FlawKind
+from .findings import Finding, FindingKind
 
 _MOST_SHARDS_NAMED = 256
 
 
-def missing_shards(job: str, runs: list[Run]) -> Iterator[Flaw]:
+def missing_shards(job: str, runs: list[Run]) -> Iterator[Finding]:
     shards = {shard_of(run.header) for run in runs}
     total = max(shard.total for shard in shards)
     if len(shards) == total or any(shard.total != total for shard in shards):
@@ -40,10 +40,12 @@ def missing_shards(job: str, runs: list[Run]) -> Iterator[Flaw]:
     known = (cell for run in rosters for n, cell in roster_of(run) if not files or n in absent)
     lost = tuple(sorted({cell.id for cell in known} - planned))
     unnamed = max(number - len(lost), 0)
-    yield Flaw(FlawKind.MISSING_SHARD, f"job {job}: {text}", items + lost, job, only, lost, unnamed)
+    yield Finding(
+        FindingKind.MISSING_SHARD, f"job {job}: {text}", items + lost, job, only, lost, unnamed
+    )
 
 
-def ran_twice(job: str, runs: list[Run]) -> Iterator[Flaw]:
+def ran_twice(job: str, runs: list[Run]) -> Iterator[Finding]:
     times = Counter(cell.id for run in runs for cell in run.cells)
     repeated = {id for id, results in times.items() if results > 1}
     if not repeated:
@@ -58,34 +60,32 @@ def ran_twice(job: str, runs: list[Run]) -> Iterator[Flaw]:
             if cell.id in repeated:
                 places[cell.id].append(str(shard_of(run.header)))
     if places:
-        yield Flaw(
-            FlawKind.RAN_TWICE,
+        yield Finding(
+            FindingKind.RAN_TWICE,
             f"job {job}: {counted(len(places), 'test')} ran twice or more",
             tuple(f"{id} (shards {', '.join(places[id])})" for id in sorted(places)),
             job,
         )
 
 
-def not_the_split(job: str, runs: list[Run]) -> Iterator[Flaw]:
-    """`runs` are sorted by shard."""
+def fingerprint_mismatch(job: str, runs: list[Run]) -> Iterator[Finding]:
+    """Report shards whose planned tests do not give their fingerprint. `runs` are sorted."""
     header = runs[0].header
-    # Without `selected` the file is another program's, and so may its fingerprint be.
-    if header.selected is None or header.fingerprint is None:
-        return
-    if any(run.header.selected is None for run in runs):
+    # Without `selected`, the ids were masked after the run or another program wrote the file.
+    if header.fingerprint is None or any(run.header.selected is None for run in runs):
         return
     shards = {shard_of(run.header) for run in runs}
     is_one_split = len({split_of(run.header) for run in runs}) == 1
     if not (is_one_split and len(runs) == len(shards) == shard_of(header).total):
         return
     planned = [run.header.planned for run in runs]
-    if fingerprint(planned) != header.fingerprint:
-        number = sum(map(len, planned))
-        yield Flaw(
-            FlawKind.NEVER_RAN,
+    if fingerprint_of(planned) != header.fingerprint:
+        number, selected = sum(map(len, planned)), header.selected or 0
+        yield Finding(
+            FindingKind.NEVER_RAN,
             f"job {job}: the {counted(number, 'test')} that its shards planned are "
-            f"not the split of {header.selected:,} that they name, so some never ran or ran in the "
+            f"not the split of {selected:,} that they name, so some never ran or ran in the "
             "wrong shard; did a plugin deselect tests after the split?",
             job=job,
-            unnamed=max(0, header.selected - number),
+            unnamed=max(0, selected - number),
         )

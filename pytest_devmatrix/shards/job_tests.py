@@ -23,22 +23,22 @@ _LINES_SHOWN = 15
 
 
 @dataclass(frozen=True, slots=True)
-class Survey:
+class JobTests:
     ids: frozenset[str]
     skipped: frozenset[str]
-    """Those that the matrix skips on this profile."""
+    """The ids that the matrix skips on this profile."""
     from_timings: tuple[str, ...]
     """Modules or folders that cannot be imported here, whose tests the timings supplied."""
     unknown: tuple[str, ...]
-    """Those that the timings do not know either."""
+    """Modules or folders that cannot be imported here, and that the timings do not know."""
 
 
-def survey(profile: str, pytest_args: Sequence[str], jobs: Mapping[str, Timings]) -> Survey:
+def list_tests(profile: str, pytest_args: Sequence[str], jobs: Mapping[str, Timings]) -> JobTests:
     run = _assumed_run(profile, pytest_args)
     cells = run.cells if run else ()
     unseen = [m.id for m in run.modules if m.outcome is Outcome.NOT_RUN] if run else [WHOLE_SUITE]
     timed = {scope: _timed_ids_under(scope, jobs, profile) for scope in unseen}
-    return Survey(
+    return JobTests(
         ids=frozenset(cell.id for cell in cells).union(*timed.values()),
         skipped=frozenset(cell.id for cell in cells if cell.status.skips),
         from_timings=tuple(scope for scope, ids in timed.items() if ids),
@@ -47,10 +47,10 @@ def survey(profile: str, pytest_args: Sequence[str], jobs: Mapping[str, Timings]
 
 
 def _assumed_run(profile: str, pytest_args: Sequence[str]) -> results.Run | None:
-    """``None`` if a conftest.py cannot be imported, so that pytest cannot even start."""
+    """Run pytest under ``--dm-assume``. Return ``None`` if a conftest.py cannot be imported."""
     with tempfile.TemporaryDirectory(prefix="devmatrix-plan-") as folder:
         path = Path(folder, "assumed.jsonl")
-        # As a shard, so that what the runners would refuse (--lf) is refused here.
+        # It runs as a shard, so that what the runners would refuse, such as --lf, is refused here.
         own = [f"--dm-assume={profile}", "--dm-shard=1/1", f"--dm-results={path}", "--color=no"]
         done = subprocess.run(
             [sys.executable, "-m", "pytest", "-p", "devmatrix", *pytest_args, *own],
@@ -74,7 +74,7 @@ def _assumed_run(profile: str, pytest_args: Sequence[str]) -> results.Run | None
 
 
 def _timed_ids_under(scope: str, jobs: Mapping[str, Timings], job: str) -> list[str]:
-    """The tests that the timings know in a module or folder.
+    """Return the tests that the timings know in a module or folder.
 
     A job with no timings takes the ids of the one job that spent longest there. The ids of all
     jobs together would count each test once for every kind of device.

@@ -1,4 +1,4 @@
-"""Whether the devices that a job requires did any of its work."""
+"""Checks that each device which a job requires ran at least one of its cells."""
 
 from __future__ import annotations
 
@@ -7,21 +7,21 @@ from collections.abc import Collection, Iterator, Sequence
 
 from ...core.status import Outcome
 from .. import ModuleRecord, Run
-from .flaws import Flaw, FlawKind
+from .findings import Finding, FindingKind
 
 _BACKEND_OF_PACKAGE = {"cupyx": "cupy", "jaxlib": "jax", "array_api_strict": "strict"}
-# What `pytest.importorskip` says, for a file that does not record the missing import.
+# An older file does not record the missing import, so we read `pytest.importorskip`'s message.
 _SKIPPED_FOR = re.compile(r"No module named '([\w.]+)'|module '([\w.]+)' has __version__")
 
 
-def idle_devices(job: str, runs: list[Run], planned: Sequence[str]) -> Iterator[Flaw]:
-    """`planned` holds the patterns that the plan gives the job."""
+def idle_devices(job: str, runs: list[Run], planned: Sequence[str]) -> Iterator[Finding]:
+    """Report each required device that ran nothing. `planned` has the plan's device patterns."""
     origins = {pattern: f"the plan has --dm-device {pattern}" for pattern in planned}
     origins |= {p: f"--dm-device {p}" for run in runs for p in run.header.required}
     for pattern, origin in sorted(origins.items()):
         if strays := [r for r in runs if not any(d.matches(pattern) for d in r.header.devices)]:
-            yield Flaw(
-                FlawKind.IDLE_DEVICE,
+            yield Finding(
+                FindingKind.IDLE_DEVICE,
                 f"job {job}: the required device {pattern} ({origin}) is not among those that ran",
                 tuple(f"{run.source}: ran on {_device_names(run)}" for run in strays),
                 job,
@@ -30,22 +30,22 @@ def idle_devices(job: str, runs: list[Run], planned: Sequence[str]) -> Iterator[
             yield from _idle(job, runs, pattern, origin)
 
 
-def _idle(job: str, runs: list[Run], pattern: str, origin: str) -> Iterator[Flaw]:
+def _idle(job: str, runs: list[Run], pattern: str, origin: str) -> Iterator[Finding]:
     devices = [d for run in runs for d in run.header.devices if d.matches(pattern)]
     names, backends = {d.name for d in devices}, {d.backend for d in devices}
     cells = [cell for run in runs for cell in run.cells if cell.device in names]
     marked = [cell for cell in cells if cell.marked]
     skipped = {m.id: m for run in runs for m in run.modules if _was_for_a_device(m, backends)}
-    # An unmarked test is put down to the primary device whether or not it touches it, so it is
-    # evidence only if nothing else was meant for the device.
-    witnesses = marked if marked or skipped else cells
-    if any(cell.outcome.ran for cell in witnesses):
+    # An unmarked test is recorded under the primary device even if it never uses the device. So it
+    # counts only if no marked cell and no skipped module was meant for the device.
+    counting = marked if marked or skipped else cells
+    if any(cell.outcome.ran for cell in counting):
         return
-    what = "marked cell" if len(witnesses) < len(cells) else "cell"
-    causes = [f"{len(witnesses):,} skipped or not run"] if witnesses or not skipped else []
+    what = "marked cell" if len(counting) < len(cells) else "cell"
+    causes = [f"{len(counting):,} skipped or not run"] if counting or not skipped else []
     causes += ["modules that were meant for it skipped themselves"] if skipped else []
-    yield Flaw(
-        FlawKind.IDLE_DEVICE,
+    yield Finding(
+        FindingKind.IDLE_DEVICE,
         f"job {job}: the required device {', '.join(sorted(names))} ({origin}) ran no {what}; "
         + ", and ".join(causes),
         tuple(f"{id}: {module.reason}" for id, module in skipped.items()),

@@ -1,4 +1,4 @@
-"""Whether shards that each collected only their own files add up to the whole suite.
+"""Checks that shards which each collected only their own files add up to the whole suite.
 
 No such shard knows every test. But each names all the files that it saw, with the shards that were
 to collect them, and its roster has all the tests of the files that it collected.
@@ -12,24 +12,24 @@ from ...core.plurals import counted
 from .. import Run, Shard
 from ..attempts import shard_of, split_of
 from ..roster import roster_of
-from .flaws import Flaw, FlawKind
+from .findings import Finding, FindingKind
 
 
-def check_files(job: str, runs: list[Run]) -> Iterator[Flaw]:
+def check_files(job: str, runs: list[Run]) -> Iterator[Finding]:
     runs = [run for run in runs if run.header.files is not None]
     if not runs:
         return
     seen = [(shard_of(run.header), run.header.files or {}) for run in runs]
     if differences := tuple(_differences(seen)):
         text = f"job {job}: its shards saw different files, or gave them to different shards"
-        yield Flaw(FlawKind.DISAGREEMENT, text, differences, job)
+        yield Finding(FindingKind.DISAGREEMENT, text, differences, job)
 
     present = {shard.index for shard, _ in seen}
     collected = {file for shard, files in seen for file in files if shard.index in files[file]}
     expected = {file for _, files in seen for file in files if present.issuperset(files[file])}
     if unowned := tuple(sorted(expected - collected)):
         text = f"job {job}: no shard collected {counted(len(unowned), 'file')}"
-        yield Flaw(FlawKind.NEVER_RAN, text, unowned, job)
+        yield Finding(FindingKind.NEVER_RAN, text, unowned, job)
 
     planned = {id for run in runs for id in run.header.planned}
     known = {cell.id for run in runs for shard, cell in roster_of(run) if shard in present}
@@ -37,16 +37,18 @@ def check_files(job: str, runs: list[Run]) -> Iterator[Flaw]:
         text = f"job {job}: {counted(len(lost), 'test')} belonged to no shard"
         if not differences:
             text += ", since the shards that share a file found different tests in it"
-        yield Flaw(FlawKind.NEVER_RAN, text, lost, job, lost=lost)
+        yield Finding(FindingKind.NEVER_RAN, text, lost, job, lost=lost)
 
     is_one_split = len({split_of(run.header) for run in runs}) == 1
     if is_one_split and len(present) == seen[0][0].total and not known:
-        yield Flaw(FlawKind.BAD_EXIT, f"job {job}: no test was selected in any shard", job=job)
+        yield Finding(
+            FindingKind.BAD_EXIT, f"job {job}: no test was selected in any shard", job=job
+        )
 
 
 def _differences(seen: list[tuple[Shard, Mapping[str, tuple[int, ...]]]]) -> Iterator[str]:
     for file in sorted({file for _, files in seen for file in files}):
-        if blind := [str(shard) for shard, files in seen if file not in files]:
-            yield f"{file}: not seen by shard {', '.join(blind)}"
+        if unseen_by := [str(shard) for shard, files in seen if file not in files]:
+            yield f"{file}: not seen by shard {', '.join(unseen_by)}"
         elif len({files[file] for _, files in seen}) > 1:
             yield f"{file}: given to different shards; they need the same timings"

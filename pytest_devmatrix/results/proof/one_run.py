@@ -1,4 +1,4 @@
-"""What one run shows by itself."""
+"""The checks that need only one run: that it ended, and ran each test that it planned."""
 
 from __future__ import annotations
 
@@ -11,9 +11,9 @@ from ...core.status import Outcome
 from ...core.whole_tests import WholeTests
 from .. import CellRecord, Run
 from ..attempts import job_of
-from .flaws import Flaw, FlawKind
+from .findings import Finding, FindingKind
 
-_SOUND_MODULE = (Outcome.PASSED, Outcome.SKIPPED)
+_COLLECTED = (Outcome.PASSED, Outcome.SKIPPED)
 _EXIT_MEANINGS = {
     2: "it was interrupted",
     3: "an internal error",
@@ -28,47 +28,56 @@ def job_and_shard(run: Run) -> str:
     return f"job {job_of(run.header)}" + (f", shard {shard}" if shard else "")
 
 
-def check_ending(run: Run) -> Iterator[Flaw]:
+def check_ending(run: Run) -> Iterator[Finding]:
     if run.end is None:
         text = "the run is unfinished: it was killed" + (", and died in" if run.unfinished else "")
-        yield _flaw(run, FlawKind.UNFINISHED, text, run.unfinished, lost=run.unfinished)
+        yield _finding(run, FindingKind.UNFINISHED, text, run.unfinished, lost=run.unfinished)
 
 
-def check_run(run: Run) -> Iterator[Flaw]:
-    flaw = partial(_flaw, run)
+def check_run(run: Run) -> Iterator[Finding]:
+    finding = partial(_finding, run)
     yield from check_ending(run)
 
     planned, reported = Counter(run.header.planned), Counter(cell.id for cell in run.cells)
-    silent = tuple(planned - reported - Counter(run.unfinished if run.end is None else ()))
+    unreported = tuple(planned - reported - Counter(run.unfinished if run.end is None else ()))
     unrun = [cell for cell in run.cells if cell.outcome is Outcome.NOT_RUN]
-    if lost := (*silent, *(cell.id for cell in unrun)):
-        items = (*silent, *map(_with_cause, unrun))
-        yield flaw(FlawKind.NEVER_RAN, f"{counted(len(lost), 'test')} never ran", items, lost=lost)
+    if lost := (*unreported, *(cell.id for cell in unrun)):
+        items = (*unreported, *map(_with_cause, unrun))
+        yield finding(
+            FindingKind.NEVER_RAN, f"{counted(len(lost), 'test')} never ran", items, lost=lost
+        )
     if strays := tuple(id for id in reported if id not in planned):
-        yield flaw(FlawKind.UNPLANNED, f"{counted(len(strays), 'test')} ran unplanned", strays)
+        yield finding(
+            FindingKind.UNPLANNED, f"{counted(len(strays), 'test')} ran unplanned", strays
+        )
 
-    broken = [module for module in run.modules if module.outcome not in _SOUND_MODULE]
+    broken = [module for module in run.modules if module.outcome not in _COLLECTED]
     if broken:
-        yield flaw(
-            FlawKind.UNCOLLECTED,
+        yield finding(
+            FindingKind.UNCOLLECTED,
             f"{counted(len(broken), 'module')} could not be collected",
             tuple(f"{module.id}: {_last_line(module.reason)}" for module in broken),
         )
     failed = tuple(_with_cause(cell) for cell in run.cells if cell.outcome.is_failure)
     if failed:
-        yield flaw(FlawKind.FAILED, f"{counted(len(failed), 'test')} failed", failed)
+        yield finding(FindingKind.FAILED, f"{counted(len(failed), 'test')} failed", failed)
 
     status = run.end.exit_status if run.end else 0
     if status and not broken and not (status == 1 and (failed or WholeTests(run.cells).errors())):
         meaning = _EXIT_MEANINGS.get(status, "no test failed, so see its log")
-        yield flaw(FlawKind.BAD_EXIT, f"pytest exited with status {status}: {meaning}")
+        yield finding(FindingKind.BAD_EXIT, f"pytest exited with status {status}: {meaning}")
 
 
-def _flaw(
-    run: Run, kind: FlawKind, text: str, items: tuple[str, ...] = (), *, lost: tuple[str, ...] = ()
-) -> Flaw:
+def _finding(
+    run: Run,
+    kind: FindingKind,
+    text: str,
+    items: tuple[str, ...] = (),
+    *,
+    lost: tuple[str, ...] = (),
+) -> Finding:
     where = f"{job_and_shard(run)} ({run.source})"
-    return Flaw(kind, f"{where}: {text}", items, job_of(run.header), run.header.shard, lost)
+    return Finding(kind, f"{where}: {text}", items, job_of(run.header), run.header.shard, lost)
 
 
 def _with_cause(cell: CellRecord) -> str:

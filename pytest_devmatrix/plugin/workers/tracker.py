@@ -1,4 +1,4 @@
-"""What the controller makes of its workers' messages, and of their deaths."""
+"""The controller's record of what each worker is doing, so that a worker's death loses no test."""
 
 from __future__ import annotations
 
@@ -15,15 +15,14 @@ from ...core.errors import BadInputError
 from ...core.records import CellRecord, Failure, FailureKind
 from ...core.secrets import secrets_in
 from ...core.status import Outcome
-from ...results import decode_cell
+from ...results.codec import decode
 from ...results.parameter_digests import reordered
 from .. import compat
 from ..config.project import project_of
 from ..events import Collected
 from ..run.recording import Recorder
 from ..run.running import add_rerun_command, junit_properties
-from . import preparing as hosts
-from .messages import decode_collected
+from .environment import host_of, prepare_worker
 from .specs import is_local
 
 # Hosts may differ in these and still be the same kind of runner.
@@ -33,6 +32,8 @@ _CLOCK_SLACK_SECONDS = 0.5
 
 @dataclass(slots=True)
 class _Running:
+    """A cell that a worker has started. Its time `limit` runs from the moment `armed`."""
+
     record: CellRecord
     rerun: str
     began: float
@@ -40,7 +41,7 @@ class _Running:
     armed: float = 0.0
 
 
-class Fleet:
+class WorkerTracker:
     def __init__(self, config: pytest.Config) -> None:
         self._config, self._project = config, project_of(config)
         self.digest = self._project.matrix.digest
@@ -63,40 +64,42 @@ class Fleet:
         self._asked_for_unrun = self._any_crashed = False
 
     def prepare(self, gateway: Any, specs: Sequence[Any]) -> None:
-        hosts.prepare(gateway, specs, self._project.settings.gpus_per_worker, self._devices_here)
+        prepare_worker(gateway, specs, self._project.settings.gpus_per_worker, self._devices_here)
 
     def receive(self, node: Any, kind: str, content: Any) -> object:
+        """Handle one message from `Worker`, and return the answer if the worker waits for one."""
         match kind:
             case "probe":
                 return self._project.found.to_json()
             case "collecting":
                 self.collecting[node] = content
             case "collected":
-                self._collected(node, decode_collected(content))
+                self._collected(node, decode(content, Collected))
             case "started":
-                record, rerun = decode_cell(content[0]), content[1]
+                record, rerun = decode(content, tuple[CellRecord, str])
                 self._running[node] = _Running(record, rerun, time.monotonic())
                 self._recorder.started(record, rerun)
             case "armed" if node in self._running:
                 self._running[node].limit, self._running[node].armed = content, time.monotonic()
             case "finished":
-                record = decode_cell(content)
+                record = decode(content, CellRecord)
                 self._running.pop(node, None)
                 self._last_finished[node] = record.id
                 self._recorder.finished(record)
             case "doubts":
-                return self._recorder.settled_by(decode_cell(content))
+                return self._recorder.settled_by(decode(content, CellRecord))
             case "retired":
-                self._retired[node] = (content[0], list(map(tuple, content[1])))
+                self._retired[node] = decode(content, tuple[str | None, list[tuple[str, object]]])
             case "aborted":
                 raise BadInputError(content if is_local(node.gateway.spec) else _on(node, content))
             case "leaving":
                 return self._ids_to_describe(stopped=content)
             case "unrun":
-                self._unrun = list(map(decode_cell, content))
+                self._unrun = decode(content, list[CellRecord])
         return None
 
     def _ids_to_describe(self, *, stopped: bool) -> Sequence[str]:
+        """If the run stops early, ask the first worker that leaves to describe every cell."""
         if self._asked_for_unrun or not (stopped or compat.run_is_stopping(self._config)):
             return ()
         self._asked_for_unrun = True
@@ -113,7 +116,7 @@ class Fleet:
                 f"the workers have different devices: {first}; {_on(node, difference[1])}. "
                 "Give each kind of host a job of its own, or narrow the run with --dm-device"
             )
-        elif tests := reordered([self._first[1].meanings, collected.meanings]):
+        elif tests := reordered([self._first[1].parameter_digests, collected.parameter_digests]):
             raise BadInputError(
                 f"the workers hold the same parameters under different ids in {', '.join(tests)}, "
                 "so some would run twice and others never. If they come from a set, sort them"
@@ -159,7 +162,7 @@ class Fleet:
             self._config.hook.pytest_runtest_logreport(report=call)
             compat.count_failure(self._config, call)
             properties = secrets_in().mask_all(junit_properties(record.device, record.rules))
-        # As a teardown it closes the test in JUnit XML, where the properties go.
+        # JUnit XML ends a test, and writes its properties, when it gets the teardown's report.
         report.when, report.user_properties = "teardown", properties
         report.outcome, report.longrepr = ("passed", None) if error is None else ("failed", error)
 
@@ -176,11 +179,11 @@ class Fleet:
 
 
 def _on(node: Any, what: str) -> str:
-    return f"worker {node.gateway.id} on {hosts.host_of(node.gateway.spec)}: {what}"
+    return f"worker {node.gateway.id} on {host_of(node.gateway.spec)}: {what}"
 
 
 def _difference(ours: Sequence[DeviceInfo], theirs: Sequence[DeviceInfo]) -> tuple[str, str] | None:
-    """How two workers' devices differ, in words for each."""
+    """Return a phrase for each of two workers that shows how their devices differ, if they do."""
     names = [", ".join(device.name for device in side) or "none" for side in (ours, theirs)]
     if names[0] != names[1]:
         return names[0], names[1]

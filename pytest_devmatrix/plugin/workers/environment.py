@@ -11,7 +11,7 @@ from ...core.errors import BadInputError
 from ...devices.visibility import LISTS, gpu_slices
 from .specs import is_local
 
-_SURVEY = """
+_RUN_ON_THE_WORKER = """
 import importlib.util, os
 wanted = {k: v for k, v in os.environ.items() if k in %r}
 channel.send((importlib.util.find_spec("pytest_devmatrix") is not None, wanted))
@@ -26,7 +26,7 @@ def host_of(spec: Any) -> str:
     return str(address or "this machine")
 
 
-def prepare(
+def prepare_worker(
     gateway: Any,
     specs: Sequence[Any],
     gpus_per_worker: int | None,
@@ -34,7 +34,7 @@ def prepare(
 ) -> None:
     """Check that the host has the plugin, and set the worker's environment."""
     spec, defaults = gateway.spec, worker_environment()
-    channel = gateway.remote_exec(_SURVEY % ([*LISTS, *defaults],))
+    channel = gateway.remote_exec(_RUN_ON_THE_WORKER % ([*LISTS, *defaults],))
     has_plugin, inherited = channel.receive()
     changes = {name: value for name, value in defaults.items() if name not in inherited}
     try:

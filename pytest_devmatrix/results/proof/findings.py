@@ -1,4 +1,4 @@
-"""What can be wrong with a set of results, as data."""
+"""A finding is one thing that is wrong with a set of results."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from enum import Enum, auto
 from .. import Shard
 
 
-class FlawKind(Enum):
+class FindingKind(Enum):
     NO_RESULTS = auto()
     """A file is empty, or ends inside its first line."""
     MISSING_JOB = auto()
@@ -27,30 +27,24 @@ class FlawKind(Enum):
     IDLE_DEVICE = auto()
     """A device that the run or the plan requires ran nothing."""
     FAILED = auto()
-    """Tests ran, and failed. It is the only kind that leaves a run whole."""
+    """Tests ran, and failed."""
 
 
 @dataclass(frozen=True, slots=True)
-class Flaw:
-    kind: FlawKind
+class Finding:
+    kind: FindingKind
     text: str
     """One sentence, which names the job and the shard."""
     items: tuple[str, ...] = ()
-    """A line to show for each test, shard or file that it is about."""
+    """A line to show for each test, shard or file that the finding is about."""
     job: str | None = None
     shard: Shard | None = None
     lost: tuple[str, ...] = ()
-    """The ids of the tests that it left without a result."""
+    """The ids of the tests that have no result for this reason."""
     unnamed: int = 0
-    """How many more it left without a result, whose ids are in no file."""
+    """How many more tests have no result, but cannot be named because no file has their ids."""
 
     @property
     def is_gap(self) -> bool:
-        return self.kind is not FlawKind.FAILED
-
-
-@dataclass(frozen=True, slots=True)
-class LostTest:
-    id: str
-    flaw: Flaw
-    """Why it has no result. The kind is ``UNFINISHED`` if the process died in this test."""
+        """Whether it leaves the run less than whole, as all but a failed test do."""
+        return self.kind is not FindingKind.FAILED
