@@ -29,6 +29,14 @@ def why_never(keys, **options):
         ("when: {rocm: 6.1}, unless: {platform: gpu}", "its 'unless' excludes all"),
         ("when: {platform: rocm}, unless: {platform: gpu}", "its 'unless' excludes all"),
         ("when: {op: logm}, unless: {needs: complex_blas}", "its 'unless' excludes all"),
+        ("when: {hip: 6.2, rocm: 5}", "no device has hip: 6.2 and rocm: 5"),
+        ("when: {platform: cuda, facts: {tpu: '>=5'}}", "no device has"),
+        ("when: {facts: {cudnn: '>=9.10,<9.9'}}", "no value fits"),
+        ("when: {op: [lu, conv]}, unless: [{op: lu}, {op: conv}]", "its 'unless' excludes all"),
+        ("when: {hip: '>=6.2.41134', rocm: '==6.2.4'}", None),
+        ("when: {facts: {share: '>0.25,<0.5'}}", None),
+        ("when: {facts: {driver: '>5'}}, unless: {facts: {driver: '*1'}}", None),
+        ("when: {marker: a}, unless: {marker: b}", None),
         ("when: [{rocm: '>7,<6'}, {op: lu}]", None),
         ("when: {rocm: '>6,<6.0.1'}", None),
         ("when: {dtype: half}, unless: {dtype: float16}", None),
@@ -51,6 +59,21 @@ def test_a_third_party_device_may_match_what_no_built_in_one_can():
     assert why_never("when: {platform: npu}", backends=["myrt"]) is None
     assert why_never("when: {backend: myrt, cuda: 12}", backends=["myrt"]) is None
     assert why_never("when: {backend: numpy, platform: npu}", backends=["myrt"])
+    only_theirs = "supported: [{platform: npu}]"
+    assert why_never("when: {op: lu}", head=only_theirs, backends=["myrt"]) is None
+
+
+def test_a_long_unless_is_not_tried_in_every_combination():
+    each = [{"op": op, "ndim": n} for op in ("lu", "conv") for n in range(100)]
+    when = "when: {op: [lu, conv], ndim: '>=0'}"
+    assert why_never(f"{when}, unless: {json.dumps(each)}") is None
+    assert why_never(f"{when}, unless: {json.dumps([*each, {'ndim': '>=0'}])}")
+
+
+def test_a_size_of_several_axes_may_meet_two_ranges_that_no_number_meets():
+    wide = "{op: conv}, unless: {sizes: {length: '>5'}}"
+    assert not covers(wide, "{op: conv, sizes: {length: '<3'}}")
+    assert covers(wide.replace("sizes", "params"), "{op: conv, params: {length: '<3'}}")
 
 
 def covers(wide, narrow):
@@ -74,6 +97,8 @@ def covers(wide, narrow):
         ("{platform: rocm}", "{rocm: 6, platform: rocm}"),
         ("{rocm: '<7'}", "{rocm: [5.7, '>=6,<6.4']}"),
         ("{arch: gfx9*}", "{arch: gfx94*}"),
+        ("{platform: rocm}", "{arch: gfx942}"),
+        ("{facts: {cudnn: '>=8'}}", "{facts: {cudnn: 9.1}}"),
         ("{ndim: '>3'}", "{ndim: [4, 5]}"),
         ("{needs: pool_5d}", "{op: max_pool, ndim: 5}"),
         ("{test: tests}", "{test: tests/a.py::test_*}"),

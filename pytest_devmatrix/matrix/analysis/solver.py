@@ -30,7 +30,7 @@ class Solver:
 
     def is_possible(self, when: Clauses, unless: Iterable[Clauses] = ()) -> bool:
         """Whether some cell meets all the clauses of `when`, and no alternative of `unless`."""
-        return self._can_meet(when, ()) and self._can_avoid(when, unless)
+        return self._can_meet(when, ()) and (not unless or self._can_avoid(when, unless))
 
     def is_supported(self, when: Clauses, unless: Sequence[Clauses] = ()) -> bool:
         """Whether the condition is possible on a device that the matrix's ``supported`` allows."""
@@ -61,8 +61,6 @@ class Solver:
     ) -> bool:
         """A cell avoids an alternative by failing one of its clauses, so one of each is chosen."""
         options = [[c for c in each if self._can_fail(when, [c], via)] for each in unless]
-        if len(options) < 2:
-            return all(options)
         kept, choices = [], 1
         for clauses in sorted(options, key=len):
             if (choices := choices * len(clauses)) <= _MOST_CHOICES:

@@ -34,9 +34,8 @@ class Demand:
     failing: list[Clause] = field(default_factory=list)
 
     def allows(self, value: Any) -> bool:
-        return all(clause.accepts(value) for clause in self.holding) and not any(
-            clause.accepts(value) for clause in self.failing
-        )
+        is_excluded = any(clause.accepts(value) for clause in self.failing)
+        return not is_excluded and all(clause.accepts(value) for clause in self.holding)
 
     def can_be_met(self) -> bool:
         """If no clause must hold, a cell that lacks the key meets the demand."""
