@@ -16,7 +16,7 @@ from ..matrix.analysis.wider_rules import WiderRules
 from ..matrix.verdicts.rules import SlowMatchError
 from ..results import Run
 from ..results.attempts import job_of
-from ..results.proof import Evidence, FlawKind, prove
+from ..results.proof import Evidence, FindingKind, prove
 from .unmatched import unmatched_patterns, unreached_rules, why_tests_may_still_match
 
 _ORDINARY_ERROR = (
@@ -95,6 +95,6 @@ def _why_tests_may_be_missing(evidence: Evidence) -> str | None:
     doubts = []
     for runs in jobs.values():
         proof = prove(Evidence([run for run in runs if not run.header.narrowed] or runs))
-        missing = [flaw.text for flaw in proof.flaws if flaw.kind is FlawKind.MISSING_SHARD]
+        missing = [each.text for each in proof.findings if each.kind is FindingKind.MISSING_SHARD]
         doubts.append([*missing, *proof.narrowed])
     return doubts[0][0] if doubts and all(doubts) else None

@@ -34,7 +34,9 @@ class Grid:
     """Built-in rules count here even if the project does not include them, as they are true."""
 
     def __init__(self, matrix: Matrix) -> None:
-        self._matrix = replace(matrix, project=replace(matrix.project, rules=matrix.rules))
+        self._matrix = replace(
+            matrix, project=replace(matrix.project, rules=matrix.conformance.rules)
+        )
         self._solver = Solver(matrix)
         self._about: dict[str, list[tuple[Rule, Alternative]]] = {}
 

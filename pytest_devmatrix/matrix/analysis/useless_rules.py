@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from ...core.status import strongest
 from ..conditions.clauses import Alternative
 from ..verdicts.rules import Rule
@@ -19,7 +21,7 @@ def why_never(rule: Rule, solver: Solver) -> str | None:
     return "; ".join(dict.fromkeys(_obstacle(when, unless, solver) for when in alternatives))
 
 
-def _obstacle(when: Clauses, unless: list[Clauses], solver: Solver) -> str:
+def _obstacle(when: Clauses, unless: Sequence[Clauses], solver: Solver) -> str:
     for clause in when:
         if not Demand([clause]).can_be_met():
             return f"no value fits {clause}"

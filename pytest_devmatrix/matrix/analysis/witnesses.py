@@ -39,6 +39,8 @@ class Demand:
 
     def can_be_met(self) -> bool:
         """If no clause must hold, a cell that lacks the key meets the demand."""
+        if len(self.holding) == 1 and not self.failing and not _has_ranges(self.holding[0]):
+            return True
         return all(next(found, ABSENT) is not ABSENT for found in self.witnesses())
 
     def witnesses(self) -> Iterator[Iterator[Any]]:
@@ -98,6 +100,13 @@ def compares_versions(clause: Clause) -> TypeGuard[VersionClause | FactClause]:
     if isinstance(clause, FactClause):
         return len(clause.ranges) == len(clause.patterns)
     return isinstance(clause, VersionClause)
+
+
+def _has_ranges(clause: Clause) -> bool:
+    """Only a clause with a range, such as ``>7,<6``, can accept nothing at all."""
+    if isinstance(clause, AxisClause | ParamClause):
+        return bool(clause.choices.ranges)
+    return compares_versions(clause)
 
 
 def _has_samples(clause: Clause) -> bool:

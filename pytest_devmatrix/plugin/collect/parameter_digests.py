@@ -18,7 +18,7 @@ import pytest
 from ...core.dtypes import dtype_name
 from ...core.secrets import Secrets, secrets_in
 from ...devices import Device
-from ...results.parameter_digests import digest, meaning
+from ...results.parameter_digests import digest, parameter_digest
 from ..config.ids import Ids
 from ..parametrizers import params_of
 from .parametrize import CaseToken, NamespaceToken
@@ -70,7 +70,7 @@ def _hashes(
         # Random arrays differ between processes, but their dtypes can still show a reordered set.
         for descriptions in zip(*map(known.__getitem__, map(id, values)), strict=True):
             if len(set(descriptions)) > 1:
-                yield meaning(str(parameter), descriptions)
+                yield parameter_digest(str(parameter), descriptions)
 
 
 def _describe(value: Any, depth: int, dtypes: list[str]) -> str:
