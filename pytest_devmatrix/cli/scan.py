@@ -20,7 +20,7 @@ from .output import print_lines
 from .progress import tracked
 
 if TYPE_CHECKING:
-    from ..scan.scanning import Census
+    from ..scan.scanning import Scan
 
 EXAMPLE = "devmatrix scan tests --rules scanned.yaml --diff > checks.patch"
 
@@ -52,25 +52,24 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     from ..core.outputs import OutputKind, check_output
     from ..core.plurals import counted
-    from ..scan.output import json_file as inventory
-    from ..scan.output import summary
-    from ..scan.scanning import take_census
+    from ..scan.output import json_file, summary
+    from ..scan.scanning import scan_files
 
     if options.json and options.diff:
         raise BadInputError("--json and --diff both print to standard output; choose one")
     if options.rules:
         check_output(options.rules, OutputKind.SCANNED_RULES)
-    baseline = inventory.read_baseline(options.baseline) if options.baseline else None
+    baseline = json_file.read_baseline(options.baseline) if options.baseline else None
     with collector_paused():
-        found = take_census(options.paths, options.matrix, options.vocabulary, tracked)
+        found = scan_files(options.paths, options.matrix, options.vocabulary, tracked)
     _tell(f"warning: passed over {line}" for line in found.passed_over)
     if options.rules:
         _write_rules(found, options.rules)
 
     show = _tell if options.json or options.diff else print_lines
-    new = [] if baseline is None else inventory.new_checks(found.checks, baseline)
+    new = [] if baseline is None else json_file.new_checks(found.checks, baseline)
     if options.json:
-        print_lines(inventory.as_json(found.checks).split("\n"))
+        print_lines(json_file.as_json(found.checks).split("\n"))
     elif options.diff:
         _print_patch(found, with_rules=bool(options.rules))
     if baseline is not None:
@@ -92,7 +91,7 @@ def _tell(lines: Iterable[str]) -> None:
             print_lines(listed)
 
 
-def _write_rules(found: Census, path: Path) -> None:
+def _write_rules(found: Scan, path: Path) -> None:
     from ..core.outputs import OutputKind, write_output
     from ..scan.output.rules import lost_rules, matrix_text
 
@@ -113,7 +112,7 @@ def _write_rules(found: Census, path: Path) -> None:
         _tell([warning])
 
 
-def _print_patch(found: Census, with_rules: bool) -> None:
+def _print_patch(found: Scan, with_rules: bool) -> None:
     from ..scan.output.patch import edited_files, unified_diff
 
     edited, problems = edited_files(found)

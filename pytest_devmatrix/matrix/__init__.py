@@ -1,6 +1,5 @@
 """From YAML to rules, and from rules to a cell's verdict. Nothing here imports NumPy or pytest."""
 
-from .analysis import idle_rules as lint
 from .conditions.clauses import Alternative, Clause, Condition
 from .document.source import Diagnostic, MatrixError, Source
 from .reading.loader import condition_from, load, loads
@@ -20,7 +19,6 @@ __all__ = [
     "Source",
     "Verdict",
     "condition_from",
-    "lint",
     "load",
     "loads",
 ]

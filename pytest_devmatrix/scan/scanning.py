@@ -1,4 +1,4 @@
-"""A whole scan: read the files, find the checks and judge them."""
+"""A whole scan, which reads the files, finds the checks and gives each its verdict."""
 
 from __future__ import annotations
 
@@ -15,21 +15,24 @@ from ..matrix.conditions.vocabulary import PLATFORMS
 from .finding.checks import Check
 from .finding.classifying import decide
 from .finding.finder import Finder, Findings
-from .finding.obstacles import Misfits
+from .finding.obstacles import Obstacles
 from .finding.search import Search
-from .logic.solver import Solver
+from .logic.ways import Simplifier
 from .meaning.evaluation import Evaluator
-from .meaning.vocabulary import Predicates
+from .meaning.vocabulary import Vocabulary
 from .source.codebase import Codebase
 from .source.modules import Module
 from .source.project import Rootdir, python_files
 
 Progress = Callable[[Sequence[Any], str], Iterable[Any]]
-"""Passes on the items of one step, and may show how far it is."""
+"""A function that passes on the items of a named step, and may show how far the step is."""
+_UNREADABLE = (OSError, SyntaxError, ValueError, LookupError, RecursionError, MemoryError)
 
 
 @dataclass(frozen=True)
-class Census:
+class Scan:
+    """The result of a scan."""
+
     root: Path
     matrix: Matrix
     files: int
@@ -38,17 +41,17 @@ class Census:
     checks: list[Check]
     found: Findings
     devices: list[str]
-    """Those of the libraries whose names the source uses, with the accelerators first."""
+    """The devices of the libraries that the checks ask, with the accelerators first."""
     has_markers: bool
 
     @property
     def devices_for_rules(self) -> list[str]:
-        """A run that has no ``devices`` gives marked tests every device, and must keep them."""
+        """The ``devices`` to write. None are written if marked tests would lose devices by it."""
         return [] if self.has_markers and not self.matrix.devices else self.devices
 
     @property
     def judges_another_device(self) -> bool:
-        """Whether the matrix's own ``devices`` puts first one that the source did not ask about."""
+        """The matrix's primary device is not one that the checks ask about."""
         if not (self.devices and self.matrix.devices):
             return False
         first = self.matrix.devices[0]
@@ -57,20 +60,20 @@ class Census:
         return "cpu" in (library, platform) or library not in {*asked, ANY_ACCELERATOR, *PLATFORMS}
 
 
-def take_census(
+def scan_files(
     paths: Sequence[Path],
     matrices: Sequence[str] = (),
     vocabularies: Sequence[Path] = (),
     progress: Progress = lambda items, step: items,
-) -> Census:
+) -> Scan:
     for path in paths:
         if not path.exists():
             raise BadInputError(f"{path}: no such file or folder")
     paths = [Path(os.path.normpath(path.absolute())) for path in paths]
     root = Rootdir.of(paths)
     matrix = root.matrix(matrices)
-    solver = Solver(matrix)
-    predicates = Predicates(vocabularies, solver)
+    simplifier = Simplifier(matrix)
+    vocabulary = Vocabulary(vocabularies, simplifier)
 
     modules, passed_over = [], []
     for path in progress(python_files(paths), "reading"):
@@ -79,19 +82,12 @@ def take_census(
             if not path.is_file():
                 raise OSError(0, "it is not a regular file")
             modules.append(Module(path, name, path.read_bytes()))
-        except (
-            OSError,
-            SyntaxError,
-            ValueError,
-            LookupError,
-            RecursionError,
-            MemoryError,
-        ) as error:
+        except _UNREADABLE as error:
             passed_over.append(_unreadable(name, error))
 
     found = Findings()
     codebase = Codebase(modules)
-    search = Search(Finder(Evaluator(codebase, predicates), solver, found, root.strict_xfail))
+    search = Search(Finder(Evaluator(codebase, vocabulary), simplifier, found, root.strict_xfail))
     for module in progress(modules, "searching"):
         try:
             search.module(module)
@@ -100,14 +96,14 @@ def take_census(
             search.forget(module)
     search.finish()
     checks = sorted(found.checks.values(), key=lambda check: (check.module.name, check.line))
-    misfits = Misfits(codebase, matrix.suite.device_from)
+    obstacles = Obstacles(codebase, matrix.suite.device_from)
     for check in progress(checks, "judging"):
-        check.obstacle = check.obstacle or misfits.why(check)
-        decide(check, solver)
-    # An unmarked test is judged for the first of these that is present.
-    devices = sorted(predicates.devices, key=_is_cpu)
-    return Census(
-        root.path, matrix, len(modules), passed_over, checks, found, devices, misfits.has_markers
+        check.obstacle = check.obstacle or obstacles.why(check)
+        decide(check, simplifier)
+    # The order matters, since an unmarked test is judged for the first device that is present.
+    devices = sorted(vocabulary.devices, key=_is_cpu)
+    return Scan(
+        root.path, matrix, len(modules), passed_over, checks, found, devices, obstacles.has_markers
     )
 
 

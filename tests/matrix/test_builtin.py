@@ -7,7 +7,8 @@ from support.matrices import cell, device, ids
 from pytest_devmatrix.core.cell import CONFORMANCE_PREFIX
 from pytest_devmatrix.core.status import Status
 from pytest_devmatrix.matrix import load, loads
-from pytest_devmatrix.matrix.analysis.logic import Logic
+from pytest_devmatrix.matrix.analysis.solver import Solver
+from pytest_devmatrix.matrix.analysis.useless_rules import why_never
 from pytest_devmatrix.matrix.reading import loader
 
 IN_SUITE = f"{CONFORMANCE_PREFIX}test_x.py::test"
@@ -57,9 +58,9 @@ def test_the_suites_rules_are_read_when_wanted_and_are_the_same_then(monkeypatch
 
 
 def test_every_rule_says_where_it_comes_from_and_can_match(matrix):
-    logic = Logic(matrix)
+    solver = Solver(matrix)
     assert [rule.id for rule in matrix.rules if not (rule.link or rule.seen)] == []
-    assert [rule.id for rule in matrix.rules if logic.why_never(rule)] == []
+    assert [rule.id for rule in matrix.rules if why_never(rule, solver)] == []
     assert all(rule.id.startswith("builtin:") for rule in matrix.rules)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from support.matrices import cell, device, holds, matrix_of, problems, text_of
 
-from pytest_devmatrix.matrix import lint
+from pytest_devmatrix.matrix.analysis import idle_rules
 
 INHERITED = cell(
     "b.py::Sub::testDot3", sources=["a.py::Base::testDot", "b.py::Sub::testDot", "c.py::Mixin"]
@@ -49,14 +49,14 @@ def test_a_projects_own_axis_named_source_keeps_its_meaning():
 
 def test_a_source_that_matches_nothing_gets_a_warning():
     matrix = matrix_of("when: {source: 'b.py::Sub::testDto'}, status: skip")
-    [warning] = lint.unmatched_tests(matrix, [INHERITED.id], {"b.py"}, INHERITED.sources)
+    [warning] = idle_rules.unmatched_tests(matrix, [INHERITED.id], {"b.py"}, INHERITED.sources)
     assert "source 'b.py::Sub::testDto' matches nothing" in str(warning)
     assert "did you mean 'b.py::Sub::testDot'" in str(warning)
 
 
 def test_a_parameter_that_a_sources_tests_lack_gets_a_warning():
     matrix = matrix_of("when: {source: 'a.py::Base::testDot', params: {n: 1}}, status: skip")
-    [warning] = lint.blind_rules(matrix, [INHERITED])
+    [warning] = idle_rules.blind_rules(matrix, [INHERITED])
     assert "has the parameter 'n'" in str(warning)
 
 

@@ -67,19 +67,14 @@ class Files:
         """The package's files that have been read, sorted by name, and then the backends' files."""
         return {path: table for path, table in self._builtin.items() if table is not None}
 
-    @property
-    def unread(self) -> list[Path]:
-        """The package's files that have not been needed so far."""
-        return [path for path in self._builtin_paths.values() if path not in self._seen]
-
     def read_other_builtins(self) -> list[Table]:
-        return [table for table in map(self._read_builtin, self.unread) if table is not None]
+        """Read and return those of the package's files that have not been needed so far."""
+        unread = [path for path in self._builtin_paths.values() if self._builtin[path] is None]
+        return list(map(self._read_builtin, unread))
 
-    def _read_builtin(self, path: Path) -> Table | None:
-        if path not in self._seen:
-            self._seen.add(path)
-            self._builtin[path] = self._checked(path.name, _parse_builtin(path))
-        return self._builtin[path]
+    def _read_builtin(self, path: Path) -> Table:
+        table = self._builtin[path] = self._checked(path.name, _parse_builtin(path))
+        return table
 
     def _include_builtin(self, path: Path) -> None:
         self.included_builtins.add(path)

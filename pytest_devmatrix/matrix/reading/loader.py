@@ -14,7 +14,7 @@ from ...core.ops import BUILTIN_OPS, OpListing
 from ..conditions.clauses import Condition, NameClause
 from ..conditions.vocabulary import Vocabulary
 from ..document.nodes import Items, Node, Scalar, Table, from_data, render
-from ..verdicts.matrix import Matrix, Scope, UnreadRules
+from ..verdicts.matrix import Matrix, Scope
 from ..verdicts.rules import BUILTIN_PREFIX, Capability, Rule
 from .condition_reader import HIDEABLE_KEYS, ConditionReader
 from .digest import digest_of
@@ -127,7 +127,6 @@ def _assemble(
     rules = _rules(reader, conditions, project)
     # Where a backend's rule has the id of one of the project's, the project's stays.
     rules = _rules(reader, of_builtin, builtin) | rules
-    has_unread = bool(files.unread)
     unread_rules = cache(lambda: _rules(reader, of_builtin, files.read_other_builtins()))
     disabled = _disabled(reader, files, rules, unread_rules)
     devices = _devices(reader, conditions, project)
@@ -150,9 +149,11 @@ def _assemble(
         return enabled((*in_force, *others.values()))
 
     return Matrix(
-        project=Scope(applied, project_axes, needs | builtin_capabilities | own_capabilities),
+        project=Scope(
+            lambda: applied, project_axes, needs | builtin_capabilities | own_capabilities
+        ),
         conformance=Scope(
-            UnreadRules(with_the_unread) if has_unread else in_force,
+            cache(with_the_unread),
             {**project_axes, **builtin_axes},
             own_capabilities | needs | builtin_capabilities,
         ),

@@ -6,9 +6,11 @@ A mask is a set of whole numbers, kept as the bits of an int so that ``&`` and `
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import TypeVar
 
 _MEMO_SIZE = 20_000
+memoized = lru_cache(_MEMO_SIZE)
 
 K = TypeVar("K")
 V = TypeVar("V")

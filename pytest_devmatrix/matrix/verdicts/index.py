@@ -1,8 +1,12 @@
 """Finding the rules that match a cell without trying each of them.
 
-Every alternative of every condition has one bit. Each aspect of a cell (device, axes, id, markers,
-each parameter) gives the mask of the alternatives that it does not rule out, and few distinct
-values occur, so the masks are kept. Their intersection decides the verdict.
+Each alternative of each condition gets a number, and a mask is a set of those numbers. Each aspect
+of a cell (its device, an axis, its id, a parameter) gives the mask of the alternatives that it
+allows. Those that every aspect allows are the ones that hold. Few distinct values occur in a run,
+so the mask of each value is computed once and kept.
+
+In names, `users` are the alternatives that have a clause about an aspect, and `alive` are those
+that no aspect has ruled out so far.
 """
 
 from __future__ import annotations
@@ -10,6 +14,7 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from ...core.cell import Cell
@@ -32,7 +37,7 @@ from ..conditions.clauses import (
 from ..conditions.params import root_of
 from ..conditions.patterns import IdPattern
 from ..conditions.values import Choices, Token, number_of, tokens_of
-from .bit_sets import bits, keep, union
+from .bit_sets import bits, keep, memoized, union
 from .id_index import IdIndex
 from .rules import Capability, Rule, Verdict
 
@@ -40,7 +45,7 @@ _PLAIN_TYPES = frozenset((str, int, float, bool, type(None), type))
 
 
 class _Values:
-    """All the clauses on one axis or parameter."""
+    """Finds the alternatives that a value of one axis or parameter allows."""
 
     def __init__(self, clauses: Mapping[Choices, int]) -> None:
         self.users = union(clauses.values())
@@ -52,6 +57,7 @@ class _Values:
         self._nested = [(c, mask) for c, mask in clauses.items() if c.sequences or c.mappings]
         self._ranges = [(numbers, mask) for c, mask in clauses.items() for numbers in c.ranges]
         self._edges = sorted({edge for numbers, _ in self._ranges for _, edge in numbers.limits})
+        # All the numbers between two neighbouring edges lie in the same ranges.
         self._stretches: dict[tuple[int, bool], int] = {}
         self._memo: dict[Hashable, int] = {}
 
@@ -92,6 +98,7 @@ class Index:
         self._clauses: list[tuple[Clause, int]] = []
         self._needed_by = [(c.name, self._add(c.needed_by)) for c in capabilities if c.needed_by]
         self._rule_at: dict[int, tuple[Rule, int]] = {}
+        """For each alternative of a ``when``, its rule and the mask of that rule's ``unless``."""
         self._when = 0
         for rule in rules:
             when, unless = self._add(rule.when), self._add(rule.unless)
@@ -103,7 +110,7 @@ class Index:
         of_case: dict[str, tuple[CaseClause, dict[Choices, int]]] = {}
         patterns: dict[IdPattern, int] = defaultdict(int)
         sources: dict[IdPattern, int] = defaultdict(int)
-        self._members: dict[str, dict[str, int]] = {"needs": {}, "marker": {}}
+        self._members: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
         self._on_device: list[tuple[DeviceClause, int]] = []
         for clause, bit in self._clauses:
             if isinstance(clause, DeviceClause):
@@ -119,9 +126,8 @@ class Index:
                 for pattern in clause.patterns:
                     (patterns if isinstance(clause, IdClause) else sources)[pattern] |= bit
             elif isinstance(clause, MemberClause):
-                users = self._members[clause.key]
                 for name in clause.names:
-                    users[name] = users.get(name, 0) | bit
+                    self._members[clause.key][name] |= bit
             else:
                 # Left out of the index, the clause would hold for every cell.
                 raise TypeError(f"the index cannot match a clause of type {type(clause).__name__}")
@@ -129,13 +135,13 @@ class Index:
         self._params = {name: _Values(clauses) for name, clauses in params.items()}
         self._of_case = [(first, _Values(clauses)) for first, clauses in of_case.values()]
         self._ids, self._sources = IdIndex(patterns), IdIndex(sources)
-        self._member_users = {key: union(users.values()) for key, users in self._members.items()}
+        self._member_users = {k: union(self._members[k].values()) for k in ("needs", "marker")}
 
-        self._devices: dict[DeviceInfo, int] = {}
-        self._by_source: dict[str, int] = {}
+        self._for_device = memoized(self._allowed_on)
+        self._for_source = memoized(partial(self._sources.allowed, alive=-1))
+        self._verdict_of = memoized(self._decide)
+        self._shared_verdict = memoized(self._verdict_where)
         self._shapes: dict[Hashable, tuple[int, list[tuple[str, _Values]]]] = {}
-        self._verdicts: dict[Hashable, Verdict] = {}
-        self._distinct: dict[Hashable, Verdict] = {}
 
     def _add(self, condition: Condition) -> int:
         mask = 0
@@ -164,14 +170,14 @@ class Index:
             alive &= self._ids.allowed(cell.id, alive)
         if alive & self._sources.users:
             alive &= union(map(self._for_source, sources_of(cell)))
-        key = (alive, cell.needs, lacks)
-        verdict = self._verdicts.get(key)
-        if verdict is None:
-            verdict = keep(self._verdicts, key, self._decide(alive, cell.needs, lacks))
-        return verdict
+        return self._verdict_of(alive, cell.needs, lacks)
 
     def _for_shape(self, cell: Cell) -> tuple[int, list[tuple[str, _Values]]]:
-        """What device, markers, axes and the parameters' names allow, and what is left to ask."""
+        """Return the alternatives that can still hold, and the parameters left to be checked.
+
+        A cell's shape is its device, markers, axes and the names of its parameters, which many
+        cells share. The parameter with the empty name is the dtype of an unmarked test.
+        """
         alive = self._for_device(cell.device) & self._for_members("marker", cell.markers)
         left = []
         for name, values in self._axes.items():
@@ -186,36 +192,28 @@ class Index:
                 alive &= values.allowed(cell.axes.get(name, ABSENT))
         return alive, [entry for entry in left if entry[1].users & alive]
 
-    def _for_device(self, device: DeviceInfo) -> int:
-        if device not in self._devices:
-            alive = (1 << self._size) - 1
-            for clause, bit in self._on_device:
-                value = clause.value_on(device)
-                if value is ABSENT or not clause.accepts(value):
-                    alive &= ~bit
-            keep(self._devices, device, alive)
-        return self._devices[device]
-
-    def _for_source(self, source: str) -> int:
-        if (allowed := self._by_source.get(source)) is None:
-            allowed = keep(self._by_source, source, self._sources.allowed(source, alive=-1))
-        return allowed
+    def _allowed_on(self, device: DeviceInfo) -> int:
+        alive = (1 << self._size) - 1
+        for clause, bit in self._on_device:
+            value = clause.value_on(device)
+            if value is ABSENT or not clause.accepts(value):
+                alive &= ~bit
+        return alive
 
     def _for_members(self, key: str, present: Iterable[str]) -> int:
         users = self._members[key]
         return ~self._member_users[key] | union(users.get(name, 0) for name in present)
 
     def _decide(self, alive: int, needs: frozenset[str], lacks: str | None) -> Verdict:
+        """Add the needs that ``needed_by`` derives, until no more follow, and then decide."""
         while True:
             holding = alive & self._for_members("needs", needs)
             more = [name for name, mask in self._needed_by if mask & holding and name not in needs]
             if not more:
-                break
+                return self._shared_verdict(holding, needs, lacks)
             needs = needs.union(more)
-        key = (holding, needs, lacks)
-        if key not in self._distinct:
-            candidates = (self._rule_at[position] for position in bits(holding & self._when))
-            rules = {rule.id: rule for rule, unless in candidates if not unless & holding}
-            ordered = tuple(rules[name] for name in sorted(rules))
-            keep(self._distinct, key, Verdict.of(ordered, needs, lacks))
-        return self._distinct[key]
+
+    def _verdict_where(self, holding: int, needs: frozenset[str], lacks: str | None) -> Verdict:
+        candidates = (self._rule_at[number] for number in bits(holding & self._when))
+        rules = {rule.id: rule for rule, unless in candidates if not unless & holding}
+        return Verdict.of(tuple(rules[name] for name in sorted(rules)), needs, lacks)

@@ -30,9 +30,9 @@ class Rule:
     reason: str
     when: Condition = field(repr=False)
     unless: Condition = field(repr=False)
-    """False as a bool if the rule has none."""
+    """It is false if the rule has no ``unless``."""
     node: Table = field(repr=False)
-    """The rule as written, with its place and its file's text."""
+    """The rule as it is written, which knows its place and its file."""
     status: Status | None = None
     tolerance_factor: float | None = None
     raises: tuple[str, ...] = ()
@@ -41,7 +41,7 @@ class Rule:
     seen: str | None = None
     expires: date | None = None
     arithmetic: frozenset[str] = frozenset()
-    """What it declares, with all that this implies."""
+    """The kinds of coarser arithmetic that the rule allows, including those that they imply."""
 
     @property
     def where(self) -> str:
@@ -56,31 +56,31 @@ class Rule:
         return self.node.source.builtin
 
     def matches(self, cell: Cell) -> bool:
-        """``needs`` sees ``cell.needs`` alone: `Matrix.resolve` adds those of ``needed_by``."""
+        """Try this rule alone. The cell should come from `Matrix.resolve`, which adds its needs."""
         return self.when.holds(cell) and not self.unless.holds(cell)
 
     def allows_as_much_as(self, other: Rule) -> bool:
-        """Whether its bounds are at least as loose."""
+        """Return whether this rule loosens bounds at least as much as the other does."""
         has_the_factor = (self.tolerance_factor or 0) >= (other.tolerance_factor or 0)
         return has_the_factor and self.arithmetic >= other.arithmetic
 
     def covers(self, error: BaseException) -> bool:
-        """Whether ``raises`` and ``match`` both allow this failure."""
+        """Return whether ``raises`` and ``match`` both allow this failure."""
         return (not self.raises or self.names(error)) and self.allows_text(_text_of(error))
 
     def names(self, error: BaseException) -> bool:
-        """Whether ``raises`` has this error's class, or a base of it."""
+        """Return whether ``raises`` has this error's class, or a base of it."""
         return any(_is_instance(error, name) for name in self.raises)
 
     def allows_text(self, text: str) -> bool:
-        """Whether ``match`` allows an error with this text. Raises `SlowMatchError`."""
+        """Return whether ``match`` allows an error with this text, or raise `SlowMatchError`."""
         try:
             return self.match is None or timed_search.search(self.match, text)
         except TimeoutError:
             raise SlowMatchError(
                 f"{self.where}: rule {self.id!r}: its 'match' searched one error's text for over "
-                f"{timed_search.LIMIT_SECONDS:g} s; simplify it, and put no repeat inside a repeat "
-                r"as (\w+ ?)+ does"
+                f"{timed_search.LIMIT_SECONDS:g} s; simplify it, so that a repeated group can "
+                "match a text in only one way"
             ) from None
 
     def __str__(self) -> str:
@@ -99,7 +99,7 @@ def _is_instance(error: BaseException, name: str) -> bool:
 
 
 def _text_of(error: BaseException) -> str:
-    """An aside, such as a smaller failing call, is not about this cell, so ``match`` skips it."""
+    """Return the message and notes, but for a note about another call, such as a smaller one."""
     try:
         notes = (n for n in getattr(error, "__notes__", ()) if not getattr(n, "is_aside", False))
         return "\n".join([str(error), *notes])
@@ -112,14 +112,16 @@ class Capability:
     name: str
     about: str
     needed_by: Condition
-    """False as a bool if only markers and cases name the capability."""
+    """The cells that need it without naming it. It is false if there are none."""
 
 
 @dataclass(frozen=True, slots=True)
 class Profile:
+    """A device that a matrix describes, so that rules can be tried without it."""
+
     name: str
     facts: Mapping[str, FactValue]
-    """Always has ``backend`` and ``platform``."""
+    """They always include ``backend`` and ``platform``."""
     runner: str | tuple[str, ...] | None = None
     """The CI runner's label, or its labels."""
 
@@ -130,13 +132,15 @@ class Profile:
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
+    """What the rules make of one cell."""
+
     status: Status = Status.SUPPORTED
     rules: tuple[Rule, ...] = ()
     """Every rule that matches, sorted by id."""
     factor: float = 1.0
     needs: frozenset[str] = frozenset()
     lacks: str | None = None
-    """Why the cell is unsupported without any rule."""
+    """What the device lacks, such as the dtype. That makes a cell unsupported with no rule."""
 
     @classmethod
     def of(cls, rules: tuple[Rule, ...], needs: frozenset[str], lacks: str | None) -> Verdict:
@@ -147,7 +151,7 @@ class Verdict:
 
     @property
     def arithmetic(self) -> frozenset[str]:
-        """All that its rules declare."""
+        """The kinds of coarser arithmetic that any of the rules allows."""
         return frozenset(name for rule in self.rules for name in rule.arithmetic)
 
     @property
@@ -161,7 +165,7 @@ class Verdict:
         return "; ".join([*map(str, self.deciding), *lacks])
 
     def excuse(self, error: BaseException, *, needs_raises: bool = False) -> Rule | None:
-        """The ``flaky`` or else ``broken`` rule that expects this failure."""
+        """Return a rule that expects this failure. A ``flaky`` one comes before a ``broken``."""
         rules = [rule for rule in self.rules if rule.raises or not needs_raises]
         for status in (Status.FLAKY, Status.BROKEN):
             for rule in rules:

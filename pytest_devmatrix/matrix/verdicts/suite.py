@@ -17,7 +17,7 @@ from .rules import Rule
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Label(Rule):
-    """Picks tests as a rule does, and gives them axes and needs in place of a status."""
+    """A label picks tests as a rule does, but gives them axes and needs, and no status."""
 
     axes: Mapping[str, AxisValue] = field(default_factory=dict)
     needs: frozenset[str] = frozenset()
@@ -31,12 +31,12 @@ class Suite:
     labels: tuple[Label, ...] = ()
 
     def device_param(self, cell: Cell) -> object:
-        """The value that stands for an unmarked cell's device, or ``None``."""
+        """Return the value that stands for an unmarked cell's device, or ``None``."""
         given = (look_up(name, cell.params) for name in self.device_from)
         return next((value for value in given if value is not ABSENT and value is not None), None)
 
     def describe(self, cell: Cell) -> Cell:
-        """An unmarked cell with the dtype that its parameters give, and with its labels."""
+        """Give an unmarked cell the dtype that its parameters name, and then its labels."""
         for name in self.dtype_from:
             given = look_up(name, cell.params)
             if given is not ABSENT and (dtype := dtype_name(given)) is not None:

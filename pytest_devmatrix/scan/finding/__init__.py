@@ -1,1 +1,1 @@
-"""Finding the checks in bodies and decorators, and judging each."""
+"""Finding the checks in bodies and decorators, and giving each its verdict."""

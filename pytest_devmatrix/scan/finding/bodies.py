@@ -1,4 +1,4 @@
-"""The checks in the body of one function, whoever calls it."""
+"""Finding the checks in the body of one function, without regard to who calls it."""
 
 from __future__ import annotations
 
@@ -10,12 +10,13 @@ from ...core.status import Status
 from ..logic.formula import Doubt, Formula, about_device, all_of
 from ..meaning.namespaces import Namespace
 from ..source.codebase import Function
-from ..source.modules import FunctionNode, Module, last_line
+from ..source.modules import FunctionNode, last_line
 from .checks import Arm, Check, Effect
 from .finder import OBSTACLES, TOLERANCE_NAME, Finder, is_removable, joined
 from .flow import Position, Stop, Walk, wording_of
 
 _SIMPLE = (ast.Assign, ast.Expr, ast.Import, ast.ImportFrom, ast.Pass)
+_SKIPS_A_MODULE = re.compile(r"allow_module_level=True|SkipTest")
 
 
 class BodySearch(Walk):
@@ -23,13 +24,15 @@ class BodySearch(Walk):
         super().__init__(finder.evaluator, function)
         self._finder = finder
         self._found = finder.found
-        self._module: Module = function.module
+        self._module = function.module
         self._test = test
         self._is_test = is_test
         self._arms: dict[ast.stmt, tuple[Arm, Sequence[ast.stmt]]] = {}
         self._exit_wording: list[str] = []
+        """The conditions under which a helper has not returned yet, in the source's words."""
         self._forks: list[tuple[ast.If, Formula, Position]] = []
         self._guard_clauses: list[ast.stmt] = []
+        """A helper's early returns. If a skip follows, they are its condition, and no checks."""
         self._stopping: set[ast.stmt] = set()
         self.at_top: list[Check] = []
         """The skips that, in the body of a module, would skip all of it."""
@@ -55,9 +58,8 @@ class BodySearch(Walk):
         if isinstance(statement, FunctionNode | ast.ClassDef):
             self.nested.append((statement, here.at))
         elif b"else" in (lines := self._module.text_of(statement)):
-            self._finder.switches(
-                statement, b"" if isinstance(statement, ast.If) else lines, self._test, here
-            )
+            own_lines = b"" if isinstance(statement, ast.If) else lines
+            self._finder.switches(statement, own_lines, self._test, here)
 
     def on_fork(self, statement: ast.If, test: Formula, here: Position) -> None:
         for taken_if, body in ((True, statement.body), (False, statement.orelse)):
@@ -79,9 +81,7 @@ class BodySearch(Walk):
         check.condition = joined([*inherited, *here.wording, *own])
         check.formula = all_of(check.formula, stop.condition)
         check.reason = stop.reason
-        if not here.obstacle and re.search(
-            r"allow_module_level=True|SkipTest", ast.unparse(statement)
-        ):
+        if not here.obstacle and _SKIPS_A_MODULE.search(ast.unparse(statement)):
             self.at_top.append(check)
         if stop.is_xfail:
             check.status = Status.SKIP
@@ -138,7 +138,7 @@ class BodySearch(Walk):
         return check
 
     def _judge_fork(self, statement: ast.If, test: Formula, here: Position) -> None:
-        """An ``if`` on the device is a check of its own, unless it only leads to other checks."""
+        """Note an ``if`` that asks about the device, unless it only leads to other checks."""
         own = {each for each, _, _ in self._forks}
         arms = (statement.body, statement.orelse)
         if any(each in self._stopping for arm in arms for each in arm[-1:]):
@@ -153,12 +153,15 @@ class BodySearch(Walk):
             if assigns and TOLERANCE_NAME.search(lines):
                 effect = Effect.TOLERANCE
             self._finder.fork(statement, test, effect, self._test, here)
-        elif is_removable(statement) and not self._finder.solver.ways(all_of(*here.guards, test)):
+        elif is_removable(statement) and not self._finder.simplifier.ways(
+            all_of(*here.guards, test)
+        ):
             self._found.dead_arms.add(Arm(statement, True))
 
     def _work(
         self, block: Sequence[ast.stmt], fork: ast.If, own: set[ast.If]
     ) -> Iterator[ast.stmt]:
+        """Yield the statements of a branch that are no checks, and do not only serve one."""
         for statement in block:
             if statement in self._stopping:
                 return
@@ -166,12 +169,13 @@ class BodySearch(Walk):
                 for arm in () if statement in own else (statement.body, statement.orelse):
                     if not arm or arm[-1] not in self._stopping:
                         yield from self._work(arm, statement, own)
-            elif self._is_scaffolding(statement, fork):
-                self._found.scaffolding.add(statement)
+            elif self._only_serves_checks(statement, fork):
+                self._found.setup_of_checks.add(statement)
             elif not isinstance(statement, ast.Pass):
                 yield statement
 
-    def _is_scaffolding(self, statement: ast.stmt, fork: ast.If) -> bool:
+    def _only_serves_checks(self, statement: ast.stmt, fork: ast.If) -> bool:
+        """Return whether it stores a fact about the device that only this ``if`` uses."""
         match statement:
             case ast.Assign([ast.Name(name)], value) if self.function.node.name:
                 calls = [each for each in ast.walk(value) if isinstance(each, ast.Call)]

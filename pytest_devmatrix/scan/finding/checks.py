@@ -8,11 +8,13 @@ from enum import StrEnum
 
 from ...core.status import Status
 from ..logic.formula import Formula
-from ..logic.solver import Way
+from ..logic.ways import Way
 from ..source.modules import Module
 
 
 class Effect(StrEnum):
+    """What a check does where it fires. It may switch a tolerance or value, or guard a part."""
+
     SKIP = "skip"
     XFAIL = "xfail"
     RETURN = "return"
@@ -22,7 +24,9 @@ class Effect(StrEnum):
     PART = "part"
 
 
-class Fate(StrEnum):
+class Verdict(StrEnum):
+    """A check is dead if no supported device needs it, and convertible if a rule can replace it."""
+
     DEAD = "dead"
     CONVERTIBLE = "convertible"
     MANUAL = "manual"
@@ -41,7 +45,7 @@ class Target:
     """The tests that a rule is for."""
 
     key: str
-    """``source`` or ``test``."""
+    """The key under which the rule names them, ``source`` or ``test``."""
     name: str
     excepted: tuple[str, ...] = ()
     """The subclasses to leave out."""
@@ -49,15 +53,17 @@ class Target:
 
 @dataclass(eq=False)
 class Check:
+    """The search fills in the fields down to `reach`, and `decide` fills in the rest."""
+
     module: Module
     line: int
     test: str
-    """The function or class that it is in, from the file on."""
+    """The node id of the function, class or file that holds the check."""
     effect: Effect
     condition: str
-    """As the source has it."""
+    """The condition in the words of the source."""
     formula: Formula
-    """It fires only where this holds."""
+    """The check fires only where this holds."""
     cut: Arm | ast.stmt | ast.expr
     """What the patch takes out."""
     lines: range
@@ -67,11 +73,11 @@ class Check:
     raises: tuple[str, ...] = ()
     silent: bool = False
     obstacle: str = ""
-    """Why no rule can hold it, whatever its condition."""
+    """Why no rule can replace the check, whatever its condition. It is empty if one can."""
     reach: list[tuple[Target, Formula]] = field(default_factory=list)
     """The tests that it stops or excuses, each with its exact condition."""
 
-    fate: Fate = Fate.MANUAL
+    verdict: Verdict = Verdict.MANUAL
     why: str = ""
     rules: list[tuple[Target, Way]] = field(default_factory=list)
     todo: range = range(0)

@@ -1,4 +1,4 @@
-"""Whether a check is dead, convertible or manual, and the words that go into its rule."""
+"""Deciding whether a check is dead, convertible or manual, and finding the words for its rule."""
 
 from __future__ import annotations
 
@@ -6,13 +6,14 @@ import re
 
 from ...core.status import Status
 from ..logic.formula import Doubt
-from ..logic.solver import Solver
-from .checks import Check, Effect, Fate
+from ..logic.ways import Simplifier
+from .checks import Check, Effect, Verdict
 
 _LINK = re.compile(r"https?://[^\s<>\"')\]]*[^\s<>\"')\].,;:]")
 _TODO = re.compile(r"\b(TODO|FIXME|XXX)\b")
 _PRAGMA = re.compile(r"(?i)(noqa|type:|pylint:|pyrefly:|pragma:|fmt:)")
 _CRASH = re.compile(r"(?i)\b(sig(abrt|segv)|seg(mentation )?fault|crash|hangs?\b|deadlock)")
+_STOPPING = (Effect.SKIP, Effect.RETURN, Effect.CONTINUE)
 _ADVICE = {
     Effect.SKIP: 'require("{}")',
     Effect.RETURN: 'require("{}")',
@@ -22,14 +23,14 @@ _ADVICE = {
 }
 
 
-def decide(check: Check, solver: Solver) -> None:
+def decide(check: Check, simplifier: Simplifier) -> None:
     _read_comments(check)
-    if not solver.ways(check.formula):
+    if not simplifier.ways(check.formula):
         always = getattr(check.cut, "taken_if", True) is False and check.effect not in _STOPPING
-        check.fate = Fate.DEAD
+        check.verdict = Verdict.DEAD
         check.why = f"it holds on {'every' if always else 'no'} supported device"
         return
-    rules = [(target, way) for target, formula in check.reach for way in solver.ways(formula)]
+    rules = [(target, way) for target, formula in check.reach for way in simplifier.ways(formula)]
     doubts = [way.doubt for _, way in rules if way.doubt is not None]
     if isinstance(check.formula, Doubt):
         doubts.append(check.formula)
@@ -37,20 +38,17 @@ def decide(check: Check, solver: Solver) -> None:
     if not obstacle and not rules:
         obstacle = "no scanned test reaches it"
     if obstacle:
-        # What has run before a return is a part of the test, and the rest is another.
+        # If work comes before a return, the return only guards the rest of the test.
         effect = Effect.PART if check.effect is Effect.RETURN and check.obstacle else check.effect
         check.why = f"{obstacle}; use {_ADVICE[effect].format(_capability(check))}"
         return
-    check.fate, check.rules, check.why = Fate.CONVERTIBLE, rules, "a rule holds it exactly"
+    check.verdict, check.rules, check.why = Verdict.CONVERTIBLE, rules, "a rule holds it exactly"
     if check.status.skips and check.status is not Status.SKIP and _CRASH.search(check.reason):
         check.status = Status.CRASHES
 
 
-_STOPPING = (Effect.SKIP, Effect.RETURN, Effect.CONTINUE)
-
-
 def _capability(check: Check) -> str:
-    """A name to suggest, from that of the test."""
+    """Make up a name for a capability from the name of the test, to use in the advice."""
     name = check.test.rpartition("::")[2] if "::" in check.test else check.module.path.stem
     if name.lower().startswith("setup") and check.test.count("::") > 1:
         name = check.test.split("::")[-2]
@@ -59,6 +57,7 @@ def _capability(check: Check) -> str:
 
 
 def _read_comments(check: Check) -> None:
+    """Take the TODO, the link and perhaps the reason from the comments above and beside it."""
     module = check.module
     above = module.comment_above(check.lines.start) if check.lines else range(0)
     comments = {

@@ -1,4 +1,4 @@
-"""What the parts of the search share, and the checks that only choose between two things."""
+"""The state that all parts of the search share, and the checks that only choose a branch."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ..logic.formula import Doubt, Formula, Not, about_device, all_of, atoms
-from ..logic.solver import Solver
+from ..logic.ways import Simplifier
 from ..meaning.evaluation import Evaluator
 from ..meaning.namespaces import Namespace
 from .checks import Arm, Check, Effect
@@ -30,7 +30,8 @@ class Findings:
 
     checks: dict[ast.AST, Check] = field(default_factory=dict)
     dead_arms: set[Arm] = field(default_factory=set)
-    scaffolding: set[ast.stmt] = field(default_factory=set)
+    """The branches that no supported device takes, and that are no checks of their own."""
+    setup_of_checks: set[ast.stmt] = field(default_factory=set)
     """Assignments that serve only the checks beside them, and go when those all go."""
     unknown: list[tuple[str, bool]] = field(default_factory=list)
     """Each use of an unknown name that guards a skip, and whether it is a decorator."""
@@ -42,15 +43,15 @@ class Findings:
 
 @dataclass(frozen=True)
 class Finder:
-    """What every part of the search needs."""
+    """The tools that every part of the search uses, and the findings that they add to."""
 
     evaluator: Evaluator
-    solver: Solver
+    simplifier: Simplifier
     found: Findings
     strict_xfail: bool
 
     def switches(self, code: ast.AST, lines: bytes, test: str, here: Position) -> None:
-        """Note each ``a if condition else b`` on the device."""
+        """Note each ``a if condition else b`` whose condition asks about the device."""
         for node, at in _switches(code, here.at):
             condition = self.evaluator.truth(node.test, at)
             if about_device(condition):
@@ -68,7 +69,7 @@ class Finder:
         """Note a branch that neither skips nor leaves. It is dead if it always goes one way."""
         formula, taken_if = all_of(*here.guards, condition), True
         otherwise = all_of(*here.guards, Not(condition))
-        if self.solver.ways(formula) and not self.solver.ways(otherwise):
+        if self.simplifier.ways(formula) and not self.simplifier.ways(otherwise):
             formula, taken_if = otherwise, False
         self.found.checks[node] = Check(
             here.at.module,
@@ -89,7 +90,7 @@ def joined(wording: Sequence[str]) -> str:
 
 
 def is_removable(node: ast.AST) -> bool:
-    """False if its mere presence matters: it binds a name, or makes a generator."""
+    """Return False for code that matters even if it never runs, as a ``yield`` does."""
     binding = (ast.NamedExpr, ast.Yield, ast.YieldFrom, ast.Global, ast.Nonlocal)
     return not any(isinstance(each, binding) for each in ast.walk(node))
 

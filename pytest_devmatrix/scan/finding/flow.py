@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from ..logic.formula import Doubt, Formula, Not, all_of
@@ -13,7 +13,16 @@ from ..meaning.evaluation import Evaluator
 from ..meaning.namespaces import Namespace, local
 from ..meaning.values import Choice, Known, Value, tells_of_device
 from ..source.codebase import Function
-from ..source.modules import FunctionNode, bindings_in, blocks_of, dotted, last_name, quoted
+from ..source.modules import (
+    FunctionNode,
+    bindings_in,
+    blocks_of,
+    callee_of,
+    dotted,
+    last_name,
+    quoted,
+    statements_in,
+)
 
 _STOPS = re.compile(
     r"(.*\.)?(skipTest|SkipTest)|pytest\.(skip|xfail)(\.Exception)?|_pytest\.outcomes\.(skip|xfail)"
@@ -33,7 +42,7 @@ class Position:
     guards: tuple[Formula, ...] = ()
     """The conditions of the ``if``s around it."""
     wording: tuple[str, ...] = ()
-    """The same, as the source has them."""
+    """The same conditions in the words of the source."""
     obstacle: str = ""
     """Why skipping from here differs from skipping before the test starts."""
     callers: tuple[Formula, ...] = ()
@@ -45,7 +54,7 @@ class Stop:
     """A statement that skips the test."""
 
     condition: Formula = field(default_factory=all_of)
-    """A helper in the vocabulary has a condition of its own."""
+    """Where it skips. That is everywhere, unless it calls a helper from the vocabulary."""
     reason: str = ""
     is_xfail: bool = False
 
@@ -56,7 +65,7 @@ def reason_in(arguments: dict[str, Value]) -> str:
 
 
 def message(node: ast.expr | None, at: Namespace, evaluator: Evaluator) -> str:
-    """A skip's reason. The fields of an f-string stay as they are written."""
+    """Return a skip's reason. The fields of an f-string stay as they are written."""
     match node:
         case ast.JoinedStr(parts):
             return "".join(message(part, at, evaluator) for part in parts)
@@ -84,13 +93,14 @@ class Walk:
         self.evaluator = evaluator
         self.function = function
         self.sets_up = sets_up
-        """It runs before the test, so only an assertion counts as a part of the test."""
+        """The function runs before the test, so only an assertion counts as a part of the test."""
         self.exits: list[Formula] = []
         """The conditions under which the function has been left so far."""
         self._enclosed = 0
-        self._unsteady = {name: local(name) for name in _assigned_in_passing(function)}
+        """How many loops and ``with``, ``try`` or ``match`` blocks surround the statement."""
+        self._unsteady = set(_assigned_in_passing(function))
         self._work_left = ""
-        """The work in an arm that has ended the function, for its caller to know of."""
+        """The obstacle from a branch that did some work and then left. The caller inherits it."""
 
     def on_stop(self, statement: ast.stmt, stop: Stop, here: Position) -> None: ...
 
@@ -101,7 +111,7 @@ class Walk:
     def on_statement(self, statement: ast.stmt, here: Position) -> None: ...
 
     def follow(self, call: ast.Call, here: Position) -> Position | None:
-        """The position after a helper that was walked too, if it was."""
+        """A subclass may walk into the called helper, and then returns the position after it."""
         return None
 
     def reached(self, here: Position) -> Formula:
@@ -109,8 +119,8 @@ class Walk:
 
     def run(self, here: Position) -> Position:
         body = self.function.node.body
-        unbound = {name: local(name) for name in bindings_in(body) if name not in here.at.names}
-        end = self.block(body, replace(here, at=here.at.with_names(unbound)))
+        at = here.at.with_unknown(bindings_in(body).keys() - here.at.names.keys())
+        end = self.block(body, replace(here, at=at))
         return replace(end, obstacle=end.obstacle or self._work_left)
 
     def block(self, body: Sequence[ast.stmt], here: Position) -> Position:
@@ -127,7 +137,7 @@ class Walk:
                 raised = True
             case _:
                 return None
-        callee = node.func if isinstance(node, ast.Call) else node
+        callee = callee_of(node)
         name = self.evaluator.full_name(callee, at)[0] or dotted(callee)
         if _STOPS.fullmatch(name) and (raised or not name.endswith(("SkipTest", "Exception"))):
             given = [*getattr(node, "args", ()), *(k.value for k in getattr(node, "keywords", ()))]
@@ -139,7 +149,7 @@ class Walk:
         return None
 
     def ends(self, block: Sequence[ast.stmt], at: Namespace) -> bool:
-        """Whether the block's last statement always skips or returns."""
+        """Return whether the block's last statement always skips or returns."""
         stop = self.stop_in(block[-1], at) if block else None
         return bool(block) and (
             isinstance(block[-1], ast.Return) or (stop is not None and stop.condition == all_of())
@@ -165,9 +175,7 @@ class Walk:
                 return followed
         obstacle = here.obstacle or self._work_in(statement)
         at = self.evaluator.after(statement, here.at)
-        at = at.with_names(
-            {name: value for name, value in self._unsteady.items() if name in at.names}
-        )
+        at = at.with_unknown(name for name in self._unsteady if name in at.names)
         here = replace(here, at=at, obstacle=obstacle)
         return self._compound(statement, here) if any(blocks_of(statement)) else here
 
@@ -176,7 +184,7 @@ class Walk:
         self.on_fork(statement, test, here)
         here = replace(here, at=_forgetting(here.at, [], statement.test))
         then = self._arm(statement.body, test, wording_of(statement.test, True), here)
-        # What the first arm has skipped or left need not be kept from the second.
+        # A first arm that skips or returns never gets past here, so the rest needs no guard.
         if self.ends(statement.body, here.at):
             return self.block(statement.orelse, here)
         otherwise = here
@@ -203,7 +211,7 @@ class Walk:
         return end
 
     def _compound(self, statement: ast.stmt, here: Position) -> Position:
-        """A loop, ``with``, ``try`` or ``match``, whose blocks may run in part, or many times."""
+        """Walk a loop, ``with``, ``try`` or ``match``. Its blocks may run in part, or often."""
         kind = type(statement).__name__.lower().removeprefix("async").removesuffix("star")
         at = _forgetting(here.at, [statement], statement)
         within = f"it is inside a `{kind}` block"
@@ -211,12 +219,13 @@ class Walk:
         self._enclosed += 1
         for block in blocks_of(statement):
             self.block(block, replace(here, at=at, obstacle=within))
-            obstacle = obstacle or _first(self._work_in, _statements_in(block))
+            work = map(self._work_in, statements_in(block, into_definitions=False))
+            obstacle = obstacle or next(filter(None, work), "")
         self._enclosed -= 1
         return replace(here, at=at, obstacle=obstacle)
 
     def _work_in(self, statement: ast.stmt) -> str:
-        """What the statement, without its blocks, does that a rule would leave undone."""
+        """Say what the statement itself does that would be lost if a rule skipped the test."""
         if isinstance(statement, ast.Assert):
             return "an assertion comes before it"
         if isinstance(statement, FunctionNode | ast.ClassDef):
@@ -235,7 +244,7 @@ class Walk:
 
 
 def _assigned_in_passing(function: Function) -> Iterator[str]:
-    """The variables that an inner function or a ``:=`` may assign in the midst of a statement."""
+    """Yield the variables that an inner function or a ``:=`` may assign within a statement."""
     text = function.module.text_of(function.node) if function.node.name else b""
     for node in ast.walk(function.node) if b"nonlocal" in text or b":=" in text else ():
         if isinstance(node, ast.Nonlocal):
@@ -244,28 +253,15 @@ def _assigned_in_passing(function: Function) -> Iterator[str]:
             yield node.target.id
 
 
-def _first(find: Callable[[ast.stmt], str], statements: Sequence[ast.stmt]) -> str:
-    return next(filter(None, map(find, statements)), "")
-
-
-def _statements_in(block: Sequence[ast.stmt]) -> list[ast.stmt]:
-    found = []
-    for statement in block:
-        found.append(statement)
-        if not isinstance(statement, FunctionNode | ast.ClassDef):
-            found += [each for inner in blocks_of(statement) for each in _statements_in(inner)]
-    return found
-
-
 def _either(name: str, test: Formula, then: Value, otherwise: Value) -> Value:
-    """A variable after an ``if``. Choices between choices would keep doubling."""
+    """Return a variable's value after an ``if``. Choices do not nest, lest they keep doubling."""
     if any(isinstance(each, Doubt | Choice) for each in (then, otherwise)):
         return local(name, tells_of_device(then) or tells_of_device(otherwise))
     return Choice(test, then, otherwise)
 
 
 def _forgetting(at: Namespace, statements: Sequence[ast.stmt], code: ast.AST) -> Namespace:
-    """Without what is known of the variables that the code assigns, or may change in place."""
+    """Forget the values of the variables that the code assigns, or may change in place."""
     names = set(bindings_in(statements))
     for node in ast.walk(code):
         match node:
@@ -276,4 +272,4 @@ def _forgetting(at: Namespace, statements: Sequence[ast.stmt], code: ast.AST) ->
                 | ast.Attribute(ast.Name(name), _, ast.Store())
             ) if name in at.names:
                 names.add(name)
-    return at.with_names({name: local(name) for name in names})
+    return at.with_unknown(names)

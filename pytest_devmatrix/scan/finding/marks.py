@@ -6,16 +6,17 @@ import ast
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from ...core.status import Status
 from ..logic.formula import Doubt, Formula, about_device, all_of, any_of
 from ..meaning.comparisons import compare, truth
 from ..meaning.evaluation import Evaluator
-from ..meaning.namespaces import Namespace, argument_names, local
-from ..meaning.parameters import Parameters, is_direct, names_of, row_of
+from ..meaning.namespaces import Namespace, argument_names
+from ..meaning.parameters import is_direct, names_of, row_of, with_instance
 from ..meaning.values import Known, Parameter
 from ..source.codebase import Function, ScannedClass
-from ..source.modules import dotted, last_line, last_name, parse
+from ..source.modules import callee_of, dotted, last_line, last_name, listed, parse, statements_in
 from .checks import Check, Effect
 from .finder import Finder, is_removable
 from .flow import Position, Stop, Walk, message, reason_in
@@ -23,16 +24,17 @@ from .flow import Position, Stop, Walk, message, reason_in
 _PYTEST = re.compile(r"(.*\.)?mark\.(skipif|xfail)")
 _UNITTEST = re.compile(r"(.*\.)?(unittest|absltest)\.(case\.)?skip(If|Unless)")
 _SOUNDS_LIKE_A_SKIP = re.compile(r"(?i)skip|only|require|disable|xfail|expectedFailure|run_?on")
+_OTHER_CONDITIONALS = ("disable_with_predicate", "skipCUDAIf")
 _FRAMEWORKS = ("pytest.", "unittest.", "absl.")
 
 
 @dataclass(frozen=True, slots=True)
-class Decoration:
+class Mark:
     """What a decorator or mark does."""
 
     formula: Formula
-    framework: str
-    """``pytest``, ``unittest``, or ``own`` for a wrapper of the project's."""
+    framework: Literal["pytest", "unittest", "own"]
+    """Whose decorator it is. A wrapper that the project wrote is its ``own``."""
     reason: str = ""
     status: Status = Status.UNSUPPORTED
     raises: tuple[str, ...] = ()
@@ -46,19 +48,18 @@ class MarkSearch:
         self._class: ScannedClass | None = None
         """The class of the test whose decorator is being read."""
         self.wrapped: set[ast.stmt] = set()
-        """Skips inside the project's own decorators, which count where those are used."""
+        """The skips inside the project's own decorators. Each use of the decorator is the check."""
 
-    def check(self, node: ast.expr, test: str, at: Namespace) -> tuple[Check, Decoration] | None:
+    def check(self, node: ast.expr, test: str, at: Namespace) -> tuple[Check, Mark] | None:
         """Note a decorator or mark, if it is a vendor check. The caller says what it reaches."""
         self._class = at.owner
         mark = self._mark(node, at)
         if mark is None:
-            callee = node.func if isinstance(node, ast.Call) else node
+            callee = callee_of(node)
             known = self._evaluator.full_name(callee, at)[0].startswith(_FRAMEWORKS)
             if dotted(callee) and not known and _SOUNDS_LIKE_A_SKIP.search(last_name(node)):
-                self._finder.found.unknown.append(
-                    (dotted(callee) + "()" * (callee is not node), True)
-                )
+                written = dotted(callee) + "()" * (callee is not node)
+                self._finder.found.unknown.append((written, True))
             return None
         self._finder.found.note_unknown(mark.formula)
         if not about_device(mark.formula):
@@ -82,7 +83,7 @@ class MarkSearch:
     def on_entries(
         self, code: ast.AST, test: str, at: Namespace
     ) -> Iterator[tuple[Check, Formula]]:
-        """The checks on each ``pytest.param`` in the code, with the parameters that it has."""
+        """Yield each check on a ``pytest.param``, and the condition that picks out its entry."""
         for entry in ast.walk(code):
             if isinstance(entry, ast.Call) and last_name(entry) == "param":
                 for keyword in entry.keywords:
@@ -109,18 +110,15 @@ class MarkSearch:
             *(compare(Parameter(n, seen, True), "==", Known(v), f"`{n}`") for n, seen, v in columns)
         )
 
-    def _mark(self, node: ast.expr, at: Namespace) -> Decoration | None:
+    def _mark(self, node: ast.expr, at: Namespace) -> Mark | None:
         if (found := self._evaluator.in_vocabulary("skips", node, at)) is not None:
-            return Decoration(truth(found[0]), "own", reason_in(found[1]))
-        callee = node.func if isinstance(node, ast.Call) else node
+            return Mark(truth(found[0]), "own", reason_in(found[1]))
+        callee = callee_of(node)
         name, definition = self._evaluator.full_name(callee, at)
         if isinstance(node, ast.Call):
             if _PYTEST.fullmatch(name):
                 return self._pytest(node, name.endswith("xfail"), at)
-            if _UNITTEST.fullmatch(name) or last_name(node) in (
-                "disable_with_predicate",
-                "skipCUDAIf",
-            ):
+            if _UNITTEST.fullmatch(name) or last_name(node) in _OTHER_CONDITIONALS:
                 return self._conditional(node, name, at)
         if at.depth > 4:
             return None
@@ -131,16 +129,14 @@ class MarkSearch:
             mark = self._mark(definition.only, Namespace(definition.module, depth=at.depth + 1))
         return mark and replace(mark, wording="")
 
-    def _pytest(self, call: ast.Call, is_xfail: bool, at: Namespace) -> Decoration | None:
+    def _pytest(self, call: ast.Call, is_xfail: bool, at: Namespace) -> Mark | None:
         named = {keyword.arg: keyword.value for keyword in call.keywords}
         conditions = [named["condition"]] if "condition" in named else call.args
         if not conditions:
             return None
         formula = any_of(*(self._condition(each, at) for each in conditions))
         reason = message(named.get("reason"), at, self._evaluator)
-        mark = Decoration(
-            formula, "pytest", reason, wording=" or ".join(map(ast.unparse, conditions))
-        )
+        mark = Mark(formula, "pytest", reason, wording=" or ".join(map(ast.unparse, conditions)))
         if not is_xfail:
             return mark
         default = {"strict": self._finder.strict_xfail, "run": True}
@@ -148,11 +144,8 @@ class MarkSearch:
             self._evaluator.value(named[key], at) if key in named else Known(default[key])
             for key in default
         )
-        raised = (
-            [n for n in listed(named["raises"]) if ast.unparse(n) != "None"]
-            if "raises" in named
-            else []
-        )
+        given = listed(named["raises"]) if "raises" in named else []
+        raised = [each for each in given if ast.unparse(each) != "None"]
         resolved = [self._evaluator.full_name(each, at) for each in raised]
         readable = all(n and (d is None or isinstance(d.only, ast.ClassDef)) for n, d in resolved)
         if not (isinstance(strict, Known) and isinstance(run, Known) and readable) or None in named:
@@ -164,7 +157,7 @@ class MarkSearch:
         return replace(mark, status=Status.BROKEN if strict.value else Status.FLAKY, raises=raises)
 
     def _condition(self, node: ast.expr, at: Namespace) -> Formula:
-        """pytest evaluates a condition that is given as text."""
+        """Return where a mark's condition holds. As in pytest, a text is evaluated as Python."""
         value = self._evaluator.value(node, at)
         if not (isinstance(value, Known) and isinstance(value.value, str)):
             return truth(value)
@@ -176,8 +169,8 @@ class MarkSearch:
             pass
         return Doubt("its condition is not Python")
 
-    def _conditional(self, call: ast.Call, name: str, at: Namespace) -> Decoration | None:
-        """A decorator that takes a condition and then a reason."""
+    def _conditional(self, call: ast.Call, name: str, at: Namespace) -> Mark | None:
+        """Read a decorator that takes a condition and then a reason."""
         named = {keyword.arg: keyword.value for keyword in call.keywords}
         first = [named[key] for key in ("condition", "pred", "dep") if key in named]
         given = [*call.args, *first, *(each for each in named.values() if each not in first)]
@@ -194,18 +187,16 @@ class MarkSearch:
         if name.endswith("skipCUDAIf"):
             formula = all_of(formula, Doubt("it skips only the test's copy for the GPU"))
         reason = message(given[1] if given[1:] else None, at, self._evaluator)
-        framework = "unittest" if _UNITTEST.fullmatch(name) else "own"
-        return Decoration(formula, framework, reason, wording=ast.unparse(condition))
+        mark = Mark(formula, "own", reason, wording=ast.unparse(condition))
+        return replace(mark, framework="unittest") if _UNITTEST.fullmatch(name) else mark
 
-    def _helper(self, helper: Function, use: ast.expr, at: Namespace) -> Decoration | None:
-        """A decorator of the project's own, or a function that makes one."""
-        called = isinstance(use, ast.Call)
-        inside = self._evaluator.enter(
-            helper, use if isinstance(use, ast.Call) else ast.Call(use, [], []), at
-        )
+    def _helper(self, helper: Function, use: ast.expr, at: Namespace) -> Mark | None:
+        """Read a decorator of the project's own, or a function that makes one."""
+        call = use if isinstance(use, ast.Call) else ast.Call(use, [], [])
+        inside = self._evaluator.enter(helper, call, at)
         if inside is None:
             return None
-        if not called:
+        if call is not use:
             return self._decorator(helper, inside)
         match _without_docstring(helper.node.body):
             case [ast.Return(ast.expr() as result)]:
@@ -214,9 +205,9 @@ class MarkSearch:
                 return self._decorator(Function(helper.module, inner), inside)
         return None
 
-    def _decorator(self, decorator: Function, at: Namespace) -> Decoration | None:
+    def _decorator(self, decorator: Function, at: Namespace) -> Mark | None:
         names = argument_names(decorator.node)
-        at = at.with_names({name: local(name) for name in names})
+        at = at.with_unknown(names)
         match _without_docstring(decorator.node.body):
             case [ast.Return(ast.Call(made, [ast.Name(name)], []))] if names == [name]:
                 return self._mark(made, at)
@@ -225,23 +216,20 @@ class MarkSearch:
                     return self._wrapper(Function(decorator.module, inner), at)
         return None
 
-    def _wrapper(self, wrapper: Function, at: Namespace) -> Decoration | None:
-        walk = _WrapperWalk(self._evaluator, wrapper)
-        at = at.with_names({name: local(name) for name in argument_names(wrapper.node)})
-        if (
-            self._class
-            and not self._class.descendants
-            and argument_names(wrapper.node)[:1] == ["self"]
-        ):
-            at = Parameters(self._evaluator).with_instance(at, self._class)
+    def _wrapper(self, wrapper: Function, at: Namespace) -> Mark | None:
+        """Read a wrapper that does nothing but skip or call the test."""
+        walk, names = _WrapperWalk(self._evaluator, wrapper), argument_names(wrapper.node)
+        at = at.with_unknown(names)
+        if self._class and not self._class.descendants and names[:1] == ["self"]:
+            at = with_instance(self._evaluator, at, self._class)
         guards = wrapper.node.body[:-1]
         walk.block(guards, Position(at))
-        inside = [n for each in guards for n in ast.walk(each) if isinstance(n, ast.stmt)]
+        inside = statements_in(guards, into_definitions=True)
         if not walk.stops or not all(n in walk.stops or isinstance(n, ast.If) for n in inside):
             return None
         formula = any_of(*(formula for formula, _ in walk.stops.values()))
         self.wrapped.update(walk.stops)
-        return Decoration(formula, "own", next(iter(walk.stops.values()))[1])
+        return Mark(formula, "own", next(iter(walk.stops.values()))[1])
 
 
 class _WrapperWalk(Walk):
@@ -254,25 +242,17 @@ class _WrapperWalk(Walk):
 
 
 def _only_passes_on(wrapper: ast.FunctionDef, test: str) -> bool:
-    """Whether it keeps the test's name and marks, and ends by calling it with all its arguments."""
+    """Return whether it keeps the test's name and marks, and ends by passing on every argument."""
     match wrapper.decorator_list, wrapper.body[-1]:
         case [wraps], ast.Return(ast.Call() as call) | ast.Expr(ast.Call() as call):
-            passed = [
-                *(getattr(a, "value", a) for a in call.args),
-                *(k.value for k in call.keywords),
-            ]
+            passed = [getattr(each, "value", each) for each in (*call.args, *call.keywords)]
             same = list(map(dotted, passed)) == argument_names(wrapper)
             return same and dotted(call.func) == test and last_name(wraps) == "wraps"
     return False
 
 
 def _without_docstring(body: Sequence[ast.stmt]) -> Sequence[ast.stmt]:
-    first = body[0]
-    return (
-        body[1:] if isinstance(first, ast.Expr) and isinstance(first.value, ast.Constant) else body
-    )
-
-
-def listed(node: ast.expr) -> list[ast.expr]:
-    """The items of a list or tuple, or else the one thing."""
-    return node.elts if isinstance(node, ast.List | ast.Tuple) else [node]
+    match body:
+        case [ast.Expr(ast.Constant()), *rest]:
+            return rest
+    return body

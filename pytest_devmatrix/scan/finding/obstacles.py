@@ -1,4 +1,4 @@
-"""The tests for which a rule would not do what a check does, whatever its condition."""
+"""Finding the tests on which a rule would not act like a check, whatever its condition."""
 
 from __future__ import annotations
 
@@ -7,35 +7,38 @@ from collections.abc import Collection, Iterator, Sequence
 
 from ...plugin.config.options import MARKER
 from ..source.codebase import Codebase, ScannedClass
-from ..source.modules import Binding, FunctionNode, Module, blocks_of, dotted
+from ..source.modules import Binding, FunctionNode, Module, dotted, statements_in
 from .checks import Check
 
 _MARK = f"mark.{MARKER}"
 
 
-class Misfits:
+class Obstacles:
+    """Knows which tests have their own device, are borrowed, or have a hidden subclass."""
+
     def __init__(self, codebase: Codebase, device_from: Collection[str]) -> None:
         self._codebase = codebase
         self._device_names = {name.partition(".")[0] for name in device_from}
         self.has_markers = any(_MARK in module.text for module in codebase.modules)
         self._own_devices = list(self._with_own_devices())
-        self._lenders = set(self._find_lenders())
-        self._hidden_heirs = dict(self._find_hidden_heirs())
+        self._borrowed_from = set(self._find_borrowed_from())
+        self._hidden_subclasses = dict(self._find_hidden_subclasses())
 
     def why(self, check: Check) -> str:
+        """Say why no rule can replace the check, or return the empty text if one can."""
         for target, _ in check.reach:
             name = f"{target.name}::"
             if any(name.startswith(each) or each.startswith(name) for each in self._own_devices):
                 return "a rule would ask about the test's own device, and this asks about the run's"
-            if target.name in self._lenders:
+            if target.name in self._borrowed_from:
                 return "another class borrows a test of this one, and a rule would reach it there"
-            heir = self._hidden_heirs.get("::".join(target.name.split("::")[:2]))
-            if heir and not isinstance(check.cut, ast.expr):
-                return f"the subclass `{heir}`, which no rule can name, may change what it does"
+            subclass = self._hidden_subclasses.get("::".join(target.name.split("::")[:2]))
+            if subclass and not isinstance(check.cut, ast.expr):
+                return f"the subclass `{subclass}`, which no rule can name, may change what it does"
         return ""
 
     def _with_own_devices(self) -> Iterator[str]:
-        """The tests that get a device from a marker or a parameter, each followed by ``::``."""
+        """Yield each test that a marker or a parameter gives a device, followed by ``::``."""
         if not (self.has_markers or self._device_names):
             return
         for module in self._codebase.modules:
@@ -60,9 +63,8 @@ class Misfits:
         if not (isinstance(node, FunctionNode) and node.name.startswith("test")):
             return False
         arguments = {each.arg for each in (*node.args.args, *node.args.kwonlyargs)}
-        return bool(arguments & self._device_names) or self._gives_a_device(
-            module, node.decorator_list
-        )
+        takes_one = not arguments.isdisjoint(self._device_names)
+        return takes_one or self._gives_a_device(module, node.decorator_list)
 
     def _gives_a_device(self, module: Module, marks: Sequence[Binding]) -> bool:
         for node in (n for mark in marks if isinstance(mark, ast.expr) for n in ast.walk(mark)):
@@ -74,8 +76,8 @@ class Misfits:
                 return True
         return False
 
-    def _find_lenders(self) -> Iterator[str]:
-        """The classes behind ``test_a = Other.test_a``."""
+    def _find_borrowed_from(self) -> Iterator[str]:
+        """Yield the classes from which another takes a test, as in ``test_a = Other.test_a``."""
         for cls in self._codebase.classes.values():
             for name, bindings in cls.members.items():
                 if name.startswith("test") and isinstance(bindings[-1], ast.expr):
@@ -85,29 +87,24 @@ class Misfits:
                             lineage = lender.lineage if lender else ()
                             yield from (each.source for each in lineage if each not in cls.lineage)
 
-    def _find_hidden_heirs(self) -> Iterator[tuple[str, str]]:
-        """Each base of a class that is nested or defined twice, if that class changes it."""
+    def _find_hidden_subclasses(self) -> Iterator[tuple[str, str]]:
+        """Yield each class with the name of a hidden subclass that may change what its tests do.
+
+        A class is hidden if it is nested or defined twice, since no rule can name it then.
+        """
         for module in self._codebase.modules:
-            for node in _classes_in(module.tree.body):
-                for base in () if node in self._codebase.classes else node.bases:
-                    cls = self._codebase.class_named(module, base)
-                    if cls is not None and _changes(ScannedClass(module, node), cls):
-                        yield from ((each.source, node.name) for each in cls.lineage)
+            for node in statements_in(module.tree.body, into_definitions=True):
+                if isinstance(node, ast.ClassDef) and node not in self._codebase.classes:
+                    for base in node.bases:
+                        cls = self._codebase.class_named(module, base)
+                        if cls is not None and _changes(ScannedClass(module, node), cls):
+                            yield from ((each.source, node.name) for each in cls.lineage)
 
 
 def _has_the_mark(node: ast.AST) -> bool:
     return any(dotted(each).endswith(_MARK) for each in ast.walk(node))
 
 
-def _changes(heir: ScannedClass, base: ScannedClass) -> bool:
-    own = (name for name in (*heir.members, *heir.assigned) if not name.startswith("test"))
-    return len(heir.node.bases) > 1 or any(map(base.provider, own))
-
-
-def _classes_in(body: Sequence[ast.stmt]) -> Iterator[ast.ClassDef]:
-    pending = list(body)
-    while pending:
-        if isinstance(statement := pending.pop(), ast.ClassDef):
-            yield statement
-        if hasattr(statement, "body") or isinstance(statement, ast.Match):
-            pending += (each for block in blocks_of(statement) for each in block)
+def _changes(subclass: ScannedClass, base: ScannedClass) -> bool:
+    own = (name for name in (*subclass.members, *subclass.assigned) if not name.startswith("test"))
+    return len(subclass.node.bases) > 1 or any(map(base.provider, own))

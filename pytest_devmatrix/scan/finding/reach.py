@@ -1,7 +1,7 @@
 """Which tests reach each skip, and under what condition.
 
 Each test and set-up method is walked once for every class that has it, into the helpers that it
-calls. A rule can replace a skip only if that has met every use of the function that holds it.
+calls. A rule can replace a skip only if these walks followed every use of its function.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from dataclasses import replace
 from functools import cache
 
 from ..logic.formula import Formula, all_of, any_of
-from ..meaning.parameters import Parameters
+from ..meaning.parameters import names_at_start
 from ..source.codebase import Definition, Function, ScannedClass
 from ..source.modules import FunctionNode, Module, dotted, last_line, last_name
 from .checks import Check, Target
@@ -40,38 +40,39 @@ def _is_autouse(node: FunctionNode) -> bool:
 
 
 def _targets(classes: Iterable[ScannedClass], test: str) -> Iterator[Target]:
-    """Rules' ``source`` for just these classes, though each covers all that inherit the test."""
+    """Name the test in just these classes. A ``source`` covers subclasses, unless excepted."""
     chosen = list(classes)
     covered: set[ScannedClass] = set()
     suffix = f"::{test}" if test else ""
     for cls in sorted(chosen, key=lambda each: len(each.mro)):
         if cls not in covered:
-            heirs = [each for each in cls.descendants if each.provider(test) is cls.provider(test)]
-            others = [each for each in heirs if each not in chosen]
+            inheriting = [
+                each for each in cls.descendants if each.provider(test) is cls.provider(test)
+            ]
+            others = [each for each in inheriting if each not in chosen]
             below = {each for other in others for each in other.descendants}
-            covered |= {cls, *heirs} - below
+            covered |= {cls, *inheriting} - below
             excepted = tuple(each.source + suffix for each in others if each not in below)
             yield Target("source", cls.source + suffix, excepted)
 
 
 class Reach:
     def __init__(self, finder: Finder, holders: Mapping[Check, Function]) -> None:
-        """`holders` has the skips and returns in top-level functions and in methods."""
+        """`holders` gives the top-level function or method that holds each skip or return."""
         self.finder = finder
         self._holders = holders
         self._codebase = finder.evaluator.codebase
-        self._parameters = Parameters(finder.evaluator)
         self.uses_of = cache(self._uses_of)
         self._mentions = cache(self._find_mentions)
         self.followed: dict[ast.AST, bool] = {}
         """For the name in each call that was met, whether it was followed every time."""
         self.leads_to_a_check = self._callers_of(set(holders.values()))
         self.firings: dict[Check, list[Formula]] = {}
+        """The conditions under which the test that is being walked reaches each check."""
 
     def trace(self) -> None:
-        found: dict[Check, dict[str, dict[ScannedClass, Formula]]] = defaultdict(
-            lambda: defaultdict(dict)
-        )
+        """Fill in the `reach` of each check, or its `obstacle`."""
+        found: dict[tuple[Check, str], dict[ScannedClass, Formula]] = defaultdict(dict)
         for module in self._codebase.modules:
             for function, target in self._functions(module):
                 for check, formula in self._fire(function, None):
@@ -80,19 +81,14 @@ class Reach:
             for function in self._methods(cls):
                 test = function.node.name if is_test(function.node) else ""
                 for check, formula in self._fire(function, cls):
-                    earlier = found[check][test].get(cls)
-                    found[check][test][cls] = (
-                        formula if earlier is None else any_of(earlier, formula)
-                    )
-        for check, by_test in found.items():
-            for test, by_class in by_test.items():
-                alike: dict[object, list[ScannedClass]] = defaultdict(list)
-                for cls, formula in by_class.items():
-                    alike[self.finder.solver.ways(formula)].append(cls)
-                for classes in alike.values():
-                    check.reach += [
-                        (each, by_class[classes[0]]) for each in _targets(classes, test)
-                    ]
+                    earlier = found[check, test].get(cls)
+                    found[check, test][cls] = any_of(earlier, formula) if earlier else formula
+        for (check, test), by_class in found.items():
+            alike: dict[object, list[ScannedClass]] = defaultdict(list)
+            for cls, formula in by_class.items():
+                alike[self.finder.simplifier.ways(formula)].append(cls)
+            for classes in alike.values():
+                check.reach += [(each, by_class[classes[0]]) for each in _targets(classes, test)]
         for check, function in self._holders.items():
             if not check.obstacle and not self._is_traced(function, ()):
                 check.obstacle = f"not every use of `{function.node.name}` could be followed"
@@ -107,7 +103,7 @@ class Reach:
                     yield Function(module, node), Target("test", module.name)
 
     def _methods(self, cls: ScannedClass) -> Iterator[Function]:
-        """What pytest calls for the tests of a class."""
+        """Yield the tests and set-up methods of a class that may lead to a check."""
         set_up = (*_PYTEST_SET_UP, *(_UNITTEST_SET_UP if cls.may_be_test_case else ()))
         for owner in cls.lineage:
             for name, bindings in owner.members.items():
@@ -123,6 +119,7 @@ class Reach:
     def _fire(
         self, function: Function, cls: ScannedClass | None
     ) -> Iterator[tuple[Check, Formula]]:
+        """Walk one test or set-up function, and give each check with where it fires."""
         self.firings = defaultdict(list)
         sets_up = not is_test(function.node)
         obstacle = ""
@@ -130,7 +127,7 @@ class Reach:
             obstacle = f"a base of `{cls.node.name}` that was not scanned may hide it"
         elif function.owner and len(function.owner.members[function.node.name]) > 1:
             obstacle = f"`{function.node.name}` is defined more than once"
-        start = Position(self._parameters.namespace(function, cls), obstacle=obstacle)
+        start = Position(names_at_start(self.finder.evaluator, function, cls), obstacle=obstacle)
         _Trace(self, function, sets_up, is_entry=True).run(start)
         return ((check, any_of(*formulas)) for check, formulas in self.firings.items())
 
@@ -155,7 +152,7 @@ class Reach:
 
     @staticmethod
     def _is_elsewhere(use: ast.AST, caller: Function, function: Function) -> bool:
-        """Whether it is a ``super()`` call that, in every class, leads past the function."""
+        """Return whether the use is a ``super()`` call that never leads to the function."""
         if not (
             isinstance(use, ast.Attribute) and last_name(use.value) == "super" and caller.owner
         ):
@@ -166,7 +163,7 @@ class Reach:
         )
 
     def _uses_of(self, function: Function) -> list[tuple[ast.AST, Function | None]]:
-        """Each mention that may mean the function, with the function that it is in."""
+        """Return each mention that may mean the function, and the function that holds it."""
         name, owner = function.node.name, function.owner
         family = {b for c in (owner, *owner.descendants) for b in c.lineage} if owner else set()
         modules = {cls.module for cls in family} if owner else self._codebase.modules
@@ -220,7 +217,7 @@ class Reach:
 
 
 def holds_tests(module: Module) -> bool:
-    """False for a file whose fixtures and marks serve other files."""
+    """Return False for a file whose fixtures and marks serve other files."""
     tests = [name for name in module.bindings if "test" in name.lower() and name != "pytest"]
     own = any(isinstance(b, FunctionNode | ast.ClassDef) for n in tests for b in module.bindings[n])
     return own and module.path.name not in ("conftest.py", "__init__.py")

@@ -7,15 +7,15 @@ import re
 from collections.abc import Iterable, Sequence
 
 from ..logic.formula import TRUE, Formula, all_of
-from ..meaning.namespaces import Namespace, argument_names, local
+from ..meaning.namespaces import Namespace, argument_names
 from ..meaning.parameters import ABSL
 from ..source.codebase import Function, ScannedClass
-from ..source.modules import FunctionNode, Module, bindings_in, dotted, last_name
+from ..source.modules import FunctionNode, Module, bindings_in, dotted, last_name, listed
 from .bodies import BodySearch
 from .checks import Check, Effect, Target
 from .finder import Finder
 from .flow import Position
-from .marks import Decoration, MarkSearch, listed
+from .marks import Mark, MarkSearch
 from .reach import Reach, holds_tests, is_test
 
 _WORTH_A_WALK = (b"if", b"kip")
@@ -56,7 +56,7 @@ class Search:
     def _scope(
         self, body: Sequence[ast.stmt], test: str, at: Namespace, whole: Sequence[Target]
     ) -> None:
-        """The body of a module or class; `whole` is all the tests in it."""
+        """Search the body of a module or class. `whole` names all the tests in it."""
         holder = ast.FunctionDef("", ast.arguments([], [], None, [], [], None, []), list(body), [])
         holder.lineno, holder.end_lineno = 0, 0
         search = BodySearch(self._finder, Function(at.module, holder), test, is_test=False)
@@ -83,7 +83,7 @@ class Search:
             self._definition(inner, test, at, at.owner if whole else None)
 
     def _is_leaf(self, module: Module) -> bool:
-        """False if another file may import it, and so be skipped with it."""
+        """Return False if another file may import it, and so be skipped with it."""
         stem, others = module.path.stem, (m for m in self._codebase.modules if m is not module)
         return not any(
             stem in m.text and re.search(rf"\b{re.escape(stem)}\b", m.text) for m in others
@@ -101,8 +101,8 @@ class Search:
             cls = self._codebase.classes.get(node)
             whole = [Target("source", cls.source)] if cls else []
             self._decorators(node, test, at, whole, cls)
-            members = {name: local(name) for name in bindings_in(node.body)}
-            self._scope(node.body, test, Namespace(at.module, {**at.names, **members}, cls), whole)
+            inside = Namespace(at.module, at.names, cls).with_unknown(bindings_in(node.body))
+            self._scope(node.body, test, inside, whole)
             return
         function = Function(at.module, node, owner)
         bindings = (owner.members if owner else at.module.bindings).get(node.name, [])
@@ -115,10 +115,10 @@ class Search:
 
     def _body(self, function: Function, test: str, around: Namespace, named: bool) -> None:
         node = function.node
-        # Here the arguments are only variables: what is found must hold for every caller.
-        names = {name: local(name) for name in argument_names(node)}
+        # The arguments count as unknown here, since what is found must hold for every caller.
+        names = argument_names(node)
         outer = {} if function.owner else around.names
-        at = Namespace(function.module, {**outer, **names}, function.owner)
+        at = Namespace(function.module, outer, function.owner).with_unknown(names)
         search = BodySearch(self._finder, function, test, is_test(node) and not _is_wrapper(node))
         before = len(self._checks)
         search.run(Position(at))
@@ -130,7 +130,7 @@ class Search:
                     check.obstacle = "it is in a function that no rule can name"
         changing = [name for name, values in bindings_in(node.body).items() if len(values) > 1]
         for inner, there in search.nested:
-            there = there.with_names({name: local(name) for name in (*changing, *names)})
+            there = there.with_unknown((*changing, *names))
             self._definition(inner, test, Namespace(there.module, there.names), None)
 
     def _decorators(
@@ -169,12 +169,12 @@ def _is_wrapper(node: FunctionNode) -> bool:
 
 
 def _misplaced(
-    mark: Decoration,
+    mark: Mark,
     node: FunctionNode | ast.ClassDef,
     below: Sequence[ast.expr],
     cls: ScannedClass | None,
 ) -> str:
-    """Why the decorator may not do here what it says."""
+    """Say why the decorator may not work in this place, or return the empty text if it does."""
     if isinstance(node, ast.ClassDef):
         if mark.framework == "own":
             return "the decorator may be only for functions, and hide a class from pytest"

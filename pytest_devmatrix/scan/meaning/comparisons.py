@@ -14,7 +14,7 @@ from ...matrix.conditions.ranges import looks_like_range
 from ...matrix.conditions.values import Choices
 from ...matrix.document.nodes import from_data
 from ..logic.formula import FALSE, TRUE, Doubt, Formula, Not, RuleCriterion, all_of, any_of
-from .values import Alias, Choice, Known, Parameter, Quantity, Several, Value, tells_of_device
+from .values import Alias, Choice, Known, Parameter, PartlyKnown, Quantity, Value, tells_of_device
 from .versions import ORDERS, compare_quantity, has_value
 
 _MIRRORED = {"==": "==", "is": "is", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
@@ -30,7 +30,7 @@ def _dtype(name: str) -> type:
 
 
 def dtype_called(dotted: str) -> Known | None:
-    """The dtype that a name such as ``numpy.float32`` stands for."""
+    """Return the dtype that a name such as ``numpy.float32`` stands for."""
     library, last = dotted.partition(".")[0], dotted.rpartition(".")[2]
     if not _ARRAY_LIBRARY.fullmatch(library):
         return None
@@ -56,13 +56,16 @@ def truth(value: Value) -> Formula:
             if all(each.spelling == "text" for each in readings.values()):
                 return has_value(value)
             return Doubt(f"no fact tells whether `{name}` is true", device=True)
-        case Several() | Alias():
+        case PartlyKnown() | Alias():
             return Doubt("it tests an object for truth", tells_of_device(value))
     return value
 
 
 def compare(left: Value, sign: str, right: Value, text: str) -> Formula:
-    """`sign` is one of `ORDERS`, ``is`` or ``in``; `text` cites the comparison."""
+    """Return where a comparison holds. `sign` is in `ORDERS`, or is ``is`` or ``in``.
+
+    `text` cites the comparison, for the message if no rule can express it.
+    """
     if isinstance(left, Choice):
         arms = (compare(arm, sign, right, text) for arm in (left.then, left.otherwise))
         return truth(Choice(left.test, *arms))
@@ -71,7 +74,7 @@ def compare(left: Value, sign: str, right: Value, text: str) -> Formula:
 
 
 def doubt_about(why: str, *parts: Value) -> Doubt:
-    """The doubt in the first part that has one, else a new one."""
+    """Return the doubt about a whole. A part that is in doubt itself gives the better reason."""
     device = any(map(tells_of_device, parts))
     first = next((part for part in parts if isinstance(part, Doubt)), Doubt(why))
     return Doubt(first.why, device, first.name)
@@ -93,7 +96,7 @@ def _ordered(left: Value, sign: str, right: Value, text: str) -> Formula | None:
             return Not(has_value(left))
         case Quantity() if sign != "is":
             return compare_quantity(left, sign, constant)
-        case Several(items) if sign == "==" and isinstance(constant, tuple):
+        case PartlyKnown(items) if sign == "==" and isinstance(constant, tuple):
             if len(items) != len(constant):
                 return FALSE
             pairs = zip(items, constant, strict=True)
@@ -108,7 +111,7 @@ def _ordered(left: Value, sign: str, right: Value, text: str) -> Formula | None:
 
 
 def _member(left: Value, right: Value, text: str) -> Formula | None:
-    if isinstance(right, Several):
+    if isinstance(right, PartlyKnown):
         return any_of(*(compare(left, "==", item, text) for item in right.items))
     if isinstance(left, Known) and isinstance(right, Parameter) and right.complete:
         # No rule can look inside a value, but it can list the values that pass.
@@ -141,9 +144,10 @@ def is_complex(parameter: Parameter) -> Formula:
 
 
 def _matches(parameter: Parameter, wanted: Sequence[Any], holds: Callable[[Any], bool]) -> Formula:
-    """A rule is looser than ``==``: to it the text "float32" is also the dtype, and (1,) is [1].
+    """Return the criterion that the parameter is among `wanted`, if it means what `holds` does.
 
-    So the two are tried on every value that the source spells out.
+    A rule is looser than ``==``: to it the text "float32" is also the dtype, and (1,) is [1]. So
+    the rule and `holds` are both tried on every value that the source spells out.
     """
     doubt = Doubt(f"a rule would not tell the values of `{parameter.path}` apart as Python does")
     try:
@@ -157,7 +161,7 @@ def _matches(parameter: Parameter, wanted: Sequence[Any], holds: Callable[[Any],
 
 
 def _spelt(value: Any, will_be_tried: bool) -> object:
-    """The value as a rule writes it; a `ValueError` if the rule might mean something else."""
+    """Return the value as a rule writes it, or raise `ValueError` if a rule might misread it."""
     if isinstance(value, tuple | list):
         return [_spelt(each, will_be_tried) for each in value]
     if isinstance(value, type):

@@ -1,4 +1,4 @@
-"""From an expression to a value, through aliases, constants, class attributes and small helpers."""
+"""Working out an expression's value, through aliases, constants, attributes and small helpers."""
 
 from __future__ import annotations
 
@@ -19,15 +19,16 @@ from ..source.modules import (
     Imported,
     bindings_in,
     bound_by,
+    callee_of,
     dotted,
     last_name,
     quoted,
 )
 from .comparisons import compare, doubt_about, dtype_called, is_complex, truth
-from .namespaces import Namespace, argument_names, local
-from .values import Alias, Choice, Known, Parameter, Quantity, Several, Value, tells_of_device
+from .namespaces import Namespace, argument_names, defaults_of, local
+from .values import Alias, Choice, Known, Parameter, PartlyKnown, Quantity, Value, tells_of_device
 from .versions import first_number
-from .vocabulary import Arguments, Predicates
+from .vocabulary import Arguments, Vocabulary
 
 _DEEPEST = 8
 _LONGEST_HELPER = 25
@@ -53,14 +54,16 @@ _CONSTANTS: dict[str, Value] = {
     ),
 }
 _PASSES_ON = re.compile(r"any|all|map|str|float|tuple|min|max|(?i:.*version.*|parse)")
-"""Functions whose result still tells of the device if an argument does."""
+"""The names of functions whose result still tells of the device if an argument does."""
 _PLAIN_DECORATORS = ("staticmethod", "classmethod", "cache", "lru_cache")
 
 
 class Evaluator:
-    def __init__(self, codebase: Codebase, predicates: Predicates) -> None:
+    """Evaluates source without running it. Whatever it cannot work out becomes a `Doubt`."""
+
+    def __init__(self, codebase: Codebase, vocabulary: Vocabulary) -> None:
         self.codebase = codebase
-        self.predicates = predicates
+        self.vocabulary = vocabulary
         self._globals: dict[Definition, Value] = {}
 
     def truth(self, node: ast.expr, at: Namespace) -> Formula:
@@ -93,7 +96,7 @@ class Evaluator:
                 if len(known) == len(items):
                     return Known(tuple(known) if isinstance(node, ast.Tuple) else known)
                 if not any(isinstance(item, ast.Starred) for item in elts):
-                    return Several(items)
+                    return PartlyKnown(items)
             case ast.Subscript(whole, index):
                 return self._item(self.value(whole, at), self.value(index, at), node)
             case ast.BinOp(left, op, right):
@@ -112,7 +115,7 @@ class Evaluator:
         return Doubt("it computes a value")
 
     def full_name(self, node: ast.expr, at: Namespace) -> tuple[str, Definition | None]:
-        """A dotted name with its imports spelt out; nothing if it starts at a variable."""
+        """Resolve a dotted name as `Codebase` does. A name that starts at a variable is empty."""
         name = dotted(node)
         first, dot, rest = name.partition(".")
         if not name or first not in at.names:
@@ -124,14 +127,14 @@ class Evaluator:
     def in_vocabulary(
         self, section: str, node: ast.expr, at: Namespace
     ) -> tuple[Value, dict[str, Value]] | None:
-        """What the vocabulary says of a name, or of a call."""
-        callee = node.func if isinstance(node, ast.Call) else node
+        """Return what the vocabulary says that a name or call means, and the call's arguments."""
+        callee = callee_of(node)
         full, definition = self.full_name(callee, at)
         file = definition.module.path if definition else None
         for name in dict.fromkeys((full, dotted(callee))) if full else ():
-            if self.predicates.may_know(name):
+            if self.vocabulary.may_know(name):
                 arguments = self._arguments(node, at) if isinstance(node, ast.Call) else None
-                if (found := self.predicates.look_up(section, name, arguments, file)) is not None:
+                if (found := self.vocabulary.look_up(section, name, arguments, file)) is not None:
                     return found
         return None
 
@@ -192,8 +195,8 @@ class Evaluator:
         provider, parameter = cls.provider(name), at.attributes(name)
         if provider is None:
             return parameter or doubt
-        members = {each: local(each) for each in provider.members}
-        value = self._bound(provider.members[name], Namespace(provider.module, members), doubt)
+        in_class = Namespace(provider.module).with_unknown(provider.members)
+        value = self._bound(provider.members[name], in_class, doubt)
         patched = re.search(rf"\.{name}\s*=[^=]|setattr\(.*['\"]{name}['\"]", cls.module.text)
         hidden = cls.behind_unscanned(provider) or (at.instance is None and cls.descendants)
         if parameter or patched or hidden:
@@ -256,7 +259,7 @@ class Evaluator:
         return None
 
     def function(self, callee: ast.expr, at: Namespace) -> Function | None:
-        """The scanned function or method that is called."""
+        """Return the scanned function or method that is called, if there is no doubt which."""
         cls = at.instance or at.owner
         if isinstance(callee, ast.Attribute) and cls is not None:
             base, name = callee.value, callee.attr
@@ -274,37 +277,29 @@ class Evaluator:
                     return None
             if provider is not None:
                 last = provider.members[name][-1]
-                return (
-                    Function(provider.module, last, provider)
-                    if isinstance(last, FunctionNode)
-                    else None
-                )
+                if isinstance(last, FunctionNode):
+                    return Function(provider.module, last, provider)
+                return None
         _, definition = self.full_name(callee, at)
         if definition is not None and isinstance(node := definition.only, FunctionNode):
             return Function(definition.module, node)
         return None
 
     def enter(self, helper: Function, call: ast.Call, at: Namespace) -> Namespace | None:
-        """The names inside a helper, unless a decorator or the depth forbids following the call."""
+        """Return the names inside a called helper, or None if the call cannot be followed."""
         node = helper.node
         decorators = [last_name(each) for each in node.decorator_list]
         if at.depth >= _DEEPEST or not set(decorators) <= set(_PLAIN_DECORATORS):
             return None
         if isinstance(node, ast.AsyncFunctionDef):
             return None
-        names: dict[str, Value] = {
-            n: local(n) for n in (*bindings_in(node.body), *argument_names(node))
-        }
+        own = (*bindings_in(node.body), *argument_names(node))
+        names: dict[str, Value] = {name: local(name) for name in own}
         given = self._arguments(call, at)
         if "*" not in given.named:
             order = [each.arg for each in (*node.args.posonlyargs, *node.args.args)]
-            defaults = [
-                *zip(reversed(order), reversed(node.args.defaults), strict=False),
-                *zip(
-                    (each.arg for each in node.args.kwonlyargs), node.args.kw_defaults, strict=True
-                ),
-            ]
-            names |= {n: self.value(d, Namespace(helper.module)) for n, d in defaults if d}
+            for name, default in defaults_of(node).items():
+                names[name] = self.value(default, Namespace(helper.module))
             bound = helper.owner is not None and "staticmethod" not in decorators
             names |= dict(zip(order[bound:], given.positional, strict=False))
             names |= {name: value for name, value in given.named.items() if name in names}
@@ -315,7 +310,7 @@ class Evaluator:
         )
 
     def _returned(self, body: Sequence[ast.stmt], at: Namespace) -> Value | None:
-        """The result of a helper that only assigns, branches and returns."""
+        """Return the result of a helper that only assigns, branches and returns."""
         if sum(1 + (each.end_lineno or 0) - each.lineno for each in body[1:]) > _LONGEST_HELPER:
             return None
         for index, statement in enumerate(body):
@@ -337,7 +332,7 @@ class Evaluator:
         return Known(None)
 
     def after(self, statement: ast.stmt, at: Namespace) -> Namespace:
-        """The names once a statement has run, apart from what its blocks do."""
+        """Return the names after a statement has run, ignoring what its blocks do."""
         names: dict[str, Value] = {}
         for name, binding in bound_by(statement):
             names[name] = local(name)
@@ -350,13 +345,13 @@ class Evaluator:
                 if isinstance(value, Doubt) and value.name and full and definition is None:
                     names[name] = Alias(full)
         for changed in _changed_in_place(statement):
-            if isinstance(at.names.get(changed), Known | Parameter | Several):
+            if isinstance(at.names.get(changed), Known | Parameter | PartlyKnown):
                 names[changed] = local(changed)
         return at.with_names(names)
 
 
 def _can_be_kept(value: Value) -> bool:
-    """Whether a variable may be taken to keep it. An empty list is there to be filled."""
+    """Return whether a variable can be trusted to keep the value. An empty list will be filled."""
     return not isinstance(value, Doubt) and value != Known([])
 
 
@@ -365,11 +360,10 @@ def _changed_in_place(statement: ast.stmt) -> list[str]:
     match statement:
         case ast.Assign(targets=assigned) | ast.Delete(targets=assigned):
             targets += [each for each in assigned if not isinstance(each, ast.Name)]
-        case ast.AugAssign():
-            targets.append(statement.target)
     match statement:
         case (
-            ast.Expr(ast.Call(ast.Attribute(target)))
+            ast.AugAssign(target)
+            | ast.Expr(ast.Call(ast.Attribute(target)))
             | ast.Assign(value=ast.Call(ast.Attribute(target, "pop" | "setdefault")))
         ):
             targets.append(target)

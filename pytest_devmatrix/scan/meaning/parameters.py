@@ -11,8 +11,8 @@ from ..logic.formula import Doubt
 from ..source.codebase import Definition, Function, ScannedClass
 from ..source.modules import Module, last_name
 from .evaluation import Evaluator
-from .namespaces import Namespace, argument_names
-from .values import Known, Parameter, Several, Value
+from .namespaces import Namespace, argument_names, defaults_of
+from .values import Known, Parameter, PartlyKnown, Value
 
 ABSL = ("parameters", "named_parameters", "product", "sample_product")
 _PRODUCTS = ("product", "sample_product")
@@ -21,6 +21,7 @@ _LEAVES_ARGUMENTS = re.compile(
     r"(?i).*(skip|xfail|run_on|only|requires|ignore_warning|thread_unsafe|with_config).*|slow"
 )
 _UNREAD: Value = Doubt("")
+"""A value of a parameter that cannot be read from the source."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,46 +30,35 @@ class _Decorator:
     module: Module
 
 
-class Parameters:
-    def __init__(self, evaluator: Evaluator) -> None:
-        self._evaluator = evaluator
-
-    def namespace(self, function: Function, instance: ScannedClass | None) -> Namespace:
-        """The names as a test or set-up method starts, for an instance of one class."""
-        around = _decorators_of(instance or function.owner)
-        own = [
-            _Decorator(call, function.module)
-            for call in function.node.decorator_list
-            if isinstance(call, ast.Call)
-        ]
-        names = {
-            name: _Lookup(self._evaluator, name).argument(function, own, around)
-            for name in argument_names(function.node)
-        }
-        at = Namespace(function.module, names, function.owner)
-        return self.with_instance(at, instance) if instance else at
-
-    def with_instance(self, at: Namespace, cls: ScannedClass) -> Namespace:
-        """The names where ``self`` is of this class."""
-        around = _decorators_of(cls)
-        return replace(
-            at,
-            instance=cls,
-            attributes=lambda name: _Lookup(self._evaluator, name).attribute(around),
-        )
+def names_at_start(evaluator: Evaluator, function: Function, cls: ScannedClass | None) -> Namespace:
+    """Return the names with which a test or set-up method starts, in an instance of `cls`."""
+    owner = cls or function.owner
+    own, around = _decorators_of([function]), _decorators_of(owner.lineage if owner else ())
+    names = {
+        name: _Lookup(evaluator, name).argument(function, own, around)
+        for name in argument_names(function.node)
+    }
+    at = Namespace(function.module, names, function.owner)
+    return with_instance(evaluator, at, cls) if cls else at
 
 
-def _decorators_of(cls: ScannedClass | None) -> list[_Decorator]:
+def with_instance(evaluator: Evaluator, at: Namespace, cls: ScannedClass) -> Namespace:
+    """Return the same names, but with ``self`` known to be of this class."""
+    around = _decorators_of(cls.lineage)
+    return replace(at, instance=cls, attributes=lambda n: _Lookup(evaluator, n).attribute(around))
+
+
+def _decorators_of(decorated: Sequence[Function | ScannedClass]) -> list[_Decorator]:
     return [
         _Decorator(call, each.module)
-        for each in (cls.lineage if cls else ())
+        for each in decorated
         for call in each.node.decorator_list
         if isinstance(call, ast.Call)
     ]
 
 
 def names_of(call: ast.Call) -> list[str]:
-    """The arguments that a ``parametrize`` fills."""
+    """Return the arguments that a ``parametrize`` fills."""
     match call.args[:1]:
         case [ast.Constant(str(text))]:
             return [name.strip() for name in text.split(",") if name.strip()]
@@ -78,7 +68,7 @@ def names_of(call: ast.Call) -> list[str]:
 
 
 def row_of(node: ast.expr, width: int) -> Sequence[ast.expr]:
-    """The values in one entry of a ``parametrize``, or none if they cannot be told apart."""
+    """Return the values in one entry of a ``parametrize``, or none if they cannot be told apart."""
     if isinstance(node, ast.Call) and last_name(node) == "param":
         row = node.args
     else:
@@ -87,12 +77,12 @@ def row_of(node: ast.expr, width: int) -> Sequence[ast.expr]:
 
 
 def is_direct(call: ast.Call) -> bool:
-    """An indirect parameter goes to a fixture, and the test gets whatever that makes of it."""
+    """Return whether the test gets the values themselves, and not what a fixture makes of them."""
     return len(call.args) <= 2 and all(keyword.arg != "indirect" for keyword in call.keywords)
 
 
 class _Lookup:
-    """The search for one name."""
+    """Searches decorators for the values that they give to one argument or attribute."""
 
     def __init__(self, evaluator: Evaluator, name: str) -> None:
         self._evaluator = evaluator
@@ -103,8 +93,6 @@ class _Lookup:
     ) -> Value:
         name, given = self._name, function.node.args
         order = [each.arg for each in (*given.posonlyargs, *given.args)]
-        optional = order[len(order) - len(given.defaults) :]
-        optional += [a.arg for a, d in zip(given.kwonlyargs, given.kw_defaults, strict=True) if d]
         doubt = Doubt(
             f"`{name}` comes from a fixture or a decorator's loop, which rules do not see"
         )
@@ -125,7 +113,9 @@ class _Lookup:
                 values = [_UNREAD]
             elif kind in ABSL and decorator in own:
                 values = self._named(call, at)
-                if name in optional and not any(k.arg == name for k in call.keywords):
+                if name in defaults_of(function.node) and not any(
+                    k.arg == name for k in call.keywords
+                ):
                     return Doubt(f"`{name}` has a default, which rules do not see")
                 if not values and plain and name in order[1:]:
                     first = int(kind == "named_parameters")
@@ -163,7 +153,7 @@ class _Lookup:
     def _column(
         self, table: Sequence[ast.expr], place: int, width: int, at: Namespace
     ) -> list[Value]:
-        """The values at one place in each entry of a list."""
+        """Return the values at one place in each entry of a list."""
         match table:
             case [ast.List(entries) | ast.Tuple(entries)] if entries:
                 rows = (row_of(entry, width) for entry in entries)
@@ -177,14 +167,17 @@ class _Lookup:
         return [_UNREAD]
 
     def _named(self, call: ast.Call, at: Namespace) -> list[Value]:
-        """The values under this name in the decorator's dicts and keywords."""
+        """Return the values under this name in the decorator's dicts and keywords."""
         values = list(self._within(call, at, listed=False, is_decorator=True))
         return [each or _UNREAD for each in values] if any(values) else []
 
     def _within(
         self, node: ast.AST, at: Namespace, listed: bool, is_decorator: bool = False
     ) -> Iterator[Value | None]:
-        """The values of a product are `listed`. None stands for a part that may hide more."""
+        """Yield the name's values in an expression, and None for each part that may hide more.
+
+        `listed` says that the name leads to a list of values, as it does inside a ``product``.
+        """
         pairs: list[tuple[object, ast.expr]] = []
         inner: list[ast.AST] = []
         match node:
@@ -226,4 +219,4 @@ def _is_constant(definition: Definition) -> bool:
 def _members(value: Value) -> list[Value]:
     if isinstance(value, Known) and isinstance(value.value, tuple | list) and value.value:
         return list(map(Known, value.value))
-    return list(value.items) if isinstance(value, Several) else [_UNREAD]
+    return list(value.items) if isinstance(value, PartlyKnown) else [_UNREAD]

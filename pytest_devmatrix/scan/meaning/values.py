@@ -11,8 +11,9 @@ from ..logic.formula import AllOf, AnyOf, Doubt, Formula, Not, RuleCriterion, ab
 
 @dataclass(frozen=True, slots=True)
 class Known:
+    """A constant, as plain Python data. A dtype is an empty class of the dtype's name."""
+
     value: Any
-    """Plain Python data, in which a dtype is an empty class of its name."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,16 +24,17 @@ class Parameter:
     seen: tuple[Any, ...] = ()
     """The values that the source spells out."""
     complete: bool = False
-    """It has no other value."""
+    """The parameter takes no value but those in `seen`."""
 
 
 @dataclass(frozen=True, slots=True)
 class Reading:
-    """How one platform gives a quantity."""
+    """How a quantity follows from the device's facts on one platform."""
 
     fact: str = ""
-    """Empty if no fact holds it."""
+    """The fact that gives the quantity. It is empty if no fact does."""
     spelling: str | tuple[int, ...] = "unknown"
+    """How the fact becomes the quantity: by a name in `SPELLINGS`, or by weights."""
     constant: object = None
     lowest: tuple[int, ...] = ()
     """A version that the quantity never falls below."""
@@ -44,13 +46,13 @@ class Quantity:
 
     name: str
     readings: Mapping[str, Reading]
-    """By platform. Elsewhere it has no value."""
+    """The reading on each platform. On any other platform the quantity is None."""
     divisor: int = 1
     """The source has divided it by this, and dropped the remainder."""
 
 
 @dataclass(frozen=True, slots=True)
-class Several:
+class PartlyKnown:
     """A tuple, list or set that is not all known."""
 
     items: tuple[Value, ...]
@@ -58,7 +60,7 @@ class Several:
 
 @dataclass(frozen=True, slots=True)
 class Choice:
-    """``then if test else otherwise``."""
+    """The value of ``then if test else otherwise``."""
 
     test: Formula
     then: Value
@@ -72,14 +74,14 @@ class Alias:
     dotted: str
 
 
-Value: TypeAlias = Known | Parameter | Quantity | Several | Choice | Alias | Formula
-"""Of a formula, only the truth is known."""
+Value: TypeAlias = Known | Parameter | Quantity | PartlyKnown | Choice | Alias | Formula
+"""A formula stands for a value of which only the truth is known."""
 
 
 def tells_of_device(value: Value) -> bool:
     if isinstance(value, RuleCriterion | Doubt | Not | AllOf | AnyOf):
         return about_device(value)
-    if isinstance(value, Several):
+    if isinstance(value, PartlyKnown):
         return any(map(tells_of_device, value.items))
     if isinstance(value, Choice):
         return any(map(tells_of_device, (value.test, value.then, value.otherwise)))

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from ...matrix.analysis.possible_devices import HIP_IS_ROCM_UNTIL
 from ..logic.formula import FALSE, TRUE, Doubt, Formula, RuleCriterion, all_of, any_of
-from ..logic.solver import HIP_IS_ROCM_UNTIL
 from .values import Quantity, Reading
 
 ORDERS: dict[str, Callable[[Any, Any], Any]] = {
@@ -41,7 +41,7 @@ def has_value(quantity: Quantity) -> Formula:
 
 
 def first_number(quantity: Quantity) -> Quantity | None:
-    """``quantity[0]``, if it is a tuple."""
+    """Return ``quantity[0]``, or None if the quantity is no tuple."""
     if any(each.spelling not in ("tuple", "unknown") for each in quantity.readings.values()):
         return None
     readings = {p: replace(r, spelling=(1,)) for p, r in quantity.readings.items()}
@@ -49,6 +49,7 @@ def first_number(quantity: Quantity) -> Quantity | None:
 
 
 def _compare(quantity: Quantity, reading: Reading, sign: str, constant: Any) -> Formula:
+    """Return where the comparison holds on one platform, as a range of versions if possible."""
     doubt = Doubt(f"no fact tells how `{quantity.name}` compares with {constant!r}", device=True)
     if (fixed := reading.constant) is not None:
         fixed = fixed // quantity.divisor if isinstance(fixed, int) else fixed
@@ -97,7 +98,7 @@ def _compare(quantity: Quantity, reading: Reading, sign: str, constant: Any) -> 
 def _edges(
     spelling: object, constant: Any, divisor: int
 ) -> tuple[tuple[int, ...], tuple[int, ...]] | None:
-    """The first version whose number is at least the constant, and the first above it."""
+    """Return the first version whose number is at least the constant, and the first above it."""
     if isinstance(constant, tuple) and spelling == "tuple":
         if len(constant) == 2 and all(type(part) is int and part >= 0 for part in constant):
             return _trimmed(constant), (constant[0], constant[1] + 1)
@@ -111,7 +112,7 @@ def _edges(
 
 
 def _hip(number: int) -> tuple[int, ...]:
-    """HIP 4.2 is 402, and HIP 4.3 is 40300000."""
+    """Decode HIP's number, whose form changed: HIP 4.2 is 402, and HIP 4.3 is 40300000."""
     early = _version(number, _EARLY_HIP_WEIGHTS)
     return (
         early if early < _FIRST_LONG_HIP else max(_FIRST_LONG_HIP, _version(number, _HIP_WEIGHTS))

@@ -8,19 +8,18 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from string import Template
 from typing import Any
 
 from ...core.errors import unknown
 from ...matrix import MatrixError
-from ...matrix.document.nodes import Items, Node, Scalar, Table
+from ...matrix.document.nodes import Items, Node, Scalar, Table, listed
 from ...matrix.document.parsing import parse_yaml
 from ...matrix.document.source import Diagnostic, read_source
 from ...matrix.reading.condition_reader import NESTED_KEYS
 from ...matrix.reading.reader import Reader
 from ..logic.formula import Doubt, Formula, Not, RuleCriterion, all_of, any_of, atoms
-from ..logic.solver import Solver
-from ..source.modules import dotted
+from ..logic.ways import Simplifier
+from ..source.modules import callee_of, dotted
 from .values import Known, Quantity, Reading, Value
 from .versions import SPELLINGS
 
@@ -32,7 +31,7 @@ _VARIABLE = re.compile(r"\$\{?(\w+)\}?")
 
 @dataclass(frozen=True, slots=True)
 class Signature:
-    """A key such as ``skip_on_devices(*devices, skip_reason=None)``."""
+    """The key of an entry, such as ``skip_on_devices(*devices, skip_reason=None)``."""
 
     name: str
     called: bool = False
@@ -40,12 +39,12 @@ class Signature:
     optional: tuple[str, ...] = ()
     rest: str = ""
     fixed: Mapping[str, str] = field(default_factory=dict)
-    """Arguments that must have this value, written ``name == value``."""
+    """The arguments that must have one value, each written ``name == value``."""
 
     @classmethod
     def parse(cls, text: str) -> Signature:
         node = ast.parse(text.strip(), mode="eval").body
-        if not (name := dotted(node.func if isinstance(node, ast.Call) else node)):
+        if not (name := dotted(callee_of(node))):
             raise ValueError(text)
         if not isinstance(node, ast.Call):
             return cls(name)
@@ -65,7 +64,7 @@ class Signature:
         return cls(name, True, tuple(required), optional, rest, fixed)
 
     def bind(self, arguments: Arguments | None) -> dict[str, Value] | None:
-        """The arguments by name, or None if the call does not fit."""
+        """Return the arguments by name, or None if the call does not fit."""
         if arguments is None:
             return None if self.called else {}
         names = self.required if self.rest else (*self.required, *self.optional)
@@ -91,27 +90,30 @@ class Arguments:
 
 
 @dataclass(frozen=True, slots=True)
-class Predicate:
+class Entry:
+    """One name in a vocabulary, with its meaning and its file's ``words`` and ``devices``."""
+
     signature: Signature
     meaning: Node | Quantity
-    words: Mapping[str, list[str]]
+    words: Mapping[str, Sequence[str]]
     devices: tuple[str, ...]
     library: str
-    """The package that a built-in entry describes; empty for a user's entry."""
+    """The package that a built-in entry describes. It is empty for a user's entry."""
 
     def describes(self, file: Path | None) -> bool:
-        """Whether it is about a name that this file defines: a suite's own may mean anything."""
+        """Return whether the entry holds for a name from this file. A suite's own may differ."""
         if file is None or not self.library:
             return True
         return any(p.name == self.library and (p / "__init__.py").exists() for p in file.parents)
 
 
-class Predicates:
-    def __init__(self, files: Sequence[Path], solver: Solver) -> None:
-        """The user's files come first, so their entries win."""
-        self._solver = solver
+class Vocabulary:
+    """The entries of all the vocabulary files. The user's files come first, so theirs win."""
+
+    def __init__(self, files: Sequence[Path], simplifier: Simplifier) -> None:
+        self._simplifier = simplifier
         self._reader = Reader()
-        self._entries: dict[tuple[str, str], list[Predicate]] = defaultdict(list)
+        self._entries: dict[tuple[str, str], list[Entry]] = defaultdict(list)
         self.devices: dict[str, None] = {}
         """The ``devices`` of each vocabulary that the source has used, in order."""
         for path in (*files, *sorted(_BUILT_IN.glob("*.yaml"))):
@@ -125,13 +127,12 @@ class Predicates:
     def look_up(
         self, section: str, name: str, arguments: Arguments | None, defined_in: Path | None
     ) -> tuple[Value, dict[str, Value]] | None:
-        """What the name means, with its arguments. An entry fits any name that ends in it."""
+        """Return what the name means, and its arguments. An entry fits any name that ends in it."""
         doubt = Doubt(f"the vocabulary has no rule for this use of `{name}`", device=True)
         found: tuple[Value, dict[str, Value]] | None = None
         for entry in self._entries.get((section, name.rpartition(".")[2]), ()):
-            if not f".{name}".endswith(f".{entry.signature.name}") or not entry.describes(
-                defined_in
-            ):
+            fits = f".{name}".endswith(f".{entry.signature.name}")
+            if not fits or not entry.describes(defined_in):
                 continue
             if (bound := entry.signature.bind(arguments)) is None:
                 found = (doubt, {}) if arguments is not None else found
@@ -146,27 +147,25 @@ class Predicates:
                 formula = self._formula(entry.meaning, bound, entry, name)
                 for atom in atoms(formula):
                     if isinstance(atom, RuleCriterion):
-                        self._solver.clause(atom)
+                        self._simplifier.clause(atom)
             except (KeyError, IndexError, MatrixError):
                 return doubt, bound
             return formula, bound
         return found
 
-    def _formula(
-        self, node: Node, bound: Mapping[str, Value], entry: Predicate, name: str
-    ) -> Formula:
+    def _formula(self, node: Node, bound: Mapping[str, Value], entry: Entry, name: str) -> Formula:
         if isinstance(node, Items):
             return any_of(*(self._formula(item, bound, entry, name) for item in node.items))
         if isinstance(node, Scalar):
             return Doubt(f"no fact tells `{name}`", device=True)
-        parts = [
-            Not(self._formula(value, bound, entry, name))
-            if label == "not"
-            else RuleCriterion.of(
-                label, [v for item in _items(value) for v in _filled(item, bound, entry)]
-            )
-            for label, value in _labelled(node)
-        ]
+        parts: list[Formula] = []
+        for label, value in _labelled(node):
+            if label == "not":
+                parts.append(Not(self._formula(value, bound, entry, name)))
+            else:
+                scalars = [item for item in listed(value) if isinstance(item, Scalar)]
+                values = [each for item in scalars for each in _filled(item, bound, entry)]
+                parts.append(RuleCriterion.of(label, values))
         return all_of(*parts)
 
     def _read(self, path: Path) -> None:
@@ -184,7 +183,7 @@ class Predicates:
             self._check_criterion(each, RuleCriterion.of("device", [each.text]))
         devices = tuple(each.text for each in named)
         words = {
-            word.text: [each.text for each in reader.scalars(value, repr(word.text))]
+            word.text: reader.values(value, word.text, str)
             for word, value in reader.entries(table.get("words"), "'words'", "{gpu: [cuda, rocm]}")
         }
         for section in _SECTIONS:
@@ -202,7 +201,7 @@ class Predicates:
                     self._check(node, signature)
                 place = ("skips" if section == "skips" else "", signature.name.rpartition(".")[2])
                 library = path.stem if path.parent == _BUILT_IN else ""
-                self._entries[place].append(Predicate(signature, meaning, words, devices, library))
+                self._entries[place].append(Entry(signature, meaning, words, devices, library))
 
     def _check(self, node: Node, signature: Signature) -> None:
         names = [*signature.required, *signature.optional, signature.rest]
@@ -226,7 +225,7 @@ class Predicates:
 
     def _check_criterion(self, node: Node, criterion: RuleCriterion) -> None:
         try:
-            self._solver.clause(criterion)
+            self._simplifier.clause(criterion)
         except MatrixError as error:
             self._reader.complain(node, error.problems[0].message)
 
@@ -259,6 +258,7 @@ class Predicates:
 
 
 def _labelled(table: Table) -> Iterator[tuple[str, Node]]:
+    """Yield a condition's entries, with ``facts: {tpu: 4}`` under the label ``facts.tpu``."""
     for key, (_, value) in table.entries.items():
         if key in NESTED_KEYS and isinstance(value, Table):
             yield from ((f"{key}.{name}", each) for name, (_, each) in value.entries.items())
@@ -266,25 +266,18 @@ def _labelled(table: Table) -> Iterator[tuple[str, Node]]:
             yield key, value
 
 
-def _items(node: Node) -> list[Scalar]:
-    items = node.items if isinstance(node, Items) else [node]
-    return [item for item in items if isinstance(item, Scalar)]
-
-
-def _filled(scalar: Scalar, bound: Mapping[str, Value], entry: Predicate) -> list[Any]:
-    """The values with the call's arguments put in; a `KeyError` if one is not known."""
+def _filled(scalar: Scalar, bound: Mapping[str, Value], entry: Entry) -> list[Any]:
+    """Put the call's argument in place of each ``$name``, or raise `KeyError` if one is unknown."""
     known = {name: each.value for name, each in bound.items() if isinstance(each, Known)}
     known = {name: value for name, value in known.items() if value is not None}
     if whole := _VARIABLE.fullmatch(scalar.text):
         given = known[whole[1]]
         words = map(str, given if isinstance(given, tuple | list) else [given])
         return list(dict.fromkeys(v for word in words for v in entry.words.get(word, [word])))
-    if "$" not in scalar.text:
+    if not _VARIABLE.search(scalar.text):
         return [scalar.value]
     texts = {
         name: ".".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
         for name, value in known.items()
     }
-    if not set(_VARIABLE.findall(scalar.text)) <= set(texts):
-        raise KeyError(scalar.text)
-    return [Template(scalar.text).safe_substitute(texts)]
+    return [_VARIABLE.sub(lambda variable: texts[variable[1]], scalar.text)]

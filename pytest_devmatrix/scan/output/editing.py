@@ -1,15 +1,20 @@
-"""One file's text without its dead and converted checks. Every other byte stays as it is."""
+"""Removing the dead and converted checks from one file. Every other byte stays as it is.
+
+The edits are made on bytes, at the places that `ast` gives. LibCST would need less code, but it
+takes twenty times as long, and it does not write every file back as it was.
+"""
 
 from __future__ import annotations
 
 import ast
 import re
+from bisect import bisect_left
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 from ..finding.checks import Arm
-from ..source.modules import Module, Placed, blocks_of, dotted, last_line, parse
+from ..source.modules import Module, Placed, blocks_of, callee_of, dotted, last_line, parse
 
 _TO_THE_COLON = re.compile(rb"(?:[\s)\\]|#[^\r\n]*)*:")
 _TO_A_BRACKET = re.compile(rb"(?:\s|#[^\r\n]*)*\)")
@@ -27,19 +32,21 @@ class _Clause:
 
 
 class Removal:
+    """Marks bytes as deleted and notes insertions, so that no offset moves before the end."""
+
     def __init__(
-        self, module: Module, cuts: Collection[object], scaffolding: Collection[ast.stmt]
+        self, module: Module, cuts: Collection[object], setup_of_checks: Collection[ast.stmt]
     ) -> None:
         """`cuts` has the arms that are never taken, and the statements and marks to remove."""
         self._module = module
         self._cuts = cuts
-        self._scaffolding = scaffolding
+        self._setup_of_checks = setup_of_checks
         self._text = b"".join(module.lines)
         self._kept = bytearray(b"\1" * len(self._text))
         self._inserted: dict[int, bytes] = {}
 
     def apply(self, comments: Iterable[int]) -> bytes:
-        """The new file, also without these lines; a `ValueError` if it cannot be made."""
+        """Return the new file, or raise `ValueError`. The lines in `comments` are removed too."""
         module = self._module
         if module.text.encode(module.encoding) != module.data:
             raise ValueError(f"it would not survive being written in {module.encoding} again")
@@ -81,7 +88,7 @@ class Removal:
         """Edit the statements, and say whether none is left."""
         gone = [each for each in body if self._statement(each)]
         left = [each for each in body if each not in gone]
-        if gone and in_arm and all(each in self._scaffolding for each in left):
+        if gone and in_arm and all(each in self._setup_of_checks for each in left):
             return all(self._remove(each) for each in left)
         return not left
 
@@ -94,6 +101,7 @@ class Removal:
         self._inserted[min(start + indent, end - 1)] = b"pass" + text[len(text.rstrip(b"\r\n")) :]
 
     def _remove(self, statement: ast.stmt) -> bool:
+        """Say whether it is gone. One that shares its line with other code becomes ``pass``."""
         if self._has_own_lines(statement):
             self._delete_lines(statement.lineno, last_line(statement))
             return True
@@ -101,7 +109,7 @@ class Removal:
         return False
 
     def _statement(self, statement: ast.stmt) -> bool:
-        """Edit it, and say whether it is gone."""
+        """Edit the statement, and say whether it is gone."""
         if statement in self._cuts or self._is_spent_mark(statement):
             return self._remove(statement)
         if isinstance(statement, ast.If):
@@ -116,10 +124,14 @@ class Removal:
         return False
 
     def _is_spent_mark(self, statement: ast.stmt) -> bool:
+        """Return whether the statement sets ``pytestmark`` to marks that are all removed."""
         match statement:
             case ast.Assign([target], value) | ast.AnnAssign(target, _, ast.expr() as value):
                 return dotted(target) == "pytestmark" and self._is_all_cut(value)
         return False
+
+    def _is_spent_keyword(self, keyword: ast.keyword) -> bool:
+        return keyword.arg == "marks" and self._is_all_cut(keyword.value)
 
     def _is_all_cut(self, node: ast.expr) -> bool:
         return all(each in self._cuts for each in getattr(node, "elts", None) or [node])
@@ -130,10 +142,7 @@ class Removal:
             first -= 1
         for _ in range(self._text.count(b"(", self._module.line_starts[first - 1], start)):
             end = found.end() if (found := _TO_A_BRACKET.match(self._text, end)) else end
-        last = last_line(node)
-        while self._module.line_starts[last] < end:
-            last += 1
-        self._delete_lines(first, last)
+        self._delete_lines(first, bisect_left(self._module.line_starts, end))
 
     def _expressions(self, node: ast.AST) -> None:
         if isinstance(node, ast.IfExp):
@@ -141,11 +150,7 @@ class Removal:
                 if Arm(node, taken_if) in self._cuts:
                     return self._keep_only(live, node)
         for child in ast.iter_child_nodes(node):
-            if (
-                isinstance(child, ast.keyword)
-                and child.arg == "marks"
-                and self._is_all_cut(child.value)
-            ):
+            if isinstance(child, ast.keyword) and self._is_spent_keyword(child):
                 start, end = self._module.span(child)
                 self._delete(self._comma_before(start), end)
             elif child in self._cuts and isinstance(node, ast.List | ast.Tuple):
@@ -156,13 +161,13 @@ class Removal:
         return None
 
     def _comma_before(self, at: int) -> int:
-        """The comma before an argument; or, if a comment stands between them, the argument."""
+        """Return the offset of the comma before an argument, unless a comment comes between."""
         before = self._text[:at].rstrip()
         commented = b"#" in before.rpartition(b"\n")[2] and b"\n" in self._text[len(before) : at]
         return len(before) - 1 if before.endswith(b",") and not commented else at
 
     def _remove_item(self, item: ast.expr, inside: int) -> None:
-        """With any brackets of its own; `inside` is just after the list's opening one."""
+        """Remove an item, its comma and its parentheses. The list's content starts at `inside`."""
         start, end = self._module.span(item)
         while (before := self._text[:start].rstrip()).endswith(b"(") and len(before) > inside:
             if (closing := _TO_A_BRACKET.match(self._text, end)) is None:
@@ -180,7 +185,7 @@ class Removal:
         (start, end), (first, last) = self._module.span(whole), self._module.span(live)
         self._delete(start, first)
         self._delete(last, end)
-        loose = live.func if isinstance(live, ast.Call) else live
+        loose = callee_of(live)
         if loose.lineno != last_line(loose) and not isinstance(loose, ast.List | ast.Dict):
             self._inserted[start], self._inserted[last] = b"(", b")"
         self._expressions(live)
@@ -198,15 +203,17 @@ class Removal:
         return clauses
 
     def _fork(self, statement: ast.If) -> bool:
+        """Edit an ``if`` with all its clauses, and say whether it is gone."""
+        # Each clause that stays is listed with whether it always runs, and whether it is empty now.
         kept: list[tuple[_Clause, bool, bool]] = []
         closed = False
         for clause in self._clauses(statement):
+            always = clause.fork is None or Arm(clause.fork, False) in self._cuts
             if closed or (clause.fork and Arm(clause.fork, True) in self._cuts):
                 self._drop(clause)
             else:
-                always = clause.fork is None or Arm(clause.fork, False) in self._cuts
                 kept.append((clause, always, self._block(clause.body, in_arm=True)))
-            closed = closed or clause.fork is None or Arm(clause.fork, False) in self._cuts
+            closed = closed or always
         while kept and kept[-1][2] and _only_asks(kept[-1][0].fork):
             self._drop(kept.pop()[0])
         for index, (clause, always, emptied) in enumerate(kept):
@@ -224,29 +231,25 @@ class Removal:
         return not kept
 
     def _drop(self, clause: _Clause) -> None:
-        last, lines = last_line(clause.body[-1]), self._module.lines
-        depth = len(self._indent(clause.line))
-        while (
-            lines[last:]
-            and lines[last].lstrip()[:1] == b"#"
-            and len(self._indent(last + 1)) > depth
-        ):
+        """Delete a clause, and the comments at the end of its body."""
+        last, depth = last_line(clause.body[-1]), len(self._indent(clause.line))
+        for line in self._module.lines[last:]:
+            if not line.lstrip().startswith(b"#") or len(self._indent(last + 1)) <= depth:
+                break
             last += 1
         self._delete_lines(clause.line, last)
 
     def _colon(self, clause: _Clause, start: int) -> int:
-        """The end of the clause's header."""
+        """Return the offset just after the colon that ends the clause's header."""
         after = self._module.span(clause.fork.test)[1] if clause.fork else start + len("else")
         found = _TO_THE_COLON.match(self._text, after)
         assert found is not None
         return found.end()
 
     def _unwrap(self, clause: _Clause, start: int) -> None:
-        """Take the header off a clause that always runs."""
+        """Take the header off a clause that always runs, and unindent its body."""
         first, colon = clause.body[0], self._colon(clause, start)
-        header_end = clause.line
-        while self._module.line_starts[header_end] < colon:
-            header_end += 1
+        header_end = bisect_left(self._module.line_starts, colon)
         if first.lineno == header_end:
             return self._delete(start, self._module.span(first)[0])
         self._delete_lines(clause.line, header_end)
@@ -266,9 +269,10 @@ class Removal:
 
 
 def _spans_lines(module: Module, node: ast.expr) -> bool:
-    """Whether a line may start inside the quotes, and not just between two joined strings."""
+    """Return whether a line may start inside the quotes, not just between two joined strings."""
     return bool(re.search(rb"'''|\"\"\"|\\\r?\n", module.text_of(node)))
 
 
 def _only_asks(fork: ast.If | None) -> bool:
+    """Return whether the condition assigns no variable, so that it can go with its body."""
     return fork is None or not any(isinstance(n, ast.NamedExpr) for n in ast.walk(fork.test))

@@ -1,4 +1,4 @@
-"""The checks as JSON, and the comparison with an earlier list."""
+"""Writing the checks as JSON, and comparing them with such a file from an earlier scan."""
 
 from __future__ import annotations
 
@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from ...core.errors import BadInputError
+from ...core.text import decode_text
 from ..finding.checks import Check
 
 FORMAT = 1
 _IDENTITY = ("file", "test", "condition")
-"""What makes a check the same one, wherever its line has moved."""
+"""A check stays the same one while these keys do, wherever its line has moved."""
 
 
 def as_json(checks: Iterable[Check]) -> str:
@@ -24,7 +25,7 @@ def _entry(check: Check) -> dict[str, Any]:
     return {
         "file": check.module.name,
         "line": check.line,
-        "verdict": check.fate.value,
+        "verdict": check.verdict.value,
         "silent": check.silent,
         "test": check.test,
         "condition": check.condition,
@@ -36,7 +37,7 @@ def _entry(check: Check) -> dict[str, Any]:
 def read_baseline(path: Path) -> Counter[tuple[str, ...]]:
     advice = "make one with 'devmatrix scan PATH --json'"
     try:
-        data = json.loads(path.read_bytes())
+        data = json.loads(decode_text(path.read_bytes()))
     except OSError as error:
         raise BadInputError(f"{path}: cannot read: {error.strerror}") from None
     except (ValueError, RecursionError) as error:

@@ -9,26 +9,26 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ..finding.checks import Check, Fate
-from ..scanning import Census
+from ..finding.checks import Check, Verdict
+from ..scanning import Scan
 from ..source.modules import Module
 from .editing import Removal
 
 
-def edited_files(census: Census) -> tuple[dict[Module, bytes], list[str]]:
-    """The new content of each file that changes, and a line for each that has to stay."""
+def edited_files(scan: Scan) -> tuple[dict[Module, bytes], list[str]]:
+    """Return the new content of each file that changes, and a line for each that must stay."""
     going: dict[Module, list[Check]] = defaultdict(list)
-    for check in census.checks:
-        if check.fate is not Fate.MANUAL:
+    for check in scan.checks:
+        if check.verdict is not Verdict.MANUAL:
             going[check.module].append(check)
     edited, problems = {}, []
     for module, checks in going.items():
-        cuts = {*census.found.dead_arms, *(check.cut for check in checks)}
+        cuts = {*scan.found.dead_arms, *(check.cut for check in checks)}
         moved = [line for check in checks if check.rules for line in check.todo]
         try:
             if module.path.is_symlink():
                 raise ValueError("it is a link")
-            edited[module] = Removal(module, cuts, census.found.scaffolding).apply(moved)
+            edited[module] = Removal(module, cuts, scan.found.setup_of_checks).apply(moved)
         except ValueError as error:
             problems.append(f"{module.name}: the patch leaves it alone, since {error}")
     return edited, problems
@@ -43,6 +43,6 @@ def unified_diff(module: Module, new: bytes) -> Iterator[bytes]:
 
 
 def _quoted(name: bytes) -> bytes:
-    """A file's name as git writes it."""
+    """Quote a file's name as git does."""
     escaped = re.sub(rb'[^ -~]|["\\]', lambda byte: b"\\%03o" % byte[0][0], name)
     return b'"%s"' % escaped if escaped != name else name + b"\t" * (b" " in name)

@@ -1,4 +1,4 @@
-"""The convertible checks as a matrix."""
+"""Writing the convertible checks as the rules of a matrix."""
 
 from __future__ import annotations
 
@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...core.status import Status
-from ...matrix.document.nodes import to_data
+from ...matrix.document.nodes import Table, listed, to_data
 from ...matrix.document.parsing import parse_yaml
 from ...matrix.document.source import Source, read_source
 from ...matrix.writing.rule_text import matrix_file, rule_lines, unused_id
 from ...matrix.writing.yaml_text import as_pattern, flow
 from ..finding.checks import Check, Effect, Target
 from ..logic.formula import RuleCriterion, as_mapping
-from ..logic.solver import Way
+from ..logic.ways import Way
 
 _HEADING = "Rules that `devmatrix scan` found in the source."
 _WORDS_IN_AN_ID = 5
@@ -37,7 +37,7 @@ class _Group:
 
 
 def matrix_text(checks: Iterable[Check], devices: Sequence[str], taken: Collection[str]) -> str:
-    """`taken` has the ids that the project's other matrices use."""
+    """Return the matrix. Its ids avoid those in `taken`, which the project's other files use."""
     groups: dict[_Group, dict[Target, None]] = defaultdict(dict)
     for check in checks:
         for target, way in check.rules:
@@ -52,34 +52,30 @@ def matrix_text(checks: Iterable[Check], devices: Sequence[str], taken: Collecti
 
 
 def lost_rules(path: Path, text: str) -> list[str]:
-    """The ids of the file's rules for tests that the new text would not cover in the same way.
+    """Return the ids of the file's rules for tests that the new text does not cover alike.
 
     Once the patch is applied, the file is the only record of the checks that it removed.
     """
     if not path.is_file():
         return []
-    new = set(_claims(Source(path, str(path), text)))
-    return [
-        name for claim, name in _claims(read_source(path, str(path))).items() if claim not in new
-    ]
+    new = _claims(Source(path, str(path), text))
+    old = _claims(read_source(path, str(path)))
+    return [name for claim, name in old.items() if claim not in new]
 
 
 def _claims(source: Source) -> dict[str, str]:
-    """Each test with its condition, and the id of the rule that has them."""
+    """Map each pair of a test and its condition, as text, to the id of the rule that has it."""
     document = parse_yaml(source)
-    match document and to_data(document):
-        case {"rules": list(rules)}:
-            return {
-                repr((test, {**when, "source": 0, "test": 0}, rule.get("unless"))): str(
-                    rule.get("id")
-                )
-                for rule in rules
-                if isinstance(rule, dict)
-                for when in [rule["when"] if isinstance(rule.get("when"), dict) else {}]
-                for tests in [when.get("source") or when.get("test")]
-                for test in (tests if isinstance(tests, list) else [tests])
-            }
-    return {}
+    rules = listed(document.get("rules")) if isinstance(document, Table) else []
+    claims = {}
+    for rule in map(to_data, rules):
+        if isinstance(rule, dict):
+            when = rule["when"] if isinstance(rule.get("when"), dict) else {}
+            tests = when.get("source") or when.get("test")
+            condition = ({**when, "source": 0, "test": 0}, rule.get("unless"))
+            for test in tests if isinstance(tests, list) else [tests]:
+                claims[repr((test, condition))] = str(rule.get("id"))
+    return claims
 
 
 def _reason(check: Check) -> str:
@@ -91,15 +87,13 @@ def _reason(check: Check) -> str:
 
 
 def _stem(group: _Group) -> str:
+    """Make an id from the device that the rule is about and the first words of its reason."""
     criteria = [(criterion, "") for criterion in sorted(group.way.when) if criterion.device]
     criteria += [(criterion, "not-") for criterion in sorted(group.way.unless) if criterion.device]
     where = ""
     for criterion, sign in sorted(criteria, key=lambda pair: pair[0].key != "platform")[:1]:
-        where = sign + (
-            "-".join(criterion.values)
-            if criterion.key == "platform"
-            else criterion.name or criterion.key
-        )
+        name = criterion.name or criterion.key
+        where = sign + ("-".join(criterion.values) if criterion.key == "platform" else name)
     said = "" if group.reason.startswith("the source gave no") else group.reason
     words = re.findall(r"[a-z0-9]+", re.sub(r"https?://\S+", "", said.lower()))
     words = [word for word in words if word not in _FILLERS and word not in where.split("-")]

@@ -1,4 +1,4 @@
-"""A scan as a person reads it."""
+"""The text that a scan prints for people."""
 
 from __future__ import annotations
 
@@ -7,39 +7,36 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from ...core.plurals import counted
-from ..finding.checks import Check, Fate
-from ..scanning import Census
+from ..finding.checks import Check, Verdict
+from ..scanning import Scan
 
 _MOST_NAMES = 8
 _NEVER_OF_A_DEVICE = ("np.", "numpy.", "jnp.", "math.", "os.", "sys.")
 
 
-def totals(census: Census) -> Iterator[str]:
-    checks = census.checks
-    fates = Counter(check.fate for check in checks)
+def totals(scan: Scan) -> Iterator[str]:
+    checks = scan.checks
+    verdicts = Counter(check.verdict for check in checks)
     holding = len({check.module for check in checks})
-    yield f"{counted(len(checks), 'vendor check')} in {holding} of {counted(census.files, 'file')}"
+    yield f"{counted(len(checks), 'vendor check')} in {holding} of {counted(scan.files, 'file')}"
+    silent = sum(check.silent for check in checks)
     rows = (
-        (fates[Fate.DEAD], "dead", "no supported device needs them"),
-        (fates[Fate.CONVERTIBLE], "convertible", "a rule can replace each"),
-        (fates[Fate.MANUAL], "manual", "each says why, and what would replace it"),
-        (
-            sum(check.silent for check in checks),
-            "silent",
-            "of the above: a test passes without running",
-        ),
+        (verdicts[Verdict.DEAD], "dead", "no supported device needs them"),
+        (verdicts[Verdict.CONVERTIBLE], "convertible", "a rule can replace each"),
+        (verdicts[Verdict.MANUAL], "manual", "each says why, and what would replace it"),
+        (silent, "silent", "of the above: a test passes without running"),
     )
     if checks:
         yield from (f"{number:7,} {name:<12} {meaning}" for number, name, meaning in rows)
-        if not census.matrix.supported:
+        if not scan.matrix.supported:
             yield "To find the dead ones, list the devices under 'supported' in the matrix."
 
 
-def unknown_names(census: Census) -> Iterator[str]:
-    """The names that most often guard a skip, and how to teach the first."""
+def unknown_names(scan: Scan) -> Iterator[str]:
+    """List the unknown names that most often guard a skip, and show how to define the first."""
     uses = Counter(
         (name, is_decorator)
-        for name, is_decorator in census.found.unknown
+        for name, is_decorator in scan.found.unknown
         if not hasattr(builtins, name.removesuffix("()"))
         and not name.startswith(_NEVER_OF_A_DEVICE)
     ).most_common(_MOST_NAMES)
@@ -56,11 +53,11 @@ def unknown_names(census: Census) -> Iterator[str]:
 
 
 def listing(checks: Iterable[Check]) -> Iterator[str]:
-    """A line for each, the dead and the silent first."""
-    order = list(Fate)
+    """Yield a line for each check, with the dead and the silent ones first."""
+    order = list(Verdict)
     for check in sorted(
-        checks, key=lambda c: (c.fate is not Fate.DEAD, not c.silent, order.index(c.fate))
+        checks, key=lambda c: (c.verdict is not Verdict.DEAD, not c.silent, order.index(c.verdict))
     ):
-        verdict = check.fate.value + ", silent" * check.silent
-        why = f"  [{check.why}]" if check.fate is Fate.MANUAL else ""
+        verdict = check.verdict.value + ", silent" * check.silent
+        why = f"  [{check.why}]" if check.verdict is Verdict.MANUAL else ""
         yield f"{check.module.name}:{check.line}: {verdict}: {check.condition}{why}"

@@ -28,6 +28,7 @@ class Definition:
 
     @property
     def only(self) -> Binding:
+        """What the name is set to, or None if it is set more than once."""
         return self.bindings[0] if len(self.bindings) == 1 else None
 
 
@@ -36,7 +37,7 @@ class ScannedClass:
     module: Module
     node: ast.ClassDef
     mro: list[ScannedClass | str] = field(default_factory=list, repr=False)
-    """Itself first. A base that was not scanned is its name."""
+    """The class and then its bases, in Python's order. An unscanned base is given by name."""
     descendants: list[ScannedClass] = field(default_factory=list, repr=False)
 
     @property
@@ -45,12 +46,12 @@ class ScannedClass:
 
     @property
     def lineage(self) -> list[ScannedClass]:
-        """Itself and its scanned bases."""
+        """The class and those of its bases that were scanned."""
         return [each for each in self.mro if isinstance(each, ScannedClass)]
 
     @property
     def may_be_test_case(self) -> bool:
-        """False if it is certainly no ``unittest.TestCase``."""
+        """Some base was not scanned, and so may be ``unittest.TestCase``."""
         return len(self.lineage) < len(self.mro)
 
     @cached_property
@@ -67,13 +68,13 @@ class ScannedClass:
         }
 
     def provider(self, name: str, after: ScannedClass | None = None) -> ScannedClass | None:
-        """The scanned class from which it gets a member; with `after`, as ``super()`` would."""
+        """Return the class that provides a member. With `after`, look as its ``super()`` does."""
         lineage = self.lineage
         start = lineage.index(after) + 1 if after in lineage else 0
         return next((each for each in lineage[start:] if name in each.members), None)
 
     def behind_unscanned(self, base: ScannedClass) -> bool:
-        """Whether a class that was not scanned comes first, and so may hide a member of `base`."""
+        """Return whether an unscanned class comes before `base`, and so may hide its members."""
         return any(isinstance(each, str) for each in self.mro[: self.mro.index(base)])
 
 
@@ -101,7 +102,7 @@ class Codebase:
         self._link_classes()
 
     def resolve(self, module: Module, name: str, depth: int = 0) -> tuple[str, Definition | None]:
-        """A dotted name with its imports and aliases spelt out, and where it is defined."""
+        """Spell out the imports and aliases in a dotted name, and find where it is defined."""
         first, dot, rest = name.partition(".")
         if depth > _LONGEST_CHAIN:
             return name, None
@@ -147,7 +148,7 @@ class Codebase:
         return self.classes.get(binding) if isinstance(binding, ast.ClassDef) else None
 
     def _link_classes(self) -> None:
-        """Python orders the bases itself, on empty stand-ins for the classes."""
+        """Fill in each `mro`. Python works out the order, on empty stand-ins for the classes."""
         stand_ins: dict[ScannedClass | str, type] = {}
         originals: dict[type, ScannedClass | str] = {}
 
@@ -156,7 +157,7 @@ class Codebase:
                 bases = [] if isinstance(original, str) else self._bases(original)
                 made = tuple(stand_in(b, (*seen, original)) for b in bases if b not in seen)
                 stand_ins[original] = type("StandIn", made[:1], {})
-                with suppress(TypeError):  # The class itself could not be made either.
+                with suppress(TypeError):  # Python would refuse the real class too.
                     stand_ins[original] = type("StandIn", made, {})
                 originals[stand_ins[original]] = original
             return stand_ins[original]

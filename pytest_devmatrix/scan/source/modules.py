@@ -21,14 +21,16 @@ Placed: TypeAlias = ast.stmt | ast.expr | ast.keyword
 @dataclass(frozen=True, slots=True)
 class Imported:
     dotted: str
-    """With a leading dot for each level of a relative import."""
+    """The full name. It starts with a dot for each level of a relative import."""
 
 
 Binding: TypeAlias = ast.expr | FunctionNode | ast.ClassDef | Imported | None
-"""``None`` is a value that cannot be read, such as a loop's variable."""
+"""What a name is set to. None stands for a value that cannot be read, such as a loop's."""
 
 
 class Module:
+    """A Python file. It is decoded as Python decodes it, by its coding line or else as UTF-8."""
+
     def __init__(self, path: Path, name: str, data: bytes) -> None:
         self.path = path
         self.name = name
@@ -40,7 +42,7 @@ class Module:
 
     @cached_property
     def lines(self) -> list[bytes]:
-        """In UTF-8, in which `ast` counts columns, with their own ends."""
+        """The lines with their own ends. They are in UTF-8, since `ast` counts columns in that."""
         return self.text.encode().splitlines(keepends=True)
 
     @cached_property
@@ -48,12 +50,12 @@ class Module:
         return [0, *accumulate(map(len, self.lines))]
 
     def span(self, node: Placed) -> tuple[int, int]:
-        """Offsets into the joined `lines`."""
+        """Return where the node starts and ends in the joined `lines`."""
         start = self.line_starts[node.lineno - 1] + node.col_offset
         return start, self.line_starts[last_line(node) - 1] + (node.end_col_offset or 0)
 
     def text_of(self, node: Placed) -> bytes:
-        """The whole lines that the node is on."""
+        """Return the whole lines that the node is on."""
         return b"".join(self.lines[node.lineno - 1 : last_line(node)])
 
     @cached_property
@@ -65,13 +67,13 @@ class Module:
         return found
 
     def mutates(self, name: str) -> bool:
-        """Whether the list, set or dict of this name may be changed in place."""
+        """Return whether the list, set or dict of this name may be changed in place."""
         change = r"\.(append|extend|insert|remove|pop|add|update|discard|clear)\(|\[.*\]\s*=[^=]"
         return re.search(rf"\b{name}({change})", self.text) is not None
 
     @cached_property
     def comments(self) -> dict[int, str]:
-        """By line, without the ``#``."""
+        """The text of each comment without its ``#``, by the number of its line."""
         lines = (line.rstrip(b"\r\n").decode() + "\n" for line in self.lines)
         tokens = tokenize.generate_tokens(lambda: next(lines, ""))
         return {
@@ -81,7 +83,7 @@ class Module:
         }
 
     def comment_above(self, line: int) -> range:
-        """The lines of the comment that ends just above this line."""
+        """Return the lines of the comment that ends just above this line."""
         first = line
         while first - 1 in self.comments and self.lines[first - 2].lstrip().startswith(b"#"):
             first -= 1
@@ -98,20 +100,24 @@ def last_line(node: Placed) -> int:
 
 
 def blocks_of(statement: ast.stmt) -> Iterator[list[ast.stmt]]:
-    """The lists of statements directly inside a compound statement."""
+    """Return the lists of statements directly inside a compound statement, in their order."""
     handlers = (*getattr(statement, "handlers", ()), *getattr(statement, "cases", ()))
-    for holder, field in (
-        (statement, "body"),
-        *((handler, "body") for handler in handlers),
-        (statement, "orelse"),
-        (statement, "finalbody"),
-    ):
-        if block := getattr(holder, field, None):
-            yield block
+    blocks = [getattr(each, "body", []) for each in (statement, *handlers)]
+    blocks += [getattr(statement, "orelse", []), getattr(statement, "finalbody", [])]
+    return filter(None, blocks)
+
+
+def statements_in(block: Sequence[ast.stmt], *, into_definitions: bool) -> Iterator[ast.stmt]:
+    """Yield the statements at every depth. A definition is that of a function or class."""
+    for statement in block:
+        yield statement
+        if into_definitions or not isinstance(statement, FunctionNode | ast.ClassDef):
+            for inner in blocks_of(statement):
+                yield from statements_in(inner, into_definitions=into_definitions)
 
 
 def bindings_in(body: Sequence[ast.stmt], certain: bool = True) -> dict[str, list[Binding]]:
-    """What each name in one scope is bound to. A value that is only sometimes given adds None."""
+    """Return all that each name in one scope is set to. A conditional assignment adds None too."""
     found: dict[str, list[Binding]] = defaultdict(list)
     for statement in body:
         for name, binding in bound_by(statement):
@@ -126,7 +132,7 @@ def bindings_in(body: Sequence[ast.stmt], certain: bool = True) -> dict[str, lis
 
 
 def bound_by(statement: ast.stmt) -> Iterator[tuple[str, Binding]]:
-    """The names that the statement itself binds, without those of its blocks."""
+    """Yield the names that the statement itself sets, but not those that its blocks set."""
     match statement:
         case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
             yield statement.name, statement
@@ -166,19 +172,29 @@ def _assigned(targets: Iterable[ast.expr], value: ast.expr | None) -> Iterator[t
 
 
 def dotted(node: ast.AST) -> str:
-    """``a.b.c`` for such an expression, else nothing."""
+    """Return the text of a name such as ``a.b.c``. Any other expression gives the empty text."""
     if isinstance(node, ast.Attribute):
         return f"{base}.{node.attr}" if (base := dotted(node.value)) else ""
     return node.id if isinstance(node, ast.Name) else ""
 
 
-def last_name(node: ast.AST) -> str:
-    """``c`` for ``a.b.c`` and for ``a.b.c(...)``."""
-    node = node.func if isinstance(node, ast.Call) else node
+def callee_of(node: ast.expr) -> ast.expr:
+    """Return ``f`` for ``f(x)``. An expression that is no call is returned as it is."""
+    return node.func if isinstance(node, ast.Call) else node
+
+
+def listed(node: ast.expr) -> list[ast.expr]:
+    """Return the items of a list or tuple. Any other expression counts as a list of one."""
+    return node.elts if isinstance(node, ast.List | ast.Tuple) else [node]
+
+
+def last_name(node: ast.expr) -> str:
+    """Return ``c`` for ``a.b.c`` and for ``a.b.c(...)``."""
+    node = callee_of(node)
     return node.attr if isinstance(node, ast.Attribute) else dotted(node)
 
 
 def quoted(node: ast.AST) -> str:
-    """The expression as a message cites it."""
+    """Return the expression as a message cites it, in backticks and cut short."""
     text = ast.unparse(node)
     return f"`{text if len(text) <= 60 else text[:57] + '...'}`"

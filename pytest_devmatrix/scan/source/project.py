@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from ...core.errors import BadInputError
+from ...core.text import decode_text
 from ...matrix import Matrix, load
 from ...plugin.config.options import DEFAULT_MATRICES
 
@@ -34,7 +35,7 @@ class Rootdir:
 
     @classmethod
     def of(cls, paths: Sequence[Path]) -> Rootdir:
-        """The folder of the nearest ini file or ``setup.py``, else the working folder."""
+        """Find the folder of the nearest ini file or ``setup.py``, or take the working folder."""
         start = Path(os.path.commonpath([path if path.is_dir() else path.parent for path in paths]))
         folders = (start, *start.parents)
         for folder in folders:
@@ -60,11 +61,12 @@ class Rootdir:
 
 
 def _settings(file: Path, section: str) -> Mapping[str, Any] | None:
+    """Return pytest's settings in the file, or None if pytest would look further."""
     if not file.is_file():
         return None
     settings: Any
     try:
-        text = file.read_text(encoding="utf-8-sig")
+        text = decode_text(file.read_bytes())
         if file.suffix == ".toml":
             settings = tomllib.loads(text)
             for key in section.split("."):
@@ -80,7 +82,7 @@ def _settings(file: Path, section: str) -> Mapping[str, Any] | None:
 
 
 def python_files(paths: Sequence[Path]) -> list[Path]:
-    """Each once, however many links lead to it."""
+    """Return each Python file once, however many links lead to it."""
     found: dict[Path, Path] = {}
     for file in sorted((file for path in paths for file in _below(path)), key=Path.is_symlink):
         found.setdefault(Path(os.path.realpath(file)), file)
