@@ -23,7 +23,8 @@ def decode_text(data: bytes, *, may_be_cut: bool = False) -> str:
     """
     decoder = codecs.getincrementaldecoder(json.detect_encoding(data))()
     try:
-        return decoder.decode(data, final=not may_be_cut)
+        # A script that adds a mark to a marked file leaves two.
+        return decoder.decode(data, final=not may_be_cut).lstrip("\ufeff")
     except UnicodeDecodeError as error:
         raise NotTextError(error) from None
 

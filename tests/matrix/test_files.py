@@ -146,9 +146,16 @@ def test_a_project_adds_ops_and_replaces_the_rest_in_its_own_tests_only():
     assert "r0" in ids(matrix.verdict(cell(IN_SUITE, layout="channels_last")))
 
 
-def test_loading_imports_neither_numpy_nor_pytest():
+def test_a_matrix_may_list_an_op_that_is_built_in_too():
+    matrix = matrix_of("when: {op: softmax}, status: skip", head="axes: {op: [softmax, sort]}")
+    assert matrix.axes()["op"] == (*OPS, "sort")
+    assert {"softmax", "sort"} <= set(matrix.default_ops)
+    assert ids(matrix.verdict(cell(op="softmax"))) == ["r0"]
+
+
+def test_loading_imports_no_numpy_pytest_or_regex():
     code = (
         "import pathlib, sys; from pytest_devmatrix.matrix import load;"
-        "load([], root=pathlib.Path()); print({'numpy', 'pytest'} & set(sys.modules))"
+        "load([], root=pathlib.Path()); print({'numpy', 'pytest', 'regex'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

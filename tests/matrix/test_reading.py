@@ -76,6 +76,11 @@ def test_a_rule_knows_its_exact_place_in_the_bytes(data):
     assert source.text.splitlines()[second.line - 1][second.column - 1 :] == flow
 
 
+def test_a_second_byte_order_mark_moves_no_place():
+    node = loads(codecs.BOM_UTF8 * 2 + CLEAN.encode()).project_rules[1].node
+    assert node.source.text[node.start : node.end].startswith("{id: second")
+
+
 def test_libyaml_takes_a_tab_between_tokens_and_a_question_mark_between_braces():
     text = text_of("when: {op: lu}, status:\tskip, link: bugs.cgi?id=1")
     if hasattr(yaml, "CBaseLoader"):
