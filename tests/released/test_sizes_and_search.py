@@ -17,6 +17,7 @@ from support.inspecting import Project
 from pytest_devmatrix import cli, results
 from pytest_devmatrix.ops import builtin_op
 from pytest_devmatrix.results.roster import roster_of
+from pytest_devmatrix.results.writer import line_of
 
 SAMPLES = Path(__file__).parent / "samples"
 SHARDS = ("shard-1.jsonl", "shard-2.jsonl")
@@ -51,7 +52,7 @@ def test_the_results_keep_every_key(project):
     for file in (*SHARDS, "wrong.jsonl"):
         lines = map(json.loads, Path(file).read_text().splitlines())
         stored = [line for line in lines if line["kind"] == "cell"]
-        assert list(map(results.encode_cell, cells_in(file).values())) == stored
+        assert list(map(line_of, cells_in(file).values())) == stored
     assert {cell.id for _, cell in roster_of(*results.read(SHARDS[0]))} == set(cells_in(*SHARDS))
 
 
