@@ -39,6 +39,8 @@ _ALWAYS_WRITTEN: dict[type, tuple[str, ...]] = {
 _FREE_TEXT = frozenset(("message", "reason", "params", "options", "axes"))
 _TIMES = ("seconds", "setups")
 _MAY_BE_INFINITE = ("bound_used", "tolerance_factor")
+# Any other null counts as an absent key. A cell may have no device, and a null time is refused.
+_NULL_STAYS = ("device", "seconds")
 _LEFT_AS_STORED = ("params", "options", "setups", "tests")
 
 
@@ -96,8 +98,7 @@ def decode(data: Any, wanted: type[_T]) -> _T:
 def _normalised(value: Any, key: str = "") -> Any:
     """Rewrite the stored spellings that a record's type does not declare."""
     if isinstance(value, dict) and key not in _LEFT_AS_STORED:
-        # A null counts as an absent key, except that a cell may have no device.
-        present = (name for name, item in value.items() if item is not None or name == "device")
+        present = (name for name, item in value.items() if item is not None or name in _NULL_STAYS)
         return {name: _normalised(value[name], name) for name in present}
     if isinstance(value, list) and value and isinstance(value[0], dict):
         return [_normalised(item) for item in value if not (key == "doubts" and _is_newer(item))]

@@ -18,9 +18,6 @@ def parameter_digest(parameter: str, values: Sequence[str]) -> str:
     return f"{digest(parameter, *sorted(values))}:{digest(*values)}"
 
 
-meaning = parameter_digest
-
-
 def reordered(processes: Iterable[Mapping[str, Sequence[str]]]) -> list[str]:
     """Return the test functions for which two processes hold the same values under different ids.
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from ..core.node_ids import file_of
@@ -15,34 +16,23 @@ def skipped_everywhere(runs: Sequence[Run]) -> list[str]:
 
     A cell's id has ``*`` in place of its device.
     """
-    skipped: dict[str, str] = {}
-    tried: set[str] = set()
-    tried_functions: set[str] = set()
+    skipped: dict[str, list[CellRecord]] = defaultdict(list)
+    tried: dict[str, list[CellRecord]] = defaultdict(list)
     for run in runs:
         for cell in run.cells:
             path, separator, name = cell.id.partition("::")
             function = path + separator + name.partition("[")[0]
-            if cell.outcome is Outcome.SKIPPED:
-                skipped[_on_any_device(cell, function)] = function
-            else:
-                tried.add(_on_any_device(cell, function))
-                tried_functions.add(function)
+            (skipped if cell.outcome is Outcome.SKIPPED else tried)[function].append(cell)
 
-    found = set()
-    for test, function in skipped.items():
-        if function not in tried_functions:
-            found.add(function)
-        elif test not in tried and test != function and test != f"{function}[*]":
-            found.add(test)
+    found = skipped.keys() - tried.keys()
+    for function in skipped.keys() & tried.keys():
+        never_tried = {_on_any_device(cell, function) for cell in skipped[function]}
+        never_tried -= {_on_any_device(cell, function) for cell in tried[function]}
+        found |= never_tried - {function, f"{function}[*]"}
 
+    files = set(map(file_of, tried))
     modules = {m.id for run in runs for m in run.modules if m.outcome is Outcome.SKIPPED}
-    if modules:
-        files = {file_of(function) for function in tried_functions}
-        found.update(
-            module
-            for module in modules - files
-            if not any(file.startswith(f"{module}/") for file in files)
-        )
+    found |= {m for m in modules - files if not any(file.startswith(f"{m}/") for file in files)}
     return sorted(found)
 
 

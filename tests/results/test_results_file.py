@@ -22,8 +22,10 @@ from pytest_devmatrix.results import (
     RuleRecord,
     Shard,
 )
+from pytest_devmatrix.results.codec import decode
 from pytest_devmatrix.results.reader import read_masked
 from pytest_devmatrix.results.records import Start
+from pytest_devmatrix.results.writer import line_of
 
 # Frozen: files like this one are in users' caches, and every later release must open them.
 SAMPLE = Path(__file__).parent / "samples" / "format-1.jsonl"
@@ -95,7 +97,7 @@ def test_the_writer_gives_those_lines_and_flushes_each(tmp_path):
 
 
 def test_a_plain_cell_has_only_the_keys_that_every_cell_has():
-    line = results.encode_cell(CellRecord("a.py::t", None, Outcome.PASSED))
+    line = line_of(CellRecord("a.py::t", None, Outcome.PASSED))
     assert list(line) == "kind id device axes needs status rules outcome seconds".split()  # noqa: SIM905
 
 
@@ -120,8 +122,8 @@ AWKWARD = CellRecord(
 
 
 def test_awkward_values_are_strict_json():
-    line = results.encode_cell(AWKWARD)
-    cell = results.decode_cell(json.loads(json.dumps(line, allow_nan=False)))
+    line = line_of(AWKWARD)
+    cell = decode(json.loads(json.dumps(line, allow_nan=False)), CellRecord)
     assert cell.axes == {"scale": 2.0, "status": "skip", "limit": "inf"}
     assert cell.params == {"x": ["nan", {"1": "-inf"}], "raw": "\\udc80"}
     assert cell.failure.message == "bad \\udcff name\u2028next\nline"
@@ -271,6 +273,7 @@ def test_files_joined_end_to_end_give_each_run(read):
         (changed(1, devices=[{"facts": {}}]), "r.jsonl:1: damaged: 'name' must be"),
         (changed(3, outcome="pased"), "r.jsonl:3: damaged: 'outcome': invalid enum value 'pased'"),
         (changed(3, seconds="1"), "r.jsonl:3: damaged: 'seconds': expected 'float', got 'str'"),
+        (changed(3, seconds=None), "r.jsonl:3: damaged: 'seconds': expected 'float'"),
         (changed(3, seconds=math.nan), "r.jsonl:3: damaged: 'seconds' must be"),
         (changed(3, axes={"op": []}), "r.jsonl:3: damaged: 'axes': expected"),
     ],

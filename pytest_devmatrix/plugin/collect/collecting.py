@@ -135,9 +135,9 @@ class Collecting:
         sharding, files, digests, roster = self._sharding, None, {}, ""
         is_worker = hasattr(project.config, "workerinput")
         if is_worker or (sharding is not None and sharding.shard.total > 1 and settings.results):
-            from .parameter_digests import meanings_of
+            from .parameter_digests import parameter_digests_of
 
-            digests = meanings_of(session.items, self._cells.ids)
+            digests = parameter_digests_of(session.items, self._cells.ids)
         items, shards = list(session.items), {}
         if sharding is not None:
             division = sharding.divide(list(map(self._cells.ids.of, items)), job)

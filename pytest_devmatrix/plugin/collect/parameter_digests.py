@@ -32,7 +32,7 @@ _PLAIN = frozenset((str, bytes, int, float, complex, bool, type(None)))
 _NAMED_IN_THE_ID = (Device, CaseToken, NamespaceToken)
 
 
-def meanings_of(items: Iterable[pytest.Item], ids: Ids) -> dict[str, list[str]]:
+def parameter_digests_of(items: Iterable[pytest.Item], ids: Ids) -> dict[str, list[str]]:
     functions: dict[tuple[object, str], list[tuple[pytest.Item, Mapping[str, Any]]]]
     functions = defaultdict(list)
     for item in items:

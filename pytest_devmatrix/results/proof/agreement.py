@@ -12,18 +12,12 @@ from .findings import Finding, FindingKind
 from .shard_sets import grouped
 
 
-def check_agreement(job: str, runs: list[Run]) -> Iterator[Finding]:
-    def disagreement(
-        text: str, among: list[Run], describe: Callable[[RunRecord], object]
-    ) -> Finding:
-        items = (f"shard {shard_of(r.header)} ({r.source}): {describe(r.header)}" for r in among)
-        return Finding(FindingKind.DISAGREEMENT, f"job {job}: its shards {text}", tuple(items), job)
-
+def check_agreement(runs: list[Run]) -> Iterator[Finding]:
     if commits_differ(run.header for run in runs):
         known = [run for run in runs if run.header.commit]
-        yield disagreement("ran different git commits of the suite", known, lambda h: h.commit)
+        yield _disagreement("ran different git commits of the suite", known, lambda h: h.commit)
     if len({split_of(run.header) for run in runs}) > 1:
-        yield disagreement(
+        yield _disagreement(
             "disagree on the split. They need the same tests, seed, cases, timings, number of "
             "shards and release of pytest-devmatrix; if these are different selections, name each "
             "with --dm-job",
@@ -31,15 +25,19 @@ def check_agreement(job: str, runs: list[Run]) -> Iterator[Finding]:
             _describe_split,
         )
     if matrices_differ([run.header for run in runs]):
-        yield disagreement("disagree on the matrix: their rules differ", runs, _describe_matrix)
+        yield _disagreement("disagree on the matrix: their rules differ", runs, _describe_matrix)
     if tests := reordered(run.header.parameter_digests for run in runs):
         yield Finding(
             FindingKind.DISAGREEMENT,
-            f"job {job}: its shards hold the same parameters under different ids, so some may have "
+            "its shards hold the same parameters under different ids, so some may have "
             "run twice and others never. If the parameters come from a set, sort them",
             tuple(tests),
-            job,
         )
+
+
+def _disagreement(text: str, runs: list[Run], describe: Callable[[RunRecord], object]) -> Finding:
+    items = (f"shard {shard_of(r.header)} ({r.source}): {describe(r.header)}" for r in runs)
+    return Finding(FindingKind.DISAGREEMENT, f"its shards {text}", tuple(items))
 
 
 def conflicting_runs(job: str, runs: list[Run]) -> Iterator[Finding]:
@@ -56,7 +54,7 @@ def conflicting_runs(job: str, runs: list[Run]) -> Iterator[Finding]:
             f"job {job}, shard {shard}: {' and '.join(run.source for run in rivals)} "
             f"ran it {how}, so neither is a retry of the other; {advice} with --dm-job"
         )
-        yield Finding(FindingKind.DISAGREEMENT, text, tuple(differences), job, shard)
+        yield Finding(FindingKind.DISAGREEMENT, text, tuple(differences), job=job)
 
 
 def differing_facts(runs: list[Run], *, where_present: bool = False) -> list[str]:

@@ -15,7 +15,7 @@ from .findings import Finding, FindingKind
 _MOST_SHARDS_NAMED = 256
 
 
-def missing_shards(job: str, runs: list[Run]) -> Iterator[Finding]:
+def missing_shards(runs: list[Run]) -> Iterator[Finding]:
     shards = {shard_of(run.header) for run in runs}
     total = max(shard.total for shard in shards)
     if len(shards) == total or any(shard.total != total for shard in shards):
@@ -40,12 +40,10 @@ def missing_shards(job: str, runs: list[Run]) -> Iterator[Finding]:
     known = (cell for run in rosters for n, cell in roster_of(run) if not files or n in absent)
     lost = tuple(sorted({cell.id for cell in known} - planned))
     unnamed = max(number - len(lost), 0)
-    yield Finding(
-        FindingKind.MISSING_SHARD, f"job {job}: {text}", items + lost, job, only, lost, unnamed
-    )
+    yield Finding(FindingKind.MISSING_SHARD, text, items + lost, lost, unnamed)
 
 
-def ran_twice(job: str, runs: list[Run]) -> Iterator[Finding]:
+def ran_twice(runs: list[Run]) -> Iterator[Finding]:
     times = Counter(cell.id for run in runs for cell in run.cells)
     repeated = {id for id, results in times.items() if results > 1}
     if not repeated:
@@ -59,16 +57,12 @@ def ran_twice(job: str, runs: list[Run]) -> Iterator[Finding]:
         for cell in run.cells:
             if cell.id in repeated:
                 places[cell.id].append(str(shard_of(run.header)))
-    if places:
-        yield Finding(
-            FindingKind.RAN_TWICE,
-            f"job {job}: {counted(len(places), 'test')} ran twice or more",
-            tuple(f"{id} (shards {', '.join(places[id])})" for id in sorted(places)),
-            job,
-        )
+    if items := tuple(f"{id} (shards {', '.join(places[id])})" for id in sorted(places)):
+        text = f"{counted(len(items), 'test')} ran twice or more"
+        yield Finding(FindingKind.RAN_TWICE, text, items)
 
 
-def fingerprint_mismatch(job: str, runs: list[Run]) -> Iterator[Finding]:
+def fingerprint_mismatch(runs: list[Run]) -> Iterator[Finding]:
     """Report shards whose planned tests do not give their fingerprint. `runs` are sorted."""
     header = runs[0].header
     # Without `selected`, the ids were masked after the run or another program wrote the file.
@@ -81,11 +75,9 @@ def fingerprint_mismatch(job: str, runs: list[Run]) -> Iterator[Finding]:
     planned = [run.header.planned for run in runs]
     if fingerprint_of(planned) != header.fingerprint:
         number, selected = sum(map(len, planned)), header.selected or 0
-        yield Finding(
-            FindingKind.NEVER_RAN,
-            f"job {job}: the {counted(number, 'test')} that its shards planned are "
-            f"not the split of {selected:,} that they name, so some never ran or ran in the "
-            "wrong shard; did a plugin deselect tests after the split?",
-            job=job,
-            unnamed=max(0, selected - number),
+        text = (
+            f"the {counted(number, 'test')} that its shards planned are not the split of "
+            f"{selected:,} that they name, so some never ran or ran in the wrong shard; "
+            "did a plugin deselect tests after the split?"
         )
+        yield Finding(FindingKind.NEVER_RAN, text, unnamed=max(0, selected - number))

@@ -5,8 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from .. import Shard
-
 
 class FindingKind(Enum):
     NO_RESULTS = auto()
@@ -34,15 +32,15 @@ class FindingKind(Enum):
 class Finding:
     kind: FindingKind
     text: str
-    """One sentence, which names the job and the shard."""
+    """One sentence. In a `Proof` it starts by naming the job, and the shard if it is about one."""
     items: tuple[str, ...] = ()
     """A line to show for each test, shard or file that the finding is about."""
-    job: str | None = None
-    shard: Shard | None = None
     lost: tuple[str, ...] = ()
     """The ids of the tests that have no result for this reason."""
     unnamed: int = 0
     """How many more tests have no result, but cannot be named because no file has their ids."""
+
+    job: str | None = None
 
     @property
     def is_gap(self) -> bool:

@@ -14,7 +14,7 @@ _BACKEND_OF_PACKAGE = {"cupyx": "cupy", "jaxlib": "jax", "array_api_strict": "st
 _SKIPPED_FOR = re.compile(r"No module named '([\w.]+)'|module '([\w.]+)' has __version__")
 
 
-def idle_devices(job: str, runs: list[Run], planned: Sequence[str]) -> Iterator[Finding]:
+def idle_devices(runs: list[Run], planned: Sequence[str]) -> Iterator[Finding]:
     """Report each required device that ran nothing. `planned` has the plan's device patterns."""
     origins = {pattern: f"the plan has --dm-device {pattern}" for pattern in planned}
     origins |= {p: f"--dm-device {p}" for run in runs for p in run.header.required}
@@ -22,15 +22,14 @@ def idle_devices(job: str, runs: list[Run], planned: Sequence[str]) -> Iterator[
         if strays := [r for r in runs if not any(d.matches(pattern) for d in r.header.devices)]:
             yield Finding(
                 FindingKind.IDLE_DEVICE,
-                f"job {job}: the required device {pattern} ({origin}) is not among those that ran",
+                f"the required device {pattern} ({origin}) is not among those that ran",
                 tuple(f"{run.source}: ran on {_device_names(run)}" for run in strays),
-                job,
             )
         else:
-            yield from _idle(job, runs, pattern, origin)
+            yield from _idle(runs, pattern, origin)
 
 
-def _idle(job: str, runs: list[Run], pattern: str, origin: str) -> Iterator[Finding]:
+def _idle(runs: list[Run], pattern: str, origin: str) -> Iterator[Finding]:
     devices = [d for run in runs for d in run.header.devices if d.matches(pattern)]
     names, backends = {d.name for d in devices}, {d.backend for d in devices}
     cells = [cell for run in runs for cell in run.cells if cell.device in names]
@@ -46,10 +45,9 @@ def _idle(job: str, runs: list[Run], pattern: str, origin: str) -> Iterator[Find
     causes += ["modules that were meant for it skipped themselves"] if skipped else []
     yield Finding(
         FindingKind.IDLE_DEVICE,
-        f"job {job}: the required device {', '.join(sorted(names))} ({origin}) ran no {what}; "
+        f"the required device {', '.join(sorted(names))} ({origin}) ran no {what}; "
         + ", and ".join(causes),
         tuple(f"{id}: {module.reason}" for id, module in skipped.items()),
-        job,
     )
 
 

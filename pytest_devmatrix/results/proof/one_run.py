@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from functools import partial
+from dataclasses import replace
 
 from ...core.plurals import counted
 from ...core.status import Outcome
@@ -28,56 +28,41 @@ def job_and_shard(run: Run) -> str:
     return f"job {job_of(run.header)}" + (f", shard {shard}" if shard else "")
 
 
-def check_ending(run: Run) -> Iterator[Finding]:
+def check_run(run: Run) -> Iterator[Finding]:
+    """Yield the run's findings. One under ``--dm-assume`` only has to have ended."""
+    for each in _findings(run):
+        text = f"{job_and_shard(run)} ({run.source}): {each.text}"
+        yield replace(each, text=text, job=job_of(run.header))
+
+
+def _findings(run: Run) -> Iterator[Finding]:
     if run.end is None:
         text = "the run is unfinished: it was killed" + (", and died in" if run.unfinished else "")
-        yield _finding(run, FindingKind.UNFINISHED, text, run.unfinished, lost=run.unfinished)
-
-
-def check_run(run: Run) -> Iterator[Finding]:
-    finding = partial(_finding, run)
-    yield from check_ending(run)
+        yield Finding(FindingKind.UNFINISHED, text, run.unfinished, lost=run.unfinished)
+    if run.header.assumed is not None:
+        return
 
     planned, reported = Counter(run.header.planned), Counter(cell.id for cell in run.cells)
     unreported = tuple(planned - reported - Counter(run.unfinished if run.end is None else ()))
-    unrun = [cell for cell in run.cells if cell.outcome is Outcome.NOT_RUN]
+    not_passed = [cell for cell in run.cells if cell.outcome is not Outcome.PASSED]
+    unrun = [cell for cell in not_passed if cell.outcome is Outcome.NOT_RUN]
     if lost := (*unreported, *(cell.id for cell in unrun)):
         items = (*unreported, *map(_with_cause, unrun))
-        yield finding(
-            FindingKind.NEVER_RAN, f"{counted(len(lost), 'test')} never ran", items, lost=lost
-        )
-    if strays := tuple(id for id in reported if id not in planned):
-        yield finding(
-            FindingKind.UNPLANNED, f"{counted(len(strays), 'test')} ran unplanned", strays
-        )
+        yield Finding(FindingKind.NEVER_RAN, f"{counted(len(lost), 'test')} never ran", items, lost)
+    if extra := tuple(id for id in reported if id not in planned):
+        yield Finding(FindingKind.UNPLANNED, f"{counted(len(extra), 'test')} ran unplanned", extra)
 
-    broken = [module for module in run.modules if module.outcome not in _COLLECTED]
-    if broken:
-        yield finding(
-            FindingKind.UNCOLLECTED,
-            f"{counted(len(broken), 'module')} could not be collected",
-            tuple(f"{module.id}: {_last_line(module.reason)}" for module in broken),
-        )
-    failed = tuple(_with_cause(cell) for cell in run.cells if cell.outcome.is_failure)
-    if failed:
-        yield finding(FindingKind.FAILED, f"{counted(len(failed), 'test')} failed", failed)
+    if broken := [module for module in run.modules if module.outcome not in _COLLECTED]:
+        items = tuple(f"{module.id}: {_last_line(module.reason)}" for module in broken)
+        text = f"{counted(len(broken), 'module')} could not be collected"
+        yield Finding(FindingKind.UNCOLLECTED, text, items)
+    if failed := tuple(_with_cause(cell) for cell in not_passed if cell.outcome.is_failure):
+        yield Finding(FindingKind.FAILED, f"{counted(len(failed), 'test')} failed", failed)
 
     status = run.end.exit_status if run.end else 0
     if status and not broken and not (status == 1 and (failed or WholeTests(run.cells).errors())):
         meaning = _EXIT_MEANINGS.get(status, "no test failed, so see its log")
-        yield finding(FindingKind.BAD_EXIT, f"pytest exited with status {status}: {meaning}")
-
-
-def _finding(
-    run: Run,
-    kind: FindingKind,
-    text: str,
-    items: tuple[str, ...] = (),
-    *,
-    lost: tuple[str, ...] = (),
-) -> Finding:
-    where = f"{job_and_shard(run)} ({run.source})"
-    return Finding(kind, f"{where}: {text}", items, job_of(run.header), run.header.shard, lost)
+        yield Finding(FindingKind.BAD_EXIT, f"pytest exited with status {status}: {meaning}")
 
 
 def _with_cause(cell: CellRecord) -> str:

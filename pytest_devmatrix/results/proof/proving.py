@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 
 from ...core.plurals import counted
 from ...core.whole_tests import WholeTests
@@ -14,11 +14,9 @@ from .coverage import fingerprint_mismatch, missing_shards, ran_twice
 from .evidence import Evidence
 from .findings import Finding, FindingKind
 from .idle_devices import idle_devices
-from .one_run import check_ending, check_run, job_and_shard
+from .one_run import check_run, job_and_shard
 from .shard_sets import grouped, shard_sets
 from .split_by_files import check_files
-
-_NOT_RUN = "is in the plan, but no file has its results"
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +50,7 @@ class Proof:
 
     @property
     def narrowed(self) -> list[str]:
-        """A sentence for each job that chose only some tests, with ``-k`` or ``--lf`` say."""
+        """A sentence for each job that chose only some tests, as with ``-k`` or ``--lf``."""
         return list(
             dict.fromkeys(
                 f"job {job_of(run.header)} was narrowed by {', '.join(run.header.narrowed)}"
@@ -91,27 +89,23 @@ def prove(evidence: Evidence) -> Proof:
     jobs = grouped((r for r in latest if r.header.assumed is None), lambda run: job_of(run.header))
     expected = {each.job: each for each in evidence.expected}
 
-    findings = [
-        Finding(
-            FindingKind.NO_RESULTS, f"{message}; if its shard was run again, leave this file out"
-        )
-        for message in evidence.unusable
-    ]
-    findings += [
-        Finding(FindingKind.MISSING_JOB, f"job {job} {_NOT_RUN}", job=job)
-        for job in expected
-        if job not in jobs
-    ]
+    advice = "if its shard was run again, leave this file out"
+    findings = [Finding(FindingKind.NO_RESULTS, f"{text}; {advice}") for text in evidence.unusable]
+    for job in expected:
+        if job not in jobs:
+            text = f"job {job} is in the plan, but no file has its results"
+            findings.append(Finding(FindingKind.MISSING_JOB, text, job=job))
     for job, runs in jobs.items():
         sets = shard_sets(runs)
         for shards in sets:
             # A shard that has only some of a test's cells cannot judge the test.
             whole = WholeTests(cell for run in shards for cell in run.cells)
-            findings += _check_shard_set(job, shards, whole.errors())
+            findings += _of_job(job, _check_shard_set(job, shards, whole.errors()))
             notes += [f"job {job}: {note}" for note in whole.notes()]
-        findings += idle_devices(job, runs, expected[job].devices if job in expected else ())
+        planned_devices = expected[job].devices if job in expected else ()
+        findings += _of_job(job, idle_devices(runs, planned_devices))
         notes += _notes_on_job(job, sets, expected)
-    findings += [finding for run in assumed for finding in check_ending(run)]
+    findings += [finding for run in assumed for finding in check_run(run)]
 
     commits = {job: runs[0].header.commit for job, runs in jobs.items()}
     if len(set(filter(None, commits.values()))) > 1:
@@ -120,17 +114,23 @@ def prove(evidence: Evidence) -> Proof:
     return Proof(jobs, assumed, findings, notes)
 
 
+def _of_job(job: str, findings: Iterable[Finding]) -> Iterator[Finding]:
+    """Name the job in each finding that does not name it yet."""
+    for each in findings:
+        yield each if each.job else replace(each, text=f"job {job}: {each.text}", job=job)
+
+
 def _check_shard_set(job: str, runs: list[Run], errors: list[str]) -> Iterator[Finding]:
-    yield from check_agreement(job, runs)
-    yield from missing_shards(job, runs)
-    yield from list(conflicting_runs(job, runs)) or ran_twice(job, runs)
-    yield from fingerprint_mismatch(job, runs)
-    yield from check_files(job, runs)
+    yield from check_agreement(runs)
+    yield from missing_shards(runs)
+    yield from list(conflicting_runs(job, runs)) or ran_twice(runs)
+    yield from fingerprint_mismatch(runs)
+    yield from check_files(runs)
     for run in runs:
         yield from check_run(run)
     if errors:
-        text = f"job {job}: {counted(len(errors), 'test')} failed, over all their cells"
-        yield Finding(FindingKind.FAILED, text, tuple(errors), job)
+        text = f"{counted(len(errors), 'test')} failed, over all their cells"
+        yield Finding(FindingKind.FAILED, text, tuple(errors))
 
 
 def _notes_on_job(

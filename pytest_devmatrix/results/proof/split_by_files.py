@@ -15,35 +15,33 @@ from ..roster import roster_of
 from .findings import Finding, FindingKind
 
 
-def check_files(job: str, runs: list[Run]) -> Iterator[Finding]:
+def check_files(runs: list[Run]) -> Iterator[Finding]:
     runs = [run for run in runs if run.header.files is not None]
     if not runs:
         return
     seen = [(shard_of(run.header), run.header.files or {}) for run in runs]
     if differences := tuple(_differences(seen)):
-        text = f"job {job}: its shards saw different files, or gave them to different shards"
-        yield Finding(FindingKind.DISAGREEMENT, text, differences, job)
+        text = "its shards saw different files, or gave them to different shards"
+        yield Finding(FindingKind.DISAGREEMENT, text, differences)
 
     present = {shard.index for shard, _ in seen}
     collected = {file for shard, files in seen for file in files if shard.index in files[file]}
     expected = {file for _, files in seen for file in files if present.issuperset(files[file])}
     if unowned := tuple(sorted(expected - collected)):
-        text = f"job {job}: no shard collected {counted(len(unowned), 'file')}"
-        yield Finding(FindingKind.NEVER_RAN, text, unowned, job)
+        text = f"no shard collected {counted(len(unowned), 'file')}"
+        yield Finding(FindingKind.NEVER_RAN, text, unowned)
 
     planned = {id for run in runs for id in run.header.planned}
     known = {cell.id for run in runs for shard, cell in roster_of(run) if shard in present}
     if lost := tuple(sorted(known - planned)):
-        text = f"job {job}: {counted(len(lost), 'test')} belonged to no shard"
+        text = f"{counted(len(lost), 'test')} belonged to no shard"
         if not differences:
             text += ", since the shards that share a file found different tests in it"
-        yield Finding(FindingKind.NEVER_RAN, text, lost, job, lost=lost)
+        yield Finding(FindingKind.NEVER_RAN, text, lost, lost=lost)
 
     is_one_split = len({split_of(run.header) for run in runs}) == 1
     if is_one_split and len(present) == seen[0][0].total and not known:
-        yield Finding(
-            FindingKind.BAD_EXIT, f"job {job}: no test was selected in any shard", job=job
-        )
+        yield Finding(FindingKind.BAD_EXIT, "no test was selected in any shard")
 
 
 def _differences(seen: list[tuple[Shard, Mapping[str, tuple[int, ...]]]]) -> Iterator[str]:
