@@ -7,7 +7,7 @@ defines when it holds; `verdicts.index` gives the same answers faster.
 from __future__ import annotations
 
 import os
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
@@ -34,9 +34,10 @@ class Environment:
         self.variable = cache(lambda name: os.environ.get(name, ABSENT))
 
 
-# Clauses are never changed. They are not frozen, because frozen classes slow every run's start.
+# Clauses are never changed, and this class is abstract. But frozen classes would slow every run's
+# start, and `ABC` would slow each `isinstance`.
 @dataclass(slots=True, eq=False)
-class Clause(ABC):
+class Clause:
     """One key of a mapping. Each name under ``params`` and its like is a clause of its own."""
 
     key: str
