@@ -12,9 +12,10 @@ from pathlib import Path
 
 import pytest
 import yaml
+from support.runs import read_timings
 
 from pytest_devmatrix import cli, results
-from pytest_devmatrix.shards import Timings, read_timings, timings
+from pytest_devmatrix.shards import Timings, timings
 
 GITHUB = Path(__file__).parents[2] / "examples" / "ci" / "github.yml"
 GITLAB = GITHUB.with_name("gitlab.yml")
