@@ -11,9 +11,9 @@ from ..core.cell import Cell
 from ..core.device import DeviceInfo
 from ..core.node_ids import enclosing_ids
 from ..matrix import Matrix, Rule, condition_from
+from ..matrix.verdicts.bit_sets import bits
 from ..matrix.writing.cover import Piece, describe
 from ..matrix.writing.device_scope import CannotFreeError, DeviceScopes
-from ..matrix.writing.terms import bits
 from ..matrix.writing.yaml_text import as_pattern, one_or_list
 from .audited_tests import AuditedTests
 

@@ -80,7 +80,7 @@ def run(options: argparse.Namespace) -> int:
             if project.config.getoption(name, None):
                 raise BadInputError(f"an audit has to run the tests, which {flag} does not")
         matrix, primary = project.matrix, project.primary
-        edits = PendingEdits(matrix, project.settings.matrices, project.root)
+        edits = PendingEdits(project.matrix_with)
         selects = any(project.config.getoption(name, None) for name in _SELECTING)
         has_cache = project.config.pluginmanager.has_plugin("cacheprovider")
         if hasattr(project.config.option, "no_cov"):

@@ -66,7 +66,7 @@ def run(options: argparse.Namespace) -> int:
 
 def _matrix_of(project: Project) -> Matrix:
     """Return the project's matrix, even if the shell's ``>`` has just emptied one of its files."""
-    from ..matrix import MatrixError, loads
+    from ..matrix import MatrixError
 
     try:
         return project.matrix
@@ -75,15 +75,7 @@ def _matrix_of(project: Project) -> Matrix:
         output = next(filter(_is_standard_output, paths), None)
         if output is None:
             raise
-    return loads(
-        "devmatrix: 1",
-        path=output,
-        root=project.root,
-        backends=project.third_parties,
-        backend_files=project.backend_files,
-        sources=project.settings.matrices,
-        ops=project.ops.added,
-    )
+    return project.matrix_with("devmatrix: 1", path=output)
 
 
 def _is_standard_output(path: Path) -> bool:

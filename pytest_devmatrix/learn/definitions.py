@@ -13,9 +13,8 @@ from ..core.axes import BUILTIN_AXES, OPS
 from ..core.device import BUILTIN_PLATFORMS, DeviceInfo
 from ..core.secrets import mask
 from ..matrix import Matrix
-from ..matrix.document import parsing as document
-from ..matrix.document.nodes import Items, Node, Scalar, Table, to_data
-from ..matrix.document.source import read_source
+from ..matrix.document.nodes import Node, Table, listed, to_data
+from ..matrix.reading.sections import sections
 from ..matrix.writing.yaml_text import flow, unwrapped
 
 
@@ -23,12 +22,12 @@ class Definitions:
     def __init__(self, project: Matrix, devices: Iterable[DeviceInfo]) -> None:
         self._project = project
         self._own: dict[str, dict[str, Node]] = {"axes": {}, "capabilities": {}, "profiles": {}}
-        self.rule_ids: set[str] = set()
+        for name, own in self._own.items():
+            for section in sections(project.documents, name):
+                own.update(unwrapped(section))
+        rules = (rule for each in sections(project.documents, "rules") for rule in listed(each))
+        self.rule_ids = {unwrapped(rule)["id"].text.strip() for rule in rules}
         """The ids of the project's rules, disabled ones too."""
-        for path in project.files:
-            root, _ = document.parse(read_source(path, str(path)))
-            if isinstance(root, Table):
-                self._read(root)
         vocabulary = project.vocabulary
         profiled = vocabulary.profiled.union(
             (device.backend, device.platform)
@@ -41,15 +40,6 @@ class Definitions:
     def _is_known(self, backend: str, platform: str) -> bool:
         is_builtin = platform in BUILTIN_PLATFORMS.get(backend, ())
         return is_builtin or backend in self._project.vocabulary.registered
-
-    def _read(self, root: Table) -> None:
-        for name, own in self._own.items():
-            if isinstance(section := root.get(name), Table):
-                own.update(unwrapped(section))
-        rules = root.get("rules")
-        for rule in rules.items if isinstance(rules, Items) else ():
-            if isinstance(rule, Table) and isinstance(written := rule.get("id"), Scalar):
-                self.rule_ids.add(written.text.strip())
 
     def lines(self, conditions: Sequence[dict[str, Any]]) -> Iterator[str]:
         """Yield the sections that define what these conditions name."""
@@ -78,9 +68,8 @@ class Definitions:
             node = self._own["capabilities"].get(name)
             if node is not None and name not in used:
                 used[name] = node
-                if isinstance(node, Table) and (needed_by := node.get("needed_by")) is not None:
-                    data = to_data(needed_by)
-                    yield from data if isinstance(data, list) else [data]
+                if isinstance(node, Table):
+                    yield from map(to_data, listed(node.get("needed_by")))
 
     def _profiles(self, names: Sequence[Any]) -> dict[str, object]:
         """Return a profile for each named device that a matrix could not otherwise know."""

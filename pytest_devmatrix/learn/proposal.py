@@ -17,9 +17,10 @@ from ..core.recorded_cells import kernel_of
 from ..core.secrets import mask
 from ..core.status import Status
 from ..matrix import Matrix, Verdict, loads
+from ..matrix.verdicts.bit_sets import bits, mask_of
 from ..matrix.writing.cover import Cover, Piece
 from ..matrix.writing.rule_text import comment, matrix_file, rule_lines, unused_id
-from ..matrix.writing.terms import Term, Terms, bits, mask_of
+from ..matrix.writing.terms import Term, Terms
 from ..matrix.writing.yaml_text import as_pattern, one_or_list
 from ..results import Run
 from ..results.proof import Evidence

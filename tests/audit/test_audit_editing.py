@@ -2,6 +2,7 @@
 
 import codecs
 import textwrap
+from functools import partial
 
 import pytest
 from support.runs import device
@@ -11,8 +12,7 @@ from pytest_devmatrix.audit.unless_conditions import exceptions
 from pytest_devmatrix.core.cell import Cell
 from pytest_devmatrix.core.device import DeviceInfo
 from pytest_devmatrix.core.errors import BadInputError
-from pytest_devmatrix.matrix import load
-from pytest_devmatrix.matrix.writing import pending_edits
+from pytest_devmatrix.matrix import load, loads
 from pytest_devmatrix.matrix.writing.device_scope import CannotFreeError, DeviceScopes
 from pytest_devmatrix.matrix.writing.pending_edits import Edit, PendingEdits, copy_of
 
@@ -26,7 +26,7 @@ def edits_of(tmp_path, data):
     path.write_bytes(data)
     matrix = load([path], root=tmp_path)
     rule = next(rule for rule in matrix.rules if rule.id == "it")
-    return PendingEdits(matrix, [path], tmp_path), rule, path
+    return PendingEdits(partial(loads, root=tmp_path)), rule, path
 
 
 def removal(rule):
@@ -231,15 +231,15 @@ def test_a_read_only_file_is_not_rewritten(tmp_path):
     assert path.read_bytes() == before
 
 
-def test_many_edits_cost_one_load_and_a_refused_one_stops_no_other(tmp_path, monkeypatch):
+def test_many_edits_cost_one_load_and_a_refused_one_stops_no_other(tmp_path):
     whens = ("{op: lu}", "{device: numpy-cpu}")
     rules = [f"- {{id: r{n}, when: {whens[n % 2]}, {REST}}}\n" for n in range(40)]
     rules += [f"- &base {{id: it, when: {{op: lu}}, {REST}}}\n", "- {<<: *base, id: heir}\n"]
-    edits, anchor, path = edits_of(tmp_path, (HEAD + "".join(rules)).encode())
-    rules = edits._matrix.project_rules[:40]
+    _, anchor, path = edits_of(tmp_path, (HEAD + "".join(rules)).encode())
+    rules = load([path], root=tmp_path).project_rules[:40]
     plain = [removal(rule) if n % 2 else Edit(rule, [NEW]) for n, rule in enumerate(rules)]
-    loaded, loads = [], pending_edits.loads
-    monkeypatch.setattr(pending_edits, "loads", lambda *a, **k: loaded.append(1) or loads(*a, **k))
+    loaded = []
+    edits = PendingEdits(lambda text, path: loaded.append(1) or loads(text, path=path))
     assert len(edits.add(plain[:36])) == 36 and len(loaded) == 1
     assert len(edits.add([*plain[36:38], Edit(anchor, [NEW]), *plain[38:]])) == 4
     edits.write()
@@ -252,7 +252,7 @@ def test_the_copy_of_a_factor_takes_the_place_of_a_rule_that_is_removed(tmp_path
     first = f"{{id: it, when: {{device: numpy-cpu}}, tolerance_factor: 3, {REST}}}"
     text = HEAD + form.format(first, f"{{id: a, when: {{op: lu}}, {REST}}}")
     edits, rule, path = edits_of(tmp_path, text.encode())
-    entries = copy_of(rule, "copy", edits._matrix, status=None, unless=[{"op": "lu"}])
+    entries = copy_of(rule, "copy", load([path], root=tmp_path), status=None, unless=[{"op": "lu"}])
     edits.add([Edit(rule, copy=entries, removes=True)])
     edits.write()
     copy, other = load([path], root=tmp_path).project_rules

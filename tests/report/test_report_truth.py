@@ -121,7 +121,7 @@ def test_after_a_kill_the_square_is_red_and_the_cell_can_be_rerun(suite, monkeyp
     assert [(e.row, e.column) for e in entries if e.kind.word == "crashed"] == [("lu", "float64")]
     assert {e.row for e in entries} == {"lu"}
     assert sorted(e.column for e in entries) == sorted(["float32", "float64", "complex64"] * 4)
-    [crashed] = [e for e in entries if e.mark.is_failure]
+    [crashed] = [e for e in entries if e.kind.is_failure]
     assert crashed.cell.where == "test_it.py:5" and crashed.cell.id in shlex.split(crashed.rerun)
 
 

@@ -19,7 +19,7 @@ from typing import Any, TypeAlias
 from ...core.cell import Cell
 from ...core.dtypes import DTYPES, GROUPS
 from .. import Matrix
-from ..verdicts.bit_sets import union
+from ..verdicts.bit_sets import bits, union
 from .rule_text import put
 from .terms import (
     DEVICE,
@@ -32,7 +32,6 @@ from .terms import (
     Key,
     Term,
     Terms,
-    bits,
     has_positional_id,
     stable_ids,
 )

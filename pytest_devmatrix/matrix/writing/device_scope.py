@@ -7,7 +7,6 @@ opens again fails its test. Were only one version taken out, the next would be s
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -15,12 +14,13 @@ from ...core.cell import Cell
 from ...core.device import VERSION_FACTS, DeviceInfo, pattern_matches
 from ...core.secrets import mask
 from .. import Clause, Matrix, Rule, condition_from, loads
-from ..analysis.logic import NAMING, Logic
+from ..analysis.possible_devices import NAMING
+from ..analysis.solver import Solver
 from ..conditions.clauses import ABSENT, Alternative, DeviceClause, FactClause
 from ..conditions.patterns import glob_matches
 from ..conditions.ranges import release
 from ..conditions.values import Choices
-from ..document.nodes import Items, to_data
+from ..document.nodes import from_data, listed, to_data
 from .rule_text import put, range_from
 
 _SOFTWARE = ("version", "cuda", "rocm")
@@ -34,7 +34,7 @@ class CannotFreeError(Exception):
 
 class DeviceScopes:
     def __init__(self, matrix: Matrix) -> None:
-        self.matrix, self._logic = matrix, Logic(matrix)
+        self.matrix, self._solver = matrix, Solver(matrix)
 
     def condition(self, rule: Rule, device: DeviceInfo) -> dict[str, Any]:
         """Return the scope of a pass on this device, naming every fact that the rule looks at."""
@@ -73,39 +73,29 @@ class DeviceScopes:
     def implies(self, rule: Rule, key: str, value: object) -> bool:
         """Whether the rule's ``when`` holds only where `key` has this value."""
         (wide,) = condition_from({key: value}, self.matrix).alternatives
-        return all(self._logic.implies(own, wide) for own in rule.when.alternatives)
+        return all(self._solver.implies(own, wide) for own in rule.when.alternatives)
 
     def lies_within(self, narrow: Clause, wide: Clause) -> bool:
-        inner, outer = (Alternative((each,), each.node) for each in (narrow, wide))
-        return self._logic.implies(inner, outer)
+        return not self._solver.is_possible([narrow], unless=[[wide]])
 
     def _names_of(self, alternative: Alternative) -> set[str]:
         """Return the names of the project's devices that the alternative can hold on."""
-        return {
-            f"{backend}-{platform}"
-            for backend, platform in self._logic.devices_of(alternative)
-            if self._is_the_projects(backend, platform)
-        }
-
-    def _is_the_projects(self, backend: str, platform: str) -> bool:
-        """Whether the matrix has this device under ``devices``, or names it anywhere else."""
-        patterns = self.matrix.devices
-        return (
-            not patterns
-            or any(pattern_matches(pattern, backend, platform) for pattern in patterns)
-            or (backend, platform) in self._named_devices
-        )
+        return set(map("-".join, self._solver.devices_of(alternative) & self._project_devices))
 
     @cached_property
-    def _named_devices(self) -> set[tuple[str, str]]:
-        named = {(device.backend, device.platform) for device in self._profiles.values()}
-        conditions = [c for rule in self.matrix.project_rules for c in (rule.when, rule.unless)]
-        for condition in (*conditions, self.matrix.supported):
-            for each in condition.alternatives:
-                devices = self._logic.devices_of(each)
-                if devices != self._logic.devices_of(replace(each, clauses=())):
-                    named |= devices
-        return named
+    def _project_devices(self) -> set[tuple[str, str]]:
+        """The devices that the matrix lists or names anywhere, or all if it lists none."""
+        matrix, devices_of = self.matrix, self._solver.devices_of
+        every = devices_of(Alternative((), from_data({})))
+        if not matrix.devices:
+            return set(every)
+        conditions = [c for rule in matrix.project_rules for c in (rule.when, rule.unless)]
+        named = (devices_of(a) for c in (*conditions, matrix.supported) for a in c.alternatives)
+        return {
+            *(each for each in every if any(pattern_matches(p, *each) for p in matrix.devices)),
+            *((device.backend, device.platform) for device in self._profiles.values()),
+            *(each for devices in named if devices != every for each in devices),
+        }
 
     @cached_property
     def _profiles(self) -> dict[str, DeviceInfo]:
@@ -158,8 +148,7 @@ def _safe_value(clause: Clause, value: object, same_name: Iterable[Clause]) -> o
         return range_from(">=", value)
     for each in same_name:
         if each.accepts(value):
-            items = each.node.items if isinstance(each.node, Items) else [each.node]
-            for item in items:
+            for item in listed(each.node):
                 if Choices.of([item]).accept(value) or glob_matches(str(to_data(item)), str(value)):
                     return to_data(item)
             return to_data(each.node)

@@ -7,14 +7,14 @@ from typing import Any
 
 from ...core.cell import Cell
 from .. import Clause, Rule, condition_from
-from ..analysis.logic import NAMING
+from ..analysis.possible_devices import NAMING
 from ..conditions.clauses import Alternative, IdClause, SourceClause
 from ..document.nodes import to_data
+from ..verdicts.bit_sets import bits
 from .cover import describe
 from .device_scope import DeviceScopes
 from .pending_edits import Edit, copy_of
 from .rule_text import put
-from .terms import bits
 from .yaml_text import WIDTH, flow, one_or_list
 
 

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import difflib
+import io
 import os
-import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 from ...core.cell import Cell
 from ...core.errors import BadInputError
 from ...core.files import replace_file
-from .. import Matrix, MatrixError, Rule, Source, loads
-from ..document.nodes import Items, Table
-from ..document.parsing import parse
+from .. import Matrix, MatrixError, Rule, Source
+from ..document.nodes import Items, Table, listed
+from ..document.parsing import parse_yaml
 from . import text_edits
 from .rule_text import unused_id
 from .yaml_text import flow, unwrapped
@@ -60,8 +59,10 @@ class _File:
 
 
 class PendingEdits:
-    def __init__(self, matrix: Matrix, sources: Sequence[str | Path], root: Path) -> None:
-        self._matrix, self._sources, self._root = matrix, sources, root
+    """`load` returns the project's matrix with some text in place of the file `path`."""
+
+    def __init__(self, load: Callable[..., Matrix]) -> None:
+        self._load = load
         self._files: dict[Source, _File] = {}
 
     def forget(self) -> None:
@@ -99,15 +100,7 @@ class PendingEdits:
     def _reads_as_meant(self, file: _File, text: str, edits: Sequence[Edit]) -> bool:
         """Whether the text loads, and says just what the file's data would say with these edits."""
         try:
-            matrix = loads(
-                file.source.encode(text),
-                path=file.source.path,
-                root=self._root,
-                backends=self._matrix.vocabulary.registered,
-                sources=self._sources,
-                backend_files=self._matrix.backend_files,
-                ops=self._matrix.added_ops,
-            )
+            matrix = self._load(file.source.encode(text), path=file.source.path)
         except MatrixError:
             return False
         rules = {rule.id: rule for rule in matrix.rules}
@@ -133,7 +126,7 @@ class PendingEdits:
         edited = [file for file in self._files.values() if file.edits]
         for source in (file.source for file in edited):
             try:
-                unchanged = source.path.read_bytes() == source.encode(source.text)
+                unchanged = source.path.read_bytes() == source.data
                 # The superuser passes os.access whatever the file's mode says.
                 writable = source.path.stat().st_mode & 0o222 and os.access(source.path, os.W_OK)
             except OSError as error:
@@ -162,9 +155,8 @@ def _splices(edit: Edit, file: Table) -> Iterator[text_edits.Splice]:
 def _outline(file: Table, edits: Sequence[Edit]) -> Iterator[object]:
     """Yield all that a file would say with these edits, whatever its layout and its aliases."""
     sections, edit_at = unwrapped(file), {edit.rule.node.start: edit for edit in edits}
-    rules = sections.pop("rules")
-    yield flow(sections)
-    for item in rules.items if isinstance(rules, Items) else ():
+    yield flow(sections | {"rules": None})
+    for item in listed(file.filled("rules")):
         entries, edit = unwrapped(item), edit_at.get(item.start)
         if edit and edit.when:
             entries["when"] = edit.when
@@ -184,10 +176,10 @@ def _spelled(rule: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _lines(text: str) -> list[str]:
-    return re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text)
+    return io.StringIO(text, newline="").readlines()
 
 
 def _document(source: Source) -> Table:
-    root, _ = parse(source)
+    root = parse_yaml(source)
     assert isinstance(root, Table)
     return root

@@ -32,6 +32,7 @@ from ..conditions.clauses import (
 from ..conditions.params import root_of
 from ..conditions.ranges import looks_like_range
 from ..document.nodes import to_number
+from ..verdicts.bit_sets import mask_of
 from .rule_text import range_from
 from .yaml_text import as_pattern
 
@@ -62,22 +63,6 @@ class Term:
     @classmethod
     def of(cls, key: Key, value: Any) -> Term:
         return cls(key, repr(value), value)
-
-
-def bits(mask: int) -> Iterator[int]:
-    digits = bin(mask)[:1:-1]
-    at = digits.find("1")
-    while at >= 0:
-        yield at
-        at = digits.find("1", at + 1)
-
-
-def mask_of(rows: Iterable[int]) -> int:
-    listed = list(rows)
-    packed = bytearray(max(listed, default=0) // 8 + 1)
-    for row in listed:
-        packed[row >> 3] |= 1 << (row & 7)
-    return int.from_bytes(packed, "little")
 
 
 def stable_ids(cell: Cell) -> list[str]:

@@ -13,8 +13,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .. import Rule
-from ..document.nodes import Items, Node, Scalar, Table
-from ..reading.condition_reader import is_empty
+from ..document.nodes import Items, Node, Scalar, Table, is_empty
 from .rule_text import rule_lines
 from .yaml_text import WIDTH, block, condition, flow, one_or_list
 

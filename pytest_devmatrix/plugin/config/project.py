@@ -5,18 +5,18 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
 from ... import devices
-from ...core.device import ANY_ACCELERATOR, RESERVED_PLATFORMS, DeviceInfo
+from ...core.device import ANY_ACCELERATOR, BUILTIN_PLATFORMS, DeviceInfo
 from ...core.errors import BadInputError, unknown
 from ...devices import Absent, Backend, Device, Inventory
 from ...devices.visibility import SHARED_OUT
-from ...matrix import Matrix, load
+from ...matrix import Matrix, load, loads
 from ...ops import Registry
 from .. import compat
 from .broken_libraries import Broken
@@ -64,14 +64,14 @@ class Project:
 
     @property
     def third_parties(self) -> list[str]:
-        """The project's own backends, except those that only stand in for a reserved one."""
+        """The project's own backends, except those that only stand in for a built-in one."""
         return [
             backend.name
             for backend in self.backends
             if not devices.is_builtin(backend)
             and (
                 not backend.platforms
-                or not set(backend.platforms) <= set(RESERVED_PLATFORMS.get(backend.name, ()))
+                or not set(backend.platforms) <= set(BUILTIN_PLATFORMS.get(backend.name, ()))
             )
         ]
 
@@ -116,6 +116,18 @@ class Project:
         if any(matrix.notes or _names(matrix.devices, backend) for backend in idle):
             return self._load(without=[])
         return matrix
+
+    @property
+    def matrix_with(self) -> Callable[..., Matrix]:
+        """Loads the project's matrix, with some text in place of what the file `path` holds."""
+        return partial(
+            loads,
+            root=self.root,
+            backends=self.third_parties,
+            backend_files=self.backend_files,
+            sources=self.settings.matrices,
+            ops=self.ops.added,
+        )
 
     def _load(self, without: Sequence[Backend]) -> Matrix:
         left_out = {backend.name for backend in without}
