@@ -22,6 +22,7 @@ from ..plugin.config.trial import Trial
 from ..plugin.trial_hooks import PLACES, SELECTION, Selection
 from ..plugin.trial_process import RESULTS, ChildPytest
 from ..results import CellRecord, Failure, FailureKind, ModuleRecord, RunRecord
+from ..results.codec import decode
 
 # faulthandler and pytest-timeout's thread print this before they end a process.
 _TIMED_OUT = re.compile(r"Timeout \(\d+:\d\d:\d\d[.\d]*\)!|\+ Timeout \+")
@@ -93,7 +94,7 @@ class TrialRunner:
             found.cells |= {r.id: r for r in run.cells if r.outcome is not Outcome.NOT_RUN}
             # A cell that began and left no outcome is the one that ended the process.
             begun = [CellRecord(cell_id, None, Outcome.CRASHED) for cell_id in tail.started]
-            begun += [results.decode_cell(place["cell"]) for place in places if "cell" in place]
+            begun += [decode(place["cell"], CellRecord) for place in places if "cell" in place]
             unfinished = set(tail.started) - found.cells.keys()
             lost = (record for record in begun if record.id in unfinished)
             found.cells |= {r.id: replace(r, outcome=Outcome.CRASHED, failure=death) for r in lost}

@@ -10,6 +10,7 @@ import argparse
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from ..core.garbage_collector import collector_paused
 from ..report.diff import Group, compare
 from ..results.proof import prove, read_evidence
 from . import FINDINGS, OK
@@ -28,6 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
 
 
+@collector_paused()
 def run(options: argparse.Namespace) -> int:
     old, new = (prove(read_evidence([file])) for file in (options.old, options.new))
     groups = compare([*old.runs, *old.assumed], [*new.runs, *new.assumed])

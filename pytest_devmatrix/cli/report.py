@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..core.errors import BadInputError
+from ..core.garbage_collector import collector_paused
 from ..core.outputs import OutputKind, check_output, write_output
 from ..report import report_of, to_html, to_markdown
 from ..results.proof import prove, read_evidence
@@ -30,6 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
 
 
+@collector_paused()
 def run(options: argparse.Namespace) -> int:
     check_target(options.output, options.files)
     print_lines(write_report(options.output, options.files, options.expect))

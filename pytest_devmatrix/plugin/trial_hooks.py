@@ -14,7 +14,7 @@ import pytest
 from ..core.errors import BadInputError
 from ..core.files import replace_file
 from ..core.node_ids import file_of
-from ..results import encode_cell
+from ..results.codec import encode
 from .activation import runner_of
 from .config.narrowing import paths_hold_the_suite
 from .run.running import Runner
@@ -147,7 +147,7 @@ class _TrialHooks:
     def pytest_runtest_setup(self) -> Generator[None, None, None]:
         run = self._runner.current
         if run is not None and not run.before.status.skips:
-            self._place.write_text(json.dumps({"cell": encode_cell(run.before)}))
+            self._place.write_text(json.dumps({"cell": encode(run.before)}))
         return (yield)
 
     @pytest.hookimpl(trylast=True)

@@ -5,12 +5,12 @@ from __future__ import annotations
 import json
 import os
 import signal
-import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import DEVNULL, Popen, TimeoutExpired
 
 from .config.trial import Trial
 
@@ -57,11 +57,11 @@ class ChildPytest:
         ]
         # The output goes to a file, since a test's own child processes could hold a pipe open.
         with (folder / "output").open("wb") as output:
-            process = subprocess.Popen(
+            process = Popen(
                 command,
                 cwd=self.working_folder,
                 env=self.environment,
-                stdin=subprocess.DEVNULL,
+                stdin=DEVNULL,
                 stdout=output,
                 stderr=output,
                 start_new_session=True,
@@ -69,18 +69,18 @@ class ChildPytest:
         status = None
         try:
             while keep_waiting() and status is None:
-                with suppress(subprocess.TimeoutExpired):
+                with suppress(TimeoutExpired):
                     status = process.wait(_POLL_SECONDS)
         finally:
             _kill(process)
         return status, (folder / "output").read_bytes()[-200_000:].decode(errors="replace")
 
 
-def _kill(process: subprocess.Popen[bytes]) -> None:
+def _kill(process: Popen[bytes]) -> None:
     """End the child and all that it started, since any of them may hold the device."""
     if sys.platform != "win32":
         with suppress(OSError):
             os.killpg(process.pid, signal.SIGKILL)
     process.kill()
-    with suppress(subprocess.TimeoutExpired):
+    with suppress(TimeoutExpired):
         process.wait(_SECONDS_TO_DIE)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from ..core.dtypes import DTYPES
 from ..core.status import Outcome
 from ..results import CellRecord, Failure, FailureKind, ModuleRecord, Run
-from ..results.proof import FlawKind, Proof
+from ..results.proof import FindingKind, Proof
 from ..results.roster import roster_of
 
 
@@ -16,11 +16,11 @@ def with_absent_cells(proof: Proof) -> Iterator[Run]:
     """Yield each run with all that it planned, and then stand-ins for the shards that were lost."""
     for run in (*proof.runs, *proof.assumed):
         yield replace(run, cells=tuple(every_cell(run)))
-    for flaw in proof.flaws:
-        if flaw.kind is not FlawKind.MISSING_SHARD or flaw.job is None:
+    for finding in proof.findings:
+        if finding.kind is not FindingKind.MISSING_SHARD or finding.job is None:
             continue
-        wanted = set(flaw.lost)
-        for run in proof.jobs[flaw.job]:
+        wanted = set(finding.lost)
+        for run in proof.jobs[finding.job]:
             if not wanted:
                 break
             cells = tuple(

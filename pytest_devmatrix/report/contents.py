@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from ..core.status import Outcome
 from ..results import Run, skipped_everywhere
 from ..results.attempts import job_of
-from ..results.proof import Flaw, Proof
+from ..results.proof import Finding, Proof
 from .absent_cells import with_absent_cells
 from .entries import Entry, Panel, panels_of
 from .outcome_kinds import OutcomeKind, kind_of
@@ -30,7 +30,7 @@ class Report:
     """The last line that `merge` prints for the same files."""
     ok: bool
     narrowed: bool
-    flaws: tuple[Flaw, ...]
+    findings: tuple[Finding, ...]
     notes: tuple[str, ...]
     panels: tuple[Panel, ...]
     unnamed: int
@@ -56,7 +56,7 @@ class Report:
         if self.nowhere:
             listed = f"{len(self.nowhere):,} of the tests {verb} on no device here"
             return f"{listed}; * stands for the device."
-        if any(flaw.is_gap for flaw in self.flaws):
+        if any(finding.is_gap for finding in self.findings):
             return "The run is not whole, so there may be tests that ran on no device."
         if not self.shards:
             return "Nothing ran. Each test that was judged would run on some device."
@@ -77,12 +77,12 @@ def report_of(proof: Proof) -> Report:
     notes = [*proof.notes, *proof.narrowed, *_notes_on_assumed(proof.assumed)]
     return Report(
         verdict=proof.verdict,
-        ok=proof.is_whole and not proof.flaws,
+        ok=proof.is_whole and not proof.findings,
         narrowed=bool(proof.narrowed),
-        flaws=tuple(proof.flaws),
+        findings=tuple(proof.findings),
         notes=tuple(dict.fromkeys(notes)),
         panels=tuple(panels_of(completed)),
-        unnamed=sum(flaw.unnamed for flaw in proof.flaws),
+        unnamed=sum(finding.unnamed for finding in proof.findings),
         shards=tuple(map(_shard_time, proof.runs)),
         nowhere=tuple(skipped_everywhere([_idle_as_skipped(run) for run in real or completed])),
         about=_about(runs),

@@ -111,7 +111,7 @@ def _data(report: Report) -> dict[str, Any]:
         "axisSets": list(map(dict, axis_sets.values)),
         "cells": cells,
         "unnamed": report.unnamed,
-        "flaws": [flaw.items for flaw in report.flaws],
+        "findings": [finding.items for finding in report.findings],
         "nowhere": report.nowhere,
     }
 

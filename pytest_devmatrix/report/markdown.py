@@ -76,7 +76,7 @@ def _lines(report: Report, most: int) -> Iterator[str]:
     yield f"## Device matrix\n\n**{_text(report.verdict)}**\n\n**{report.headline}**\n"
     if report.about:
         yield f"{_text(report.about)}\n"
-    yield from _flaws(report, most)
+    yield from _findings(report, most)
     if present := {entry.kind for entry in report.entries}:
         legend = ", ".join(f"{kind.glyph} {kind.word}" for kind in OutcomeKind if kind in present)
         yield f"Each square counts cells: {legend}."
@@ -101,14 +101,14 @@ def _shard(shard: ShardTime) -> list[str]:
     return [_text(shard.job), shard.shard, f"{shard.cells:,}", f"{shard.seconds:,.1f}", finished]
 
 
-def _flaws(report: Report, most: int) -> Iterator[str]:
-    for flaw in report.flaws[:most]:
-        yield f"- **{_text(flaw.text)}**\n"
+def _findings(report: Report, most: int) -> Iterator[str]:
+    for finding in report.findings[:most]:
+        yield f"- **{_text(finding.text)}**\n"
         # The failures have a table of their own.
-        items = flaw.items if flaw.is_gap else ()
+        items = finding.items if finding.is_gap else ()
         yield from (f"  - {_text(item)}\n" for item in items[:_ITEMS])
         yield from _left_out(len(items) - _ITEMS, "  - ")
-    yield from _left_out(len(report.flaws) - most)
+    yield from _left_out(len(report.findings) - most)
     yield from (f"- Note: {_text(note)}\n" for note in report.notes[:most])
     yield from _left_out(len(report.notes) - most)
 

@@ -77,7 +77,7 @@ def planted(tmp_path):
     scratch, original = Scratch(tmp_path), MATRIX
     scratch.tests(SUITE)
     scratch.write("devmatrix.yaml", original)
-    status, rules = scratch.audit("--timeout", "3")
+    status, rules = scratch.audit("--timeout", "3", process=True)
     untouched = scratch.text == original
     calmer = ("--", "-k", "not dies and not hangs")
     fix = scratch.devmatrix("audit", "--fix", *calmer)

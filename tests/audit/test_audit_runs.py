@@ -186,7 +186,7 @@ def test_a_test_that_passes_and_harms_the_rest_of_the_run_is_not_freed(tmp_path,
     scratch.tests("def test_victim(): assert 'LEFT' not in os.environ", "test_later.py")
     names = ("fine", "harmful")
     scratch.matrix({n: f"when: {{test: test_it.py::test_{n}}}, status: unsupported" for n in names})
-    _, rules = scratch.audit("--fix")
+    _, rules = scratch.audit("--fix", process="atexit" in harm)
     assert f"would make {victim} fail" in rules["harmful"]["note"]
     status, cells = scratch.pytest()
     assert status == 0 and cells["test_fine"]["outcome"] == "passed"

@@ -132,7 +132,7 @@ def test_a_long_list_grows_on_request_and_the_focus_goes_to_what_is_new(page, tm
     expect(page.locator(".cell")).to_have_count(150)
 
 
-def test_the_page_gives_the_verdict_and_lists_what_a_flaw_is_about(page, tmp_path):
+def test_the_page_gives_the_verdict_and_lists_what_a_finding_is_about(page, tmp_path):
     first, _, third = runs.job(3)
     stopped = runs.with_cells(first, 1, outcome=Outcome.NOT_RUN, reason=HOSTILE)
     show(page, tmp_path, [stopped, third])

@@ -1,4 +1,4 @@
-"""A scratch project in which pytest and ``devmatrix`` run as a user runs them."""
+"""A scratch project for pytest and ``devmatrix``. Pass `process` to a test about processes."""
 
 import io
 import json
@@ -14,8 +14,10 @@ from unittest import mock
 
 import pytest
 from _pytest.pytester import SysModulesSnapshot
+from support.forking import Forked
 
 from pytest_devmatrix.cli import main
+from pytest_devmatrix.plugin import trial_process
 
 PRELUDE = """\
 import os, signal, time
@@ -82,6 +84,7 @@ class Scratch:
             mock.patch.dict(os.environ, variables),
             mock.patch.object(sys, "path", [str(self.path), *sys.path]),
             mock.patch.object(sys, "dont_write_bytecode", True),
+            mock.patch.object(trial_process, "Popen", Forked),
             redirect_stdout(stdout or out),
             redirect_stderr(err),
         ):

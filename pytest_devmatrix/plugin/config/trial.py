@@ -8,8 +8,11 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from ...core.axes import AxisValue
 from ...core.cell import Cell
@@ -84,15 +87,15 @@ def question(capability: str | None, axes: Mapping[str, AxisValue]) -> str:
 
 def read_trial(path: Path) -> Trial:
     try:
-        given = json.loads(path.read_bytes())
-        fields: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in given.items()}
-        return Trial(**fields)
-    except (OSError, ValueError, TypeError, AttributeError) as error:
+        return msgspec.convert(json.loads(path.read_bytes()), Trial)
+    except (OSError, ValueError) as error:
         raise BadInputError(f"{path}: not a trial that 'devmatrix audit' wrote: {error}") from None
 
 
 @dataclass(frozen=True, eq=False)
 class _Lifted(Matrix):
+    """A matrix whose rules are lifted, but which answers some `questions` as `usual` does."""
+
     usual: Matrix = field(kw_only=True, repr=False)
     questions: frozenset[str] = field(kw_only=True)
 
@@ -103,8 +106,9 @@ class _Lifted(Matrix):
 
 
 def _with_rules(matrix: Matrix, changed: Mapping[Rule, list[Rule]]) -> dict[str, Any]:
+    """Return the fields of a matrix in which each `changed` rule gives way to its list."""
     fields = {name: getattr(matrix, name) for name in Matrix.__dataclass_fields__}
-    for name in ("project", "conformance"):
-        rules = tuple(new for rule in fields[name].rules for new in changed.get(rule, [rule]))
-        fields[name] = replace(fields[name], rules=rules)
+    for name, old in (("project", matrix.project_rules), ("conformance", matrix.rules)):
+        rules = [new for rule in old for new in changed.get(rule, [rule])]
+        fields[name] = replace(fields[name], rules=partial(tuple, rules))
     return fields

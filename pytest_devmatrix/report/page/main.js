@@ -110,7 +110,7 @@ function setUpButtons() {
 }
 
 for (const [key, filter] of FILTERS) addSelect(key, filter);
-for (const list of document.querySelectorAll("[data-flaw]")) listOf(list, data.flaws[list.dataset.flaw]);
+for (const list of document.querySelectorAll("[data-finding]")) listOf(list, data.findings[list.dataset.finding]);
 listOf(byId("nowhere").querySelector("ul"), data.nowhere);
 setUpSearch();
 setUpButtons();
