@@ -12,19 +12,14 @@ from pathlib import Path
 
 from ..core.plurals import counted
 from . import FINDINGS, OK
+from .matrix_option import add_matrix_option
 
 EXAMPLE = "devmatrix check --results results.jsonl"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="*", metavar="PATH", help="the same as --matrix")
-    parser.add_argument(
-        "--matrix",
-        action="append",
-        default=[],
-        metavar="PATH",
-        help="a file, folder or builtin:NAME, repeatable (default: the project's)",
-    )
+    add_matrix_option(parser)
     parser.add_argument(
         "--results",
         action="extend",
@@ -34,7 +29,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="results files that together hold the whole suite",
     )
-    parser.set_defaults(pytest_args=[])
 
 
 def run(options: argparse.Namespace) -> int:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import argparse
 
 from . import OK
+from .matrix_option import add_matrix_option
 
 EXAMPLE = "devmatrix explain tests/test_pool.py::test_max_pool --profile mi50-rocm2"
 
@@ -16,14 +17,7 @@ EXAMPLE = "devmatrix explain tests/test_pool.py::test_max_pool --profile mi50-ro
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("node_id", metavar="NODEID", help="a cell's, test's or file's id")
     parser.add_argument("--profile", metavar="NAME", help="judge on this profile's device")
-    parser.add_argument(
-        "--matrix",
-        action="append",
-        default=[],
-        metavar="PATH",
-        help="a file, folder or builtin:NAME, repeatable (default: the project's)",
-    )
-    parser.set_defaults(pytest_args=[])
+    add_matrix_option(parser)
 
 
 def run(options: argparse.Namespace) -> int:

@@ -14,6 +14,7 @@ from ..core.status import Status
 from ..matrix import Matrix
 from ..matrix.analysis.grid import Grid, Square
 from . import OK
+from .matrix_option import add_matrix_option
 
 EXAMPLE = "devmatrix show --profile h100 --profile mi50-rocm2"
 
@@ -26,14 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="a column for this profile, repeatable (default: the devices present)",
     )
-    parser.add_argument(
-        "--matrix",
-        action="append",
-        default=[],
-        metavar="PATH",
-        help="a file, folder or builtin:NAME, repeatable (default: the project's)",
-    )
-    parser.set_defaults(pytest_args=[])
+    add_matrix_option(parser)
 
 
 def run(options: argparse.Namespace) -> int:
