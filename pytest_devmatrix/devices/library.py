@@ -7,7 +7,6 @@ from contextlib import AbstractContextManager, suppress
 from typing import Any, ClassVar, TypeGuard
 
 from ..core.device import BUILTIN_PLATFORMS
-from ..core.facts import installed_version as installed_version
 from ..core.private_names import PrivateNames, check_names
 from .device import Backend, Device
 from .settings import GlobalSetting, restored

@@ -11,7 +11,7 @@ from .comparison import Comparison
 from .roundoff import is_inexact
 
 GROWTH = 16
-"""Each element gets this many times its item's largest bound. docs/arithmetic.md says why."""
+"""Each element gets this many times its item's largest bound; Winograd's F(4x4, 3x3) needs 4."""
 
 
 def spread(

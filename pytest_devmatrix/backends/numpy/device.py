@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from ...core.dtypes import DTYPES
 from ...core.errors import UnsupportedError
+from ...core.facts import installed_version
 from ...devices.host import numpy_dtype
-from ...devices.library import Library, installed_version
+from ...devices.library import Library
 
 if TYPE_CHECKING:
     import numpy as np

@@ -6,7 +6,8 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ...core.dtypes import COMMON_DTYPES, GROUPS
-from ...devices.library import Library, installed_version
+from ...core.facts import installed_version
+from ...devices.library import Library
 from ...devices.settings import GlobalSetting
 
 if TYPE_CHECKING:

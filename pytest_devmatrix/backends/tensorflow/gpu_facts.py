@@ -15,8 +15,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ...core.facts import installed_version
 from ...devices.facts import hip_version, nvidia_facts, release
-from ...devices.library import NoDeviceError, installed_version
+from ...devices.library import NoDeviceError
 from ...devices.versions import (
     driver_has_gpu,
     driver_version,
