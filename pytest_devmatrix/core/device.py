@@ -20,7 +20,6 @@ BUILTIN_PLATFORMS: Mapping[str, tuple[str, ...]] = {
     "mlx": ("cpu", "metal", "cuda"),
 }
 """Each built-in backend, by the name of its folder in `backends`, with its platforms."""
-RESERVED_PLATFORMS = BUILTIN_PLATFORMS
 
 TEXT_FACTS = ("backend", "platform", "arch", "os", "machine")
 VERSION_FACTS = ("version", "cuda", "hip", "rocm", "compute", "python", "count")

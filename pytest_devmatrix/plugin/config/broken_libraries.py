@@ -33,7 +33,7 @@ def may_have(platform: str) -> bool:
     return platform not in _DRIVER_FILES or any(map(os.path.exists, _DRIVER_FILES[platform]))
 
 
-class Broken:
+class BrokenLibraries:
     def __init__(self) -> None:
         self.devices: dict[DeviceInfo, Absent] = {}
         """Each stand-in that has been asked for, with the cause."""

@@ -19,7 +19,7 @@ from ...devices.visibility import SHARED_OUT
 from ...matrix import Matrix, load, loads
 from ...ops import Registry
 from .. import compat
-from .broken_libraries import Broken
+from .broken_libraries import BrokenLibraries
 from .settings import read_settings
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ class Project:
         """A local xdist worker replaces this, to share the controller's probe."""
         self.is_for_a_command = False
         """A command reads every backend's rules, and a run only those of the backends it uses."""
-        self.broken = Broken()
+        self.broken = BrokenLibraries()
         self._asked: dict[object, set[object]] = {}
         self._of_markers: dict[str, Inventory] = {}
         self._devices: dict[DeviceInfo, Device] = {}
