@@ -6,7 +6,7 @@ import heapq
 import math
 from bisect import bisect_left
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from itertools import islice, zip_longest
+from itertools import combinations, islice, zip_longest
 from typing import Any
 
 from ..core.cell import Size
@@ -92,6 +92,7 @@ def _repairs(
     simplest = {name: values[0] for name, values in spec.space.options.items()}
     plain = simplest | spec.shaping_options | {"values": None}
     yield from (plain | single for single in ({}, *singles))
+    yield from (a | b for a, b in combinations(singles, 2) if a.keys() != b.keys())
     wishes = {name: n for name in free if isinstance(n := sizes[name], int) and n}
     several = _nearest_first(spec, wishes, wanted, limits)
     yield from (each for each in several if 0 not in each.values())

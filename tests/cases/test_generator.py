@@ -79,6 +79,12 @@ def test_refitting_moves_three_other_sizes_if_it_must():
     assert found.sizes == dict.fromkeys("abcd", 6)
 
 
+def test_two_sizes_follow_a_third_however_far():
+    op = Op("total", lambda x: x.sum(), shapes={"x": "a b c"}, where=lambda a, b, c: a == b == c)
+    found = fitted(op.definition.plainest, Limits(), {"a": 131})
+    assert found.sizes == dict.fromkeys("abc", 131)
+
+
 def test_an_op_s_own_size_named_window_grows_like_any_other():
     op = Op("twice", lambda x: 2 * x, shapes={"x": "rows window"}).definition
     assert {127, 128, 129} <= {spec.sizes["window"] for spec in select(op, "float32", "forward")}

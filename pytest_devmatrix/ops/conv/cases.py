@@ -18,7 +18,7 @@ from .spec import ConvSpec
 def quick(op: OpDefinition) -> Iterator[ConvSpec]:
     case = partial(ConvSpec, definition=op)
 
-    # No options: every rank and layout, at the sizes where kernels change course.
+    # Every rank and layout, at the sizes where kernels change course, and the shared cases.
     yield case()
     yield case(channels=17, out_channels=18, layout=LAST)
     yield case(label="c16", channels=16, out_channels=17, batch=1, length=(5, 6), window=3)

@@ -28,7 +28,7 @@ def _dilation(rank: int, which: int, padding: object) -> Sizes:
 def quick(op: OpDefinition) -> Iterator[PoolSpec]:
     case, is_mean = partial(PoolSpec, definition=op), op.name == "avg_pool"
 
-    # No options: every rank and layout, at the sizes where kernels change course.
+    # Every rank and layout, at the sizes where kernels change course, and the shared cases.
     yield case()
     yield case(channels=17, layout=LAST)
     yield case(label="c16", channels=16, batch=1, length=(6, 8), window=2)
