@@ -1,7 +1,6 @@
 """The results file: its records, and how they are written and read."""
 
 from ..core.records import Ask, CellRecord, Failure, FailureKind, ModuleRecord
-from .codec import decode_cell, encode_cell
 from .reader import read
 from .records import EndRecord, ExpectedJob, MergeRecord, RuleRecord, Run, RunRecord, Shard
 from .skipped import skipped_everywhere
@@ -21,8 +20,6 @@ __all__ = [
     "RunRecord",
     "Shard",
     "Writer",
-    "decode_cell",
-    "encode_cell",
     "read",
     "skipped_everywhere",
 ]

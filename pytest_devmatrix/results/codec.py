@@ -50,28 +50,30 @@ class FormatError(ValueError):
 
 def encode(value: Any, key: str = "") -> Any:
     """Return a record, or a value that stands under `key`, in types that strict JSON can hold."""
-    if value is None or type(value) is bool:
-        return value
     if isinstance(value, str):
-        if key in _FREE_TEXT and not value.isascii():
-            return value.encode(errors="backslashreplace").decode()
+        if value.isascii() or key not in _FREE_TEXT:
+            return value
+        return value.encode(errors="backslashreplace").decode()
+    if value is None or (isinstance(value, int) and key not in _TIMES):
         return value
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return [encode(item, key) for item in value]
-    if isinstance(value, dict | Mapping):
+    if isinstance(value, (dict, Mapping)):
         return {encode(str(name), key): encode(item, key) for name, item in value.items()}
     if key in _TIMES:
         return round(float(value), 6) if 0 < value < math.inf else 0.0
     if isinstance(value, float) or key in _MAY_BE_INFINITE:
         return float(value) if math.isfinite(value) else str(float(value))
-    if isinstance(value, int):
-        return int(value)
     if isinstance(value, DeviceInfo):
         return encode(value.to_json())
-    if isinstance(value, Shard) or not is_dataclass(value):
+    record_type: Any = type(value)
+    if record_type is Shard or not is_dataclass(value):
         return encode(str(value), key)
-    items = ((name, getattr(value, name), omitted) for name, omitted in _keys_of(type(value)))
-    return {name: encode(item, name) for name, item, omitted in items if item != omitted}
+    return {
+        name: encode(item, name)
+        for name, omitted in _keys_of(record_type)
+        if (item := getattr(value, name)) != omitted
+    }
 
 
 @cache
@@ -113,11 +115,3 @@ def _is_newer(doubt: Any) -> bool:
     """Whether the doubt has a sign that only a later release knows."""
     sign = doubt.get("sign") if isinstance(doubt, dict) else None
     return isinstance(sign, str) and sign not in tuple(Sign)
-
-
-def encode_cell(record: CellRecord) -> dict[str, Any]:
-    return {"kind": "cell", **encode(record)}
-
-
-def decode_cell(data: Any) -> CellRecord:
-    return decode(data, CellRecord)

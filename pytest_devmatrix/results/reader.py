@@ -38,7 +38,7 @@ _FOREIGN = (
     "give what 'pytest --dm-results' wrote"
 )
 # Nearly every line starts in one of these two ways, which are equally long.
-_DECODERS = {
+_DECODERS: dict[str, msgspec.json.Decoder[Any]] = {
     '{"kind": "cell",': msgspec.json.Decoder(CellRecord),
     '{"kind": "start"': msgspec.json.Decoder(Start),
 }

@@ -5,9 +5,3 @@ from .splitting import Split, split
 from .timings import NO_TIMINGS, Timings
 
 __all__ = ["NO_TIMINGS", "Split", "Timings", "parse_shard", "split"]
-
-
-def read_timings(path: str, job: str | None) -> Timings:
-    from . import timings
-
-    return timings.for_job(timings.read_jobs(path), job)

@@ -84,5 +84,5 @@ def test_a_plain_run_loads_nothing_that_only_a_flag_or_another_library_needs(pyt
     result.stdout.fnmatch_lines(["read capabilities.yaml devmatrix.yaml profiles.yaml rocm.yaml"])
     imported = {name.removeprefix("pytest_devmatrix.") for name in result.outlines[-1].split()}
     assert "plugin.run.running" in imported
-    unused = {"split", "results", "cases", "plugin.workers", "plugin.config.trial"}
-    assert imported.isdisjoint({*unused, "tensorflow", "mlx"})
+    unused = {"shards", "results", "cases", "plugin.workers", "plugin.config.trial"}
+    assert imported.isdisjoint({*unused, "tensorflow", "mlx", "msgspec"})

@@ -7,15 +7,4 @@ from .evidence import Evidence, read_evidence
 from .findings import Finding, FindingKind
 from .proving import Proof, prove
 
-Flaw, FlawKind = Finding, FindingKind
-
-__all__ = [
-    "Evidence",
-    "Finding",
-    "FindingKind",
-    "Flaw",
-    "FlawKind",
-    "Proof",
-    "prove",
-    "read_evidence",
-]
+__all__ = ["Evidence", "Finding", "FindingKind", "Proof", "prove", "read_evidence"]

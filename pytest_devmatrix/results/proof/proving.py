@@ -45,10 +45,6 @@ class Proof:
         return bool(self.jobs) and not self.gaps
 
     @property
-    def flaws(self) -> list[Finding]:
-        return self.findings
-
-    @property
     def narrowed(self) -> list[str]:
         """A sentence for each job that chose only some tests, as with ``-k`` or ``--lf``."""
         return list(
