@@ -41,12 +41,12 @@ class Reader:
 
     def scalar(self, node: Node | None, what: str) -> Scalar | None:
         """Return the node if it is one value and not blank. An absent node is no mistake."""
-        if isinstance(node, Items | Table):
-            self.complain(node, f"{what} must be one value, not {describe(node)}")
-        elif node is not None and (is_null(node) or not node.text.strip()):
+        if isinstance(node, Scalar):
+            if not is_null(node) and node.text.strip():
+                return node
             self.complain(node, f"{what} has no value")
-        else:
-            return node
+        elif node is not None:
+            self.complain(node, f"{what} must be one value, not {describe(node)}")
         return None
 
     def one_or_more(self, node: Node | None, what: str) -> list[Node]:
@@ -64,18 +64,21 @@ class Reader:
 
     def value(self, table: Table, key: str, parse: Callable[[str], T]) -> T | None:
         """Parse the key's one value. `parse` refuses a text by raising `ValueError`."""
-        found = self.values(self.scalar(table.get(key), repr(key)), key, parse)
-        return found[0] if found else None
+        node = table.get(key)
+        scalar = node and self.scalar(node, repr(key))
+        return self._parsed(scalar, parse) if scalar else None
 
     def values(self, node: Node | None, key: str, parse: Callable[[str], T]) -> tuple[T, ...]:
         """Parse one value, or each in a list, as `value` does."""
-        found = []
-        for scalar in self.scalars(node, repr(key)):
-            try:
-                found.append(parse(scalar.text.strip()))
-            except ValueError as error:
-                self.complain(scalar, str(error))
-        return tuple(found)
+        found = [self._parsed(scalar, parse) for scalar in self.scalars(node, repr(key))]
+        return tuple(each for each in found if each is not None)
+
+    def _parsed(self, scalar: Scalar, parse: Callable[[str], T]) -> T | None:
+        try:
+            return parse(scalar.text.strip())
+        except ValueError as error:
+            self.complain(scalar, str(error))
+            return None
 
     def table(self, node: Node | None, what: str, example: str) -> Table | None:
         if node is None or isinstance(node, Table):
