@@ -48,10 +48,6 @@ def parse_yaml(source: Source) -> Node | None:
     raise source.error_at(at, message)
 
 
-def parse(source: Source) -> tuple[Node | None, None]:
-    return parse_yaml(source), None
-
-
 class _TreeBuilder:
     """Turns events into nodes. An alias counts towards the limits as all that it stands for."""
 

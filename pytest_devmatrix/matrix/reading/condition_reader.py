@@ -36,8 +36,7 @@ from ..conditions.ranges import (
 )
 from ..conditions.values import Choices, Token, tokens_of
 from ..conditions.vocabulary import Vocabulary, is_slip
-from ..document.nodes import Node, Scalar, listed, to_number
-from ..document.nodes import is_empty as is_empty
+from ..document.nodes import Node, Scalar, is_empty, listed, to_number
 from .reader import Reader
 
 NAME_KEYS = ("device", *TEXT_FACTS)

@@ -81,7 +81,7 @@ class Files:
         self._read_builtin(path)
 
     def _add_of_backend(self, backend: str, path: Path) -> None:
-        """A backend's rules count as built in: only the built-in suite obeys them, unedited."""
+        """Its rules count as built in: they are for the built-in suite, and are never edited."""
         is_ours = path.is_relative_to(_PACKAGE)
         name = path.relative_to(_PACKAGE.parent).as_posix() if is_ours else self.shown(path)
         if not path.is_file():

@@ -28,7 +28,7 @@ class Reader:
         self.problems.append(node.problem(message))
 
     def check_spelling(self, fact: str, scalar: Scalar) -> None:
-        """Warn of an odd spelling. It is no mistake, since another's device may report anything."""
+        """Only warn of an odd spelling, since a third-party device may report anything."""
         if (meant := respelt(fact, scalar.text)) is not None:
             self.notes.append(
                 f"{scalar.where}: no built-in device has {fact} {scalar.text.strip()!r}; "

@@ -91,7 +91,7 @@ def read_profile(
         if name.text in PROFILE_KEYS[:-2]:
             reader.complain(name, f"{name.text!r} is a built-in fact; move it out of 'facts'")
         elif scalar := reader.scalar(value, repr(name.text)):
-            # A number would make 9.10 into 9.1.
+            # A version stays text, since as a number 9.10 would be 9.1.
             is_version = name.text in LIBRARY_FACTS and isinstance(scalar.value, float)
             facts[name.text] = scalar.text if is_version else scalar.value
     for fact in (*TEXT_FACTS, *VERSION_FACTS):

@@ -32,7 +32,7 @@ class BodySearch(Walk):
         """The conditions under which a helper has not returned yet, in the source's words."""
         self._forks: list[tuple[ast.If, Formula, Position]] = []
         self._guard_clauses: list[ast.stmt] = []
-        """A helper's early returns. If a skip follows, they are its condition, and no checks."""
+        """A helper's early returns. If a skip follows, they are only a part of its condition."""
         self._stopping: set[ast.stmt] = set()
         self.at_top: list[Check] = []
         """The skips that, in the body of a module, would skip all of it."""
