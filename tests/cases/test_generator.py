@@ -73,6 +73,7 @@ def test_refitting_moves_three_other_sizes_if_it_must():
         "total",
         lambda x: x.sum(),
         shapes={"x": "a b c d"},
+        sizes=dict.fromkeys("abcd", range(2, 8)),
         where=lambda a, b, c, d: a == b == c == d,
     )
     found = fitted(op.definition.plainest, Limits(), {"a": 6})
