@@ -102,6 +102,7 @@ class _Fixer:
         tested = self.tested.for_rule(rule, is_asked=is_asked)
         edit = self._with_exceptions(audited, held, tested)
         frees = condition_from(edit.unless, self.matrix).holds
+        rest: str | None
         if not all(map(frees, cells)):
             rest = "the cells that did not pass, or that another rule holds back"
         elif not tested.ran_all_under(rule):

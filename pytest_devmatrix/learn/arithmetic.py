@@ -35,7 +35,10 @@ def declarations(failed: Sequence[Failed]) -> dict[int, frozenset[str]]:
                 makes_pass[_test_of(each)] |= remedy.arithmetic
 
     def needs(each: Failed) -> frozenset[str]:
-        """Return what explains a failure. What only skips it counts if another case then passes."""
+        """Return the arithmetic that explains a failure.
+
+        Some arithmetic only makes a case be skipped. That counts if it lets another case pass.
+        """
         found = [r.arithmetic for r in each.remedies if r]
         is_explained = len(found) == len(each.remedies)
         needed = frozenset[str]().union(*found)

@@ -53,9 +53,7 @@ class Proposal:
 
 
 @dataclass(slots=True)
-class _Draft:
-    """A rule that is not yet written."""
-
+class _DraftRule:
     effect: Status | frozenset[str]
     """A status, or the arithmetic to declare."""
     when: list[dict[str, Any]]
@@ -107,7 +105,7 @@ def propose(
     return Proposal(text, len(drafts), len(cells.failed) - len(missed), len(cells.set_apart), notes)
 
 
-def _keep_to_the_paths(draft: _Draft, runs: Sequence[Run]) -> None:
+def _keep_to_the_paths(draft: _DraftRule, runs: Sequence[Run]) -> None:
     """Limit a rule that skips to the paths that ran, or a dtype alone would skip other tests."""
     if isinstance(draft.effect, Status) and draft.effect.skips:
         paths = paths_around((each.cell for each in draft.failed), runs)
@@ -116,7 +114,9 @@ def _keep_to_the_paths(draft: _Draft, runs: Sequence[Run]) -> None:
                 when["test"] = one_or_list(paths)
 
 
-def _note_the_shared(drafts: Sequence[_Draft], verdicts: Iterable[tuple[Failed, Verdict]]) -> None:
+def _note_the_shared(
+    drafts: Sequence[_DraftRule], verdicts: Iterable[tuple[Failed, Verdict]]
+) -> None:
     by_id = {draft.id: (draft, set(map(id, draft.failed))) for draft in drafts}
     for failed, verdict in verdicts:
         for draft, own in (by_id[rule.id] for rule in verdict.rules):
@@ -144,7 +144,7 @@ def _notes_on_set_apart(failures: Sequence[SetApart]) -> Iterator[str]:
 
 def _drafts(
     cells: SortedCells, matrix: Matrix, partial: Collection[str], incomplete_ids: Collection[str]
-) -> Iterator[_Draft]:
+) -> Iterator[_DraftRule]:
     """Yield the rules for each effect. On a `partial` device they name each cell by its id."""
     failed = cells.failed
     if not failed:
@@ -188,7 +188,7 @@ def _drafts_by_cause(
     causes: Sequence[list[int]],
     effect: Status | frozenset[str],
     failed: Sequence[Failed],
-) -> Iterator[_Draft]:
+) -> Iterator[_DraftRule]:
     cause_of = {row: number for number, rows in enumerate(causes) for row in rows}
     together: dict[object, list[Piece]] = defaultdict(list)
     for piece in pieces:
@@ -198,10 +198,10 @@ def _drafts_by_cause(
     for joined in together.values():
         covered = sorted({row for piece in joined for row in bits(piece.cells)})
         when, unless = [piece.when for piece in joined], joined[0].unless
-        yield _Draft(effect, when, [failed[n] for n in covered], [unless] if unless else [])
+        yield _DraftRule(effect, when, [failed[n] for n in covered], [unless] if unless else [])
 
 
-def _except_the_protected(drafts: Sequence[_Draft], matrix: Matrix, cells: SortedCells) -> bool:
+def _except_the_protected(drafts: Sequence[_DraftRule], matrix: Matrix, cells: SortedCells) -> bool:
     """Add an ``unless`` where a rule covers a protected cell, as when a cell's id holds a ``*``."""
     wrong: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     declaring = (draft for draft in drafts if not isinstance(draft.effect, Status))
@@ -215,7 +215,7 @@ def _except_the_protected(drafts: Sequence[_Draft], matrix: Matrix, cells: Sorte
     return bool(wrong)
 
 
-def _new_id(draft: _Draft, taken: set[str]) -> str:
+def _new_id(draft: _DraftRule, taken: set[str]) -> str:
     words = []
     for key, value in draft.when[0].items():
         values = value if isinstance(value, list) else [value]
@@ -230,7 +230,7 @@ def _new_id(draft: _Draft, taken: set[str]) -> str:
 
 
 def _text(
-    drafts: Sequence[_Draft], definitions: Definitions, reason: str | None, notes: Sequence[str]
+    drafts: Sequence[_DraftRule], definitions: Definitions, reason: str | None, notes: Sequence[str]
 ) -> str:
     conditions = [each for draft in drafts for each in (*draft.when, *draft.unless)]
     comments = [_HEADING, *(f"Note: {note}" for note in notes)]
@@ -238,7 +238,7 @@ def _text(
     return matrix_file(comments, [*definitions.lines(conditions), ""], rules)
 
 
-def _rule(draft: _Draft, reason: str | None) -> list[str]:
+def _rule(draft: _DraftRule, reason: str | None) -> list[str]:
     """Return a rule's lines, under comments that give an example and the commonest errors."""
     errors = [
         text for text, _ in Counter(error_text(e.failure) for e in draft.failed).most_common()

@@ -37,6 +37,7 @@ def test_the_whole_loop_on_numpy_s_own_suite(tmp_path):
     scratch = Scratch(tmp_path, conftest=FAULTS)
     suite = ("--pyargs", "numpy.linalg.tests.test_linalg", "numpy.fft.tests.test_helper")
     suite += ("-m", "not slow", "-k", "TestInv or TestDet or test_helper", "--dm-device=numpy")
+    suite += ("--assert=plain",)
     status, before = scratch.pytest(*suite)
     failed = with_outcome(before, "failed")
     assert status == 1 and {name.partition("::")[0] for name in failed} >= {

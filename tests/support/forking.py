@@ -1,5 +1,6 @@
 """A quick stand-in for starting ``python -c``: a fork of a process that has imported pytest."""
 
+import gc
 import multiprocessing
 import os
 import subprocess
@@ -7,9 +8,8 @@ import sys
 from pathlib import Path
 
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(
-    ["pytest", "numpy", "pytest_devmatrix.plugin.activation", "pytest_devmatrix.results"]
-)
+_OURS = ("plugin.activation", "plugin.run.running", "results", "backends.numpy", "ops.matmul")
+_CONTEXT.set_forkserver_preload(["pytest", *(f"pytest_devmatrix.{name}" for name in _OURS)])
 
 
 class Forked:
@@ -29,6 +29,7 @@ class Forked:
 
 
 def _run(command, folder, environment, output):
+    gc.freeze()
     os.setsid()
     os.chdir(folder)
     os.environ.clear()

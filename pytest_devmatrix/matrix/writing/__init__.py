@@ -1,1 +1,1 @@
-"""Writing rules as YAML, and changing them in the text of a file."""
+"""Writing rules: finding a condition for some cells, spelling it, and editing a file's text."""

@@ -100,9 +100,9 @@ class DeviceScopes:
     @cached_property
     def _profiles(self) -> dict[str, DeviceInfo]:
         """The devices that the project's own profiles describe."""
-        builtin, nothing = loads("devmatrix: 1").profiles, frozenset[str]()
+        builtin = loads("devmatrix: 1").profiles
         return {
-            name: DeviceInfo(profile.facts, nothing, nothing, nothing)
+            name: DeviceInfo(profile.facts)
             for name, profile in self.matrix.profiles.items()
             if profile != builtin.get(name)
         }
