@@ -29,7 +29,7 @@ from .causes import by_cause, subject_of
 from .definitions import Definitions
 from .partial_runs import partial_devices, paths_around
 from .reasons import reason_for
-from .sorted_cells import Failed, SetApart, SortedCells, sort_cells
+from .sorted_cells import Failed, SortedCells, sort_cells
 
 # Rules are written from the strongest status down. A rule may also cover failures of a stronger
 # status, since the stronger rule wins there, but never those of a weaker one.
@@ -102,7 +102,8 @@ def propose(
         *(f"no condition tells {one_line(each)} from a cell that passed" for each in missed),
     )
     text = _text(drafts, definitions, reason, notes)
-    return Proposal(text, len(drafts), len(cells.failed) - len(missed), len(cells.set_apart), notes)
+    set_apart = sum(map(len, cells.set_apart.values()))
+    return Proposal(text, len(drafts), len(cells.failed) - len(missed), set_apart, notes)
 
 
 def _keep_to_the_paths(draft: _DraftRule, runs: Sequence[Run]) -> None:
@@ -133,13 +134,10 @@ def _notes_on_partial_runs(partial: Mapping[str, str]) -> Iterator[str]:
         )
 
 
-def _notes_on_set_apart(failures: Sequence[SetApart]) -> Iterator[str]:
-    alike: dict[tuple[str, str], list[str]] = defaultdict(list)
-    for each in failures:
-        alike[each.why, error_text(each.failure)].append(each.cell.id)
-    for (why, error), ids in alike.items():
+def _notes_on_set_apart(failures: Mapping[str, list[str]]) -> Iterator[str]:
+    for why, ids in failures.items():
         more = f" and {len(ids) - 1:,} more" if len(ids) > 1 else ""
-        yield f"no rule for {one_line(min(ids), 300)}{more}, since {why}: {error}"
+        yield f"no rule for {one_line(min(ids), 300)}{more}, since {why}"
 
 
 def _drafts(

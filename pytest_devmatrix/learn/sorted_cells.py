@@ -8,10 +8,10 @@ import re
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from ..core import error_kinds
 from ..core.arithmetic import Remedy
 from ..core.cell import Cell
 from ..core.device import DeviceInfo
-from ..core.error_kinds import is_refusal, judged_nothing, passed_a_strict_xfail, why_not_the_device
 from ..core.errors import BadInputError
 from ..core.one_line import one_line
 from ..core.plurals import counted
@@ -36,15 +36,6 @@ class Failed:
     """For each run in which it failed, the arithmetic that would have explained it, if any."""
 
 
-@dataclass(frozen=True, slots=True)
-class SetApart:
-    """A failure that gets no rule, because it is probably not the device's."""
-
-    cell: Cell
-    failure: Failure
-    why: str
-
-
 @dataclass(slots=True)
 class SortedCells:
     failed: list[Failed] = field(default_factory=list)
@@ -53,7 +44,8 @@ class SortedCells:
     A skipped cell is in no list, since a rule on it would change nothing."""
     passed: set[tuple[str, DeviceInfo]] = field(default_factory=set)
     """The id and device of each protected cell that passed."""
-    set_apart: list[SetApart] = field(default_factory=list)
+    set_apart: dict[str, list[str]] = field(default_factory=dict)
+    """The ids of failures that get no rule, under the reason why they are not the device's."""
     notes: list[str] = field(default_factory=list)
 
 
@@ -94,7 +86,7 @@ def sort_cells(runs: Sequence[Run], matrix: Matrix) -> SortedCells:
             if outcomes <= {Outcome.PASSED, Outcome.NOT_RUN}:
                 cells.passed.add((cell_id, device))
             stale += any(record.stale for record in records)
-            if any(map(passed_a_strict_xfail, records)):
+            if any(map(error_kinds.passed_a_strict_xfail, records)):
                 cells.notes.append(f"{one_line(cell_id)} passes; remove its strict xfail mark")
             if outcomes == {Outcome.NOT_RUN}:
                 unrun.add(cell_id)
@@ -103,9 +95,8 @@ def sort_cells(runs: Sequence[Run], matrix: Matrix) -> SortedCells:
         reasons = [_why_set_apart(record, cell, matrix) for record in failed]
         if all(reasons):
             cells.protected.append(cell)
-            cells.set_apart.append(
-                SetApart(cell, failed[0].failure or _UNEXPLAINED, str(reasons[0]))
-            )
+            error = error_kinds.error_text(failed[0].failure or _UNEXPLAINED)
+            cells.set_apart.setdefault(f"{reasons[0]}: {error}", []).append(cell_id)
             continue
         failed = [record for record, why in zip(failed, reasons, strict=True) if not why]
         statuses = list(map(_status, failed))
@@ -141,7 +132,7 @@ def _records(run: Run) -> Iterator[CellRecord]:
 
 def _passed(record: CellRecord) -> bool:
     passed = record.stale or record.outcome in (Outcome.PASSED, Outcome.XPASSED)
-    return passed or passed_a_strict_xfail(record)
+    return passed or error_kinds.passed_a_strict_xfail(record)
 
 
 def _is_fatal(record: CellRecord) -> bool:
@@ -168,18 +159,22 @@ def _excusable(record: CellRecord, matrix: Matrix) -> bool:
 def _status(record: CellRecord) -> Status:
     if _is_fatal(record):
         return Status.CRASHES
-    return Status.UNSUPPORTED if is_refusal(record.failure or _UNEXPLAINED) else Status.BROKEN
+    return (
+        Status.UNSUPPORTED
+        if error_kinds.is_refusal(record.failure or _UNEXPLAINED)
+        else Status.BROKEN
+    )
 
 
 def _why_set_apart(record: CellRecord, cell: Cell, matrix: Matrix) -> str | None:
     """Return why a person should look at this failure, if a rule would only hide it."""
     failure = record.failure or _UNEXPLAINED
-    if judged_nothing(failure):
+    if error_kinds.judged_nothing(failure):
         return "the test judged no result, which no rule excuses"
     if _status(record) is not Status.BROKEN:
         return None
     # The built-in suite's tests are known to be sound, so there any error is the library's.
-    if not cell.in_conformance_suite and (why := why_not_the_device(failure)):
+    if not cell.in_conformance_suite and (why := error_kinds.why_not_the_device(failure)):
         return why
     if failure.type in _INTERRUPTIONS:
         return "it tried to end the run, which no rule excuses"
