@@ -17,6 +17,7 @@ from ..core.node_ids import file_of
 from ..results.codec import encode
 from .activation import runner_of
 from .config.narrowing import paths_hold_the_suite
+from .config.trial import override
 from .run.running import Runner
 
 PLACES, SELECTION = "at-*.json", "selection.json"
@@ -51,11 +52,6 @@ class Selection:
     """The tests that were left out, each with the ids of the rules that match it."""
     is_whole: bool = False
     """Whether the command line's paths take in the whole suite."""
-
-
-def override(config: pytest.Config, options: Mapping[str, object]) -> None:
-    """Set those of the options whose plugins are loaded."""
-    vars(config.option).update({k: v for k, v in options.items() if hasattr(config.option, k)})
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)

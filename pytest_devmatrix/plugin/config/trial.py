@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import pytest
 
 from ...core.axes import AxisValue
 from ...core.cell import Cell
@@ -83,6 +84,11 @@ def loosens(rule: Rule) -> bool:
 
 def question(capability: str | None, axes: Mapping[str, AxisValue]) -> str:
     return json.dumps([capability, sorted(axes.items())])
+
+
+def override(config: pytest.Config, options: Mapping[str, object]) -> None:
+    """Set those of the options whose plugins are loaded."""
+    vars(config.option).update({k: v for k, v in options.items() if hasattr(config.option, k)})
 
 
 def read_trial(path: Path) -> Trial:

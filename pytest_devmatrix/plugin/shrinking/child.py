@@ -25,11 +25,11 @@ from ...core.running_cell import Gauge, using
 from ...devices import Inventory
 from ..collect.parametrize import CaseToken, case_axes
 from ..config.project import project_of
+from ..config.trial import override
 from ..run.cell_run import CellRun
 from ..run.failures import will_fail
 from ..run.runner_protocol import SaveSmallest
 from ..run.running import Runner
-from ..trial_hooks import override
 from .parent import GIVEN, JOURNAL, PATIENCE_SECONDS
 from .requests import MOST_IN_A_TEST
 
