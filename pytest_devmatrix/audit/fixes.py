@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ..core.grouping import grouped
 from ..core.node_ids import file_of
 from ..core.one_line import one_line
 from ..core.status import Status
-from ..matrix import Matrix, Rule, condition_from
+from ..matrix import Matrix, condition_from
 from ..matrix.reading.sections import LOOSENING_KEYS
 from ..matrix.writing.device_scope import CannotFreeError, DeviceScopes
 from ..matrix.writing.narrowing import narrowed
@@ -29,13 +29,11 @@ def audit(tester: ClaimTester, matrix: Matrix, edits: PendingEdits) -> list[Audi
     tried again, until no test fails that did not fail before.
     """
     results, tested = tester.test_every_claim()
-    by_rule: dict[Rule, list[ClaimResult]] = defaultdict(list)
-    for result in results:
-        by_rule[result.claim.rule].append(result)
+    by_rule = grouped(results, lambda result: result.claim.rule)
     rules = matrix.rules if tested.has_conformance_suite else matrix.project_rules
     fixer, harmful = _Fixer(matrix, DeviceScopes(matrix), tested, edits), dict[str, str]()
     while True:
-        audited = [judge(rule, by_rule[rule], matrix) for rule in rules]
+        audited = [judge(rule, by_rule.get(rule, ()), matrix) for rule in rules]
         for each in audited:
             if each.rule.id in harmful:
                 failing = one_line(harmful[each.rule.id], 300)

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 from ..core.cell import Cell
-from ..core.device import DeviceInfo
+from ..core.grouping import grouped
 from ..core.node_ids import enclosing_ids
 from ..matrix import Matrix, Rule, condition_from
 from ..matrix.verdicts.bit_sets import bits
@@ -26,14 +25,11 @@ def exceptions(
     scopes: DeviceScopes,
 ) -> list[dict[str, Any]]:
     """Return alternatives for the rule's ``unless``. A cell that none singles out is not freed."""
-    on_device: dict[DeviceInfo, list[Cell]] = defaultdict(list)
-    for cell in freed:
-        if tested.ran_all_of(cell.id):
-            on_device[cell.device].append(cell)
+    audited = (cell for cell in freed if tested.ran_all_of(cell.id))
     # The conditions need not avoid a module that was not imported: `_confined` excludes it later.
     to_avoid = [cell for cell in kept if "::" in cell.id or cell.id not in tested.missed]
     found, matrix = [], scopes.matrix
-    for device, cells in on_device.items():
+    for device, cells in grouped(audited, lambda cell: cell.device).items():
         scope = scopes.condition(rule, device)
         others = [cell for cell in to_avoid if cell.device.name == device.name]
         everything = Piece({}, (1 << len(cells)) - 1)

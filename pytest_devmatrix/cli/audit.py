@@ -14,16 +14,22 @@ import argparse
 import json
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from contextlib import suppress
 
+from ..audit import output
+from ..audit.claim_testing import ClaimTester
+from ..audit.fixes import audit
+from ..audit.trials import TrialRunner, exiting_on_signals
+from ..audit.verdicts import AuditedRule
 from ..core.errors import BadInputError
 from ..core.secrets import mask, secrets_in
+from ..matrix.writing.pending_edits import PendingEdits
+from ..plugin.commands import open_project
+from ..plugin.config.options import with_values_joined
+from ..plugin.trial_process import ChildPytest
 from . import FINDINGS, OK
-from .matrix_option import add_matrix_option
+from .options import add_project_options
 from .progress import progress_bar
-
-if TYPE_CHECKING:
-    from ..audit.verdicts import AuditedRule
 
 EXAMPLE = "devmatrix audit --fix -- --dm-device rocm -n 4"
 
@@ -50,27 +56,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="SECONDS",
         help=f"how long a cell may take before it counts as hung (default: {_DEFAULT_SECONDS:g})",
     )
-    add_matrix_option(parser)
+    add_project_options(parser)
 
 
 def _seconds(text: str) -> float:
-    try:
+    with suppress(ValueError):
         if float(text) > 0:
             return min(float(text), _MOST_SECONDS)
-    except ValueError:
-        pass
     raise argparse.ArgumentTypeError(f"must be a number of seconds above 0, not {text!r}")
 
 
 def run(options: argparse.Namespace) -> int:
-    from ..audit.claim_testing import ClaimTester
-    from ..audit.fixes import audit
-    from ..audit.trials import TrialRunner, exiting_on_signals
-    from ..matrix.writing.pending_edits import PendingEdits
-    from ..plugin.commands import open_project
-    from ..plugin.config.options import with_values_joined
-    from ..plugin.trial_process import ChildPytest
-
     arguments = [f"--dm-matrix={path}" for path in options.matrix]
     arguments += with_values_joined(options.pytest_args)
     # Opening the project adds the folders of its conftest.py files to the path.
@@ -105,8 +101,6 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _show(rules: Sequence[AuditedRule], diff: str, *, fixed: bool, as_json: bool) -> None:
-    from ..audit import output
-
     if as_json:
         entries = secrets_in().mask_all(list(map(output.as_json, rules)))
         print(json.dumps({"rules": entries}, indent=2))

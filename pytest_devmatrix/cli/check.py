@@ -11,15 +11,19 @@ from datetime import date
 from pathlib import Path
 
 from ..core.plurals import counted
+from ..lint.case_names import unknown_case_names
+from ..lint.check import review
+from ..plugin.commands import open_project
+from ..results.proof import read_evidence
 from . import FINDINGS, OK
-from .matrix_option import add_matrix_option
+from .options import add_project_options
 
 EXAMPLE = "devmatrix check --results results.jsonl"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="*", metavar="PATH", help="the same as --matrix")
-    add_matrix_option(parser)
+    add_project_options(parser)
     parser.add_argument(
         "--results",
         action="extend",
@@ -32,26 +36,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from ..lint.case_names import unknown_case_names
-    from ..lint.check import review
-    from ..plugin.commands import open_project
-    from ..results.proof import read_evidence
-
     with open_project([*options.matrix, *options.paths], options.pytest_args) as project:
         matrix = project.matrix
         misspelt = list(unknown_case_names(matrix, project.ops))
     evidence = read_evidence(options.results) if options.results else None
-    outcome = review(matrix, date.today(), evidence)
-    for line in (
-        *outcome.findings,
-        *(f"warning: {each}" for each in (*outcome.warnings, *misspelt)),
-    ):
+    findings, warnings = review(matrix, date.today(), evidence)
+    for line in (*findings, *(f"warning: {each}" for each in (*warnings, *misspelt))):
         print(line)
     if matrix.files or matrix.project_rules:
         files = {*matrix.files, *(rule.path for rule in matrix.project_rules)}
         scope = f"{counted(len(matrix.project_rules), 'rule')} in {counted(len(files), 'file')}"
-        found = counted(len(outcome.findings), "finding") if outcome.findings else "no findings"
+        found = counted(len(findings), "finding") if findings else "no findings"
         print(f"{scope}: {found}")
     else:
         print("nothing to check: there is no devmatrix.yaml, devmatrix_paths or --matrix")
-    return FINDINGS if outcome.findings else OK
+    return FINDINGS if findings else OK

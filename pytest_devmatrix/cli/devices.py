@@ -13,6 +13,7 @@ from ..core.device import DeviceInfo
 from ..core.dtypes import COMMON_DTYPES, GROUPS
 from ..core.secrets import mask
 from ..devices import Inventory
+from ..plugin.commands import open_project
 from . import OK
 
 EXAMPLE = "devmatrix devices --json"
@@ -24,8 +25,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from ..plugin.commands import open_project
-
     with open_project(pytest_args=options.pytest_args) as project:
         inventory = project.inventory()
     if options.json:

@@ -14,7 +14,7 @@ from ..core.garbage_collector import collector_paused
 from ..report.diff import Group, compare
 from ..results.proof import prove, read_evidence
 from . import FINDINGS, OK
-from .output import print_lines
+from .output import listed, print_lines
 
 EXAMPLE = "devmatrix diff main.jsonl branch.jsonl"
 
@@ -51,7 +51,4 @@ def _lines(groups: Sequence[Group], most: int | None) -> Iterator[str]:
         for group in same:
             if group.cause or len(same) > 1:
                 yield f"  {' '.join(group.cause.split()) or 'no rule'}"
-            shown = group.cells[:most]
-            yield from (f"    {cell}" for cell in shown)
-            if len(shown) < len(group.cells):
-                yield f"    ... and {len(group.cells) - len(shown):,} more (--verbose lists them)"
+            yield from listed(group.cells, most, indent="    ")

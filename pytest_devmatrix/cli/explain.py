@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import argparse
 
+from ..lint.explain import explain, find_cells
 from . import OK
-from .matrix_option import add_matrix_option
+from .options import add_project_options
 
 EXAMPLE = "devmatrix explain tests/test_pool.py::test_max_pool --profile mi50-rocm2"
 
@@ -17,12 +18,10 @@ EXAMPLE = "devmatrix explain tests/test_pool.py::test_max_pool --profile mi50-ro
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("node_id", metavar="NODEID", help="a cell's, test's or file's id")
     parser.add_argument("--profile", metavar="NAME", help="judge on this profile's device")
-    add_matrix_option(parser)
+    add_project_options(parser)
 
 
 def run(options: argparse.Namespace) -> int:
-    from ..lint.explain import explain, find_cells
-
     found = find_cells(options.node_id, options.matrix, options.pytest_args, options.profile)
     print(explain(*found))
     return OK

@@ -10,6 +10,9 @@ import argparse
 from pathlib import Path
 
 from ..core.secrets import mask
+from ..export.selection import vectors
+from ..export.writing import export
+from ..plugin.commands import project_ops
 from . import OK
 from .progress import tracked
 
@@ -32,10 +35,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from ..export.selection import vectors
-    from ..export.writing import export
-    from ..plugin.commands import project_ops
-
     chosen = vectors(
         _names(options.op),
         _names(options.dtype),

@@ -12,17 +12,17 @@ import os
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ..core.errors import BadInputError
 from ..core.garbage_collector import collector_paused
 from ..core.plurals import counted
+from ..learn.proposal import propose
+from ..matrix import Matrix, MatrixError
+from ..plugin.commands import open_project
+from ..plugin.config.project import Project
+from ..results.proof import read_evidence
 from . import OK
-from .matrix_option import add_matrix_option
-
-if TYPE_CHECKING:
-    from ..matrix import Matrix
-    from ..plugin.config.project import Project
+from .options import add_project_options
 
 EXAMPLE = "devmatrix learn results.jsonl > learnt.yaml"
 
@@ -39,14 +39,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="write general rules even from a run that looks partial, such as one with -m",
     )
-    add_matrix_option(parser)
+    add_project_options(parser)
 
 
 def run(options: argparse.Namespace) -> int:
-    from ..learn.proposal import propose
-    from ..plugin.commands import open_project
-    from ..results.proof import read_evidence
-
     if options.reason is not None and not options.reason.strip():
         raise BadInputError("--reason is empty; is a variable unset?")
     with open_project(options.matrix, options.pytest_args) as project:
@@ -66,8 +62,6 @@ def run(options: argparse.Namespace) -> int:
 
 def _matrix_of(project: Project) -> Matrix:
     """Return the project's matrix, even if the shell's ``>`` has just emptied one of its files."""
-    from ..matrix import MatrixError
-
     try:
         return project.matrix
     except MatrixError as error:

@@ -25,7 +25,7 @@ from ..results.proof import Proof, prove, read_evidence
 from ..results.reader import was_written_by_a_run
 from ..shards import timings
 from . import FINDINGS, OK
-from .output import print_lines
+from .output import listed, print_lines
 
 EXAMPLE = (
     "devmatrix merge results/*.jsonl -o merged.jsonl --timings timings.json --expect plan.json"
@@ -110,18 +110,12 @@ def _earlier_timings(path: Path) -> dict[str, timings.Timings]:
 
 
 def _summary(proof: Proof, most: int | None) -> list[str]:
-    def listed(items: Sequence[str]) -> list[str]:
-        lines = [f"  {item}" for item in items[:most]]
-        if more := len(items) - len(lines):
-            lines.append(f"  ... and {more:,} more (--verbose lists them)")
-        return lines
-
     lines = [_job_line(job, runs) for job, runs in proof.jobs.items()]
     lines += [f"note: {note}" for note in (*proof.notes, *proof.narrowed)]
     if skipped := results.skipped_everywhere(proof.runs):
-        lines += ["", f"skipped on every device ({len(skipped):,}):", *listed(skipped)]
+        lines += ["", f"skipped on every device ({len(skipped):,}):", *listed(skipped, most)]
     for finding in proof.findings:
-        lines += ["", finding.text + (":" if finding.items else ""), *listed(finding.items)]
+        lines += ["", finding.text + (":" if finding.items else ""), *listed(finding.items, most)]
     return [*lines, "", proof.verdict]
 
 

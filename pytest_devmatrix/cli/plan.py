@@ -29,6 +29,7 @@ from ..shards import timings
 from ..shards.job_tests import WHOLE_SUITE, JobTests, list_tests
 from ..shards.planning import MOST_JOBS, MOST_PARALLEL, JobLoad, Sizing, size_jobs
 from . import OK
+from .options import add_project_options
 
 EXAMPLE = "devmatrix plan --profile h100 mi300 --minutes 20 --timings timings.json -- tests/gpu"
 
@@ -74,14 +75,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="from 'devmatrix merge' or pytest-split (default: the ini option devmatrix_timings)",
     )
-    parser.add_argument(
-        "--matrix",
-        action="append",
-        default=[],
-        metavar="PATH",
-        help="a matrix file, folder or builtin:NAME (default: the project's configuration)",
-    )
-    parser.set_defaults(pytest_args=[])
+    add_project_options(parser)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -136,13 +130,10 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _minutes(text: str) -> float:
-    try:
-        minutes = float(text)
-    except ValueError:
-        minutes = math.nan
-    if not 0 < minutes < math.inf:
-        raise argparse.ArgumentTypeError(f"must be a number above 0, not {text!r}")
-    return minutes
+    with suppress(ValueError):
+        if 0 < float(text) < math.inf:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"must be a number above 0, not {text!r}")
 
 
 def _project(matrix: list[str], pytest_args: list[str]) -> _Configured:

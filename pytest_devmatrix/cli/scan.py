@@ -8,19 +8,21 @@ from __future__ import annotations
 
 import argparse
 import sys
-from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ..core.errors import BadInputError
 from ..core.garbage_collector import collector_paused
+from ..core.outputs import OutputKind, check_output, write_output
+from ..core.plurals import counted
 from ..core.secrets import mask, secrets_in
+from ..scan.output import json_file, summary
+from ..scan.output.patch import edited_files, unified_diff
+from ..scan.output.rules import lost_rules, matrix_text
+from ..scan.scanning import Scan, scan_files
 from . import FINDINGS, OK
-from .output import print_lines
+from .options import add_matrix_option
+from .output import print_lines, print_notes
 from .progress import tracked
-
-if TYPE_CHECKING:
-    from ..scan.scanning import Scan
 
 EXAMPLE = "devmatrix scan tests --rules scanned.yaml --diff > checks.patch"
 
@@ -40,21 +42,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="what the project's own helpers mean, repeatable",
     )
-    add(
-        "--matrix",
-        action="append",
-        default=[],
-        metavar="PATH",
-        help="the matrix that says what is supported, repeatable (default: the project's)",
-    )
+    about = "the matrix that says what is supported, repeatable (default: the project's)"
+    add_matrix_option(parser, about)
 
 
 def run(options: argparse.Namespace) -> int:
-    from ..core.outputs import OutputKind, check_output
-    from ..core.plurals import counted
-    from ..scan.output import json_file, summary
-    from ..scan.scanning import scan_files
-
     if options.json and options.diff:
         raise BadInputError("--json and --diff both print to standard output; choose one")
     if options.rules:
@@ -62,11 +54,11 @@ def run(options: argparse.Namespace) -> int:
     baseline = json_file.read_baseline(options.baseline) if options.baseline else None
     with collector_paused():
         found = scan_files(options.paths, options.matrix, options.vocabulary, tracked)
-    _tell(f"warning: passed over {line}" for line in found.passed_over)
+    print_notes(f"warning: passed over {line}" for line in found.passed_over)
     if options.rules:
         _write_rules(found, options.rules)
 
-    show = _tell if options.json or options.diff else print_lines
+    show = print_notes if options.json or options.diff else print_lines
     new = [] if baseline is None else json_file.new_checks(found.checks, baseline)
     if options.json:
         print_lines(json_file.as_json(found.checks).split("\n"))
@@ -83,21 +75,9 @@ def run(options: argparse.Namespace) -> int:
     return FINDINGS if new else OK
 
 
-def _tell(lines: Iterable[str]) -> None:
-    from contextlib import redirect_stdout
-
-    if listed := list(lines):
-        with redirect_stdout(sys.stderr):
-            print_lines(listed)
-
-
 def _write_rules(found: Scan, path: Path) -> None:
-    from ..core.outputs import OutputKind, write_output
-    from ..scan.output.rules import lost_rules, matrix_text
-
     others = {rule.id for rule in found.matrix.rules if rule.path.resolve() != path.resolve()}
-    text = matrix_text(found.checks, found.devices_for_rules, others)
-    text = mask(text)
+    text = mask(matrix_text(found.checks, found.devices_for_rules, others))
     if lost := lost_rules(path, text):
         raise BadInputError(
             f"{path}: cannot write the rules: the source has no check for its rule {lost[0]!r}, "
@@ -109,14 +89,12 @@ def _write_rules(found: Scan, path: Path) -> None:
             f"warning: these rules are meant for {found.devices[0]}, but would be judged for "
             f"{found.matrix.devices[0]}; put {found.devices[0]} first in the matrix's 'devices'"
         )
-        _tell([warning])
+        print_notes([warning])
 
 
 def _print_patch(found: Scan, with_rules: bool) -> None:
-    from ..scan.output.patch import edited_files, unified_diff
-
     edited, problems = edited_files(found)
-    _tell(f"warning: {problem}" for problem in problems)
+    print_notes(f"warning: {problem}" for problem in problems)
     secrets = secrets_in()
     for module, new in edited.items():
         patch = b"".join(unified_diff(module, new))
@@ -124,9 +102,11 @@ def _print_patch(found: Scan, with_rules: bool) -> None:
         if secrets.mask(text := patch.decode(errors="replace")) == text:
             sys.stdout.buffer.write(patch)
         else:
-            _tell([f"warning: {module.name} is left out: its patch would show a secret's value"])
+            print_notes(
+                [f"warning: {module.name} is left out: its patch would show a secret's value"]
+            )
     sys.stdout.buffer.flush()
     if not with_rules and any(check.rules for check in found.checks):
-        _tell(["note: apply this patch together with the matrix that --rules writes"])
+        print_notes(["note: apply this patch together with the matrix that --rules writes"])
     if edited and found.root != Path.cwd():
-        _tell([f"note: apply this patch in {found.root}"])
+        print_notes([f"note: apply this patch in {found.root}"])

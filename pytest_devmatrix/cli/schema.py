@@ -9,26 +9,21 @@ import argparse
 import json
 from pathlib import Path
 
+from ..matrix import load
+from ..matrix.reading.schema import json_schema
+from ..plugin.commands import open_project, project_ops
 from . import OK
+from .options import add_matrix_option
 
 EXAMPLE = "devmatrix schema > devmatrix.schema.json"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--matrix",
-        action="append",
-        default=[],
-        metavar="PATH",
-        help="also offer the axes, capabilities and devices that this matrix defines",
-    )
+    about = "also offer the axes, capabilities and devices that this matrix defines"
+    add_matrix_option(parser, about)
 
 
 def run(options: argparse.Namespace) -> int:
-    from ..matrix import load
-    from ..matrix.reading.schema import json_schema
-    from ..plugin.commands import open_project, project_ops
-
     if options.matrix:
         with open_project(options.matrix) as project:
             matrix = project.matrix

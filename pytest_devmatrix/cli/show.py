@@ -13,8 +13,9 @@ from ..core.errors import BadInputError
 from ..core.status import Status
 from ..matrix import Matrix
 from ..matrix.analysis.grid import Grid, Square
+from ..plugin.commands import open_project
 from . import OK
-from .matrix_option import add_matrix_option
+from .options import add_project_options
 
 EXAMPLE = "devmatrix show --profile h100 --profile mi50-rocm2"
 
@@ -27,12 +28,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="a column for this profile, repeatable (default: the devices present)",
     )
-    add_matrix_option(parser)
+    add_project_options(parser)
 
 
 def run(options: argparse.Namespace) -> int:
-    from ..plugin.commands import open_project
-
     with open_project(options.matrix, options.pytest_args) as project:
         matrix = project.matrix
         columns = {name: project.assume(name) for name in options.profile}

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from ..core.dtypes import dtype_name
 from ..core.error_kinds import is_wrong_answer
+from ..core.grouping import grouped
 from ..core.node_ids import function_of
 from ..core.status import Status
 from ..matrix.writing.terms import OP, SOURCE, TEST, Term, Terms
@@ -40,9 +41,7 @@ def by_cause(failed: Sequence[Failed], rows: Sequence[int]) -> list[list[int]]:
     Two errors have one cause if they are of one type and share half of their words.
     A refusal names what the library lacks, so refusals must have all the same words.
     """
-    alike: dict[tuple[str | None, frozenset[str]], list[int]] = defaultdict(list)
-    for row in rows:
-        alike[failed[row].failure.type, _words(failed[row])].append(row)
+    alike = grouped(rows, lambda row: (failed[row].failure.type, _words(failed[row])))
     causes: dict[str | None, list[tuple[frozenset[str], list[int]]]] = defaultdict(list)
     for (kind, words), same in sorted(alike.items(), key=lambda entry: -len(entry[1])):
         known = causes[kind]

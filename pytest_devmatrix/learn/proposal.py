@@ -11,6 +11,7 @@ from typing import Any
 from ..core.arithmetic import shortest
 from ..core.cell import Cell
 from ..core.error_kinds import error_text
+from ..core.grouping import grouped
 from ..core.one_line import one_line
 from ..core.plurals import counted
 from ..core.recorded_cells import kernel_of
@@ -20,7 +21,7 @@ from ..matrix import Matrix, Verdict, loads
 from ..matrix.verdicts.bit_sets import bits, mask_of
 from ..matrix.writing.cover import Cover, Piece
 from ..matrix.writing.rule_text import comment, matrix_file, rule_lines, unused_id
-from ..matrix.writing.terms import Term, Terms
+from ..matrix.writing.terms import Terms
 from ..matrix.writing.yaml_text import as_pattern, one_or_list
 from ..results import Run
 from ..results.proof import Evidence
@@ -153,13 +154,12 @@ def _drafts(
     incomplete = mask_of(row for row, each in enumerate(failed) if each.cell.id in incomplete_ids)
     declared = declarations(failed)
     effects = [declared.get(row, each.status) for row, each in enumerate(failed)]
+    kinds = [(subject_of(each, terms), each.cell.device.name in partial) for each in failed]
     order: list[Status | frozenset[str]] = [*_STATUSES]
     order += sorted(set(declared.values()), key=sorted)
     for effect in order:
-        groups: dict[tuple[Term | None, bool], list[int]] = defaultdict(list)
-        for row, each in enumerate(failed):
-            if effects[row] == effect:
-                groups[subject_of(each, terms), each.cell.device.name in partial].append(row)
+        own = [row for row in range(len(failed)) if effects[row] == effect]
+        groups = grouped(own, kinds.__getitem__)
         for (subject, by_id), rows in groups.items():
             causes = [rows] if subject else by_cause(failed, rows)
             masks = list(map(mask_of, causes))
@@ -171,7 +171,7 @@ def _drafts(
                 masks, avoid & ~mask_of(rows), within=subject, by_id=by_id, incomplete=incomplete
             )
             yield from _drafts_by_cause(pieces, causes, effect, failed)
-        avoid &= ~mask_of(row for rows in groups.values() for row in rows)
+        avoid &= ~mask_of(own)
 
 
 def _of_the_same_kernel(failed: Iterable[Failed], cells: SortedCells) -> Callable[[Cell], bool]:

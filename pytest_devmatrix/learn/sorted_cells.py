@@ -159,11 +159,8 @@ def _excusable(record: CellRecord, matrix: Matrix) -> bool:
 def _status(record: CellRecord) -> Status:
     if _is_fatal(record):
         return Status.CRASHES
-    return (
-        Status.UNSUPPORTED
-        if error_kinds.is_refusal(record.failure or _UNEXPLAINED)
-        else Status.BROKEN
-    )
+    is_refusal = error_kinds.is_refusal(record.failure or _UNEXPLAINED)
+    return Status.UNSUPPORTED if is_refusal else Status.BROKEN
 
 
 def _why_set_apart(record: CellRecord, cell: Cell, matrix: Matrix) -> str | None:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from datetime import date
 
+from ..core.grouping import grouped
 from ..core.node_ids import function_of
 from ..core.secrets import MASK
 from ..matrix import Matrix, Rule
@@ -22,17 +22,15 @@ from .unmatched import unmatched_patterns, unreached_rules, why_tests_may_still_
 _ORDINARY_ERROR = (
     "The operation failed because the input array has an unexpected number of axes: 5."
 )
-"""Each ``match`` is tried on this text, to find one that would take too long in a run."""
+"""A ``match`` is tried on this text, to find one that would take too long in a run."""
+_MAY_BE_SLOW = re.compile(r"\(|([*+?{].*){3}", re.DOTALL)
+"""Only a pattern with a group or three repeats is tried, since compiling each is slow too."""
 
 
-@dataclass(frozen=True, slots=True)
-class Review:
-    findings: list[str]
-    warnings: list[str]
-    """These are printed, but do not change the exit status."""
-
-
-def review(matrix: Matrix, today: date, evidence: Evidence | None = None) -> Review:
+def review(
+    matrix: Matrix, today: date, evidence: Evidence | None = None
+) -> tuple[list[str], list[str]]:
+    """Return the findings, and then the warnings, which do not change the exit status."""
     findings = [*matrix.expiry_warnings(today), *_useless_rules(matrix), *_slow_patterns(matrix)]
     warnings = list(matrix.notes)
     if evidence is not None:
@@ -48,7 +46,7 @@ def review(matrix: Matrix, today: date, evidence: Evidence | None = None) -> Rev
                 warnings += [f"{each} (but {why})" for each in found]
             else:
                 findings += map(str, found)
-    return Review(findings, warnings)
+    return findings, warnings
 
 
 def _useless_rules(matrix: Matrix) -> Iterator[str]:
@@ -75,7 +73,8 @@ def _useless_rules(matrix: Matrix) -> Iterator[str]:
 def _slow_patterns(matrix: Matrix) -> Iterator[str]:
     for rule in matrix.project_rules:
         try:
-            rule.allows_text(_ORDINARY_ERROR)
+            if rule.match and _MAY_BE_SLOW.search(rule.match.pattern):
+                rule.allows_text(_ORDINARY_ERROR)
         except SlowMatchError as error:
             yield str(error)
 
@@ -89,11 +88,8 @@ def _masked_name(runs: Sequence[Run]) -> str | None:
 
 def _why_tests_may_be_missing(evidence: Evidence) -> str | None:
     """Return ``None`` if some job's results name every test of the suite, run or not."""
-    jobs: dict[str, list[Run]] = defaultdict(list)
-    for run in evidence.runs:
-        jobs[job_of(run.header)].append(run)
     doubts = []
-    for runs in jobs.values():
+    for runs in grouped(evidence.runs, lambda run: job_of(run.header)).values():
         proof = prove(Evidence([run for run in runs if not run.header.narrowed] or runs))
         missing = [each.text for each in proof.findings if each.kind is FindingKind.MISSING_SHARD]
         doubts.append([*missing, *proof.narrowed])

@@ -17,6 +17,9 @@ from .entries import rules_named, what_happened
 from .leniency import Allowance, allowances_of, cited
 from .outcome_kinds import OutcomeKind, kind_of
 
+_COUNTS_AS = {OutcomeKind.WOULD_SKIP: OutcomeKind.SKIPPED, OutcomeKind.XPASSED: OutcomeKind.PASSED}
+_NOT_JUDGED = (OutcomeKind.SKIPPED, OutcomeKind.NOT_RUN)
+
 
 @dataclass(frozen=True, slots=True)
 class Group:
@@ -39,20 +42,9 @@ class _Side:
     def state(self) -> OutcomeKind:
         """Its kind of outcome, with one kind each for all failures, all passes and all skips."""
         kind = kind_of(self.cell, assumed=self.assumed)
-        if kind is OutcomeKind.WOULD_SKIP or (
-            kind is OutcomeKind.NOT_RUN and self.cell.status.skips
-        ):
+        if kind is OutcomeKind.NOT_RUN and self.cell.status.skips:
             return OutcomeKind.SKIPPED
-        return (
-            OutcomeKind.FAILED
-            if kind.is_failure
-            else OutcomeKind.PASSED
-            if kind is OutcomeKind.XPASSED
-            else kind
-        )
-
-
-_NOT_JUDGED = (OutcomeKind.SKIPPED, OutcomeKind.NOT_RUN)
+        return OutcomeKind.FAILED if kind.is_failure else _COUNTS_AS.get(kind, kind)
 
 
 def compare(old: Sequence[Run], new: Sequence[Run]) -> list[Group]:

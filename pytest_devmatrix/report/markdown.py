@@ -9,6 +9,7 @@ from functools import partial
 from typing import TypeAlias, TypeVar
 from urllib.parse import quote
 
+from ..core.grouping import grouped
 from ..results import RuleRecord
 from .contents import Report, ShardTime, tally, web_address
 from .entries import Entry, Panel, columns_of, rows_of
@@ -159,13 +160,11 @@ def _link(link: str | None) -> str:
 
 
 def _own_reasons(entries: list[Entry], most: int) -> Iterator[str]:
-    cells = defaultdict(list)
-    for entry in entries:
-        if entry.kind is not OutcomeKind.NOT_RUN and (reason := entry.own_reason):
-            cells[reason, entry.kind].append(entry.cell.id)
+    explained = (e for e in entries if e.kind is not OutcomeKind.NOT_RUN and e.own_reason)
+    groups = grouped(explained, lambda entry: (entry.own_reason, entry.kind))
     rows = [
-        (reason, kind.word, f"{len(ids):,}", ids[0])
-        for (reason, kind), ids in sorted(cells.items(), key=lambda item: -len(item[1]))
+        (reason, kind.word, f"{len(alike):,}", alike[0].cell.id)
+        for (reason, kind), alike in sorted(groups.items(), key=lambda item: -len(item[1]))
     ]
     header = ["Reason", "Outcome", "Cells", "Such as"]
     return _table(header, rows, partial(map, _text), most, title="Reasons that no rule gives")
@@ -174,9 +173,7 @@ def _own_reasons(entries: list[Entry], most: int) -> Iterator[str]:
 def _heat_map(panel: Panel, most: int) -> Iterator[str]:
     yield f"### {_text(panel.title)}{' (assumed, not run)' if panel.assumed else ''}\n"
     yield f"{tally(panel.entries)}{f' · {_text(panel.facts)}' if panel.facts else ''}\n"
-    squares: dict[str, dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
-    for entry in panel.entries:
-        squares[entry.row][entry.column].append(entry)
+    squares = grouped(panel.entries, lambda entry: (entry.row, entry.column))
     columns, names = columns_of(panel.entries), rows_of(panel.entries)
     if len(names) > most:
         # The rows that are left out must not be the bad ones.
@@ -184,21 +181,15 @@ def _heat_map(panel: Panel, most: int) -> Iterator[str]:
         names.sort(key=lambda name: name not in bad)
 
     def row(name: str) -> list[str]:
-        return [_text(name), *(_square(squares[name].get(column, ())) for column in columns)]
+        return [_text(name), *(_square(squares.get((name, column), ())) for column in columns)]
 
     yield from _table(["op or file", *map(_text, columns)], names, row, most)
 
 
-def _square(entries: Iterable[Entry]) -> str:
-    counts: Counter[OutcomeKind] = Counter()
-    worst = None
-    for entry in entries:
-        counts[entry.kind] += 1
-        if entry.kind is OutcomeKind.PASSED and entry.cell.bound_used is not None:
-            worst = max(worst or 0.0, entry.cell.bound_used)
-    parts = []
-    for kind in OutcomeKind:
-        if counts[kind]:
-            part = f"{kind.glyph}{counts[kind]:,}"
-            parts.append(f"**{part}**" if kind.is_bad else part)
-    return " ".join(parts) + ("" if worst is None else f" · {worst:.0%}")
+def _square(entries: Sequence[Entry]) -> str:
+    counts = Counter(entry.kind for entry in entries)
+    shown = {kind: f"{kind.glyph}{counts[kind]:,}" for kind in OutcomeKind if counts[kind]}
+    text = " ".join(f"**{part}**" if kind.is_bad else part for kind, part in shown.items())
+    passed = (entry.cell for entry in entries if entry.kind is OutcomeKind.PASSED)
+    used = [cell.bound_used for cell in passed if cell.bound_used is not None]
+    return f"{text} · {max(0.0, *used):.0%}" if used else text

@@ -55,6 +55,19 @@ def test_the_cell_fails_with_the_rule_s_name_and_the_run_goes_on(pytester, capsy
     assert re.findall(r"rule '(\w+)': its 'match'", capsys.readouterr().out) == ["slow", "block"]
 
 
+def test_check_tries_only_the_patterns_that_can_be_slow(pytester, monkeypatch):
+    harmless, risky = ["not implemented", "no .* for .*", "a|b"], [SLOW, r".*.*.*\d", r".{0,9}.+.?"]
+    rules = "".join(
+        f"- {{id: r{n}, when: {{op: lu}}, status: broken, match: '{each}', reason: r}}\n"
+        for n, each in enumerate([*harmless, *risky])
+    )
+    pytester.makefile(".yaml", devmatrix=f"devmatrix: 1\nrules:\n{rules}")
+    tried = []
+    monkeypatch.setattr(timed_search, "search", lambda pattern, text: tried.append(pattern.pattern))
+    assert main(["check"]) == 0
+    assert tried == risky
+
+
 def test_the_limit_holds_outside_the_main_thread():
     with ThreadPoolExecutor(1) as thread, pytest.raises(TimeoutError):
         thread.submit(timed_search.search, re.compile(SLOW), SENTENCE).result()

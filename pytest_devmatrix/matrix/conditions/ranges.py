@@ -17,7 +17,7 @@ from ..document.nodes import to_number
 
 Release: TypeAlias = tuple[int, ...]
 
-_COMPARE: dict[str, Callable[[Any, Any], bool]] = {
+COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     ">=": operator.ge,
     "<=": operator.le,
     ">": operator.gt,
@@ -55,7 +55,7 @@ class VersionRange:
     """The series that are left out: ``!=6.1.*`` is a hole from 6.1 up to, but without, 6.2."""
 
     def __contains__(self, version: Release) -> bool:
-        return all(_COMPARE[sign](version, limit) for sign, limit in self.limits) and not any(
+        return all(COMPARISONS[sign](version, limit) for sign, limit in self.limits) and not any(
             low <= version < high for low, high in self.holes
         )
 
@@ -104,7 +104,7 @@ class NumberRange:
     limits: tuple[tuple[str, float], ...]
 
     def __contains__(self, number: float) -> bool:
-        return all(_COMPARE[sign](number, limit) for sign, limit in self.limits)
+        return all(COMPARISONS[sign](number, limit) for sign, limit in self.limits)
 
     def landmarks(self) -> Iterator[float]:
         """Yield each limit, and the number on either side of it."""

@@ -5,7 +5,6 @@ from __future__ import annotations
 import difflib
 import io
 import os
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -13,6 +12,7 @@ from typing import Any
 from ...core.cell import Cell
 from ...core.errors import BadInputError
 from ...core.files import replace_file
+from ...core.grouping import grouped
 from .. import Matrix, MatrixError, Rule, Source
 from ..document.nodes import Items, Table, listed
 from ..document.parsing import parse_yaml
@@ -73,11 +73,8 @@ class PendingEdits:
 
         One is left out if it would change another rule too, as it can through a YAML anchor.
         """
-        by_source: dict[Source, list[Edit]] = defaultdict(list)
-        for edit in edits:
-            by_source[edit.rule.node.source].append(edit)
         made = []
-        for source, own in by_source.items():
+        for source, own in grouped(edits, lambda edit: edit.rule.node.source).items():
             file = self._files.setdefault(source, _File(source, _document(source), source.text))
             before = len(file.edits)
             self._add(file, own)

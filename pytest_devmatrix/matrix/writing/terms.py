@@ -18,6 +18,7 @@ from typing import Any, TypeAlias
 from ...core.cell import Cell
 from ...core.device import TEXT_FACTS, VERSION_FACTS, DeviceInfo, FactValue
 from ...core.dtypes import GROUPS, dtype_name
+from ...core.grouping import grouped
 from ...core.node_ids import enclosing_ids, file_of, function_of, split_id
 from ...core.secrets import MASK, secrets_in
 from .. import Clause, Matrix, MatrixError, condition_from
@@ -165,9 +166,7 @@ class Terms:
     @cached_property
     def _by_sources(self) -> dict[str, dict[tuple[str, ...], list[int]]]:
         """For each file, the cells that have a source in it, grouped by their sources."""
-        groups: dict[tuple[str, ...], list[int]] = defaultdict(list)
-        for row, cell in enumerate(self.cells):
-            groups[sources_of(cell)].append(row)
+        groups = grouped(range(len(self.cells)), lambda row: sources_of(self.cells[row]))
         by_file: dict[str, dict[tuple[str, ...], list[int]]] = defaultdict(dict)
         for sources, rows in groups.items():
             for source in sources:
@@ -184,16 +183,15 @@ class Terms:
         """Return the rows that have this key, by the `_likeness` and the text of its value."""
         if key not in self._columns:
             name = key[1] or key[0]
-            by_text: dict[str, list[int]] = defaultdict(list)
-            for rows in self._with_same_keys:
-                first = self.cells[rows[0]]
-                if (
-                    isinstance(clause, CaseClause)
-                    or name in first.axes
-                    or root_of(name, first.params)
-                ):
-                    for row in rows:
-                        by_text[repr(clause.value_in(self.cells[row]))].append(row)
+            having = (
+                row
+                for rows in self._with_same_keys
+                if isinstance(clause, CaseClause)
+                or name in self.cells[rows[0]].axes
+                or root_of(name, self.cells[rows[0]].params)
+                for row in rows
+            )
+            by_text = grouped(having, lambda row: repr(clause.value_in(self.cells[row])))
             column = self._columns[key] = {}
             for text, rows in by_text.items():
                 value = clause.value_in(self.cells[rows[0]])
@@ -202,11 +200,8 @@ class Terms:
 
     def of(self, row: int, only: Key | None = None) -> dict[Key, list[Term]]:
         """Return the terms that hold for a cell, the narrowest of each key first."""
-        found: dict[Key, list[Term]] = {}
-        for term in self._terms_about(self.cells[row]):
-            if only in (None, term.key) and self.mask(term) & (1 << row):
-                found.setdefault(term.key, []).append(term)
-        return found
+        terms = (term for term in self._terms_about(self.cells[row]) if only in (None, term.key))
+        return grouped((t for t in terms if self.mask(t) & (1 << row)), lambda term: term.key)
 
     def _terms_about(self, cell: Cell) -> Iterator[Term]:
         yield Term.of(DEVICE, cell.device.name)

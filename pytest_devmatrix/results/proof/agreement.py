@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
+from ...core.grouping import grouped
 from ...core.plurals import counted
 from .. import Run, RunRecord
 from ..attempts import commits_differ, facts_of, matrices_differ, shard_of, split_of, why_no_retry
 from ..parameter_digests import reordered
 from .findings import Finding, FindingKind
-from .shard_sets import grouped
 
 
 def check_agreement(runs: list[Run]) -> Iterator[Finding]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
+from ...core.grouping import grouped
 from ...core.plurals import counted
 from ...core.whole_tests import WholeTests
 from .. import ExpectedJob, Run
@@ -15,7 +16,7 @@ from .evidence import Evidence
 from .findings import Finding, FindingKind
 from .idle_devices import idle_devices
 from .one_run import check_run, job_and_shard
-from .shard_sets import grouped, shard_sets
+from .shard_sets import shard_sets
 from .split_by_files import check_files
 
 

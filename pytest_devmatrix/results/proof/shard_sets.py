@@ -6,13 +6,11 @@ judges each by itself.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable
-from typing import TypeVar
+from collections.abc import Hashable
 
+from ...core.grouping import grouped
 from .. import Run
 from ..attempts import inputs_of, shard_of, split_of
-
-_Key = TypeVar("_Key", bound=Hashable)
 
 
 def shard_sets(runs: list[Run]) -> list[list[Run]]:
@@ -28,10 +26,3 @@ def shard_sets(runs: list[Run]) -> list[list[Run]]:
         planned = frozenset(id for run in split for id in run.header.planned)
         sets.setdefault((inputs_of(header), planned) if is_complete else None, []).extend(split)
     return list(sets.values())
-
-
-def grouped(runs: Iterable[Run], key: Callable[[Run], _Key]) -> dict[_Key, list[Run]]:
-    groups: dict[_Key, list[Run]] = {}
-    for run in runs:
-        groups.setdefault(key(run), []).append(run)
-    return groups

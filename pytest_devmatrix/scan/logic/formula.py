@@ -10,6 +10,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from ...matrix.writing.rule_text import put
+from ...matrix.writing.yaml_text import one_or_list
+
 
 @dataclass(frozen=True, slots=True, order=True)
 class RuleCriterion:
@@ -97,14 +100,6 @@ def about_device(formula: Formula) -> bool:
 def as_mapping(criteria: Iterable[RuleCriterion]) -> dict[str, Any]:
     """Write criteria, no two of which share a label, as one mapping of a ``when``."""
     mapping: dict[str, Any] = {}
-    for criterion in sorted(
-        criteria,
-        key=lambda criterion: (not criterion.device, criterion.key != "platform", criterion),
-    ):
-        values = criterion.values
-        value = values[0] if len(values) == 1 and not isinstance(values[0], list) else values
-        if criterion.name:
-            mapping.setdefault(criterion.key, {})[criterion.name] = value
-        else:
-            mapping[criterion.key] = value
+    for each in sorted(criteria, key=lambda c: (not c.device, c.key != "platform", c)):
+        put(mapping, each.key, each.name or None, one_or_list(each.values))
     return mapping

@@ -10,12 +10,12 @@ from functools import cache
 from typing import Any
 
 from ...core.dtypes import dtype_name, expand_dtype
-from ...matrix.conditions.ranges import looks_like_range
+from ...matrix.conditions.ranges import COMPARISONS, looks_like_range
 from ...matrix.conditions.values import Choices
 from ...matrix.document.nodes import from_data
 from ..logic.formula import FALSE, TRUE, Doubt, Formula, Not, RuleCriterion, all_of, any_of
 from .values import Alias, Choice, Known, Parameter, PartlyKnown, Quantity, Value, tells_of_device
-from .versions import ORDERS, compare_quantity, has_value
+from .versions import compare_quantity, has_value
 
 _MIRRORED = {"==": "==", "is": "is", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _FALSY: tuple[object, ...] = (False, None, 0, "", (), {})
@@ -62,7 +62,7 @@ def truth(value: Value) -> Formula:
 
 
 def compare(left: Value, sign: str, right: Value, text: str) -> Formula:
-    """Return where a comparison holds. `sign` is in `ORDERS`, or is ``is`` or ``in``.
+    """Return where a comparison holds. `sign` is a key of `_MIRRORED`, or ``in``.
 
     `text` cites the comparison, for the message if no rule can express it.
     """
@@ -88,7 +88,7 @@ def _ordered(left: Value, sign: str, right: Value, text: str) -> Formula | None:
     constant = right.value
     if sign == "is" and not (constant is None or isinstance(constant, bool)):
         return None
-    holds: Callable[[Any, Any], Any] = ORDERS.get(sign, operator.is_)
+    holds: Callable[[Any, Any], Any] = COMPARISONS.get(sign, operator.is_)
     match left:
         case Known(value):
             return _decided(lambda: holds(value, constant))

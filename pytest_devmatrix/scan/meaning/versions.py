@@ -2,22 +2,14 @@
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from ...matrix.analysis.possible_devices import HIP_IS_ROCM_UNTIL
+from ...matrix.conditions.ranges import COMPARISONS
 from ..logic.formula import FALSE, TRUE, Doubt, Formula, RuleCriterion, all_of, any_of
 from .values import Quantity, Reading
 
-ORDERS: dict[str, Callable[[Any, Any], Any]] = {
-    "==": operator.eq,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-}
 SPELLINGS = ("hip", "tuple", "text")
 _HIP_WEIGHTS, _EARLY_HIP_WEIGHTS = (10_000_000, 100_000, 1), (100, 1)
 _FIRST_LONG_HIP = (4, 3)
@@ -54,7 +46,7 @@ def _compare(quantity: Quantity, reading: Reading, sign: str, constant: Any) -> 
     if (fixed := reading.constant) is not None:
         fixed = fixed // quantity.divisor if isinstance(fixed, int) else fixed
         try:
-            return TRUE if ORDERS[sign](fixed, constant) else FALSE
+            return TRUE if COMPARISONS[sign](fixed, constant) else FALSE
         except TypeError:
             return doubt
     if reading.spelling == "text":

@@ -6,10 +6,10 @@ import difflib
 import io
 import os
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 
-from ..finding.checks import Check, Verdict
+from ...core.grouping import grouped
+from ..finding.checks import Verdict
 from ..scanning import Scan
 from ..source.modules import Module
 from .editing import Removal
@@ -17,12 +17,9 @@ from .editing import Removal
 
 def edited_files(scan: Scan) -> tuple[dict[Module, bytes], list[str]]:
     """Return the new content of each file that changes, and a line for each that must stay."""
-    going: dict[Module, list[Check]] = defaultdict(list)
-    for check in scan.checks:
-        if check.verdict is not Verdict.MANUAL:
-            going[check.module].append(check)
+    going = (check for check in scan.checks if check.verdict is not Verdict.MANUAL)
     edited, problems = {}, []
-    for module, checks in going.items():
+    for module, checks in grouped(going, lambda check: check.module).items():
         cuts = {*scan.found.dead_arms, *(check.cut for check in checks)}
         moved = [line for check in checks if check.rules for line in check.todo]
         try:
