@@ -63,12 +63,11 @@ class _RunSoFar:
         if self.end is not None:
             raise FormatError(f"a line of kind {KINDS[type(record)]!r} follows the end of the run")
         if isinstance(record, CellRecord):
-            if record.setups or not 0 <= record.seconds < LONGEST_TIME:
-                setups = {scope: _seconds(scope, time) for scope, time in record.setups.items()}
-                record = replace(record, seconds=_seconds("seconds", record.seconds), setups=setups)
-            self.cells.append(record)
+            self.cells.append(_with_checked_times(record))
             self.running.pop(record.id, None)
         elif isinstance(record, Start):
+            if record.failed is not None:
+                record = replace(record, failed=_with_checked_times(record.failed))
             self.running[record.id] = record
         elif isinstance(record, ModuleRecord):
             self.modules.append(record)
@@ -232,6 +231,13 @@ def _decode_header(data: dict[str, Any]) -> RunRecord:
         "parameter_digests": stored.meanings,
     }
     return decode(data | msgspec.structs.asdict(stored) | converted, RunRecord)
+
+
+def _with_checked_times(cell: CellRecord) -> CellRecord:
+    if not cell.setups and 0 <= cell.seconds < LONGEST_TIME:
+        return cell
+    setups = {scope: _seconds(scope, time) for scope, time in cell.setups.items()}
+    return replace(cell, seconds=_seconds("seconds", cell.seconds), setups=setups)
 
 
 def _seconds(key: str, time: float) -> float:

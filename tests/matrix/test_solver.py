@@ -34,6 +34,7 @@ def why_never(keys, **options):
         ("when: {facts: {cudnn: '>=9.10,<9.9'}}", "no value fits"),
         ("when: {op: [lu, conv]}, unless: [{op: lu}, {op: conv}]", "its 'unless' excludes all"),
         ("when: {hip: '>=6.2.41134', rocm: '==6.2.4'}", None),
+        ("when: {platform: cpu, facts: {tpu: false}}", None),
         ("when: {facts: {share: '>0.25,<0.5'}}", None),
         ("when: {facts: {driver: '>5'}}, unless: {facts: {driver: '*1'}}", None),
         ("when: {marker: a}, unless: {marker: b}", None),

@@ -284,6 +284,16 @@ def test_a_bad_file_gets_its_place_and_cause(read, content, message):
         read(content)
 
 
+def test_the_time_of_a_result_in_a_start_line_is_checked_too(read):
+    def with_time(seconds):
+        failed = {"id": "a.py::t", "device": None, "outcome": "failed", "seconds": seconds}
+        return f"{LINES[0]}\n" + json.dumps({"kind": "start", "id": "a.py::t", "failed": failed})
+
+    assert read(with_time(-2))[0].cells[0].seconds == 0
+    with pytest.raises(BadInputError, match=":2: damaged: 'seconds' must be"):
+        read(with_time(math.nan))
+
+
 def test_a_missing_file_or_a_folder_is_bad_input(tmp_path):
     with pytest.raises(BadInputError, match="no such results file"):
         results.read(tmp_path / "gone")

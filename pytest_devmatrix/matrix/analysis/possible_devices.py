@@ -12,7 +12,7 @@ from ..conditions.clauses import Clause, NameClause
 from ..conditions.ranges import Release, release
 from ..conditions.vocabulary import PLATFORMS
 from ..verdicts.matrix import Matrix
-from .witnesses import Demand, samples
+from .witnesses import Demand, compares_versions, samples
 
 Devices: TypeAlias = frozenset[tuple[str, str]]
 """The backend and the platform of each of some devices."""
@@ -59,7 +59,8 @@ class PossibleDevices:
                 for arches in demand.witnesses():
                     owners = frozenset(_PLATFORM_OF_ARCH.get(arch[:3]) for arch in arches)
                     devices &= self._with_facts_of(owners) if owners else frozenset()
-            elif label in _PLATFORM_OF_FACT and demand.holding:
+            # A project's hook may give any device a fact such as `tpu: false`, which is no version.
+            elif label in _PLATFORM_OF_FACT and any(map(compares_versions, demand.holding)):
                 devices &= self._with_facts_of(frozenset([_PLATFORM_OF_FACT[label]]))
         if "hip" in demands and "rocm" in demands and not _agree(demands["hip"], demands["rocm"]):
             return frozenset()
