@@ -41,7 +41,7 @@ class AuditedTests:
         deselected = {
             name: rules for run in runs for name, rules in run.selection.deselected.items()
         }
-        # Later runs keep only some of the tests that they collect, on purpose.
+        # Only the first run's ids count, since later runs leave collected tests out on purpose.
         listed = {*ordinary.selection.ids, *deselected} - cells.keys()
         unimported = (name for name, m in modules.items() if m.outcome is not Outcome.PASSED)
         has_errors = ordinary.fatal or any(m.outcome.is_failure for m in ordinary.modules.values())
@@ -70,7 +70,7 @@ class AuditedTests:
     def for_rule(self, rule: Rule, *, is_asked: bool) -> AuditedTests:
         """Keep in `unrun` only the tests that the rule may apply to.
 
-        If tests reach the rule by asking a question, then any test that did not run may.
+        `is_asked` says that the rule answers a question, which any test that did not run might ask.
         """
         if is_asked:
             return replace(self, unrun={**self.unrun, **dict.fromkeys(self.skipped)})

@@ -198,7 +198,7 @@ class ClaimTester:
     def _kept_without(self, claim: Claim) -> _Kept:
         """Return what stays in force while this claim alone is lifted."""
         keepable = self._keepable(claim.cell.id)
-        # A bound that is as loose goes too. Two equal ones would each make the other look needless.
+        # Rules that are at least as loose are lifted too, or two equal ones would hide each other.
         rivals = [each for each in keepable if isinstance(each, Rule) and loosens(claim.rule)]
         return keepable - {claim.question, *(r for r in rivals if r.allows_as_much_as(claim.rule))}
 

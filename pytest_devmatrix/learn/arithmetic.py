@@ -37,7 +37,7 @@ def declarations(failed: Sequence[Failed]) -> dict[int, frozenset[str]]:
     def needs(each: Failed) -> frozenset[str]:
         """Return the arithmetic that explains a failure.
 
-        Some arithmetic only makes a case be skipped. That counts if it lets another case pass.
+        A declaration may only get this case skipped. It counts if it makes another case pass.
         """
         found = [r.arithmetic for r in each.remedies if r]
         is_explained = len(found) == len(each.remedies)

@@ -142,8 +142,8 @@ def pack(
 
     best: _Attempt | None = None
     floor = max(root.peak, root.cost // total)
-    # Two orders are tried. By cost suits scopes that stay whole. By peak leaves for last the scopes
-    # that divide finely, which then fill the gaps.
+    # Two orders are tried. Sorting by cost suits scopes that stay whole. Sorting by peak leaves for
+    # last the scopes that divide finely, which then fill the gaps.
     orders: tuple[Callable[[_Part], int], ...] = (lambda part: -part.cost, lambda part: -part.peak)
     for order in orders:
         _sort(root, order)

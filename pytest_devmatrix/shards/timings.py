@@ -37,7 +37,7 @@ NO_TIMINGS = Timings()
 
 
 class _StoredJob(msgspec.Struct):
-    """`_times` checks the values, because msgspec's errors would not name the test."""
+    """One job as it is stored. `_times` checks its values, so that an error names the test."""
 
     tests: dict[str, Any]
     setups: dict[str, Any] = {}

@@ -44,5 +44,5 @@ class Finding:
 
     @property
     def is_gap(self) -> bool:
-        """Whether it leaves the run less than whole, as all but a failed test do."""
+        """Whether it leaves the run less than whole. Only a failed test does not."""
         return self.kind is not FindingKind.FAILED

@@ -254,7 +254,8 @@ def _assigned_in_passing(function: Function) -> Iterator[str]:
 
 
 def _either(name: str, test: Formula, then: Value, otherwise: Value) -> Value:
-    """Return a variable's value after an ``if``. Choices do not nest, lest they keep doubling."""
+    """Return a variable's value after an ``if``. A nested choice counts as unknown."""
+    # Otherwise each further `if` could double the size of the value.
     if any(isinstance(each, Doubt | Choice) for each in (then, otherwise)):
         return local(name, tells_of_device(then) or tells_of_device(otherwise))
     return Choice(test, then, otherwise)

@@ -119,7 +119,7 @@ class Reach:
     def _fire(
         self, function: Function, cls: ScannedClass | None
     ) -> Iterator[tuple[Check, Formula]]:
-        """Walk one test or set-up function, and give each check with where it fires."""
+        """Walk one test or set-up function, and return each check's condition for firing there."""
         self.firings = defaultdict(list)
         sets_up = not is_test(function.node)
         obstacle = ""
