@@ -25,7 +25,7 @@ GROUPS: dict[str, tuple[str, ...]] = {
 }
 
 # NumPy's type codes, in which case matters: "f" is float32 and "F" is complex64.
-_CODES = {
+TYPE_CODES = {
     **dict(zip("?bhiqBHIQ", ("bool", *_SIGNED, *_UNSIGNED), strict=True)),
     **dict(zip("efdFD", ("float16", "float32", "float64", *_COMPLEX), strict=True)),
     **{f"i{size}": f"int{8 * size}" for size in (1, 2, 4, 8)},
@@ -34,7 +34,7 @@ _CODES = {
     **dict(zip(("b1", "l", "L", "c8", "c16"), ("bool", "int64", "uint64", *_COMPLEX), strict=True)),
 }
 
-_NAMES = {
+SPELLINGS = {
     **{name: name for name in DTYPES},
     "bool_": "bool",
     "half": "float16",
@@ -60,7 +60,7 @@ def dtype_name(dtype: object) -> str | None:
     if isinstance(dtype, str):
         return _from_text(dtype)
     if isinstance(dtype, type):
-        return _PYTHON_TYPES.get(dtype) or _NAMES.get(dtype.__name__)
+        return _PYTHON_TYPES.get(dtype) or SPELLINGS.get(dtype.__name__)
     # Base classes count: the class of bfloat16's NumPy dtype is not itself called a dtype.
     if not any("dtype" in cls.__name__.lower() for cls in type(dtype).__mro__):
         return None
@@ -69,7 +69,7 @@ def dtype_name(dtype: object) -> str | None:
 
 
 def _from_text(text: str) -> str | None:
-    return _CODES.get(text.lstrip("<>=|")) or _NAMES.get(text.rpartition(".")[2].lower())
+    return TYPE_CODES.get(text.lstrip("<>=|")) or SPELLINGS.get(text.rpartition(".")[2].lower())
 
 
 def expand_dtype(dtype: object) -> tuple[str, ...] | None:

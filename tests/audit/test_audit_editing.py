@@ -257,7 +257,7 @@ def test_the_copy_of_a_factor_takes_the_place_of_a_rule_that_is_removed(tmp_path
     edits.write()
     copy, other = load([path], root=tmp_path).project_rules
     assert (copy.id, copy.status, copy.tolerance_factor, other.id) == ("it-copy", None, 3, "a")
-    assert copy.unless.to_data() == [{"op": "lu"}]
+    assert list(map(str, copy.unless.alternatives)) == ["{op: lu}"]
 
 
 def exceptions_of(tmp_path, when):

@@ -8,6 +8,7 @@ import pytest
 from support.matrices import CPU, CUDA, ROCM, cell, device, holds, matrix_of
 
 from pytest_devmatrix.matrix import MatrixError, condition_from
+from pytest_devmatrix.matrix.document.nodes import to_data
 
 
 @pytest.mark.parametrize(
@@ -246,6 +247,6 @@ def test_a_condition_compiles_from_plain_data():
     params = {"shape": (2, 3), "flag": True, "n": "5"}
     assert condition.holds(cell(dtype="float16", ndim=5, params=params))
     assert not condition.holds(cell(dtype="float16", ndim=5, params={**params, "n": 5}))
-    assert condition.to_data() == data
+    assert to_data(condition.node) == data
     with pytest.raises(MatrixError, match="did you mean 'rocm'"):
         condition_from({"platform": "rcom"}, matrix)

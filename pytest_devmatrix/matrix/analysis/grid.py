@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import islice, product
 
 from ...core.axes import AxisValue
 from ...core.cell import Cell
 from ...core.device import DeviceInfo
 from ...core.status import Status, strongest
-from ..conditions.clauses import Alternative, AxisClause, DeviceClause, MemberClause
+from ..conditions.clauses import Alternative, AxisClause, DeviceClause, named_needs
 from ..verdicts.matrix import Matrix
 from ..verdicts.rules import Capability, Rule
 from .solver import Solver
@@ -38,7 +39,7 @@ class Grid:
             matrix, project=replace(matrix.project, rules=matrix.conformance.rules)
         )
         self._solver = Solver(matrix)
-        self._about: dict[str, list[tuple[Rule, Alternative]]] = {}
+        self._rules_about = cache(self._find_rules_about)
 
     def square(self, capability: Capability, device: DeviceInfo) -> Square:
         plain, native = Cell("", device), Cell("", device, {"impl": "native"})
@@ -51,7 +52,7 @@ class Grid:
             lacks.update(verdict.lacks for verdict in asked if verdict.lacks)
         rules.update(
             rule
-            for rule, alternative in self._rules_about(capability)
+            for rule, alternative in self._rules_about(capability.name)
             if _may_hold(alternative, plain)
             and not any(_always_holds(each, plain) for each in rule.unless.alternatives)
         )
@@ -76,24 +77,14 @@ class Grid:
             for combination in islice(product(*axes.values()), _MAX_SAMPLES):
                 yield dict(zip(axes, combination, strict=True))
 
-    def _rules_about(self, capability: Capability) -> list[tuple[Rule, Alternative]]:
+    def _find_rules_about(self, name: str) -> list[tuple[Rule, Alternative]]:
         """Return the rules for a part of the capability, such as one dtype of it or one test."""
-        name = capability.name
-        if name not in self._about:
-            self._about[name] = [
-                (rule, alternative)
-                for rule in self._matrix.rules
-                for alternative in rule.when.alternatives
-                if _mentions(alternative, name) or self._solver.needs(alternative.clauses, name)
-            ]
-        return self._about[name]
-
-
-def _mentions(alternative: Alternative, capability: str) -> bool:
-    return any(
-        isinstance(clause, MemberClause) and clause.key == "needs" and capability in clause.names
-        for clause in alternative.clauses
-    )
+        return [
+            (rule, each)
+            for rule in self._matrix.rules
+            for each in rule.when.alternatives
+            if name in named_needs(each.clauses) or self._solver.needs(each.clauses, name)
+        ]
 
 
 def _may_hold(alternative: Alternative, cell: Cell) -> bool:

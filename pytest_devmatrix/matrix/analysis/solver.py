@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from itertools import product
 from typing import TypeAlias
 
-from ..conditions.clauses import Alternative, Clause, MemberClause
+from ..conditions.clauses import Alternative, Clause, named_needs
 from ..verdicts.matrix import Matrix
 from .possible_devices import DEVICE_LABELS, NAMING, Devices, PossibleDevices
 from .witnesses import Demand
@@ -74,12 +74,9 @@ class Solver:
         labels = {clause.label for clause in failing}
         if not labels.isdisjoint(DEVICE_LABELS):
             labels |= DEVICE_LABELS
-        return self._can_meet([c for c in when if c.label in labels], failing) and not any(
-            self.needs(when, name, via)
-            for clause in failing
-            if isinstance(clause, MemberClause) and clause.key == "needs"
-            for name in clause.names
-        )
+        if not self._can_meet([c for c in when if c.label in labels], failing):
+            return False
+        return not any(self.needs(when, name, via) for name in named_needs(failing))
 
     def _can_meet(self, holding: Clauses, failing: Clauses) -> bool:
         demands = _demands(holding, failing)

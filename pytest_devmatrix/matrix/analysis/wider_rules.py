@@ -13,7 +13,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from functools import cache
-from itertools import accumulate
+from itertools import accumulate, combinations
 from operator import or_
 from typing import Any, TypeAlias
 
@@ -23,11 +23,11 @@ from ..conditions.clauses import (
     Clause,
     FactClause,
     IdClause,
-    MemberClause,
     NameClause,
     ParamClause,
     SourceClause,
     VersionClause,
+    named_needs,
 )
 from ..conditions.ranges import release
 from ..verdicts.bit_sets import bits, union
@@ -65,7 +65,7 @@ class WiderRules:
                 self._by_labels[frozenset(clause.label for clause in own)] |= bit
                 for clause in own:
                     clauses[clause.label].append((clause, bit))
-                for name in _needs(alternative):
+                for name in named_needs(alternative.clauses):
                     self._by_capability[name] |= bit
             skips = rule.status and rule.status.skips
             self._by_match[None if skips else rule.match] |= self._bits[rule]
@@ -95,7 +95,7 @@ class WiderRules:
             left &= ~self._raising | self._by_raises.get(first, 0)
         if left & self._needing:
             derived = (name for name in self._derived if self._solver.needs(own.clauses, name))
-            names = [*_needs(own), *derived]
+            names = [*named_needs(own.clauses), *derived]
             left &= ~self._needing | union(self._by_capability.get(name, 0) for name in names)
         for clause in _plain_clauses(own):
             left &= self._tables[clause.label].may_contain(clause)
@@ -243,10 +243,8 @@ class _PatternTable:
         """Return those whose pattern may match the text."""
         starts = {text[:length] for length in self._start_lengths} & self._starts.keys()
         pieces = {text[at : at + n] for n in self._inner_lengths for at in range(len(text) - n + 1)}
-        inner = pieces & self._inner.keys()
-        return union(map(self._starts.__getitem__, starts)) | union(
-            map(self._inner.__getitem__, inner)
-        )
+        inner = union(self._inner[piece] for piece in pieces & self._inner.keys())
+        return inner | union(self._starts[start] for start in starts)
 
 
 def _plain_clauses(alternative: Alternative) -> list[Clause]:
@@ -254,14 +252,5 @@ def _plain_clauses(alternative: Alternative) -> list[Clause]:
     return [clause for clause in alternative.clauses if clause.label not in (*NAMING, "needs")]
 
 
-def _needs(alternative: Alternative) -> Iterator[str]:
-    for clause in alternative.clauses:
-        if isinstance(clause, MemberClause) and clause.key == "needs":
-            yield from clause.names
-
-
-def _subsets(labels: frozenset[str]) -> list[frozenset[str]]:
-    subsets = [frozenset[str]()]
-    for label in labels:
-        subsets += [subset | {label} for subset in subsets]
-    return subsets
+def _subsets(labels: frozenset[str]) -> Iterator[frozenset[str]]:
+    return (frozenset(each) for n in range(len(labels) + 1) for each in combinations(labels, n))

@@ -18,7 +18,7 @@ from ...core.device import ANY_ACCELERATOR, DeviceInfo, pattern_matches
 from ...core.dtypes import dtype_name
 from ...core.facts import installed_version
 from ...core.node_ids import function_of
-from ..document.nodes import Node, render, to_data
+from ..document.nodes import Node, render
 from .params import ABSENT as ABSENT
 from .params import look_up
 from .patterns import IdPattern, glob_matches
@@ -218,6 +218,12 @@ class SourceClause(Clause):
         return any(pattern.matches(source) for pattern in self.patterns for source in value)
 
 
+def named_needs(clauses: Iterable[Clause]) -> list[str]:
+    """Return the capabilities that the clauses list under ``needs``."""
+    listing = (c for c in clauses if isinstance(c, MemberClause) and c.key == "needs")
+    return [name for clause in listing for name in clause.names]
+
+
 def sources_of(cell: Cell) -> tuple[str, ...]:
     return cell.sources or (function_of(cell.id),)
 
@@ -263,10 +269,6 @@ class Condition:
 
     def clauses(self) -> Iterable[Clause]:
         return (clause for alternative in self.alternatives for clause in alternative.clauses)
-
-    def to_data(self) -> list[Any]:
-        """Return the alternatives as plain data that `condition_from` takes."""
-        return [to_data(alternative.node) for alternative in self.alternatives]
 
     def __bool__(self) -> bool:
         return bool(self.alternatives)

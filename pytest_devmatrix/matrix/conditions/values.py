@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum
 from numbers import Integral, Real
@@ -146,14 +147,8 @@ def tokens_of(value: Any) -> list[Token]:
     tokens: list[Token] = []
     if (dtype := dtype_name(value)) is not None:
         tokens.append(("dtype", dtype))
-    if isinstance(label := _name_of(value), str):
-        tokens.append(("text", label))
+    # pytest puts the name of a class, function or module in the id. Any other object may raise.
+    with suppress(Exception):
+        if isinstance(label := getattr(value, "__name__", None), str):
+            tokens.append(("text", label))
     return tokens
-
-
-def _name_of(value: object) -> object:
-    """Return the name of a class, function or module, which is what pytest puts in the id."""
-    try:
-        return getattr(value, "__name__", None)
-    except Exception:
-        return None

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ...core.axes import BUILTIN_AXES, AxisValue
 from ...core.errors import nearest, unknown
@@ -39,38 +39,29 @@ def load(
     backends: Iterable[str] = (),
     ops: Sequence[OpListing] = (),
     backend_files: BackendFiles = (),
+    unsaved: tuple[Path, bytes] | None = None,
 ) -> Matrix:
     """Read files, folders and ``builtin:NAME``, or raise `MatrixError` with every mistake.
 
     Relative sources start at the working folder; `root` only shortens paths in messages.
     Rules may name the third-party `backends`, and the project's own `ops` and their needs.
     `backend_files` are the files of rules that backends bring to the built-in suite.
+    `unsaved` is a file to read first, with the bytes to take for its content.
     """
     reader = Reader()
     files = Files(reader, root, backend_files)
+    if unsaved is not None:
+        files.add_file(unsaved[0], None, unsaved[1])
     for source in sources:
         files.add(source, Path())
     return _assemble(reader, files, backends, ops)
 
 
-def loads(
-    text: str | bytes,
-    *,
-    path: Path = Path("devmatrix.yaml"),
-    root: Path = Path(),
-    backends: Iterable[str] = (),
-    ops: Sequence[OpListing] = (),
-    backend_files: BackendFiles = (),
-    sources: Sequence[str | Path] = (),
-) -> Matrix:
-    """Load as `load` does, but take `text` for the content of `path`, which need not exist."""
-    reader = Reader()
-    files = Files(reader, root, backend_files)
+def loads(text: str | bytes, *, path: Path = Path("devmatrix.yaml"), **options: Any) -> Matrix:
+    """Load with the options of `load`, taking `text` for the file `path`, which need not exist."""
     data = text.encode(errors="surrogatepass") if isinstance(text, str) else text
-    files.add_file(path, None, data)
-    for source in sources:
-        files.add(source, Path())
-    return _assemble(reader, files, backends, ops)
+    options = {"sources": (), "root": Path(), **options}
+    return load(unsaved=(path, data), **options)
 
 
 def condition_from(data: object, matrix: Matrix) -> Condition:

@@ -6,13 +6,14 @@ file or a plugin may define, and leaves those, like repeated ids and cycles, to 
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 from ...core.arithmetic import ARITHMETICS
 from ...core.axes import BUILTIN_AXES
 from ...core.device import BUILTIN_PLATFORMS, TEXT_FACTS, VERSION_FACTS
-from ...core.dtypes import DTYPES, GROUPS
+from ...core.dtypes import DTYPES, GROUPS, SPELLINGS, TYPE_CODES
 from ..conditions.ranges import VERSION_RANGE_PATTERN
 from ..conditions.vocabulary import MACHINES, SYSTEMS
 from ..verdicts.matrix import Matrix
@@ -26,20 +27,10 @@ _TEXT: Schema = {"$ref": "#/definitions/text"}
 _SCALAR: Schema = {"type": ["string", "number", "boolean"]}
 _NULL: Schema = {"type": "null"}
 _EMPTY: Schema = {"enum": [None, [], {}]}
+_ANY_VALUES: Schema = {"not": {"const": []}}
 _CONDITION: Schema = {"$ref": "#/definitions/condition"}
 _PYTHON_NAME = r"[^\s!-/:-@\[-^`{-~0-9][^\s!-/:-@\[-^`{-~]*"
 _POSITIVE_NUMBER = r"^\+?(?=[0-9.]*[1-9])([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
-_DTYPE_CODES = r"^[<>=|]*([?bhiqlBHIQLefdFD]|[iu][1248]|f[248]|b1|c8|c16)$"
-_DTYPE_ALIASES = (
-    "bool_",
-    "half",
-    "single",
-    "double",
-    "csingle",
-    "cdouble",
-    "longlong",
-    "ulonglong",
-)
 
 _ABOUT_FACTS = {
     "device": "A device's name, such as cupy-rocm; * is a wildcard.",
@@ -163,16 +154,13 @@ def _keys(matrix: Matrix) -> Schema:
         **{key: _about(_ABOUT_FACTS[key], versions) for key in VERSION_FACTS},
         "source": _about("A test as it is written, with all that is generated from it.", _texts()),
         "sizes": _about("Named sizes of a case: numbers or ranges.", _some(_one_or_more(_SCALAR))),
-        "options": _about("Options of a case, and its view.", _some({"not": {"const": []}})),
+        "options": _about("Options of a case, and its view.", _some(_ANY_VALUES)),
         "values": _about("The regime of a case's values, such as offset.", _texts()),
         **{key: _about("An axis.", _one_or_more(body)) for key, body in axes.items()},
         "packages": _about("Versions of installed distributions.", _some(versions)),
         "facts": _about("Library versions, and the hook's facts.", _some(_one_or_more(_SCALAR))),
         "env": _about("Environment variables.", _some(_one_or_more(_SCALAR))),
-        "params": _about(
-            "Parameters, or parts such as shape.len.",
-            _some({"not": {"const": []}}),
-        ),
+        "params": _about("Parameters, or parts such as shape.len.", _some(_ANY_VALUES)),
         "needs": _about("A capability.", _one_or_more(_suggesting(words.capabilities))),
         "test": _about("A node id, with all below it; * is a wildcard.", _texts()),
         "marker": _about("A pytest marker's name.", _texts()),
@@ -235,8 +223,8 @@ def _profile(matrix: Matrix) -> Schema:
 
 
 def _dtype() -> Schema:
-    names = "|".join(map(any_case, (*DTYPES, *_DTYPE_ALIASES)))
-    spelt = {"type": "string", "pattern": rf"(^|\.)({names})$|{_DTYPE_CODES}"}
+    names, codes = "|".join(map(any_case, SPELLINGS)), "|".join(map(re.escape, TYPE_CODES))
+    spelt = {"type": "string", "pattern": rf"(^|\.)({names})$|^[<>=|]*({codes})$"}
     return _or({"enum": list(DTYPES)}, _words(GROUPS), spelt)
 
 

@@ -6,7 +6,8 @@ A mask is a set of whole numbers, kept as the bits of an int so that ``&`` and `
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from functools import lru_cache, reduce
+from operator import or_
 from typing import TypeVar
 
 _MEMO_SIZE = 20_000
@@ -43,7 +44,4 @@ def mask_of(numbers: Iterable[int]) -> int:
 
 
 def union(masks: Iterable[int]) -> int:
-    total = 0
-    for mask in masks:
-        total |= mask
-    return total
+    return reduce(or_, masks, 0)

@@ -13,9 +13,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from .. import Rule
-from ..document.nodes import Items, Node, Scalar, Table, is_empty
+from ..document.nodes import Items, Scalar, Table, is_empty
 from .rule_text import rule_lines
-from .yaml_text import WIDTH, block, condition, flow, one_or_list
+from .yaml_text import WIDTH, condition, flow, list_items, one_or_list
 
 _LINE_END = re.compile(r"\r\n?|\n|\Z")
 _ALIAS = re.compile(r"\s*:\s*(?:#.*\s+)*(\*[^\s,\[\]{}]+)")
@@ -73,7 +73,7 @@ def add_exceptions(rule: Rule, alternatives: Sequence[dict[str, Any]]) -> Splice
     if not table.flow and first.strip() == ":" and not re.search(r"[\r\n]", first + written):
         # The comment at the end of the line stays beside the condition that it is about.
         dash, end = " " * (_indent(table) + 2) + "-", _line_end(text, value.end)
-        lines = [f"{dash} {text[value.start : end]}", *_items(dash, alternatives)]
+        lines = [f"{dash} {text[value.start : end]}", *list_items(dash, alternatives)]
         return Splice(key.end, end, ":" + _lines_after(text, value.end, lines).new)
     added = _folded(table, value.end, value.end, "".join(f", {item}" for item in new) + "]")
     return Splice(value.start, value.end, f"[{written}{added.new}")
@@ -172,10 +172,6 @@ def _indent(table: Table) -> int:
     return min(columns, default=table.column) - 1
 
 
-def _items(dash: str, alternatives: Sequence[object]) -> list[str]:
-    return [line for each in alternatives for line in block(dash, each)]
-
-
 def _listed(items: Sequence[str]) -> str:
     return items[0] if len(items) == 1 else f"[{', '.join(items)}]"
 
@@ -197,11 +193,10 @@ def _new_unless(table: Table, alternatives: Sequence[object]) -> Splice:
 def _appended(rule: Table, items: Items, new: Sequence[object]) -> Splice:
     text = items.source.text
     if not items.flow:
-        return _lines_after(text, items.end, _items(f"{_dash_indent(items)}-", new))
-    last: Node = items.items[-1]
-    if items.start < last.start and re.fullmatch(
-        f"{_FILLER},?{_FILLER}]", text[last.end : items.end]
-    ):
+        return _lines_after(text, items.end, list_items(f"{_dash_indent(items)}-", new))
+    last = items.items[-1]
+    rest = text[last.end : items.end]
+    if items.start < last.start and re.fullmatch(f"{_FILLER},?{_FILLER}]", rest):
         return _folded(rule, last.end, last.end, "".join(f", {flow(item)}" for item in new))
     at = text.index("[", items.start) + 1
     return _folded(rule, at, at, "".join(f"{flow(item)}, " for item in new))
@@ -213,7 +208,7 @@ def _mapping_to_list(table: Table, new: Sequence[object]) -> Splice:
     first = min(starts, default=table.start) if text[table.start] == "&" else table.start
     indent, end = " " * _indent(table), _line_end(text, table.end)
     moved = "- " + re.sub(r"(?<=[\r\n])(?=[^\r\n])", "  ", text[first:end])
-    added = _lines_after(text, table.end, _items(f"{indent}-", new))
+    added = _lines_after(text, table.end, list_items(f"{indent}-", new))
     return Splice(first, end, moved + added.new)
 
 
@@ -241,9 +236,7 @@ def _line_end(text: str, at: int) -> int:
     # A block scalar ends after its line breaks, so step back over those first.
     while at and text[at - 1].isspace():
         at -= 1
-    found = _LINE_END.search(text, at)
-    assert found is not None
-    return found.start()
+    return next(_LINE_END.finditer(text, at)).start()
 
 
 def _break_at(text: str, at: int) -> str:

@@ -58,7 +58,12 @@ def block(lead: str, data: object, width: int = WIDTH) -> Iterator[str]:
         yield from rest
     else:
         yield lead
-        yield from (line for item in data for line in block(f"{indent}-", item, width))
+        yield from list_items(f"{indent}-", data, width)
+
+
+def list_items(dash: str, items: Sequence[object], width: int = WIDTH) -> list[str]:
+    """Return the lines of a list, each of whose items starts with the indented `dash`."""
+    return [line for item in items for line in block(dash, item, width)]
 
 
 def condition(lead: str, alternatives: Sequence[object]) -> Iterator[str]:
@@ -68,7 +73,7 @@ def condition(lead: str, alternatives: Sequence[object]) -> Iterator[str]:
     elif alternatives:
         yield lead
         dash = " " * (len(lead) - len(lead.lstrip()) + 2) + "-"
-        yield from (line for each in alternatives for line in block(dash, each))
+        yield from list_items(dash, alternatives)
 
 
 def _key(name: str) -> str:
