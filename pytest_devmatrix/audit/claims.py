@@ -21,19 +21,19 @@ from ..results import Ask, CellRecord, Failure, FailureKind
 
 
 class Result(StrEnum):
-    """What became of a cell when its rule was lifted."""
+    """What became of a cell when its rule was lifted, in the words that the audit prints."""
 
     PASSED = "passed"
     REFUSED = "refused"
-    WRONG = "wrong"
-    RAISED = "raised"
+    WRONG = "gave a wrong answer"
+    RAISED = "raised an error"
     CRASHED = "crashed"
     HUNG = "hung"
-    UNRELATED = "unrelated"
+    UNRELATED = "failed for another reason"
     """It fails, but not for the reason that the rule gives."""
-    ALONGSIDE = "alongside"
+    ALONGSIDE = "passed beside a case that needs it"
     """It passes without the rule's arithmetic, which another case of the same kernel needs."""
-    SKIPPED = "skipped"
+    SKIPPED = "stayed skipped"
 
     @property
     def confirms_the_rule(self) -> bool:

@@ -13,17 +13,6 @@ from ..matrix.writing.yaml_text import block
 from .claims import Result
 from .verdicts import AuditedRule, AuditVerdict
 
-_PHRASES = {
-    Result.PASSED: "passed",
-    Result.REFUSED: "refused",
-    Result.WRONG: "gave a wrong answer",
-    Result.RAISED: "raised an error",
-    Result.CRASHED: "crashed",
-    Result.HUNG: "hung",
-    Result.UNRELATED: "failed for another reason",
-    Result.ALONGSIDE: "passed beside a case that needs it",
-    Result.SKIPPED: "stayed skipped",
-}
 _INDENT = " " * 11
 _WIDTH = 160
 
@@ -35,7 +24,7 @@ def as_json(audited: AuditedRule) -> dict[str, Any]:
         "verdict": audited.verdict.value,
         "status": audited.rule.status,
         "where": audited.rule.where,
-        "cells": {result.value: counts[result] for result in Result if counts[result]},
+        "cells": {result.name.lower(): counts[result] for result in Result if counts[result]},
         "example": None
         if example is None or example.failure is None
         else {"id": example.claim.cell.id, "error": error_text(example.failure)},
@@ -57,9 +46,7 @@ def as_lines(rules: Sequence[AuditedRule], *, fixed: bool) -> Iterator[str]:
 
 def _details(audited: AuditedRule, fixed: bool) -> Iterator[str]:
     if cells := audited.counts:
-        parts = (
-            f"{cells[result]:,} {words}" for result, words in _PHRASES.items() if cells[result]
-        )
+        parts = (f"{cells[result]:,} {result}" for result in Result if cells[result])
         yield f"{counted(cells.total(), 'cell')}: {', '.join(parts)}"
     if (example := audited.example) is not None and example.failure is not None:
         yield f"{one_line(example.claim.cell.id, 300)}: {error_text(example.failure)}"

@@ -11,10 +11,8 @@ from __future__ import annotations
 import argparse
 import math
 import sys
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 
 from ..core.errors import BadInputError, unknown
 from ..core.plurals import counted
@@ -23,6 +21,7 @@ from ..matrix import Profile
 from ..plugin.commands import open_project
 from ..plugin.compat import ConftestImportFailure
 from ..plugin.config.ids import Ids
+from ..plugin.config.project import Project
 from ..plugin.config.targets import Targets
 from ..results import plan_file
 from ..shards import timings
@@ -45,17 +44,6 @@ _NAMED = 5
 _TOO_MANY_JOBS = f"a matrix has at most {MOST_JOBS} jobs"
 _TOO_MANY_SHARDS = f"a job has at most {MOST_PARALLEL} shards"
 _UNEVEN_FILES = "a split by files needs the timings of these very tests to be even"
-
-
-@dataclass(frozen=True, slots=True)
-class _Configured:
-    """What the plan needs from the project's configuration."""
-
-    profiles: dict[str, Profile]
-    timings: Path | None
-    """The file that the ini file names."""
-    by_files: bool
-    targets: Targets
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -85,14 +73,15 @@ def run(options: argparse.Namespace) -> int:
     names = dict.fromkeys(name for given in options.profile for name in given.split(","))
     if len(names) > MOST_JOBS:
         raise BadInputError(f"{len(names)} profiles, but a matrix has at most {MOST_JOBS} jobs")
-    configured = _project(options.matrix, options.pytest_args)
-    known, targets = configured.profiles, configured.targets
+    with _project(options.matrix, options.pytest_args) as project:
+        known, targets = project.matrix.profiles, Targets(project.config, Ids(project.config))
+        timings_path = project.timings_path if options.timings is None else options.timings
+        splits_files = project.settings.split == "files"
     for name in names:
         if name not in known:
             raise BadInputError(unknown("profile", name, known))
     profiles = [known[name] for name in names]
 
-    timings_path = configured.timings if options.timings is None else options.timings
     jobs = {} if timings_path is None else timings.read_jobs(timings_path)
     jobs = {job: targets.with_our_ids(each) for job, each in jobs.items()}
     passed_on = [
@@ -102,7 +91,7 @@ def run(options: argparse.Namespace) -> int:
     ]
 
     loads = []
-    by_files = targets.file_split if configured.by_files else None
+    by_files = targets.file_split if splits_files else None
     for profile in profiles:
         if sys.stderr.isatty():
             _say(f"{profile.name}: listing its tests...")
@@ -136,26 +125,22 @@ def _minutes(text: str) -> float:
     raise argparse.ArgumentTypeError(f"must be a number above 0, not {text!r}")
 
 
-def _project(matrix: list[str], pytest_args: list[str]) -> _Configured:
-    def read(arguments: list[str]) -> _Configured:
-        with open_project(matrix, arguments) as project:
-            targets = Targets(project.config, Ids(project.config))
-            by_files = project.settings.split == "files"
-            return _Configured(
-                dict(project.matrix.profiles), project.timings_path, by_files, targets
-            )
-
-    try:
-        return read(pytest_args)
-    except BadInputError as error:
-        if not isinstance(error.__context__, ConftestImportFailure):
-            raise
-        _say(f"note: {error}")
-    # The conftest.py may need the GPU's library, so go without it. If the arguments use an option
-    # that only it defines, go without them too.
-    with suppress(BadInputError):
-        return read([*pytest_args, "--noconftest"])
-    return read(["--noconftest"])
+@contextmanager
+def _project(matrix: list[str], pytest_args: list[str]) -> Iterator[Project]:
+    with ExitStack() as stack:
+        try:
+            project = stack.enter_context(open_project(matrix, pytest_args))
+        except BadInputError as error:
+            if not isinstance(error.__context__, ConftestImportFailure):
+                raise
+            _say(f"note: {error}")
+            # The conftest.py may need the GPU's library, so go without it. If the arguments use an
+            # option that only it defines, go without them too.
+            try:
+                project = stack.enter_context(open_project(matrix, [*pytest_args, "--noconftest"]))
+            except BadInputError:
+                project = stack.enter_context(open_project(matrix, ["--noconftest"]))
+        yield project
 
 
 def _default_runner(profile: Profile) -> str:

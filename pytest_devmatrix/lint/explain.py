@@ -182,7 +182,7 @@ def _matching(rule: Rule) -> Iterator[str]:
 def _near_misses(matrix: Matrix, cells: list[Cell], verdict: Verdict) -> list[tuple[Rule, str]]:
     """Return the rules that miss by one key, each with the reason. The most specific come first."""
     resolved = [matrix.resolve(cell) for cell in cells]
-    in_force = set(matrix.rules_for(cells[0]))
+    in_force = set(matrix.rules if cells[0].in_conformance_suite else matrix.project_rules)
     misses = []
     of_backends = {path for _, path in matrix.backend_files}
     for rule in matrix.rules:

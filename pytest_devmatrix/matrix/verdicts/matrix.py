@@ -77,10 +77,6 @@ class Matrix:
     def capabilities(self, conformance: bool = False) -> Mapping[str, Capability]:
         return (self.conformance if conformance else self.project).capabilities
 
-    def rules_for(self, cell: Cell) -> tuple[Rule, ...]:
-        """Return the rules for this cell's kind of test, whether or not they match it."""
-        return self.rules if cell.in_conformance_suite else self.project_rules
-
     def rules_with(self, ids: Collection[str]) -> list[Rule]:
         """Return the rules with these ids. More files are read only if one is missing."""
         found = [rule for rule in self.project_rules if rule.id in ids]

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import TypeAlias
 
 from ..logic.formula import Doubt
 from ..source.codebase import Definition, Function, ScannedClass
-from ..source.modules import Module, last_name
+from ..source.modules import last_name
 from .evaluation import Evaluator
 from .namespaces import Namespace, argument_names, defaults_of
 from .values import Known, Parameter, PartlyKnown, Value
@@ -22,12 +23,8 @@ _LEAVES_ARGUMENTS = re.compile(
 )
 _UNREAD: Value = Doubt("")
 """A value of a parameter that cannot be read from the source."""
-
-
-@dataclass(frozen=True, slots=True)
-class _Decorator:
-    call: ast.Call
-    module: Module
+_Decorators: TypeAlias = Mapping[ast.Call, Namespace]
+"""Each decorator that is a call, with the names of the file in which it is written."""
 
 
 def names_at_start(evaluator: Evaluator, function: Function, cls: ScannedClass | None) -> Namespace:
@@ -48,13 +45,13 @@ def with_instance(evaluator: Evaluator, at: Namespace, cls: ScannedClass) -> Nam
     return replace(at, instance=cls, attributes=lambda n: _Lookup(evaluator, n).attribute(around))
 
 
-def _decorators_of(decorated: Sequence[Function | ScannedClass]) -> list[_Decorator]:
-    return [
-        _Decorator(call, each.module)
+def _decorators_of(decorated: Sequence[Function | ScannedClass]) -> _Decorators:
+    return {
+        call: Namespace(each.module)
         for each in decorated
         for call in each.node.decorator_list
         if isinstance(call, ast.Call)
-    ]
+    }
 
 
 def names_of(call: ast.Call) -> list[str]:
@@ -88,9 +85,7 @@ class _Lookup:
         self._evaluator = evaluator
         self._name = name
 
-    def argument(
-        self, function: Function, own: Sequence[_Decorator], around: Sequence[_Decorator]
-    ) -> Value:
+    def argument(self, function: Function, own: _Decorators, around: _Decorators) -> Value:
         name, given = self._name, function.node.args
         order = [each.arg for each in (*given.posonlyargs, *given.args)]
         doubt = Doubt(
@@ -103,15 +98,14 @@ class _Lookup:
             last_name(each) in ABSL or _LEAVES_ARGUMENTS.fullmatch(last_name(each))
             for each in function.node.decorator_list
         )
-        for decorator in (*own, *around):
-            call, kind = decorator.call, last_name(decorator.call)
-            at = Namespace(decorator.module)
+        for call, at in (*own.items(), *around.items()):
+            kind = last_name(call)
             values: list[Value] = []
             if kind == "parametrize" and name in (names := names_of(call)) and is_direct(call):
                 values = self._column(call.args[1:], names.index(name), len(names), at)
             elif _TORCH.get(kind) == name or (kind, name) == ("ops", "dtype"):
                 values = [_UNREAD]
-            elif kind in ABSL and decorator in own:
+            elif kind in ABSL and call in own:
                 values = self._named(call, at)
                 if name in defaults_of(function.node) and not any(
                     k.arg == name for k in call.keywords
@@ -130,14 +124,14 @@ class _Lookup:
                 return self._parameter(values)
         return doubt
 
-    def attribute(self, around: Sequence[_Decorator]) -> Value | None:
+    def attribute(self, around: _Decorators) -> Value | None:
         values: list[Value] = []
         may_be_given = False
-        for each in around:
-            kind, at = last_name(each.call), Namespace(each.module)
+        for call, at in around.items():
+            kind = last_name(call)
             if kind == "parameterize":
-                values += self._named(each.call, at)
-                may_be_given |= None in self._within(each.call, at, False, is_decorator=True)
+                values += self._named(call, at)
+                may_be_given |= None in self._within(call, at, False, is_decorator=True)
             else:
                 may_be_given |= kind.startswith("parameteri")
         if values:
