@@ -25,32 +25,17 @@ from ._fft import (
     rfftn_vjp,
 )
 from ._layer_norm import layer_norm, layer_norm_vjp
-from ._linalg import (
-    expm,
-    expm_vjp,
-    logm,
-    logm_vjp,
-    lu,
-    lu_vjp,
-    matmul,
-    matmul_vjp,
-    solve_triangular,
-    solve_triangular_vjp,
-)
+from ._linalg._expm import expm, expm_vjp
+from ._linalg._logm import logm, logm_vjp
+from ._linalg._lu import lu, lu_vjp
+from ._linalg._matmul import matmul, matmul_vjp
+from ._linalg._triangular import solve_triangular, solve_triangular_vjp
 from ._pool import avg_pool, avg_pool_vjp, max_pool, max_pool_vjp
-from ._rnn import (
-    ClippedLSTMCell,
-    GRUCell,
-    LSTMCell,
-    RNNCell,
-    StackedCells,
-    bidirectional_rnn,
-    bidirectional_rnn_vjp,
-    pad_sequences,
-    rnn,
-    rnn_vjp,
-    unpad_sequences,
-)
+from ._rnn.cells import ClippedLSTMCell, GRUCell, LSTMCell, RNNCell
+from ._rnn.gradients import bidirectional_rnn_vjp, rnn_vjp
+from ._rnn.loop import bidirectional_rnn, rnn
+from ._rnn.ragged import pad_sequences, unpad_sequences
+from ._rnn.stack import StackedCells
 from ._softmax import softmax, softmax_vjp
 
 __all__ = [

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeAlias
@@ -71,21 +72,29 @@ class Operands:
         return self.xp.astype(x, argument.dtype, copy=False)
 
 
-def operands(*, real_only: bool = False, **named: Array | None) -> Operands:
+def require_cotangent(cotangent: Array, shape: tuple[int, ...]) -> None:
+    if tuple(cotangent.shape) != tuple(shape):
+        raise ValueError(
+            f"cotangent must have the result's shape {tuple(shape)}, "
+            f"but has shape {tuple(cotangent.shape)}"
+        )
+
+
+def operands(*, real_only: bool = False, optional: Container[str] = (), **named: Array) -> Operands:
     """Check the arrays of one call, given by argument name, and widen them to a common dtype.
+
+    Only those that `optional` names may be ``None``.
 
     Raises
     ------
     TypeError
         If one is not an array of an accepted dtype, or they belong to different libraries.
     """
-    given = {name: x for name, x in named.items() if x is not None}
-    if not given:
-        raise TypeError(f"{next(iter(named))} must be an array, not None")
+    given = {name: x for name, x in named.items() if x is not None or name not in optional}
     accepted = _REAL if real_only else _REAL + _COMPLEX
     for name, x in given.items():
         if not array_api_compat.is_array_api_obj(x):
-            raise TypeError(f"{name} must be an array, not {type(x).__name__}")
+            raise TypeError(f"{name} must be an array, not {x if x is None else type(x).__name__}")
         if dtype_name(x.dtype) not in accepted:
             kind = "real floating-point" if real_only else "floating-point or complex"
             raise TypeError(

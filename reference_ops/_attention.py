@@ -6,8 +6,7 @@ import math
 
 import numpy as np
 
-from ._arrays import Array, Namespace, constant, operands
-from ._linalg._batches import require_arrays, require_cotangent
+from ._arrays import Array, Namespace, constant, operands, require_cotangent
 from ._softmax import probabilities
 
 
@@ -37,7 +36,6 @@ def attention(
     >>> attention(q, q, np.reshape([2.0, 4.0], q.shape), causal=True).ravel()
     array([2., 3.])
     """
-    require_arrays(q=q, k=k, v=v)
     ops = operands(real_only=True, q=q, k=k, v=v)
     _require_shapes(q, k, v)
     queries, keys, values = ops.arrays
@@ -62,7 +60,6 @@ def attention_vjp(
     >>> attention_vjp(q + 1, q, q, q, causal=True)[2].ravel()
     array([1.5, 0.5])
     """
-    require_arrays(cotangent=cotangent, q=q, k=k, v=v)
     ops = operands(real_only=True, q=q, k=k, v=v, cotangent=cotangent)
     _require_shapes(q, k, v)
     require_cotangent(cotangent, (*q.shape[:-1], v.shape[-1]))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ._arrays import Array, Operands, is_complex, operands
+from ._arrays import Array, Operands, is_complex, operands, require_cotangent
 from ._geometry import (
     Layout,
     Padding,
@@ -21,7 +21,7 @@ from ._geometry import (
     split_shape,
     whole_number,
 )
-from ._windows import blocks, check_cotangent, require, scatter, take, with_padding
+from ._windows import blocks, scatter, take, with_padding
 
 # A tile of windows is best kept in cache; a tiny one costs more in calls than it saves in memory.
 _CACHED_TILE = 2**19
@@ -80,8 +80,7 @@ def conv(
     >>> conv(np.array([[[1.0, 2, 3, 4]]]), np.array([[[1.0, 10]]]), padding="same")
     array([[[21., 32., 43.,  4.]]])
     """
-    require(x=x, w=w)
-    ops = operands(x=x, w=w, bias=bias)
+    ops = operands(optional=["bias"], x=x, w=w, bias=bias)
     plan = _plan(ops, x, w, bias, stride, padding, dilation, groups, layout)
     x, w, bias = ops.arrays
     y = _correlate(plan, x, w)
@@ -126,14 +125,13 @@ def conv_vjp(
     >>> conv_vjp(np.ones((1, 1, 2)), np.array([[[1.0, 2, 3]]]), np.array([[[1.0, 10]]]))
     (array([[[ 1., 11., 10.]]]), array([[[3., 5.]]]), None)
     """
-    require(cotangent=cotangent, x=x, w=w)
-    ops = operands(x=x, w=w, bias=bias, cotangent=cotangent)
+    ops = operands(optional=["bias"], x=x, w=w, bias=bias, cotangent=cotangent)
     plan = _plan(ops, x, w, bias, stride, padding, dilation, groups, layout)
-    xp, windows = ops.xp, plan.windows
-    check_cotangent(cotangent, join_shape(plan.batch, w.shape[0], windows.output_shape, layout))
+    xp, windows, batch = ops.xp, plan.windows, plan.windows.batch
+    require_cotangent(cotangent, join_shape(batch, w.shape[0], windows.output_shape, layout))
     wide_x, wide_w, _, d_y = ops.arrays
 
-    d_y = xp.reshape(plan.batch_last(d_y), (plan.groups, plan.outputs, windows.count * plan.batch))
+    d_y = xp.reshape(plan.batch_last(d_y), (plan.groups, plan.outputs, windows.count * batch))
     d_x, d_w = _pull_back(plan, d_y, wide_x, wide_w)
     d_x = plan.in_layout(d_x, plan.inputs, windows.input_shape)
     d_bias = None
@@ -235,8 +233,6 @@ class _ConvPlan:
 
     ops: Operands
     windows: Windows
-    layout: Layout
-    batch: int
     groups: int
     inputs: int
     """Input channels in each group."""
@@ -246,12 +242,12 @@ class _ConvPlan:
     @property
     def rows(self) -> int:
         """How many elements of x lie under one tap of one window."""
-        return self.groups * self.inputs * self.batch
+        return self.groups * self.inputs * self.windows.batch
 
     @property
     def _order(self) -> tuple[int, ...]:
         last = len(self.windows.slides) + 1
-        if self.layout == "channels_first":
+        if self.windows.layout == "channels_first":
             return (*range(1, last + 1), 0)
         return (last, *range(1, last), 0)
 
@@ -261,18 +257,18 @@ class _ConvPlan:
 
     def in_layout(self, x: Array, channels: int, spatial: tuple[int, ...]) -> Array:
         """Undo `batch_last`, for a result with `channels` in each group."""
-        x = self.ops.xp.reshape(x, (self.groups * channels, *spatial, self.batch))
+        x = self.ops.xp.reshape(x, (self.groups * channels, *spatial, self.windows.batch))
         return self.ops.xp.permute_dims(x, tuple(map(self._order.index, range(x.ndim))))
 
     def image(self, x: Array) -> Array:
         """``(channel, position, batch)``, with a zero at the last position."""
-        shape = (self.groups * self.inputs, self.windows.size, self.batch)
+        shape = (self.groups * self.inputs, self.windows.size, self.windows.batch)
         return with_padding(self.ops, self.ops.xp.reshape(self.batch_last(x), shape), 0.0, axis=1)
 
     def patches(self, image: Array, table: Table) -> Array:
         """``(group, input channel × tap, window × batch)``."""
         taps, count = table.shape
-        shape = (self.groups, self.inputs * taps, count * self.batch)
+        shape = (self.groups, self.inputs * taps, count * self.windows.batch)
         return self.ops.xp.reshape(take(self.ops, image, table, axis=1), shape)
 
     def filters(self, w: Array, taps: slice) -> Array:
@@ -287,10 +283,10 @@ def _correlate(plan: _ConvPlan, x: Array, w: Array) -> Array:
     """``(group, output channel, window × batch)``, a tile of taps and windows at a time."""
     windows = plan.windows
     channels = plan.groups * plan.outputs
-    elements = plan.rows * windows.size + channels * windows.count * plan.batch
+    elements = plan.rows * windows.size + channels * windows.count * windows.batch
     limit = max(elements // 2, _SMALLEST_TILE)
     each = plan.rows + _TABLE_COPIES
-    narrowest = each * min(windows.count, math.ceil(_NARROWEST_TILE / max(plan.batch, 1)))
+    narrowest = each * min(windows.count, math.ceil(_NARROWEST_TILE / max(windows.batch, 1)))
     if narrowest * windows.taps <= limit:
         tap_blocks = [slice(0, windows.taps)]
     else:
@@ -322,7 +318,7 @@ def _pull_back(plan: _ConvPlan, d_y: Array, x: Array, w: Array) -> tuple[Array, 
         d_filters = d_y @ plan.patches(image, table).mT
         d_w.append(xp.reshape(d_filters, (*w.shape[:2], len(table))))
         d_patches = plan.filters(w, taps).mT @ d_y
-        d_patches = xp.reshape(d_patches, (image.shape[0], table.size, plan.batch))
+        d_patches = xp.reshape(d_patches, (image.shape[0], table.size, windows.batch))
         part = scatter(plan.ops, d_patches, table, windows.size, axis=1)
         d_x = part if d_x is None else d_x + part
     return d_x, xp.concat(d_w, axis=-1)
@@ -339,7 +335,7 @@ def _plan(
     groups: int,
     layout: Layout,
 ) -> _ConvPlan:
-    batch, channels, _ = split_shape(x.shape, layout)
+    _, channels, _ = split_shape(x.shape, layout)
     shapes = f"x of shape {tuple(x.shape)} ({layout}) and w of shape {tuple(w.shape)}"
     if w.ndim != x.ndim:
         raise ValueError(f"w must be (out, in / groups, *kernel), with x's rank, but got {shapes}")
@@ -368,11 +364,10 @@ def _plan(
         dilation=dilation,
         window_name=f"the kernel in w of shape {tuple(w.shape)}",
     )
-    return _ConvPlan(ops, windows, layout, batch, groups, channels // groups, w.shape[0] // groups)
+    return _ConvPlan(ops, windows, groups, channels // groups, w.shape[0] // groups)
 
 
 def _depthwise_groups(x: Array, w: Array, layout: Layout) -> int:
-    require(x=x, w=w)
     operands(x=x, w=w)
     _, channels, _ = split_shape(x.shape, layout)
     if w.ndim != x.ndim or w.shape[1] != 1 or channels == 0 or w.shape[0] % channels:

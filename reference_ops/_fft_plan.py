@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from array_api_compat import array_namespace
 
-from ._arrays import Array, constant, is_complex, operands
+from ._arrays import Array, constant, is_complex, operands, require_cotangent
 from ._dft import dft, resize
 
 Shape = tuple[int, ...]
@@ -92,14 +92,8 @@ class FftPlan:
         return xp.real(y) if self.kind is Kind.IRFFT else y
 
     def backward(self, cotangent: Array) -> Array:
-        if cotangent is None:
-            raise TypeError("cotangent must be an array, not None")
         given = operands(cotangent=cotangent, x=self.x)
-        if tuple(cotangent.shape) != self.shape:
-            raise ValueError(
-                f"cotangent must have the result's shape {self.shape} for x of shape "
-                f"{tuple(self.x.shape)}, but has shape {tuple(cotangent.shape)}"
-            )
+        require_cotangent(cotangent, self.shape)
         if self.kind is Kind.IRFFT and is_complex(cotangent):
             raise TypeError(f"cotangent of shape {self.shape} must be real, as the result is")
         y = _as_complex(given.arrays[0], copy=not self.steps)

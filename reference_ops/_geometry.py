@@ -58,6 +58,15 @@ class Windows:
     """Windows over several dimensions. Inputs, taps and windows are numbered in row-major order."""
 
     slides: tuple[Slide, ...]
+    layout: Layout = "channels_first"
+    batch: int = 1
+    channels: int = 1
+    padding: Padding = "valid"
+    """As the caller spelt it. The slides hold the amounts."""
+
+    def shape(self, spatial: Sequence[int]) -> tuple[int, ...]:
+        """The shape of an array like the input, but with these spatial axes."""
+        return join_shape(self.batch, self.channels, spatial, self.layout)
 
     @property
     def input_shape(self) -> tuple[int, ...]:
@@ -121,14 +130,14 @@ def place_windows(
     layout: Layout,
     window: Sizes,
     *,
-    stride: Sizes,
-    padding: Padding,
-    dilation: Sizes,
+    stride: Sizes = 1,
+    padding: Padding = "valid",
+    dilation: Sizes = 1,
     ceil_mode: bool = False,
     window_name: str = "window",
 ) -> Windows:
     """Check an op's options against the `shape` of its argument ``x``."""
-    _, _, spatial = split_shape(shape, layout)
+    batch, channels, spatial = split_shape(shape, layout)
     x = f"x of shape {tuple(shape)} ({layout})"
     taps = _sizes(window_name, window, len(spatial), x)
     strides = _sizes("stride", stride, len(spatial), x)
@@ -150,7 +159,7 @@ def place_windows(
             f"{window_name} spans {spans} with dilation {dilations}, which does not fit in {x} "
             f"with padding {tuple(pads)}"
         )
-    return Windows(slides)
+    return Windows(slides, layout, batch, channels, padding)
 
 
 def whole_number(name: str, value: Any, least: int, context: str) -> int:

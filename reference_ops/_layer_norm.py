@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from ._arrays import Array, Namespace, operands
-from ._linalg._batches import require_arrays, require_cotangent
+from ._arrays import Array, Namespace, operands, require_cotangent
+
+_AFFINE = ("weight", "bias")
 
 
 def layer_norm(
@@ -24,8 +25,7 @@ def layer_norm(
     >>> layer_norm(np.array([1.0, 5.0]), eps=0.0)
     array([-1.,  1.])
     """
-    require_arrays(x=x)
-    ops = operands(real_only=True, x=x, weight=weight, bias=bias)
+    ops = operands(real_only=True, optional=_AFFINE, x=x, weight=weight, bias=bias)
     _require_shapes(x, weight=weight, bias=bias)
     wide, scale, shift = ops.arrays
     y, _ = _standardised(ops.xp, wide, eps)
@@ -50,8 +50,9 @@ def layer_norm_vjp(
     >>> layer_norm_vjp(np.ones(2), np.array([1.0, 5.0]), np.ones(2), eps=0.0)[1:]
     (array([-1.,  1.]), None)
     """
-    require_arrays(cotangent=cotangent, x=x)
-    ops = operands(real_only=True, x=x, weight=weight, bias=bias, cotangent=cotangent)
+    ops = operands(
+        real_only=True, optional=_AFFINE, x=x, weight=weight, bias=bias, cotangent=cotangent
+    )
     _require_shapes(x, weight=weight, bias=bias)
     require_cotangent(cotangent, x.shape)
     xp, (wide, scale, _, d_y) = ops.xp, ops.arrays

@@ -5,24 +5,14 @@ from __future__ import annotations
 import functools
 import math
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from ._arrays import Array, DType, Namespace, Operands, constant, operands
-from ._geometry import (
-    Layout,
-    Padding,
-    Sizes,
-    Slide,
-    Table,
-    Windows,
-    join_shape,
-    place_windows,
-    split_shape,
-)
-from ._windows import blocks, check_cotangent, gather, readers, require, scatter, take, with_padding
+from ._arrays import Array, DType, Namespace, Operands, constant, operands, require_cotangent
+from ._geometry import Layout, Padding, Sizes, Slide, Table, Windows, join_shape, place_windows
+from ._windows import blocks, gather, readers, scatter, take, with_padding
 
 # Small arrays are best read in one call; past this size, a tap at a time is faster.
 _TAP_BLOCK = 2**15
@@ -109,13 +99,13 @@ def max_pool_vjp(
     >>> max_pool_vjp(np.array([[[1.0, 10]]]), np.array([[[5.0, 5, 2, 7]]]), 2)
     (array([[[ 1.,  0.,  0., 10.]]]),)
     """
-    require(cotangent=cotangent, x=x)
     ops = operands(x=x, cotangent=cotangent, real_only=True)
     plan = _plan(ops, x, window, stride, padding, dilation, ceil_mode, layout)
-    check_cotangent(cotangent, plan.shape(plan.windows.output_shape))
+    require_cotangent(cotangent, plan.windows.shape(plan.windows.output_shape))
     xp, axis, windows = ops.xp, plan.axis, plan.windows
-    image = with_padding(ops, xp.reshape(ops.arrays[0], plan.shape([windows.size])), -np.inf, axis)
-    d_y = xp.reshape(ops.arrays[1], plan.shape([1, windows.count]))
+    x_flat = xp.reshape(ops.arrays[0], windows.shape([windows.size]))
+    image = with_padding(ops, x_flat, -np.inf, axis)
+    d_y = xp.reshape(ops.arrays[1], windows.shape([1, windows.count]))
 
     def credit(some: slice) -> Array:
         table = windows.table(slice(None), some)
@@ -125,9 +115,10 @@ def max_pool_vjp(
         index = plan.spread(table)
         first = xp.min(xp.where(wins, index, windows.size), axis=axis, keepdims=True)
         shares = xp.where(index == first, d_y[(slice(None),) * (axis + 1) + (some, ...)], 0.0)
-        return scatter(ops, xp.reshape(shares, plan.shape([table.size])), table, windows.size, axis)
+        shares = xp.reshape(shares, windows.shape([table.size]))
+        return scatter(ops, shares, table, windows.size, axis)
 
-    parts = map(credit, blocks(windows.count, plan.rows * windows.taps))
+    parts = map(credit, blocks(windows.count, windows.batch * windows.channels * windows.taps))
     d_x = functools.reduce(operator.add, parts)
     return (ops.gradient(xp.reshape(d_x, x.shape), x),)
 
@@ -209,10 +200,9 @@ def avg_pool_vjp(
     >>> avg_pool_vjp(np.array([[[1.0, 10]]]), np.zeros((1, 1, 3)), 2, stride=1)
     (array([[[0.5, 5.5, 5. ]]]),)
     """
-    require(cotangent=cotangent, x=x)
     ops = operands(x=x, cotangent=cotangent)
     plan = _plan(ops, x, window, stride, padding, dilation, ceil_mode, layout)
-    check_cotangent(cotangent, plan.shape(plan.windows.output_shape))
+    require_cotangent(cotangent, plan.windows.shape(plan.windows.output_shape))
     shares = ops.arrays[1] / plan.divisors(count_include_pad)
     return (ops.gradient(plan.sum_back(shares), x),)
 
@@ -223,25 +213,15 @@ class _PoolPlan:
 
     ops: Operands
     windows: Windows
-    layout: Layout
-    batch: int
-    channels: int
 
     @property
     def axis(self) -> int:
         """The first spatial axis."""
-        return 2 if self.layout == "channels_first" else 1
-
-    @property
-    def rows(self) -> int:
-        return self.batch * self.channels
-
-    def shape(self, spatial: Sequence[int]) -> tuple[int, ...]:
-        return join_shape(self.batch, self.channels, spatial, self.layout)
+        return 2 if self.windows.layout == "channels_first" else 1
 
     def spread(self, table: Table, dtype: DType = None) -> Array:
         """Put a table over the spatial axes on the device, to broadcast over the other two."""
-        shape = join_shape(1, 1, table.shape, self.layout)
+        shape = join_shape(1, 1, table.shape, self.windows.layout)
         return constant(table.reshape(shape), self.ops.arrays[0], dtype)
 
     def divisors(self, count_include_pad: bool) -> Array:
@@ -316,5 +296,4 @@ def _plan(
         dilation=dilation,
         ceil_mode=ceil_mode,
     )
-    batch, channels, _ = split_shape(x.shape, layout)
-    return _PoolPlan(ops, windows, layout, batch, channels)
+    return _PoolPlan(ops, windows)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from ._arrays import Array, Namespace, operands
-from ._linalg._batches import require_arrays, require_cotangent
+from ._arrays import Array, Namespace, operands, require_cotangent
 
 
 def softmax(x: Array, *, axis: int = -1) -> Array:
@@ -31,7 +30,6 @@ def softmax_vjp(cotangent: Array, x: Array, *, axis: int = -1) -> tuple[Array]:
     >>> softmax_vjp(np.array([1.0, 0.0]), np.zeros(2))
     (array([ 0.25, -0.25]),)
     """
-    require_arrays(cotangent=cotangent, x=x)
     ops = operands(real_only=True, x=x, cotangent=cotangent)
     _require_axis(x, axis)
     require_cotangent(cotangent, x.shape)

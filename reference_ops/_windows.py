@@ -63,17 +63,3 @@ def readers(table: Table, size: int) -> Table:
     columns = np.full((rank.max(initial=0) + 1, size), entries.size, dtype=np.intp)
     columns[rank, inputs] = places
     return columns
-
-
-def check_cotangent(cotangent: Array, shape: tuple[int, ...]) -> None:
-    if tuple(cotangent.shape) != shape:
-        raise ValueError(
-            f"cotangent must have the result's shape {shape}, but has {tuple(cotangent.shape)}"
-        )
-
-
-def require(**named: Array | None) -> None:
-    """Refuse ``None`` for arrays that are not optional."""
-    for name, x in named.items():
-        if x is None:
-            raise TypeError(f"{name} must be an array, not None")

@@ -14,25 +14,10 @@ Shape = tuple[int, ...]
 _MOST_SWEEPS = 32
 
 
-def require_arrays(**named: Array) -> None:
-    """No argument of this family is optional."""
-    for name, x in named.items():
-        if x is None:
-            raise TypeError(f"{name} must be an array, not None")
-
-
 def require_matrices(name: str, x: Array, *, square: bool) -> None:
     if x.ndim < 2 or (square and x.shape[-1] != x.shape[-2]):
         wanted = "(..., n, n)" if square else "(..., m, n)"
         raise ValueError(f"{name} must have shape {wanted}, but has shape {tuple(x.shape)}")
-
-
-def require_cotangent(cotangent: Array, shape: Shape) -> None:
-    if tuple(cotangent.shape) != tuple(shape):
-        raise ValueError(
-            f"cotangent must have the result's shape {tuple(shape)}, "
-            f"but has shape {tuple(cotangent.shape)}"
-        )
 
 
 def broadcast_batches(a: Array, b: Array) -> Shape:

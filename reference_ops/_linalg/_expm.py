@@ -7,16 +7,8 @@ from functools import partial
 
 import numpy as np
 
-from .._arrays import Array, Namespace, operands
-from ._batches import (
-    balancing,
-    derivative_adjoint,
-    identity,
-    largest,
-    require_arrays,
-    require_cotangent,
-    require_matrices,
-)
+from .._arrays import Array, Namespace, operands, require_cotangent
+from ._batches import balancing, derivative_adjoint, identity, largest, require_matrices
 
 _DEGREE = 13
 _PADE = [math.comb(_DEGREE, k) / math.perm(2 * _DEGREE, k) for k in range(_DEGREE + 1)]
@@ -46,7 +38,6 @@ def expm(a: Array) -> Array:
     array([[1., 2.],
            [0., 1.]])
     """
-    require_arrays(a=a)
     ops = operands(a=a)
     require_matrices("a", a, square=True)
     if 0 in a.shape:
@@ -68,7 +59,6 @@ def expm_vjp(cotangent: Array, a: Array) -> tuple[Array]:
     >>> expm_vjp(np.array([[3.0]]), np.array([[0.0]]))
     (array([[3.]]),)
     """
-    require_arrays(cotangent=cotangent, a=a)
     ops = operands(a=a, cotangent=cotangent)
     require_matrices("a", a, square=True)
     require_cotangent(cotangent, a.shape)

@@ -7,17 +7,8 @@ from functools import partial
 
 import numpy as np
 
-from .._arrays import Array, Namespace, Operands, is_complex, operands
-from ._batches import (
-    balancing,
-    derivative_adjoint,
-    frobenius,
-    identity,
-    largest,
-    require_arrays,
-    require_cotangent,
-    require_matrices,
-)
+from .._arrays import Array, Namespace, Operands, is_complex, operands, require_cotangent
+from ._batches import balancing, derivative_adjoint, frobenius, identity, largest, require_matrices
 from ._lu import factor
 from ._roots import inverse, principal_root, turned_root
 
@@ -56,7 +47,6 @@ def logm(a: Array) -> Array:
     >>> logm(np.array([[-1.0]])).imag
     array([[3.14159265]])
     """
-    require_arrays(a=a)
     ops = operands(a=a)
     require_matrices("a", a, square=True)
     xp = ops.xp
@@ -87,7 +77,6 @@ def logm_vjp(cotangent: Array, a: Array) -> tuple[Array]:
     >>> logm_vjp(np.array([[1.0]]), np.array([[4.0]]))
     (array([[0.25]]),)
     """
-    require_arrays(cotangent=cotangent, a=a)
     ops = operands(a=a, cotangent=cotangent)
     require_matrices("a", a, square=True)
     require_cotangent(cotangent, a.shape)

@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 from array_api_compat import device
 
-from .._arrays import Array, Namespace, constant, dtype_name, is_complex, operands
-from ._batches import (
-    conjugate_transpose,
-    division_scale,
-    identity,
-    require_arrays,
+from .._arrays import (
+    Array,
+    Namespace,
+    constant,
+    dtype_name,
+    is_complex,
+    operands,
     require_cotangent,
-    require_matrices,
 )
+from ._batches import conjugate_transpose, division_scale, identity, require_matrices
 from ._triangular import substitute
 
 
@@ -49,7 +50,6 @@ def lu(a: Array, *, index_dtype: Any = "int32") -> tuple[Array, Array]:
     >>> perm
     array([1, 0], dtype=int32)
     """
-    require_arrays(a=a)
     ops = operands(a=a)
     require_matrices("a", a, square=False)
     index_name = getattr(index_dtype, "__name__", None) or dtype_name(index_dtype)
@@ -80,7 +80,6 @@ def lu_vjp(cotangent: Array, a: Array, *, index_dtype: Any = "int32") -> tuple[A
     (array([[0.75],
            [0.5 ]]),)
     """
-    require_arrays(cotangent=cotangent, a=a)
     ops = operands(a=a, cotangent=cotangent)
     xp, (matrix, d_packed) = ops.xp, ops.arrays
     packed, perm = lu(matrix, index_dtype=index_dtype)

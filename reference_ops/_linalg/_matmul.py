@@ -2,15 +2,8 @@
 
 from __future__ import annotations
 
-from .._arrays import Array, operands
-from ._batches import (
-    Shape,
-    broadcast_batches,
-    conjugate_transpose,
-    require_arrays,
-    require_cotangent,
-    sum_to_shape,
-)
+from .._arrays import Array, operands, require_cotangent
+from ._batches import Shape, broadcast_batches, conjugate_transpose, sum_to_shape
 
 
 def matmul(a: Array, b: Array) -> Array:
@@ -33,7 +26,6 @@ def matmul(a: Array, b: Array) -> Array:
     >>> matmul(np.array([[1.0, 2.0]]), np.array([[3.0], [4.0]]))
     array([[11.]])
     """
-    require_arrays(a=a, b=b)
     ops = operands(a=a, b=b)
     _product_shape(a, b)
     # NumPy returns a scalar, not an array, for two vectors.
@@ -54,7 +46,6 @@ def matmul_vjp(cotangent: Array, a: Array, b: Array) -> tuple[Array, Array]:
     >>> matmul_vjp(np.ones((1, 1)), np.array([[1.0, 2.0]]), np.array([[3.0], [4.0]]))[0]
     array([[3., 4.]])
     """
-    require_arrays(cotangent=cotangent, a=a, b=b)
     ops = operands(a=a, b=b, cotangent=cotangent)
     require_cotangent(cotangent, _product_shape(a, b))
     xp, (left, right, d_product) = ops.xp, ops.arrays

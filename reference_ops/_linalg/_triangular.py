@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._arrays import Array, Namespace, is_complex, operands
+from .._arrays import Array, Namespace, is_complex, operands, require_cotangent
 from ._batches import (
     Shape,
     broadcast_batches,
     conjugate_transpose,
     division_scale,
-    require_arrays,
-    require_cotangent,
     require_matrices,
     sum_to_shape,
 )
@@ -47,7 +45,6 @@ def solve_triangular(
     >>> solve_triangular(np.array([[2.0, 0.0], [1.0, 1.0]]), np.array([4.0, 5.0]), lower=True)
     array([2., 3.])
     """
-    require_arrays(a=a, b=b)
     ops = operands(a=a, b=b)
     shape = _solution_shape(a, b)
     xp, (matrix, right) = ops.xp, ops.arrays
@@ -77,7 +74,6 @@ def solve_triangular_vjp(
     >>> solve_triangular_vjp(np.array([1.0]), np.array([[2.0]]), np.array([4.0]))
     (array([[-1.]]), array([0.5]))
     """
-    require_arrays(cotangent=cotangent, a=a, b=b)
     ops = operands(a=a, b=b, cotangent=cotangent)
     require_cotangent(cotangent, _solution_shape(a, b))
     xp, (matrix, right, d_x) = ops.xp, ops.arrays

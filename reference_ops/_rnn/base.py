@@ -71,12 +71,9 @@ class Layer(RecurrentCell):
     def _hidden(self) -> int:
         return int(self.w.shape[1]) // self._GATES
 
-    def _check_weights(self) -> None:
+    def __post_init__(self) -> None:
         weights = self._weights()
-        for name in ("w", "r"):
-            if weights[name] is None:
-                raise TypeError(f"{name} must be an array, not None")
-        operands(real_only=True, **weights)
+        operands(real_only=True, optional=weights.keys() - {"w", "r"}, **weights)
         shape = tuple(self.w.shape)
         if len(shape) != 2 or shape[1] % self._GATES:
             raise ValueError(f"w must be (input, {self._GATES} * hidden), but has shape {shape}")

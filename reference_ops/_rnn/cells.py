@@ -46,7 +46,7 @@ class RNNCell(Layer):
     _WEIGHTS = ("w", "r", "b")
 
     def __post_init__(self) -> None:
-        self._check_weights()
+        super().__post_init__()
         if self.activation not in ("tanh", "relu"):
             raise ValueError(f"activation must be 'tanh' or 'relu', not {self.activation!r}")
 
@@ -108,7 +108,7 @@ class GRUCell(Layer):
     _WEIGHTS = ("w", "r", "b", "recurrent_bias")
 
     def __post_init__(self) -> None:
-        self._check_weights()
+        super().__post_init__()
         if not isinstance(self.reset_after, bool | np.bool_):
             raise TypeError(f"reset_after must be True or False, not {self.reset_after!r}")
 
@@ -194,7 +194,7 @@ class LSTMCell(MemoryLayer):
     _WEIGHTS = ("w", "r", "b", "peepholes")
 
     def __post_init__(self) -> None:
-        self._check_weights()
+        super().__post_init__()
         if self.cell_clip is not None and not _number("cell_clip", self.cell_clip) > 0:
             raise ValueError(f"cell_clip must be positive or None, not {self.cell_clip!r}")
         if not math.isfinite(_number("forget_bias", self.forget_bias)):
@@ -268,9 +268,6 @@ class ClippedLSTMCell(MemoryLayer):
     r: Array
 
     _WEIGHTS = ("w", "r")
-
-    def __post_init__(self) -> None:
-        self._check_weights()
 
     def _step(self, xp: Namespace, x: Array, state: Tree) -> tuple[Tree, Tree]:
         h, c = state

@@ -225,7 +225,7 @@ def test_a_bad_argument_is_named(change, error, words):
 
 
 def test_a_cotangent_of_another_shape_is_refused():
-    with pytest.raises(ValueError, match=r"cotangent .* \(2, 6, 3\), but has \(2, 3, 6\)"):
+    with pytest.raises(ValueError, match=r"cotangent .* \(2, 6, 3\), but has shape \(2, 3, 6\)"):
         conv_vjp(np.ones((2, 3, 6)), X, W)
 
 

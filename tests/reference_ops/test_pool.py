@@ -202,7 +202,7 @@ def test_a_bad_argument_is_named(op, change, error, words):
 
 @pytest.mark.parametrize("op", POOLS)
 def test_a_cotangent_of_another_shape_is_refused(op):
-    with pytest.raises(ValueError, match=r"cotangent .* \(1, 1, 2\), but has \(1, 1, 1\)"):
+    with pytest.raises(ValueError, match=r"cotangent .* \(1, 1, 2\), but has shape \(1, 1, 1\)"):
         POOLS[op][1](line(1), line(1, 2, 3, 4), 2)
 
 
