@@ -24,3 +24,11 @@ def restored(settings: Iterable[GlobalSetting]) -> Iterator[None]:
             with suppress(RuntimeError):
                 if setting.read() != value:
                     setting.write(value)
+
+
+@contextmanager
+def set_to(setting: GlobalSetting, value: object) -> Iterator[None]:
+    """Give the setting a value until the block ends."""
+    with restored([setting]):
+        setting.write(value)
+        yield

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from ...core.dtypes import COMMON_DTYPES
@@ -19,7 +19,7 @@ from ...devices.host import numpy_dtype
 from ...devices.library import SAMPLE, Library, NoDeviceError, verify_doubled
 from ...devices.settings import GlobalSetting
 from ...devices.versions import NO_GPU_STATUSES, rocm_release
-from .precision import float32_precision, math_mode, quietly
+from .precision import float32_precision, math_mode
 from .versions import versions
 
 if TYPE_CHECKING:
@@ -103,7 +103,7 @@ class CuPy(Library):
 
         with ExitStack() as stack:
             device.native.__enter__()
-            stack.callback(quietly, device.native.__exit__, None, None, None)
+            stack.callback(_leave_if_alive, device.native)
             stack.enter_context(float32_precision(cupy, precision))
             if device.platform == "cuda":
                 stack.enter_context(math_mode(cupy, precision))
@@ -139,6 +139,12 @@ class CuPy(Library):
         from .kernels import KERNELS
 
         return KERNELS.get(op)
+
+
+def _leave_if_alive(native: Any) -> None:
+    """A dead device fails this call too; the health check reports it, against the right cell."""
+    with suppress(RuntimeError):
+        native.__exit__(None, None, None)
 
 
 def _count(runtime: Any) -> int:

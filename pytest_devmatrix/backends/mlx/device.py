@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +11,7 @@ from ...core.dtypes import COMMON_DTYPES
 from ...devices.facts import gpu_precisions, nvidia_facts
 from ...devices.host import numpy_dtype
 from ...devices.library import SAMPLE, Library, NoDeviceError, verify_doubled
-from ...devices.settings import GlobalSetting, restored
+from ...devices.settings import GlobalSetting, set_to
 from ...devices.versions import driver_version
 
 if TYPE_CHECKING:
@@ -91,12 +91,9 @@ class Mlx(Library):
     def activated(self, device: Device, precision: str) -> Iterator[None]:
         import mlx.core as mx
 
-        wanted = {_default_device(mx): device.native}
-        if device.platform != "cpu":
-            wanted[_tf32(mx)] = int(precision == "tf32")
-        with restored(wanted):
-            for setting, value in wanted.items():
-                setting.write(value)
+        is_cpu = device.platform == "cpu"
+        tf32 = nullcontext() if is_cpu else set_to(_tf32(mx), int(precision == "tf32"))
+        with set_to(_default_device(mx), device.native), tf32:
             yield
 
     def global_settings(self) -> Sequence[GlobalSetting]:
@@ -130,9 +127,13 @@ class Mlx(Library):
         return KERNELS.get(op)
 
     def vjp(self, device: Device, function: Kernel) -> Kernel:
-        from .autodiff import vjp
+        def vjp(cotangent: Any, /, *arrays: Any, **options: Any) -> tuple[Any, ...]:
+            # MLX's complex gradients follow the reference's convention.
+            cotangents = cotangent if isinstance(cotangent, tuple) else (cotangent,)
+            _, gradients = device.xp.vjp(lambda *xs: function(*xs, **options), arrays, cotangents)
+            return tuple(gradients)
 
-        return partial(vjp, function)
+        return vjp
 
     def branch(
         self,

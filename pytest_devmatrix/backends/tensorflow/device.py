@@ -13,7 +13,7 @@ from ...core.dtypes import DTYPES
 from ...core.private_names import PrivateNames, check_names
 from ...devices.facts import gpu_precisions
 from ...devices.library import SAMPLE, Library, verify_doubled
-from ...devices.settings import GlobalSetting, restored
+from ...devices.settings import GlobalSetting, set_to
 
 if TYPE_CHECKING:
     import numpy as np
@@ -126,9 +126,11 @@ class TensorFlow(Library):
     def activated(self, device: Device, precision: str) -> Iterator[None]:
         import tensorflow as tf
 
-        tf32 = _tf32(tf)
-        with restored([tf32]), tf.device(device.native):
-            tf32.write(precision == "tf32")
+        switches = tf.config.experimental
+        tf32 = GlobalSetting(
+            switches.tensor_float_32_execution_enabled, switches.enable_tensor_float_32_execution
+        )
+        with set_to(tf32, precision == "tf32"), tf.device(device.native):
             yield
 
     def global_settings(self) -> Sequence[GlobalSetting]:
@@ -204,13 +206,6 @@ class TensorFlow(Library):
 
 def _name_of(platform: str) -> str:
     return "/device:CPU:0" if platform == "cpu" else "/device:GPU:0"
-
-
-def _tf32(tf: Any) -> GlobalSetting:
-    switches = tf.config.experimental
-    return GlobalSetting(
-        switches.tensor_float_32_execution_enabled, switches.enable_tensor_float_32_execution
-    )
 
 
 def _add(tf: Any, name: str) -> None:

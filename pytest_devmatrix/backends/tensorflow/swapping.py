@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 import tensorflow as tf
 
 from ...core.errors import UnsupportedError
-from ...devices.settings import GlobalSetting, restored
+from ...devices.settings import GlobalSetting, set_to
 
 _v1 = tf.compat.v1
 _CONTROL_FLOW_V2 = GlobalSetting(
@@ -58,8 +58,7 @@ def _run_as_graph(
     function: Callable[..., Any], inputs: Sequence[Any], gradient: Callable[..., Any]
 ) -> Any:
     specs = [tf.TensorSpec(x.shape, x.dtype) for x in inputs]
-    with tf.Graph().as_default() as graph, restored([_CONTROL_FLOW_V2]):
-        _CONTROL_FLOW_V2.write(False)
+    with tf.Graph().as_default() as graph, set_to(_CONTROL_FLOW_V2, False):
         placeholders = [_v1.placeholder(spec.dtype, spec.shape) for spec in specs]
         try:
             outputs = list(map(tf.identity, function(*placeholders)))

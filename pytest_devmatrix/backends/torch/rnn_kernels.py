@@ -10,6 +10,8 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from reference_ops import GRUCell, LSTMCell, RNNCell, StackedCells
 
+from ..adapting import refuse, unusual_parts
+
 
 def _rnn(cell: Any, x: Any, state: Any = None, **options: Any) -> tuple[Any, Any]:
     is_stack = isinstance(cell, StackedCells)
@@ -45,8 +47,7 @@ def _run(
     **others: Any,
 ) -> tuple[Any, Sequence[Any]]:
     """One call of a module whose layers, or two directions, are `cells`."""
-    if others:
-        raise NotImplementedError(f"torch.nn's RNNs have no {', '.join(others)}")
+    refuse("torch.nn", others)
     if isinstance(x, list):
         x, time_major = torch.stack(x), True
     suffixes = ["l0", "l0_reverse"] if bidirectional else [f"l{k}" for k in range(len(cells))]
@@ -95,16 +96,7 @@ def _run(
 def _parameters(cell: Any) -> dict[str, Any]:
     if not isinstance(cell, RNNCell | GRUCell | LSTMCell):
         raise NotImplementedError(f"torch.nn has no {type(cell).__name__} here")
-    lacking = {
-        "independent recurrence": cell.r.ndim == 1,
-        "reset_after=False": not getattr(cell, "reset_after", True),
-        "peepholes": getattr(cell, "peepholes", None) is not None,
-        "cell_clip": getattr(cell, "cell_clip", None),
-        "forget_bias": getattr(cell, "forget_bias", 0),
-    }
-    for what, is_asked in lacking.items():
-        if is_asked:
-            raise NotImplementedError(f"torch.nn's RNNs have no {what}")
+    refuse("torch.nn", unusual_parts(cell))
     parameters = {"weight_ih": cell.w.T, "weight_hh": cell.r.T}
     biases = {"bias_ih": cell.b, "bias_hh": getattr(cell, "recurrent_bias", None)}
     if any(bias is not None for bias in biases.values()):

@@ -11,9 +11,17 @@ import tensorflow as tf
 
 from reference_ops import GRUCell, LSTMCell, RNNCell, StackedCells
 
-from ....core.errors import UnsupportedError
+from ...core.errors import UnsupportedError
 from . import block_lstm
-from .nn import keras
+
+
+def keras() -> Any:
+    """Keras picks its library once for the process, and on any other it is not TensorFlow's."""
+    import keras
+
+    if (library := keras.backend.backend()) != "tensorflow":
+        raise UnsupportedError(f"Keras runs on {library} here; set KERAS_BACKEND=tensorflow")
+    return keras
 
 
 class _KerasCell(NamedTuple):

@@ -9,7 +9,7 @@ from mlx import nn
 
 from reference_ops import GRUCell, LSTMCell, RNNCell
 
-from ...adapting import refuse
+from ..adapting import refuse, unusual_parts
 
 
 def _rnn(
@@ -36,15 +36,9 @@ def _run(layer: Any, x: Any, state: Any) -> tuple[Any, Any]:
 def _layer(cell: Any) -> Any:
     if not isinstance(cell, RNNCell | GRUCell | LSTMCell):
         raise NotImplementedError(f"mlx.nn has no {type(cell).__name__}")
-    asked = {
-        "independent recurrence": cell.r.ndim == 1,
-        "reset_after=False": not getattr(cell, "reset_after", True),
-        "recurrent_bias": getattr(cell, "recurrent_bias", None) is not None,
-        "peepholes": getattr(cell, "peepholes", None) is not None,
-        "cell_clip": getattr(cell, "cell_clip", None),
-        "forget_bias": getattr(cell, "forget_bias", 0),
-    }
-    refuse("mlx.nn", {what: value for what, value in asked.items() if value})
+    refuse("mlx.nn", unusual_parts(cell))
+    if getattr(cell, "recurrent_bias", None) is not None:
+        raise NotImplementedError("mlx.nn has no recurrent_bias")
     sizes = cell.w.shape[0], cell.r.shape[0]
     weights = cell.w.T, cell.r.T, cell.b
     if isinstance(cell, RNNCell):

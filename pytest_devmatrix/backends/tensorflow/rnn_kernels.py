@@ -9,9 +9,9 @@ import tensorflow as tf
 
 from reference_ops._trees import tree_map
 
-from ....core.errors import UnsupportedError
-from ..modes import transformed
+from ...core.errors import UnsupportedError
 from . import block_lstm, keras_rnn
+from .modes import transformed
 
 
 def _rnn(cell: Any, x: Any, state: Any = None, **options: Any) -> tuple[Any, Any]:

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from reference_ops import LSTMCell
 
-from ....core.errors import UnsupportedError
+from ...core.errors import UnsupportedError
 
 ONLY_THERE = (
     "only BlockLSTM has peepholes, a clip or a forget bias, in one forward layer with no mask"

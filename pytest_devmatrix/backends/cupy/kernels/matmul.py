@@ -1,5 +1,0 @@
-"""CuPy's matrix product."""
-
-import cupy
-
-KERNELS = {"matmul": cupy.matmul}

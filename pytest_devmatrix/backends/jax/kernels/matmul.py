@@ -1,5 +1,0 @@
-"""JAX's matrix product."""
-
-import jax.numpy as jnp
-
-KERNELS = {"matmul": jnp.matmul}

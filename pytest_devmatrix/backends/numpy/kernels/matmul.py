@@ -1,5 +1,0 @@
-"""NumPy's matrix product."""
-
-import numpy as np
-
-KERNELS = {"matmul": np.matmul}

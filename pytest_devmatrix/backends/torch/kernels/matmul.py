@@ -1,5 +1,0 @@
-"""PyTorch's matrix product."""
-
-import torch
-
-KERNELS = {"matmul": torch.matmul}
