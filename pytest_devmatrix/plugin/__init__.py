@@ -120,11 +120,9 @@ def pytest_sessionstart(session: pytest.Session) -> None:
 @pytest.hookimpl(tryfirst=True)
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if _is_marked(metafunc.definition):
-        from .activation import activate, as_collection_error
+        from .activation import parametrize_test
 
-        assert isinstance(metafunc.definition.parent, pytest.Collector)
-        with as_collection_error(metafunc.definition.parent):
-            activate(metafunc.config).cells.parametrize(metafunc)
+        parametrize_test(metafunc)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -7,8 +7,7 @@ marked test. The imports wait too, since a run under xdist comes here even if it
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -111,22 +110,18 @@ def _assemble(config: pytest.Config) -> Runner:
 
         on_arming = None if worker is None else worker.armed
         plugins["watchdog"] = Watchdog(config.stash[_STDERR], limit, on_arming)
-    if project.settings.assume is not None:
-        from .run.assuming import Assuming
-
-        plugins["assuming"] = Assuming(runner.judged, listener)
     for name, plugin in plugins.items():
         config.pluginmanager.register(plugin, f"devmatrix-{name}")
     return runner
 
 
-@contextmanager
-def as_collection_error(collector: pytest.Collector) -> Iterator[None]:
-    """Report bad input as an error of `collector`, with no traceback."""
+def parametrize_test(metafunc: pytest.Metafunc) -> None:
+    """Give a marked test its cells. Bad input is an error of its collector, with no traceback."""
     try:
-        yield
+        activate(metafunc.config).cells.parametrize(metafunc)
     except BadInputError as error:
-        _note_invalid(collector, error)
+        assert isinstance(metafunc.definition.parent, pytest.Collector)
+        _note_invalid(metafunc.definition.parent, error)
         raise pytest.Collector.CollectError(str(error)) from None
 
 

@@ -8,7 +8,7 @@ import signal
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from subprocess import DEVNULL, Popen, TimeoutExpired
 
@@ -46,7 +46,7 @@ class ChildPytest:
         `options` override the user's. `keep_waiting` is called several times a second, and once
         after the child ends. If it stops the child, the status is ``None``.
         """
-        (folder / "trial.json").write_text(trial.to_json())
+        (folder / "trial.json").write_text(json.dumps(asdict(trial)))
         end = [*self.arguments, "--"].index("--")
         command = [
             *(sys.executable, "-c", _BOOTSTRAP, json.dumps(self.import_path)),

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import jax
@@ -68,15 +68,11 @@ def _jit(
 ) -> Any:
     return jax.jit(
         # Without the signature, JAX does not infer further static arguments from it.
-        partial(_call, function),
+        lambda *arguments, **options: function(*arguments, **options),
         static_argnums=positions,
         static_argnames=names,
         compiler_options=_cpu_options() if quickly else None,
     )
-
-
-def _call(function: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
-    return function(*arguments, **options)
 
 
 @cache

@@ -232,16 +232,10 @@ class Collecting:
         return list(devices)
 
     def _warnings(self) -> list[str]:
-        return [
-            *self._project.matrix.warnings(date.today()),
-            *(
-                f"{plugin} was loaded after the devices were found, so its backends are not used; "
-                "move pytest_devmatrix_backends to the root conftest.py"
-                for plugin in self._project.late_hooks("pytest_devmatrix_backends")
-            ),
-            *(
-                f"{plugin} was loaded after the matrix was read, so its ops are not used; "
-                "move pytest_devmatrix_ops to the root conftest.py"
-                for plugin in self._project.late_hooks("pytest_devmatrix_ops")
-            ),
-        ]
+        late = (
+            f"{plugin} was loaded after the {event}, so its {things} are not used; "
+            f"move pytest_devmatrix_{things} to the root conftest.py"
+            for things, event in (("backends", "devices were found"), ("ops", "matrix was read"))
+            for plugin in self._project.late_hooks(f"pytest_devmatrix_{things}")
+        )
+        return [*self._project.matrix.warnings(date.today()), *late]

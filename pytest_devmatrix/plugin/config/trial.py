@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -40,9 +40,6 @@ class Trial:
     """The questions that the lifted rules still answer, as `question` spells them."""
     exceptions: Mapping[str, list[dict[str, Any]]] = field(default_factory=dict)
     """What a fix would add to the ``unless`` of some rules, by their ids."""
-
-    def to_json(self) -> str:
-        return json.dumps(asdict(self))
 
     def applied_to(self, matrix: Matrix) -> Matrix:
         if self.exceptions:

@@ -194,10 +194,6 @@ def can_be_mended(rule: Rule) -> bool:
     return not rule.builtin or os.environ.get(STRICT_VARIABLE, "") not in ("", "0")
 
 
-def cite(rule: Rule) -> str:
-    return f"{rule.id}: {rule.reason} ({rule.where})"
-
-
 def stale_message(what: str, rules: list[Rule]) -> str:
-    cited = "".join(f"\n  {cite(rule)}" for rule in rules)
+    cited = "".join(f"\n  {rule}" for rule in rules)
     return f"stale rule: {what} passed, but the matrix says it is broken; remove or narrow{cited}"

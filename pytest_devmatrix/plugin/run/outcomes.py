@@ -9,10 +9,11 @@ from __future__ import annotations
 import pytest
 
 from ...core.arithmetic import VacuousBoundError
+from ...core.plurals import counted
 from ...core.records import Failure, FailureKind
 from ...core.status import Outcome, Status
 from ...matrix.verdicts.rules import SlowMatchError
-from .cell_run import CellRun, cite
+from .cell_run import CellRun
 from .errors import can_be_excused, failure_of, is_mistake, is_timeout
 
 _NEVER_CHECKED = (
@@ -48,11 +49,11 @@ def _judge(
         # A subtest's failure never reaches the `expect` blocks around it.
         if run.in_call and (rule := run.excuse_in_block(error, run.blocks)) is not None:
             # A failure that an `expect` block excuses does not change the cell's outcome.
-            report.outcome, report.wasxfail = "skipped", cite(rule)
+            report.outcome, report.wasxfail = "skipped", str(rule)
             return
         if (rule := run.excuse(error)) is not None:
             run.accept(rule, error)
-            report.outcome, report.wasxfail = "skipped", cite(rule)
+            report.outcome, report.wasxfail = "skipped", str(rule)
             if run.in_call:
                 run.excused_subtest = rule
         elif run.status.expects_failure and can_be_excused(error) and is_mistake(error, run.path):
@@ -89,7 +90,7 @@ def _judge_a_pass(run: CellRun, report: pytest.TestReport, excusing: bool) -> Fa
     if run.failed_subtests:
         _fail_for_subtests(run, report)
     elif run.excused_subtest is not None:
-        report.outcome, report.wasxfail = "skipped", cite(run.excused_subtest)
+        report.outcome, report.wasxfail = "skipped", str(run.excused_subtest)
     elif run.outcome is Outcome.XFAILED:
         pass
     elif run.unjudged is not None:
@@ -102,9 +103,9 @@ def _judge_a_pass(run: CellRun, report: pytest.TestReport, excusing: bool) -> Fa
         broken = run.rules_with(Status.BROKEN)
         borne_out = [rule for rule in broken if rule in run.borne_out]
         if borne_out and run.status is Status.BROKEN:
-            report.outcome, report.wasxfail = "skipped", cite(borne_out[0])
+            report.outcome, report.wasxfail = "skipped", str(borne_out[0])
         else:
-            report.wasxfail = cite(run.rules_with(run.status)[0])
+            report.wasxfail = str(run.rules_with(run.status)[0])
             run.passed_under += [] if borne_out or _never_checked(run) else broken
     return None
 
@@ -124,7 +125,7 @@ def _why_no_check(run: CellRun) -> str | None:
         if ask.call == "supports" and ask.status is not Status.SUPPORTED:
             return f"supports() was false, by {', '.join(ask.rules) or 'what the device lacks'}"
     if run.borne_out:
-        return f"its expect() block failed first, as {cite(run.borne_out[0])}"
+        return f"its expect() block failed first, as {run.borne_out[0]}"
     return "its subtests were skipped" if run.skipped_subtest else None
 
 
@@ -140,8 +141,7 @@ def _skip(run: CellRun, report: pytest.TestReport, reason: str) -> None:
 
 
 def _fail_for_subtests(run: CellRun, report: pytest.TestReport) -> None:
-    count = run.failed_subtests
-    fail(report, f"contains {count} failed subtest{'s' if count > 1 else ''}")
+    fail(report, f"contains {counted(run.failed_subtests, 'failed subtest')}")
 
 
 def conclude(run: CellRun, report: pytest.TestReport, failure: Failure | None) -> None:

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import subprocess
 import time
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
-from importlib import metadata
 from pathlib import Path
+from subprocess import DEVNULL, SubprocessError, check_output
 
 from ...core.arithmetic import shortest
 from ...core.cell import CONFORMANCE_PREFIX
+from ...core.facts import installed_version
 from ...core.records import CellRecord
 from ...core.secrets import secrets_in
 from ...results import EndRecord, RuleRecord, RunRecord, Writer
@@ -48,7 +49,7 @@ class ResultsFile:
         if shard is None and (secrets := secrets_in()):
             fingerprint = fingerprint_of([secrets.mask_all(collected.planned)])
         return RunRecord(
-            release=_release(),
+            release=installed_version("pytest-devmatrix") or "unknown",
             devices=collected.devices,
             rules=tuple(
                 RuleRecord(
@@ -97,23 +98,8 @@ class ResultsFile:
         self._writer.write(EndRecord(exit_status, time.perf_counter() - self._began))
 
 
-def _release() -> str:
-    try:
-        return metadata.version("pytest-devmatrix")
-    except metadata.PackageNotFoundError:
-        return "unknown"
-
-
 def _commit_of(root: Path) -> str | None:
-    try:
-        git = subprocess.run(
-            ["git", "rev-parse", "--verify", "--quiet", "HEAD"],
-            cwd=root,
-            capture_output=True,
-            text=True,
-            timeout=10,
-            check=False,
-        )
-    except (OSError, subprocess.TimeoutExpired):
-        return None
-    return git.stdout.strip() or None
+    command = ["git", "rev-parse", "--verify", "HEAD"]
+    with suppress(OSError, SubprocessError):
+        return check_output(command, cwd=root, stderr=DEVNULL, text=True, timeout=10).strip()
+    return None

@@ -61,6 +61,20 @@ class Runner:
         """Stop the run, with exit status 4, once pytest is back in our hands."""
         self.collecting.fatal = error
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> bool | None:
+        """Under ``--dm-assume`` every cell is judged, and none is run."""
+        # pytest's own loop reports the collection errors, and stops.
+        stops = session.testsfailed and not session.config.option.continue_on_collection_errors
+        if self.project.settings.assume is None or stops:
+            return None
+        try:
+            for item in session.items:
+                self._listener.finished(self.judged(item))
+        except BadInputError as error:
+            raise pytest.UsageError(str(error)) from None
+        return True
+
     # Outermost, so that a library's warm-up is neither timed nor timed out.
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:

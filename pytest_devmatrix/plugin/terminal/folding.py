@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
+from ...core.one_line import one_line
 from ...core.plurals import counted
 from ...core.records import CellRecord
 from ...core.status import Outcome, Status
@@ -35,10 +36,10 @@ class Causes:
             reach.update(dict.fromkeys(ids, self._cells[key]))
         causes: dict[str, Counter[str]] = {what: Counter() for what in _MOST_CAUSES}
         for key, ids in deciding.items():
-            cause = _short(key[3] or "the test says so itself")
+            cause = one_line(key[3] or "the test says so itself", _LONGEST_REASON)
             if ids:
                 rule = rules[max(sorted(ids), key=reach.__getitem__)]
-                cause = f"{_short(rule.reason)} ({rule.id})"
+                cause = f"{one_line(rule.reason, _LONGEST_REASON)} ({rule.id})"
             causes[key[0]][cause] += self._cells[key]
         for what, counts in causes.items():
             ranked = sorted(counts.items(), key=lambda each: (-each[1], each[0]))
@@ -48,8 +49,3 @@ class Causes:
             if shown:
                 yield f"{counted(counts.total(), 'cell')} {what}:"
                 yield from (f"{count:>8,}  {cause}" for cause, count in shown)
-
-
-def _short(reason: str) -> str:
-    text = " ".join(reason.split())
-    return text if len(text) <= _LONGEST_REASON else text[: _LONGEST_REASON - 3] + "..."
