@@ -76,7 +76,7 @@ def unusual_parts(cell: Any) -> list[str]:
     return [part for part in has if has[part]]
 
 
-def permutation(swaps: np.ndarray, rows: int, dtype: str) -> np.ndarray:
+def permutation(swaps: Any, rows: int, dtype: str) -> np.ndarray:
     """The order of the rows after row i has changed places with row ``swaps[..., i]``, in turn.
 
     LAPACK reports the rows that it swapped; `reference_ops.lu` reports where they ended up.
@@ -85,6 +85,6 @@ def permutation(swaps: np.ndarray, rows: int, dtype: str) -> np.ndarray:
     perm[...] = np.arange(rows)
     for index in np.ndindex(swaps.shape[:-1]):
         order = perm[index]
-        for i, j in enumerate(swaps[index]):
+        for i, j in enumerate(swaps[index].tolist()):
             order[i], order[j] = order[j], order[i]
     return perm

@@ -74,10 +74,6 @@ def _solve_triangular(a: Any, b: Any, *, lower: bool = False, **others: Any) -> 
     return mx.linalg.solve_triangular(a, b, upper=not lower)
 
 
-def _softmax(x: Any, *, axis: int = -1) -> Any:
-    return mx.softmax(x, axis)
-
-
 def _layer_norm(x: Any, weight: Any = None, bias: Any = None, *, eps: float = 1e-5) -> Any:
     return mx.fast.layer_norm(x, weight, bias, eps)
 
@@ -101,7 +97,7 @@ KERNELS: dict[str, Any] = {
     "matmul": mx.matmul,
     "lu": _lu,
     "solve_triangular": _solve_triangular,
-    "softmax": _softmax,
+    "softmax": partial(mx.softmax, axis=-1),
     "layer_norm": _layer_norm,
     "attention": _attention,
 }

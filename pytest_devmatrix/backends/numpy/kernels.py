@@ -27,6 +27,9 @@ def scipy_kernels(xp: Any, scipy: str) -> dict[str, Kernel]:
         **conv_kernels(partial(_conv, xp, f"{scipy}.signal")),
         "max_pool": partial(_pool, f"{scipy}.ndimage", "maximum_filter"),
         "avg_pool": partial(_pool, f"{scipy}.ndimage", "uniform_filter"),
+        "lu": partial(_lu, xp, f"{scipy}.linalg"),
+        "solve_triangular": partial(_solve_triangular, f"{scipy}.linalg"),
+        "expm": lambda a: import_module(f"{scipy}.linalg").expm(a),
         "softmax": lambda x, *, axis=-1: import_module(f"{scipy}.special").softmax(x, axis),
     }
 
@@ -60,37 +63,21 @@ def _pool(module: str, name: str, x: Any, window: Sizes, **options: Any) -> Any:
     return getattr(import_module(module), name)(x, size)[wanted]
 
 
-def lu(a: Any, *, index_dtype: str = "int32") -> tuple[Any, Any]:
-    import scipy.linalg
-
+def _lu(xp: Any, module: str, a: Any, *, index_dtype: str = "int32") -> tuple[Any, Any]:
+    linalg = import_module(module)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Diagonal number .* is exactly zero")
-        packed, swaps = scipy.linalg.lu_factor(a)
-    return packed, permutation(swaps, a.shape[-2], index_dtype)
+        packed, swaps = linalg.lu_factor(a)
+    return packed, xp.asarray(permutation(swaps, a.shape[-2], index_dtype))
 
 
-def solve_triangular(
-    a: Any, b: Any, *, lower: bool = False, adjoint: bool = False, unit_diagonal: bool = False
-) -> Any:
-    import scipy.linalg
-
-    return scipy.linalg.solve_triangular(
-        a,
-        b,
-        trans="C" if adjoint else "N",
-        lower=lower,
-        unit_diagonal=unit_diagonal,
-        check_finite=False,
-    )
+def _solve_triangular(module: str, a: Any, b: Any, *, adjoint: bool = False, **options: Any) -> Any:
+    """The other options have SciPy's names."""
+    solve = import_module(module).solve_triangular
+    return solve(a, b, trans="C" if adjoint else "N", check_finite=False, **options)
 
 
-def expm(a: Any) -> Any:
-    import scipy.linalg
-
-    return scipy.linalg.expm(a)
-
-
-def logm(a: Any) -> Any:
+def _logm(a: Any) -> Any:
     import scipy.linalg
 
     with warnings.catch_warnings():
@@ -102,11 +89,5 @@ def logm(a: Any) -> Any:
     return x.astype(np.result_type(x.dtype, np.complex64), copy=False)
 
 
-FROM_SCIPY: dict[str, Kernel] = {
-    **scipy_kernels(np, "scipy"),
-    "lu": lu,
-    "solve_triangular": solve_triangular,
-    "expm": expm,
-    "logm": logm,
-}
+FROM_SCIPY: dict[str, Kernel] = {**scipy_kernels(np, "scipy"), "logm": _logm}
 KERNELS = {**FROM_SCIPY, **fft_kernels(np.fft), "matmul": np.matmul}
