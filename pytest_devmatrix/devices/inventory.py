@@ -90,19 +90,11 @@ class Inventory:
         return list(dict.fromkeys(names))
 
     def to_json(self) -> dict[str, Any]:
+        """What ``devmatrix devices --json`` prints."""
         return {
             "devices": [device.to_json() for device in self.devices],
             "absent": [{k: v for k, v in asdict(absent).items() if v} for absent in self.absent],
-            "platforms": {name: list(known) for name, known in self.platforms.items()},
         }
-
-    @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> Inventory:
-        return cls(
-            devices=tuple(map(DeviceInfo.from_json, data["devices"])),
-            absent=tuple(Absent(**entry) for entry in data["absent"]),
-            platforms={name: tuple(known) for name, known in data["platforms"].items()},
-        )
 
 
 def could_match(

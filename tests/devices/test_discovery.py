@@ -12,6 +12,7 @@ from pytest_devmatrix.core.dtypes import DTYPES, GROUPS
 from pytest_devmatrix.core.errors import BadInputError
 from pytest_devmatrix.core.facts import LIBRARY_FACTS
 from pytest_devmatrix.devices import Inventory
+from pytest_devmatrix.results.codec import decode, encode
 
 
 @pytest.fixture
@@ -48,7 +49,7 @@ loaded |= {b.module for b in builtin_backends()} & set(sys.modules)
 print(json.dumps([found.to_json(), sorted(loaded)]))
 """
     data, loaded = json.loads(subprocess.check_output([sys.executable, "-Werror", "-c", script]))
-    found = Inventory.from_json(data)
+    found = decode(data, Inventory)
     assert loaded == []
     assert names(found) == ["numpy-cpu", "torch-cpu", "jax-cpu", "strict-cpu"]
     libraries = ["numpy", "torch", "jax", "array-api-strict"]
@@ -233,8 +234,9 @@ def test_a_probe_that_cannot_start_is_broken(machine, monkeypatch, tmp_path):
 def test_requiring_a_gpu_names_the_cause_for_each_backend_even_after_json(machine):
     machine()
     found = probed("gpu", "numpy")
-    copy = Inventory.from_json(json.loads(json.dumps(found.to_json())))
+    copy = decode(json.loads(json.dumps(encode(found))), Inventory)
     assert copy.to_json() == found.to_json()
+    assert copy.platforms == found.platforms
     copy.require(["numpy", "CPU"])
     with pytest.raises(BadInputError) as error:
         copy.require(["numpy", "gpu"])

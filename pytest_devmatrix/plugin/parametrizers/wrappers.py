@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
 from types import FunctionType
 from typing import Any
 
@@ -13,13 +11,11 @@ _MOST_LAYERS = 50
 
 def layers(function: object) -> list[FunctionType]:
     """The function and each one that it says it wraps, outermost first."""
-
-    def each(layer: object) -> Iterator[object]:
-        while layer is not None:
-            yield layer
-            layer = getattr(layer, "__wrapped__", None)
-
-    return [f for f in islice(each(function), _MOST_LAYERS) if isinstance(f, FunctionType)]
+    found: list[object] = []
+    while function is not None and len(found) < _MOST_LAYERS:
+        found.append(function)
+        function = getattr(function, "__wrapped__", None)
+    return [layer for layer in found if isinstance(layer, FunctionType)]
 
 
 def captured(function: FunctionType) -> dict[str, Any]:

@@ -23,6 +23,7 @@ from ...cases.calls import FailedCheck
 from ...cases.shrink import MOST_SECONDS, Attempt, shrink, way_of
 from ...core.running_cell import Gauge, using
 from ...devices import Inventory
+from ...results.codec import decode
 from ..collect.parametrize import CaseToken, case_axes
 from ..config.project import project_of
 from ..config.trial import override
@@ -53,7 +54,7 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, object, object
 
 @pytest.hookimpl(trylast=True)
 def pytest_configure(config: pytest.Config) -> None:
-    project_of(config).probe = lambda: Inventory.from_json(_given(config)["devices"])
+    project_of(config).probe = lambda: decode(_given(config)["devices"], Inventory)
 
 
 def _given(config: pytest.Config) -> Any:

@@ -13,6 +13,7 @@ import pytest
 from ...backends import worker_environment
 from ...core.errors import BadInputError
 from ...core.node_ids import function_of
+from ...results.codec import encode
 from ..config.project import project_of
 from ..config.trial import Trial
 from ..trial_process import ChildPytest
@@ -41,7 +42,7 @@ def findings(
     try:
         with TemporaryDirectory(prefix="devmatrix-", ignore_cleanup_errors=True) as name:
             folder = Path(name)
-            given = {"devices": project_of(config).found.to_json(), "deadline": deadline}
+            given = {"devices": encode(project_of(config).found), "deadline": deadline}
             (folder / GIVEN).write_text(json.dumps(given))
             # pytest empties its folder of temporary files before any hook could stop it.
             options = ["-p", f"{__package__}.child", f"--basetemp={folder / 'tmp'}"]

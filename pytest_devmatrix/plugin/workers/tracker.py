@@ -15,7 +15,7 @@ from ...core.errors import BadInputError
 from ...core.records import CellRecord, Failure, FailureKind
 from ...core.secrets import secrets_in
 from ...core.status import Outcome
-from ...results.codec import decode
+from ...results.codec import decode, encode
 from ...results.parameter_digests import reordered
 from .. import compat
 from ..config.project import project_of
@@ -70,7 +70,7 @@ class WorkerTracker:
         """Handle one message from `Worker`, and return the answer if the worker waits for one."""
         match kind:
             case "probe":
-                return self._project.found.to_json()
+                return encode(self._project.found)
             case "collecting":
                 self.collecting[node] = content
             case "collected":

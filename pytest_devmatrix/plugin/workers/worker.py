@@ -16,7 +16,7 @@ from ...core.records import CellRecord
 from ...core.secrets import Secrets, secrets_in
 from ...core.whole_tests import WholeTests
 from ...devices import Inventory
-from ...results.codec import encode
+from ...results.codec import decode, encode
 from ...results.masking import masked
 from ..config.project import Project
 from ..events import Collected
@@ -57,7 +57,7 @@ class Worker:
         answer = self._request("probe")
         if "error" in answer:
             raise BadInputError(answer["error"])
-        return Inventory.from_json(answer)
+        return decode(answer, Inventory)
 
     def failing_with(self, error: BadInputError) -> object:
         """Have the controller stop the run, and return a plugin that collects nothing here."""
