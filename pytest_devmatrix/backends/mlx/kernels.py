@@ -42,9 +42,9 @@ def _conv(x: Any, w: Any, bias: Any = None, *, groups: int = 1, **options: Any) 
     if before != after:
         raise UnsupportedError("only mlx.nn's layers add a bias, and they pad both sides alike")
     # Conv1d takes numbers, and Conv3d has no groups.
-    options = [each[0] if x.ndim == 3 else tuple(each) for each in (strides, before, dilations)]
+    placing = [each[0] if x.ndim == 3 else tuple(each) for each in (strides, before, dilations)]
     grouped = {"groups": groups} if groups > 1 else {}
-    layer = getattr(nn, f"Conv{x.ndim - 2}d")(groups, 1, 1, *options, **grouped)
+    layer = getattr(nn, f"Conv{x.ndim - 2}d")(groups, 1, 1, *placing, **grouped)
     layer.weight, layer.bias = w, bias
     return _in_layout(layer(x), layout)
 

@@ -90,4 +90,4 @@ def _logm(a: Any) -> Any:
 
 
 FROM_SCIPY: dict[str, Kernel] = {**scipy_kernels(np, "scipy"), "logm": _logm}
-KERNELS = {**FROM_SCIPY, **fft_kernels(np.fft), "matmul": np.matmul}
+KERNELS: dict[str, Kernel] = {**FROM_SCIPY, **fft_kernels(np.fft), "matmul": np.matmul}
