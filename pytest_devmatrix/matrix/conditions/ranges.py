@@ -110,7 +110,10 @@ class NumberRange:
         """Yield each limit, and the number on either side of it."""
         for _, limit in self.limits:
             yield limit
-            if abs(limit) < 1e300:
+            if isinstance(limit, int) and abs(limit) > 2**53:
+                # Floats are too coarse here, and some such limits are beyond them.
+                yield from (limit - 1, limit + 1)
+            else:
                 yield from (math.nextafter(limit, -math.inf), math.nextafter(limit, math.inf))
 
 
