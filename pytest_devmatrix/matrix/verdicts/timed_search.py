@@ -7,6 +7,8 @@ has no time limit, so the search is made by the library `regex`, which has.
 from __future__ import annotations
 
 import re
+import time
+from contextlib import suppress
 
 LIMIT_SECONDS = 2.0
 
@@ -22,14 +24,16 @@ def search(pattern: re.Pattern[str], text: str) -> bool:
     """Return whether the pattern occurs in the text, or raise `TimeoutError`."""
     import regex
 
-    if pattern in _too_slow:
-        raise TimeoutError
-    same = _ESCAPE_SET_OR_BRACE.sub(_keep_literal, pattern.pattern)
-    try:
-        return regex.search(same, text, regex.VERSION0, timeout=LIMIT_SECONDS) is not None
-    except TimeoutError:
-        _too_slow.add(pattern)
-        raise
+    same, seconds = _ESCAPE_SET_OR_BRACE.sub(_keep_literal, pattern.pattern), LIMIT_SECONDS
+    while pattern not in _too_slow:
+        began = time.thread_time()
+        with suppress(TimeoutError):
+            return regex.search(same, text, regex.VERSION0, timeout=seconds) is not None
+        # The library counts wall time, so a search that a busy machine held up gets longer.
+        if time.thread_time() - began > LIMIT_SECONDS / 2:
+            _too_slow.add(pattern)
+        seconds *= 2
+    raise TimeoutError
 
 
 def _keep_literal(token: re.Match[str]) -> str:
