@@ -37,9 +37,10 @@ def test_no_code_outside_a_backends_folder_names_its_library(name, words):
         )
 
     files = {f.relative_to(PACKAGE).as_posix() for f in PACKAGE.rglob("*.py") if names_it(f)}
-    # `scan` reads other people's source. What is left is the table of built-in backends.
+    # `scan` reads other people's source. What is left is the table of built-in backends, and the
+    # names that the reader lets a stored matrix use in its own way.
     outside = {file for file in files if not file.startswith((f"backends/{name}/", "scan/"))}
-    assert outside == {"core/device.py"}
+    assert outside == {"core/device.py", "matrix/conditions/vocabulary.py"}
 
 
 @pytest.mark.parametrize("name", ["tensorflow", "mlx"])
