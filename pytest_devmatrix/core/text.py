@@ -31,10 +31,11 @@ def decode_text(data: bytes, *, may_be_cut: bool = False) -> str:
 
 def encode_like(original: bytes, text: str) -> bytes:
     """Encode `text` as the file `original` was encoded, so that an edit changes nothing else."""
-    if original.startswith(codecs.BOM_UTF16_BE):
-        # Python's "utf-16" would write the machine's own byte order.
-        return codecs.BOM_UTF16_BE + text.encode("utf-16-be")
-    return text.encode(json.detect_encoding(original))
+    encoding = json.detect_encoding(original)
+    if original.startswith((codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)):
+        # Python's "utf-16" and "utf-32" would write the machine's own byte order.
+        return f"\ufeff{text}".encode(f"{encoding}-be")
+    return text.encode(encoding)
 
 
 def line_and_column(text: str, offset: int) -> tuple[int, int]:

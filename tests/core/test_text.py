@@ -6,7 +6,7 @@ TEXT = "a: größe\r\nb: 😀"
 
 
 @pytest.mark.parametrize("mark", ["", "\ufeff"], ids=["unmarked", "marked"])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
 def test_text_is_read_and_written_back_as_it_was_saved(encoding, mark):
     data = (mark + TEXT).encode(encoding)
     assert decode_text(data) == TEXT
