@@ -84,7 +84,11 @@ def _write_rules(found: Scan, path: Path) -> None:
             "which would be lost; name another file, or delete this one"
         )
     write_output(path, text, OutputKind.SCANNED_RULES)
-    if found.judges_another_device and any(check.rules for check in found.checks):
+    if not any(check.rules for check in found.checks):
+        return
+    if path.resolve() not in map(Path.resolve, found.matrix.files):
+        _tell([f"note: {path} does nothing until your matrix lists it under 'include'"])
+    if found.judges_another_device:
         warning = (
             f"warning: these rules are meant for {found.devices[0]}, but would be judged for "
             f"{found.matrix.devices[0]}; put {found.devices[0]} first in the matrix's 'devices'"

@@ -144,6 +144,13 @@ def test_rules_are_grouped_and_load_beside_the_projects_own(project):
     assert len(matrix.load(["devmatrix.yaml", "rules.yaml"], root=Path()).project_rules) == 3
 
 
+def test_a_note_says_when_the_matrix_does_not_include_the_rules(project):
+    project.write(SUITE).supporting().run("--rules", "rules.yaml")
+    assert "rules.yaml does nothing until" in project.errors
+    project.supporting("include: rules.yaml").run("--rules", "rules.yaml")
+    assert "does nothing" not in project.errors
+
+
 def test_rules_never_replace_a_matrix_or_the_only_record_of_a_check(project):
     project.write(SUITE).supporting().run("--rules", "devmatrix.yaml", exits=4)
     assert "another kind" in project.errors
