@@ -50,6 +50,9 @@ def conv(
     over ``c`` and ``k``, where ``first`` is the first input channel in the group of ``o``, and `x`
     is zero on the padding. Nothing is flipped or conjugated.
 
+    It reads its windows a tile at a time. So in single and double precision its peak memory stays
+    under four times its input plus output, once those hold some 20,000 elements.
+
     Parameters
     ----------
     x : array
