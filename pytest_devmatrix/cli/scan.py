@@ -87,7 +87,7 @@ def _write_rules(found: Scan, path: Path) -> None:
     if not any(check.rules for check in found.checks):
         return
     if path.resolve() not in map(Path.resolve, found.matrix.files):
-        _tell([f"note: {path} does nothing until your matrix lists it under 'include'"])
+        print_notes([f"note: {path} does nothing until your matrix lists it under 'include'"])
     if found.judges_another_device:
         warning = (
             f"warning: these rules are meant for {found.devices[0]}, but would be judged for "
