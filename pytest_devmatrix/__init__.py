@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from .cases import Case
     from .devices import Backend, Device
     from .judge import assert_close
+    from .kernel_check import check_kernel
     from .ops.generic import Op
     from .plugin.queries import expect, require, supports, tolerance_factor
 
@@ -24,6 +25,7 @@ __all__ = [
     "Device",
     "Op",
     "assert_close",
+    "check_kernel",
     "expect",
     "require",
     "supports",
@@ -36,6 +38,7 @@ _HOMES = {
     "Device": ".devices",
     "Op": ".ops.generic",
     "assert_close": ".judge",
+    "check_kernel": ".kernel_check",
     "expect": ".plugin.queries",
     "require": ".plugin.queries",
     "supports": ".plugin.queries",

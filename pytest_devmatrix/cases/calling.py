@@ -29,6 +29,8 @@ class Caller:
     precision: str = "ieee"
     outputs: Placement | None = None
     """The buffers that the test made for the kernel before the check began."""
+    may_change: frozenset[str] = frozenset()
+    """The arguments that it may write to."""
 
     def results(self, calls: Iterable[Call], explainer: Explainer) -> Iterator[Result]:
         """Make each call when its result is asked for."""
@@ -56,7 +58,7 @@ class Caller:
 
         def send(name: str, argument: trees.Tree) -> trees.Tree:
             placed = [
-                placement.input(path, x, call.layout_of(name, path, x))
+                placement.input(path, x, call.layout_of(name, path, x), name in self.may_change)
                 for path, x in trees.arrays(argument, name)
             ]
             return trees.refill(argument, placed)

@@ -36,7 +36,7 @@ _NAN_BY_REGIME: dict[str | None, str] = {
 class Explainer:
     """Writes the notes on one check's errors, and remembers the call that failed."""
 
-    def __init__(self, precision: str = "ieee", seed: int = 0) -> None:
+    def __init__(self, precision: str = "ieee", seed: int | None = 0) -> None:
         self._precision, self._seed = precision, seed
         self.failed_call: FailedCall | None = None
 
@@ -84,7 +84,8 @@ class Explainer:
             text, call.instance, call.only_view, expectation, factor, actual, call.spread
         )
         advice = f"{call.context} {_STALE}" if asks_about_state else call.context
-        error.add_note(f"{advice}\ncall: {text}, seed {self._seed}".lstrip())
+        seed = "" if self._seed is None else f", seed {self._seed}"
+        error.add_note(f"{advice}\ncall: {text}{seed}".lstrip())
 
 
 def _has_stray_nan(result: Result) -> bool:

@@ -39,7 +39,9 @@ class Placement:
         self._bases: dict[int, Any] = {}
         self._views: dict[View, Any] = {}
 
-    def input(self, name: str, host: np.ndarray, view: View | Spread | None) -> Any:
+    def input(
+        self, name: str, host: np.ndarray, view: View | Spread | None, may_change: bool = False
+    ) -> Any:
         if view is None:
             array = self._send(name, host)
         elif isinstance(view, Spread):
@@ -47,8 +49,9 @@ class Placement:
         elif view in self._views:
             array = self._views[view]
         else:
-            array = self._views[view] = self._viewed(name, view)
-        self._inputs.insert(0, (name, array, host))
+            array = self._views[view] = self._viewed(name, view, may_change)
+        if not may_change:
+            self._inputs.insert(0, (name, array, host))
         return array
 
     def output(self, shape: int | Sequence[int], dtype: np.dtype[Any]) -> Any:
@@ -66,7 +69,10 @@ class Placement:
                 raise AssertionError(f"the kernel wrote outside {name}: {where}")
         for name, array, host in self._inputs:
             if not identical(self._device.to_numpy(array), host):
-                raise AssertionError(f"the kernel changed its input: {name} was overwritten")
+                raise AssertionError(
+                    f"the kernel changed its input: {name} was overwritten\n"
+                    "hint: if it is scratch space by design, list the argument in overwrites=[...]"
+                )
 
     @contextmanager
     def calling(self) -> Iterator[None]:
@@ -105,14 +111,15 @@ class Placement:
                 return None
         return _Sent(array, host, old.banded)
 
-    def _viewed(self, name: str, view: View) -> Any:
+    def _viewed(self, name: str, view: View, may_change: bool) -> Any:
         device = self._device
         if not device.has_namespace:
             raise UnsupportedError(f"{device.name} has no array namespace to make a view with")
         if (base := self._bases.get(id(view.base))) is None:
             whole = f"the array that {name} is a view of"
             base = self._bases[id(view.base)] = self._send(whole, view.base)
-            self._inputs.append((whole, base, view.base))
+            if not may_change:
+                self._inputs.append((whole, base, view.base))
         lazy = device.member("lazy_view")(base) if view.is_lazy else None
         return view.take(device.xp, base) if lazy is None else lazy
 

@@ -51,6 +51,12 @@ class Problem:
     """How often a sum may meet the same term, because an input is a broadcast view."""
     values: str | None = None
     """The case's regime of values."""
+    rounds_as_written: bool = False
+    """`function` sees the real dtypes, and says itself where a value may be held in 16 bits."""
+    largest: int = 0
+    """The number of elements in the largest array that `function` makes on its way, if known."""
+    saved: Tree = None
+    """For a gradient, the forward results that are stored in 16 bits, if not all of them are."""
 
     @property
     def u(self) -> float:

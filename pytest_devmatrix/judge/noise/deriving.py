@@ -28,7 +28,7 @@ _SCHEDULE = ((2**11, (32,)), (2**17, (16,)), (np.inf, (4, 4, 4, 4)))
 _OUR_FILES = (Path(__file__).parents[1], Path(inspect.getfile(trees.children)))
 
 
-class UnboundedReferenceError(BadInputError):
+class UnboundedReferenceError(BadInputError, ValueError):
     """No bound can be derived from this reference."""
 
 
@@ -55,6 +55,7 @@ def derive(
     saved: trees.Tree = (),
     is_noisy: Callable[[np.ndarray], bool] = lambda x: True,
     findings: Findings | None = None,
+    largest: int = 0,
 ) -> list[np.ndarray]:
     """The error that `rounding` allows in each array of `expected`, which `function` gave.
 
@@ -69,6 +70,8 @@ def derive(
         Which arguments to follow. The others are constants.
     findings
         Is filled in.
+    largest
+        The number of elements in the largest array that `function` makes on its way, if known.
 
     Raises
     ------
@@ -76,7 +79,7 @@ def derive(
         If the reference does something that has no model.
     """
     wanted = [np.asarray(x) for _, x in trees.arrays(expected)]
-    largest = max((x.size for _, x in trees.arrays((arguments, expected))), default=0)
+    largest = max([largest, *(x.size for _, x in trees.arrays((arguments, expected)))])
     counts = next(counts for most, counts in _SCHEDULE if largest <= most)
     kept = [x for _, x in trees.arrays(saved) if is_inexact(x)]
     spreads, found = [Spread() for _ in wanted], findings or Findings()
@@ -148,6 +151,8 @@ def _with_ties(
 def _run(op: str, c: Computation, function: Any, arguments: Mapping[str, Any]) -> list[Any]:
     try:
         result = [x for _, x in trees.arrays(function(**arguments))]
+    except UnboundedReferenceError:
+        raise
     except Exception as error:
         if not c.refusals:
             what = f"what raised {type(error).__name__}: {error}"
@@ -172,10 +177,16 @@ def _refused(
             f"{stack[called].name}, which needs {what}",
             "Write it with NumPy's functions",
         )
-    lines = [f"op {op!r}: no error bound can be derived through {what}"]
-    if own:
-        frame = stack[own[-1]]
-        lines.append(f"  {frame.filename}:{frame.lineno}, in {frame.name}: {frame.line}")
+    error = cannot_follow(what, advice, stack[own[-1]] if own else None)
+    return UnboundedReferenceError(f"op {op!r}: {error}")
+
+
+def cannot_follow(
+    what: str, advice: str, line: traceback.FrameSummary | None
+) -> UnboundedReferenceError:
+    lines = [f"no error bound can be derived through {what}"]
+    if line:
+        lines.append(f"  {line.filename}:{line.lineno}, in {line.name}: {line.line}")
     return UnboundedReferenceError("\n".join([*lines, f"  {advice}."] if advice else lines))
 
 

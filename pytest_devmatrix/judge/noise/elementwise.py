@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -56,6 +56,9 @@ def apply(c: Computation, ufunc: np.ufunc, inputs: Sequence[Any]) -> Any:
     exact = [exact_of(x) for x in inputs]
     if ufunc in _COMPARISONS:
         margins = np.abs(np.subtract(*operands)) if _any_complex(exact) else np.subtract(*operands)
+        if ufunc in (np.equal, np.not_equal) and len(inexact) == 2:
+            # An element that is compared with the maximum that it is stays equal to it.
+            margins = np.where(margins[EXACT] == 0, 0.0, margins)
         c.runs.stepped(values, margins, lambda by: ufunc(exact[0] + by, exact[1]))
         if any(isinstance(x, float) for x in inputs):
             held = (c.runs.threshold(x) if isinstance(x, float) else exact_of(x) for x in inputs)
@@ -73,7 +76,9 @@ def apply(c: Computation, ufunc: np.ufunc, inputs: Sequence[Any]) -> Any:
         return c.rounded(values)
     if ufunc in (np.add, np.subtract):
         return c.rounded(values, c.runs.operand_error * sum(np.abs(exact[i]) for i in inexact))
-    return c.rounded(values, _function_error(c, ufunc, values[EXACT], exact, inexact))
+    return c.rounded(
+        values, function_error(c, ufunc, ufunc.__name__, values[EXACT], exact, inexact)
+    )
 
 
 def _any_complex(operands: Sequence[Any]) -> bool:
@@ -85,19 +90,24 @@ def _scales_exactly(ufunc: np.ufunc, inputs: Sequence[Any]) -> bool:
     return any(isinstance(x, int | float) and abs(math.frexp(x)[0]) == 0.5 for x in scales)
 
 
-def _function_error(
-    c: Computation, ufunc: np.ufunc, result: Any, exact: list[Any], inexact: Sequence[int]
+def function_error(
+    c: Computation,
+    function: Callable[..., Any],
+    name: str,
+    result: Any,
+    exact: list[Any],
+    inexact: Sequence[int],
 ) -> Any:
     """The function's own error, and what that of reading each operand does to it."""
     error: Any
-    if ufunc.__name__ in _ABSOLUTE_ERROR:
+    if name in _ABSOLUTE_ERROR:
         error = _ABSOLUTE_ROUNDOFFS * c.runs.u * np.maximum(np.abs(result), 1)
     else:
-        own = _ROUNDOFFS_OF_A_FUNCTION if is_numpy_s(ufunc) else _ROUNDOFFS_OF_A_SPECIAL_FUNCTION
+        own = _ROUNDOFFS_OF_A_FUNCTION if hasattr(np, name) else _ROUNDOFFS_OF_A_SPECIAL_FUNCTION
         error = own * c.runs.u * np.abs(result)
     for i in inexact:
         # Toward zero, which stays within most functions' domains.
-        moved = ufunc(*exact[:i], exact[i] * (1 - c.runs.operand_error), *exact[i + 1 :])
+        moved = function(*exact[:i], exact[i] * (1 - c.runs.operand_error), *exact[i + 1 :])
         change = np.abs(moved - result)
         error = error + np.where(np.isfinite(change), change, 0.0)
     return error

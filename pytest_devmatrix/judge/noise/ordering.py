@@ -16,7 +16,7 @@ from .runs import DOUBT, EXACT, RANDOM
 from .spread import Spread
 
 
-def _magnified(x: Any) -> Any:
+def magnified(x: Any) -> Any:
     """`x` with larger errors, so that some run takes each order that is in doubt."""
     if not isinstance(x, Noisy) or is_discrete(x):
         return x
@@ -27,7 +27,7 @@ def _magnified(x: Any) -> Any:
 
 
 def _binning(function: Any, c: Computation, /, *arguments: Any, **options: Any) -> Noisy:
-    bins: Noisy = each_run(function, c, *trees.map_arrays(_magnified, arguments), **options)
+    bins: Noisy = each_run(function, c, *trees.map_arrays(magnified, arguments), **options)
     c.runs.has_jumped |= not bins.is_settled
     return bins
 
@@ -42,7 +42,7 @@ def _ordered(
     """
     if axis is None or not a.ndim:
         a, axis = a.reshape(-1), 0
-    keys, found = _magnified(a).values, []
+    keys, found = magnified(a).values, []
     for run in range(c.runs.size):
         if is_stable or run < RANDOM.start:
             found.append(order(keys[run], axis=axis))

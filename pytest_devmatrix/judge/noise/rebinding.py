@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from functools import partial
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -25,8 +26,16 @@ LIBRARIES = ("numpy", "scipy")
 _LEFT_ALONE = frozenset((*LIBRARIES, *sys.stdlib_module_names, "array_api_compat", "reference_ops"))
 
 
+@dataclass(frozen=True)
+class NeedsComputation:
+    """The base of references that are not rebound, but told which computation they run in."""
+
+    computation: Computation | None = field(default=None, kw_only=True)
+
+
 class Rebinder:
     def __init__(self, computation: Computation) -> None:
+        self._computation = computation
         self._made: dict[int, Any] = {id(f): partial(MODELS[f], computation) for f in CREATORS}
         if special := sys.modules.get("scipy.special"):
             for name, formula in SCIPY_FORMULAS.items():
@@ -37,6 +46,8 @@ class Rebinder:
         """What the copy sees in place of `value`."""
         if id(value) in self._made:
             return self._made[id(value)]
+        if isinstance(value, NeedsComputation):
+            return replace(value, computation=self._computation)
         if isinstance(value, ModuleType):
             package = value.__name__.partition(".")[0]
             is_followed = package in LIBRARIES or package not in _LEFT_ALONE

@@ -21,7 +21,9 @@ class Rounding:
     """What any operation may read. A kernel that orders its algebra otherwise rounds other values
     than the reference does, which is as if it had read slightly different ones."""
     factors: str
-    """What a matrix product may read, and what a backward pass may find the forward result in."""
+    """What a matrix product may read."""
+    inputs: str
+    """The inputs' own. A backward pass may find the forward result in it."""
     sum_bound: Callable[[Any, Any, Any], Any]
     """From the absolute sum, the result and the number of terms."""
     lost_share: Callable[[Any], Any]
@@ -34,5 +36,6 @@ class Rounding:
         # TF32 is a format for the factors of sums of products alone, which `drift_bound` knows.
         computing = "float32" if problem.format == "tf32" else problem.format
         kept = problem.half_intermediates or computing
-        formats = (computing, kept, kept, problem.half or computing)
+        inputs = problem.half or computing
+        formats = (computing, kept, kept, kept if problem.rounds_as_written else inputs, inputs)
         return cls(*formats, problem.drift_bound, problem.lost_share, problem.repeats > 1)

@@ -56,6 +56,12 @@ def limits(format: str) -> tuple[float, float]:
     return float(least) * (1 if format == "float16" else 32), most
 
 
+def _nearest(values: np.ndarray, format: str) -> Any:
+    if values.dtype.kind == "c":
+        return _nearest(values.real, format) + 1j * _nearest(values.imag, format)
+    return values.astype(numpy_dtype(format)).astype(np.float64)
+
+
 class Runs:
     """Adds the errors that `rounding` allows to the values of `count` random runs."""
 
@@ -77,7 +83,7 @@ class Runs:
         self.has_overflowed = False
         self.has_jumped = False
         """Whether the runs took different sides of a jump."""
-        self._saved = saved if self.has_half_factors else ()
+        self._saved = saved if rounding.inputs != rounding.results else ()
         self._rng, self._starts = np.random.default_rng(seed), Random(seed)
 
     def error_of(self, format: str) -> float:
@@ -87,7 +93,7 @@ class Runs:
     def rounded(self, values: np.ndarray, extra: Any = 0.0) -> np.ndarray:
         """Add the error of storing a result, and up to `extra` more, in place."""
         is_saved = self._saved and self._is_saved(values[EXACT])
-        format = self.rounding.factors if is_saved else self.rounding.results
+        format = self.rounding.inputs if is_saved else self.rounding.results
         self._perturb(values, self._storage_error(values[EXACT], format) + extra)
         return self.ranged(values, format)
 
@@ -104,11 +110,30 @@ class Runs:
         if not self.has_half_factors or values.dtype != np.float64:
             return values
         format, exact = self.rounding.factors, values[EXACT]
-        changes = exact.astype(numpy_dtype(format)).astype(np.float64) != exact
-        if not changes.any():
+        if not (changes := _nearest(exact, format) != exact).any():
             return values
         values = values.copy()
         self._perturb(values, self._storage_error(exact, format) * changes)
+        return self.ranged(values, format)
+
+    def is_coarser(self, format: str) -> bool:
+        """Whether storing a value in `format` adds to the errors that every operation has."""
+        is_floating = format in ("float16", "bfloat16", "float32")
+        return is_floating and ROUNDOFF[format] > ROUNDOFF[self.rounding.results]
+
+    def held(self, values: np.ndarray, format: str, where: Any = True) -> np.ndarray:
+        """Return values that the reference stores in `format`, as a kernel may but need not.
+
+        The run that keeps to a format's range really rounds them. So it shows the errors that lean
+        one way, as when many values near 1 all become 1, and the ties that rounding makes.
+        """
+        exact = values[EXACT]
+        if not (changes := (_nearest(exact, format) != exact) & where).any():
+            return values
+        values = np.array(values, order="C")
+        # 16 bits have few numbers, so many values are equal, and those are rounded alike.
+        self._perturb(values, self._storage_error(exact, format) * changes, by_value=True)
+        values[RANGED] = _nearest(values[RANGED], format)
         return self.ranged(values, format)
 
     def ranged(self, values: np.ndarray, format: str) -> np.ndarray:
@@ -148,7 +173,7 @@ class Runs:
 
     def threshold(self, constant: Any) -> Any:
         """A number as a kernel may hold it to compare with: in the inputs' dtype, if it fits."""
-        format = self.rounding.factors
+        format = self.rounding.inputs
         held = np.asarray(constant).astype(numpy_dtype(format)).astype(np.float64)
         fits = np.abs(held - constant) <= 2 * ROUNDOFF[format] * np.abs(constant)
         return np.where(fits, held, constant)
@@ -172,12 +197,12 @@ class Runs:
         # Subnormal numbers are evenly spaced, but rounding to one never changes a sign.
         return np.maximum(rate * size, np.minimum(size, rate * SMALLEST_NORMAL[format]))
 
-    def _perturb(self, values: np.ndarray, amplitude: Any) -> None:
+    def _perturb(self, values: np.ndarray, amplitude: Any, by_value: bool = False) -> None:
         if np.count_nonzero(finite := np.isfinite(amplitude)) < finite.size:
             amplitude = np.where(finite, amplitude, 0.0)
         for part in (values.real, values.imag) if values.dtype.kind == "c" else (values,):
             random = part[RANDOM]
-            if self.rounding.has_copies:
+            if by_value or self.rounding.has_copies:
                 random += self._uniform_by_value(part[EXACT]) * amplitude
                 continue
             for block in (random,) if random.size <= _POOL // 16 else random[:, None]:

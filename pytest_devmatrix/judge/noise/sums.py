@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from typing import Any
 
@@ -29,25 +29,40 @@ def _operand(c: Computation, x: Any, is_factor: bool) -> Noisy:
 
 
 def linear(
-    c: Computation, function: Callable[..., Any], operands: Sequence[Any], is_outer: bool = False
+    c: Computation,
+    function: Callable[..., Any],
+    operands: Sequence[Any],
+    is_outer: bool = False,
+    indices: Collection[int] = (),
+    least_terms: float = 0,
 ) -> Noisy:
     """Any function that adds up elements of its operand, or products of those of several.
 
     On magnitudes it gives the absolute sum, and on ones the number of terms. An outer product
-    sums nothing, so a kernel has no reason to round its operands.
+    sums nothing, so a kernel has no reason to round its operands. `indices` are the places of the
+    operands that say which elements to add.
     """
     arrays = [_operand(c, x, len(operands) > 1 and not is_outer) for x in operands]
     values = np.stack([function(*in_run(run, arrays)) for run in range(c.runs.size)])
     if is_discrete(values):
         return Noisy(c, values)
-    sizes = [np.abs(exact_of(x)).astype(np.float64) for x in arrays]
+
+    def applied(change: Callable[[np.ndarray], Any]) -> Any:
+        given = enumerate(map(exact_of, arrays))
+        return np.abs(function(*(x if i in indices else change(x) for i, x in given)))
+
     extra = 0.0
     if len(arrays) > 2 and c.runs.rounding.factors != c.runs.rounding.computing:
         # The product of some operands is stored, as a factor of the product with the next.
-        typical = np.sqrt(np.abs(function(*map(np.square, sizes)))) + np.abs(values[EXACT])
+        typical = np.sqrt(applied(lambda x: np.square(_size(x)))) + np.abs(values[EXACT])
         extra = math.sqrt(len(arrays) - 2) * ROUNDOFF[c.runs.rounding.factors] * typical
-    terms = np.abs(function(*map(np.ones_like, sizes)))
-    return _summed(c, values, np.abs(function(*sizes)), terms, extra)
+    # The weights of an average add up to 1, however many its terms are.
+    terms = np.maximum(applied(lambda x: np.ones(x.shape)), least_terms)
+    return _summed(c, values, applied(_size), terms, extra)
+
+
+def _size(x: np.ndarray) -> np.ndarray:
+    return np.asarray(np.abs(x), np.float64)
 
 
 def _linear_in(count: int, function: Any, c: Computation, /, *given: Any, **options: Any) -> Noisy:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from ...cases.instance import COTANGENT, differentiated
+from ...core.dtypes import GROUPS
 from ...judge import trees
 from ...judge.comparison import Comparison
 from ...judge.noise import Findings, Rounding, UnboundedReferenceError, derive
@@ -33,12 +34,18 @@ class _Derived:
     is_nonzero: list[np.ndarray]
 
 
-def judge(description: Description, problem: Problem) -> Criterion:
+def judge_op(description: Description, problem: Problem) -> Criterion:
+    criterion = judge(description.functions["forward"], problem)
+    return replace(criterion, batch_axes=_batch_axes(description, problem))
+
+
+def judge(forward: Callable[..., trees.Tree], problem: Problem) -> Criterion:
+    """Derive what makes a result right. `forward` is the reference, also for a gradient."""
     holder, expected = nan_holder(problem.values), trees.flat(problem.expected)
     if _leaves_no_room(problem):
         return _unjudged("these values leave float16 no room for a product")
     try:
-        found = _with_nan(description, problem, holder) if holder else _derive(description, problem)
+        found = _with_nan(forward, problem, holder) if holder else _derive(forward, problem)
     except UnboundedReferenceError as error:
         if holder or problem.values in EXTREMES:
             return _unjudged(f"on {problem.values} values, {error}")
@@ -51,6 +58,8 @@ def judge(description: Description, problem: Problem) -> Criterion:
         ]
     is_unbounded = [x & np.isinf(b) for x, b in zip(found.is_nonzero, bounds, strict=True)]
     demands = found.demands
+    if problem.rounds_as_written:
+        demands = [*demands, partial(_of_float8, expected, bounds)]
     if any(map(np.any, is_unbounded)):
         demands = [*demands, partial(_of_overflow, expected, is_unbounded)]
     return Criterion(
@@ -58,7 +67,6 @@ def judge(description: Description, problem: Problem) -> Criterion:
         demands=demands,
         frees_unbounded=True,
         is_nonzero=any(map(np.any, found.is_nonzero)) or _is_zero_for_lack_of_range(problem),
-        batch_axes=_batch_axes(description, problem),
     )
 
 
@@ -66,17 +74,20 @@ def _unjudged(why: str) -> Criterion:
     return Criterion(np.inf, note=why, frees_unbounded=True)
 
 
-def _derive(description: Description, problem: Problem) -> _Derived:
-    forward, findings = description.functions["forward"], Findings()
+def _derive(forward: Callable[..., trees.Tree], problem: Problem) -> _Derived:
+    findings, saved = Findings(), problem.saved
     is_backward = problem.phase == "backward"
     arguments = {name: x for name, x in problem.arguments.items() if name != COTANGENT}
+    if saved is None:
+        saved = forward(**arguments) if is_backward else ()
     bounds = derive(
         problem.op,
         problem.function,
         problem.arguments,
         problem.expected,
         Rounding.of(problem),
-        saved=forward(**arguments) if is_backward else (),
+        saved=saved,
+        largest=problem.largest,
         findings=findings,
     )
     demands: list[Demand] = [partial(_of_indices, findings)] if findings.indices else []
@@ -91,6 +102,16 @@ def _of_indices(findings: Findings, result: Sequence[Output]) -> Iterator[Compar
         yield from indices.comparisons(result[place].name, result[place].values)
 
 
+def _of_float8(
+    expected: Sequence[np.ndarray], bounds: Sequence[np.ndarray], result: Sequence[Output]
+) -> Iterator[Comparison]:
+    """The reference has rounded a float8 result itself, so storing it allows no further error."""
+    for exact, bound, output in zip(expected, bounds, result, strict=True):
+        if output.dtype in GROUPS["float8"]:
+            actual = np.where(np.isinf(bound), exact, output.values)
+            yield Comparison(output.name, actual, exact, bound)
+
+
 def _of_overflow(
     expected: Sequence[np.ndarray], is_unbounded: Sequence[np.ndarray], result: Sequence[Output]
 ) -> Iterator[Comparison]:
@@ -102,13 +123,13 @@ def _of_overflow(
             yield Comparison(output.name, np.where(is_small, output.values, rounded), rounded, 0.0)
 
 
-def _with_nan(description: Description, problem: Problem, holder: str) -> _Derived:
+def _with_nan(forward: Callable[..., trees.Tree], problem: Problem, holder: str) -> _Derived:
     """The result is held against the reference's with the NaN, and with a number in its place."""
     planted = nans.Planted.of(problem, holder)
     arguments = planted.arguments_with(planted.usual)
     expected = trees.map_arrays(np.asarray, problem.function(**arguments))
     without = replace(problem, arguments=arguments, expected=expected)
-    own, plain = _derive(description, problem), _derive(description, without)
+    own, plain = _derive(forward, problem), _derive(forward, without)
     choices = planted.choices(own.bounds, trees.flat(expected), plain.bounds, own.findings)
     demands: list[Demand] = [partial(nans.comparisons, choices)]
     if own.findings.indices:

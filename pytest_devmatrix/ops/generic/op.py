@@ -12,7 +12,7 @@ from ...core.ops import OpListing
 from ..registry import OpEntry
 from . import cases
 from .description import describe
-from .judging import judge
+from .judging import judge_op
 from .rehearsal import inexact_parts, rehearsed
 
 
@@ -84,7 +84,7 @@ class Op(OpEntry):
             name=self.name,
             functions=description.functions,
             dtypes=description.dtypes,
-            judge=partial(judge, description),
+            judge=partial(judge_op, description),
             quick=partial(cases.quick, description),
             more=cases.more,
             differentiable=inexact_parts,

@@ -1,0 +1,94 @@
+"""A reference of any library, called with exact or noisy arrays."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from .. import trees
+from ..noise import kinds
+from ..noise.array import Computation, Noisy, exact_of
+from ..noise.deriving import cannot_follow
+from ..noise.rebinding import NeedsComputation
+from ..noise.runs import RANDOM
+from .replay import Replay
+from .tape import Recorder, Tape
+
+LIBRARIES = ("torch", "jax")
+
+
+@dataclass(frozen=True, slots=True)
+class Followed:
+    """What one call of a reference gave."""
+
+    values: tuple[np.ndarray, ...]
+    """In double precision."""
+    dtypes: tuple[str, ...]
+    """What the library would have given them in."""
+    largest: int
+    """The number of elements in the largest array that it made on the way."""
+
+
+@dataclass(frozen=True)
+class Reference(NeedsComputation):
+    """A function from a library's arrays to a sequence of them, with its arguments' real dtypes.
+
+    Called with NumPy's arrays in double precision, by position or under any names, it returns a
+    tuple of such arrays.
+    """
+
+    library: str
+    function: Callable[..., Sequence[Any]]
+    dtypes: tuple[str, ...]
+
+    def __call__(self, *arrays: Any, **named: Any) -> tuple[Any, ...]:
+        arrays = trees.flat((arrays, named))
+        if self.computation is None:
+            return self.followed(arrays).values
+        exact = [exact_of(x) for x in arrays]
+        replay = Replay(self.computation, tape := self._recorded(exact), arrays)
+        if all(kinds.is_noise_free(x).all() for x in replay.numbers):
+            return tuple(replay.results)
+        return self._with_errors_of_numbers(self.computation, exact, tape, replay)
+
+    def followed(self, arrays: Sequence[np.ndarray], numbers: Sequence[Any] = ()) -> Followed:
+        tape = self._recorded(arrays, numbers)
+        sizes = (math.prod(y.shape) for step in tape.steps for y in step.results)
+        return Followed(
+            tuple(map(tape.read, tape.results)),
+            tuple(y.dtype for y in tape.results),
+            max(sizes, default=0),
+        )
+
+    def _recorded(self, arrays: Sequence[np.ndarray], numbers: Sequence[Any] = ()) -> Tape:
+        record: Recorder = import_module(f"{__package__}.{self.library}").record
+        with np.errstate(all="ignore"):
+            record(tape := Tape(numbers), self.function, arrays, self.dtypes)
+        return tape
+
+    def _with_errors_of_numbers(
+        self, c: Computation, arrays: Sequence[np.ndarray], tape: Tape, replay: Replay
+    ) -> tuple[Noisy, ...]:
+        """Add what the errors of escaped numbers do, which a tape holds only as constants.
+
+        The reference is called again for each random run, and is given that run's numbers.
+        """
+        results = [np.array(y.values) for y in replay.results]
+        for run in range(RANDOM.start, c.runs.size):
+            found = self.followed(arrays, [x.values[run, ...] for x in replay.numbers]).values
+            if [y.shape for y in found] != [y.shape for y in tape.results]:
+                first = tape.escapes[0]
+                what = f"{first.name}, where a rounding error could change the result's shape"
+                raise cannot_follow(what, "Choose with where", first.line)
+            for values, y, exact in zip(results, found, replay.results, strict=True):
+                changed = np.where(y == exact_of(exact), values[run], y)
+                if y.dtype.kind in "fc":
+                    is_finite = np.isfinite(change := y - exact_of(exact))
+                    changed = np.where(is_finite, values[run] + change, changed)
+                values[run] = changed
+        return tuple(Noisy(c, values) for values in results)

@@ -1,0 +1,149 @@
+"""Running a tape again on noisy arrays, and rounding where the reference would."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from traceback import FrameSummary
+
+import numpy as np
+
+from ..noise import kinds
+from ..noise.array import Computation, Noisy, NotModelledError, exact_of, is_discrete
+from ..noise.deriving import cannot_follow
+from ..roundoff import ROUNDOFF
+from .memory import Memory, Place
+from .tape import Escape, Step, Tape, read_only, store
+
+_FORMAT_OF = {"complex32": "float16", "complex64": "float32"}
+
+
+class Plan:
+    """What a tape's results need of its steps, found by going through them backwards."""
+
+    def __init__(self, tape: Tape) -> None:
+        self.steps: list[Step | Escape] = []
+        self.last_reads: dict[int, list[int]] = {}
+        """For the `id` of a step, the buffers that no later step reads."""
+        self.rounded: set[int] = set()
+        """The buffers that arithmetic reads, directly or after they have been moved.
+
+        Any other is only on its way to a result, whose own rounding the judge allows for.
+        """
+        self.read = {place.buffer.number for place in tape.results}
+        steps: list[Step | Escape] = [*tape.steps]
+        for escape in reversed(tape.escapes):
+            steps.insert(escape.after, escape)
+        for step in reversed(steps):
+            self._consider(step)
+        self.steps.reverse()
+
+    def _consider(self, step: Step | Escape) -> None:
+        if isinstance(step, Escape):
+            operands, moved_to = [step.place], None
+        elif results := [y for y in step.results if y.buffer.number in self.read]:
+            operands, moved_to = [*step.operands], results if step.moves else None
+        else:
+            return
+        self.steps.append(step)
+        numbers = {x.buffer.number for x in operands}
+        self.last_reads[id(step)] = [*(numbers - self.read)]
+        self.read |= numbers
+        self.rounded.update(
+            x.buffer.number
+            for x in operands
+            if not moved_to
+            or any(y.dtype != x.dtype or y.buffer.number in self.rounded for y in moved_to)
+        )
+
+
+class Replay:
+    """The results of a tape in each run of a computation."""
+
+    def __init__(self, c: Computation, tape: Tape, arguments: Sequence[np.ndarray | Noisy]) -> None:
+        self._c, self._plan, self._memory = c, Plan(tape), Memory()
+        self._returned = {place.buffer.number for place in tape.results}
+        # A result that is also read by later steps, as it was before it was rounded for them.
+        self._unrounded = Memory()
+        self.numbers: list[Noisy] = []
+        """The floating arrays that escaped to Python."""
+        self._memory.rows.update(tape.constants.rows)
+        for place, x in zip(tape.arguments, arguments, strict=True):
+            self._memory.write(place, read_only(_distinct(c.values(x))), may_keep=True)
+        for step in self._plan.steps:
+            with _refusing(step.name, step.line):
+                self._escape(step) if isinstance(step, Escape) else self._take(step)
+            for number in self._plan.last_reads[id(step)]:
+                self._memory.rows.pop(number, None)
+        self._memory.rows.update(self._unrounded.rows)
+        self.results = [self._read(place) for place in tape.results]
+
+    def _read(self, place: Place) -> Noisy:
+        values = self._memory.read(place)
+        return Noisy(self._c, np.broadcast_to(values, (self._c.runs.size, *place.shape)))
+
+    def _escape(self, escape: Escape) -> None:
+        x = self._read(escape.place)
+        if is_discrete(x):
+            x.settled("a number that Python reads", "Choose with where")
+        else:
+            self.numbers.append(Noisy(self._c, np.array(x.values)))
+
+    def _take(self, step: Step) -> None:
+        c, operands = self._c, [self._read(place) for place in step.operands]
+        is_exact = step.moves or all(
+            place.dtype not in ROUNDOFF for place in (*step.operands, *step.results)
+        )
+        is_shared = all(x.values.strides[0] == 0 for x in operands)
+        if is_exact and is_shared and step.kind is not kinds.unwritten and not _orders(step):
+            results = [c.values(y) for y in step.call(*map(exact_of, operands))]
+        else:
+            results = [c.values(y) for y in step.kind(c, step.call, *operands)]
+        given = [x.values for x in operands]
+        for place, values in zip(step.results, results, strict=True):
+            number = place.buffer.number
+            self._unrounded.rows.pop(number, None)
+            format = _FORMAT_OF.get(place.dtype, place.dtype)
+            if number in self._plan.rounded and c.runs.is_coarser(format):
+                if number in self._returned and number not in self._memory.rows:
+                    self._unrounded.write(place, values)
+                values = c.runs.held(values, format, _is_new(step, place, operands, values))
+            if number in self._plan.read:
+                store(self._memory, [place], [_distinct(values)], given)
+
+
+def _orders(step: Step) -> bool:
+    """Whether it gives positions among floating numbers, which may be equal."""
+    return any(y.dtype not in ROUNDOFF for y in step.results) and any(
+        x.dtype in ROUNDOFF for x in step.operands
+    )
+
+
+def _is_new(step: Step, place: Place, operands: Sequence[Noisy], values: np.ndarray) -> np.ndarray:
+    """Return which elements of a step's result have not been rounded to its dtype before."""
+    result = Noisy(operands[0].computation, values) if operands else None
+    if result is None:
+        return np.array(True)
+    if step.moves:
+        return kinds.is_noise_free(result)
+    is_new = np.array(True)
+    if result.dtype.kind == "f":
+        # Adding zero, or scaling by a power of two, leaves the digits as they were.
+        digits = np.abs(np.frexp(exact_of(result))[0])
+        for at, x in zip(step.operands, operands, strict=True):
+            if at.dtype == place.dtype and at.shape == place.shape:
+                is_new = is_new & (digits != np.abs(np.frexp(exact_of(x))[0]))
+    return is_new
+
+
+def _distinct(values: np.ndarray) -> np.ndarray:
+    """Return one row for all the runs, if they share their memory."""
+    return values[:1] if values.strides[0] == 0 else values
+
+
+@contextmanager
+def _refusing(name: str, line: FrameSummary | None) -> Iterator[None]:
+    try:
+        yield
+    except NotModelledError as error:
+        raise cannot_follow(f"{name}: {error.what}", error.advice, line) from None

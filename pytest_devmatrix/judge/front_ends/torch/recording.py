@@ -1,0 +1,306 @@
+"""Writing the operators that a PyTorch reference calls on a tape.
+
+The reference gets ordinary tensors of the real dtypes, so PyTorch itself settles each result's
+dtype, strides and aliases. The values that count are the tape's, which lie at the same offsets in a
+buffer for each storage. A view therefore needs no step, and writing through one changes its base.
+"""
+
+from __future__ import annotations
+
+import sys
+import warnings
+import weakref
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from traceback import FrameSummary
+from types import FrameType
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
+from torch.utils.weak import WeakIdKeyDictionary
+
+from ....core.dtypes import DTYPES
+from ...noise.deriving import UnboundedReferenceError, cannot_follow
+from ..memory import Buffer, Place, wide_dtype
+from ..tape import Step, Tape
+from . import models, rewrites
+from .operator import (
+    Operator,
+    arguments_of,
+    dtype_of,
+    is_inexact,
+    map_tensors,
+    name_of,
+    tensor_of,
+    tensors_in,
+    widened,
+)
+
+_NOT_THE_REFERENCE = (str(Path(torch.__file__).parent), str(Path(__file__).parents[3]))
+# Their schemas do not say that they give views.
+_VIEWS = frozenset("_unsafe_view unsafe_split unsafe_split_with_sizes lift".split())  # noqa: SIM905
+# In 16 bits a CPU can take minutes over these, so PyTorch is asked only for the result's form.
+_SLOW = frozenset(("mm", "bmm", "convolution", "convolution_backward"))
+_LEAVING = frozenset(("numpy", "__array__", "__dlpack__", "data_ptr"))
+
+
+def record(
+    tape: Tape,
+    function: Callable[..., Sequence[Any]],
+    arrays: Sequence[np.ndarray],
+    dtypes: Sequence[str],
+) -> None:
+    recorder, tensors = _Recorder(tape), []
+    with ExitStack() as stack:
+        if torch.get_default_device().type != "cpu":
+            stack.enter_context(torch.device("cpu"))
+        for x, dtype in zip(arrays, dtypes, strict=True):
+            real = tensor_of(x).to(getattr(torch, dtype), copy=True)
+            tensors.append(real.contiguous())
+            tape.argument(recorder.new_place(tensors[-1]), x)
+        # Without oneDNN, PyTorch builds a recurrent layer from operators that we can follow.
+        stack.callback(torch._C._set_mkldnn_enabled, torch._C._get_mkldnn_enabled())
+        torch._C._set_mkldnn_enabled(False)
+        try:
+            with _OnTheHost(recorder), recorder:
+                results = function(*tensors)
+        finally:
+            # The reference may have caught it, or PyTorch have turned it into another error.
+            if recorder.refusal:
+                raise recorder.refusal from None
+        tape.results = [recorder.place(y) for y in results]
+    recorder.keep_values()
+
+
+class _Recorder(TorchDispatchMode):  # type: ignore[misc]
+    def __init__(self, tape: Tape) -> None:
+        super().__init__()
+        self.tape = tape
+        self.refusal: UnboundedReferenceError | None = None
+        self._buffers: dict[Any, Buffer] = WeakIdKeyDictionary()
+        self._callers: set[int] = set()
+        """The buffers of tensors that existed before the call, which must stay as they are."""
+        self._reinterpreted: set[int] = set()
+        self._finalizers: list[Any] = []
+        self._decomposing: list[Any] = []
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        # Otherwise PyTorch imports its compiler, which takes seconds, to keep it out of this mode.
+        return False
+
+    def refuse(self, what: str, advice: str = "") -> UnboundedReferenceError:
+        self.refusal = self.refusal or cannot_follow(what, advice, _line())
+        return self.refusal
+
+    def new_place(self, x: Any) -> Place:
+        storage = x.untyped_storage()
+        buffer = self.tape.buffer(storage.nbytes() // x.element_size(), dtype_of(x.dtype))
+        self._buffers[storage] = buffer
+        rows = self.tape.memory.rows
+        self._finalizers.append(weakref.finalize(storage, rows.pop, buffer.number, None))
+        return self.place(x)
+
+    def keep_values(self) -> None:
+        """Stop freeing the tape's values with the tensors that they belong to."""
+        for finalizer in self._finalizers:
+            finalizer.detach()
+
+    def place(self, x: Any) -> Place:
+        if x.layout != torch.strided or x.is_nested or dtype_of(x.dtype) not in DTYPES:
+            form = x.dtype if x.layout == torch.strided and not x.is_nested else x.layout
+            raise self.refuse(f"a tensor of {form}")
+        if x.untyped_storage() not in self._buffers:
+            self._callers.add(self._constant(x).buffer.number)
+        buffer, dtype = self._buffers[x.untyped_storage()], dtype_of(x.dtype)
+        where = (tuple(x.shape), x.stride(), x.storage_offset())
+        return Place(buffer, dtype, *where, x.is_conj(), x.is_neg())
+
+    def _constant(self, x: Any) -> Place:
+        whole = torch.empty(0, dtype=x.dtype, device=x.device).set_(x.untyped_storage())
+        values = whole.cpu().to(widened(x.dtype), copy=True).numpy()
+        self.tape.constant(place := self.new_place(whole), values)
+        return place
+
+    def escape(self, name: str, x: Any) -> np.ndarray:
+        return self.tape.escape(name, self.place(x), _line())
+
+    def __torch_dispatch__(
+        self, op: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
+    ) -> Any:
+        name, kwargs = name_of(op), kwargs or {}
+        if op.namespace == "prims":
+            return self._inside(op, op.impl_aten, args, kwargs)
+        if composite := rewrites.composite(op):
+            return self._inside(op, composite, args, kwargs)
+        if name == "lift_fresh":
+            self._constant(args[0])
+        if name == "_local_scalar_dense":
+            return self.escape("item()", args[0]).item()
+        if op is torch.ops.aten.view.dtype and args[0].dtype != args[1]:
+            return self._reinterpret(*args)
+        if op.is_view or name in _VIEWS or torch.Tag.inplace_view in op.tags:
+            return self._view(op, args, kwargs)
+        arguments = arguments_of(op, args, kwargs)
+        if rewrite := rewrites.find(op, arguments):
+            return self._inside(op, rewrite, (), arguments)
+        if torch.Tag.nondeterministic_seeded in op.tags:
+            advice = "Pass the random numbers, such as a dropout's mask, as an argument"
+            raise self.refuse(f"{op}, which draws random numbers", advice)
+        if name == "copy_":
+            return self._copy(args[0], args[1])
+        if not models.is_primitive(op) and op not in self._decomposing:
+            for decomposition in rewrites.decompositions(op):
+                result = self._inside(op, decomposition, args, kwargs)
+                if result is not NotImplemented:
+                    return result if op._schema.is_mutable else self._apart(result, args)
+        if op.namespace != "aten" or op._schema.is_mutable:
+            raise self.refuse(str(op), "Write it with simpler operators")
+        return self._step(op, arguments)
+
+    def _inside(
+        self, op: Any, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
+    ) -> Any:
+        """Call a function that spells `op` with other operators, and record those."""
+        self._decomposing.append(op)
+        try:
+            with self, warnings.catch_warnings(action="ignore"):
+                return function(*args, **kwargs)
+        finally:
+            self._decomposing.pop()
+
+    def _apart(self, result: Any, args: Sequence[Any]) -> Any:
+        """Return a decomposition's result in memory of its own, as the operator's would be."""
+        given = {x.untyped_storage()._cdata for x in tensors_in(args)}
+        with self:
+            return map_tensors(
+                lambda y: y.clone() if y.untyped_storage()._cdata in given else y, result
+            )
+
+    def _view(self, op: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        before, nbytes = self.place(args[0]), args[0].untyped_storage().nbytes()
+        result = op(*args, **kwargs)
+        if any(y.untyped_storage() not in self._buffers for y in tensors_in(result)):
+            raise self.refuse(str(op))
+        if name_of(op).startswith("resize") and args[0].untyped_storage().nbytes() != nbytes:
+            if before.buffer.nbytes:
+                raise self.refuse(f"{op} of a tensor that has elements", "Make a new tensor")
+            place = self.new_place(result)
+            self.tape.constant(place, np.zeros(place.shape, wide_dtype(place.dtype)))
+        return result
+
+    def _reinterpret(self, x: Any, dtype: Any) -> Any:
+        """Read the bits of `x` as another dtype. The result is a copy, so neither may change."""
+        real, operand = x.dtype, self.place(x)
+
+        def call(values: np.ndarray) -> list[np.ndarray]:
+            bits = tensor_of(values).to(real).contiguous().view(dtype)
+            return [bits.to(widened(dtype)).numpy()]
+
+        result = x.view(dtype).clone()
+        place = self.new_place(result)
+        self._reinterpreted |= {operand.buffer.number, place.buffer.number}
+        self.tape.add(Step("view", call, models.reinterpreted, [operand], [place], line=_line()))
+        return result
+
+    def _copy(self, target: Any, source: Any) -> Any:
+        place = self.place(target)
+        if place.buffer.number in self._reinterpreted:
+            raise self.refuse("a change to a tensor that is also viewed as another dtype")
+        with self:
+            source = torch.as_tensor(source).to(target.dtype).expand(target.shape)
+        step = Step("copy_", lambda x: [x], models.copied, [self.place(source)], [place], True)
+        self.tape.add(step)
+        if place.buffer.number not in self._callers:
+            target.copy_(source.clone())
+        return target
+
+    def _step(self, op: Any, arguments: Mapping[str, Any]) -> Any:
+        operator = Operator(op, arguments, models.unread(op, arguments))
+        operands = [self.place(x) for x in operator.tensors]
+        values = [self.tape.read(x) for x in operands]
+        is_inexact_call = any(is_inexact(x.dtype) for x in operator.tensors)
+        result, has_values = _real_result(op, arguments)
+        if not (real := list(tensors_in(result))):
+            return operator.returned(*values)
+        operator.set_results([dtype_of(y.dtype) for y in real])
+        if not is_inexact_call and is_inexact(real[0].dtype):
+            operator.widen_results()
+        model = models.of(operator, operands)
+        try:
+            exact = model.call(*values)
+        except NotImplementedError as error:
+            raise self.refuse(f"{op}, which PyTorch lacks in float64") from error
+        made = iter(map(partial(_agreeing, has_values), real, exact))
+        result = map_tensors(lambda _: next(made), result)
+        results = [self.new_place(y) for y in tensors_in(result)]
+        step = Step(str(op), model.call, model.kind, operands, results, model.moves, _line())
+        self.tape.add(step, exact)
+        return result
+
+
+def _real_result(op: Any, arguments: Mapping[str, Any]) -> tuple[Any, bool]:
+    """Return what `op` gives in the real dtypes, and whether that has values or only a form."""
+    tensors = list(tensors_in([*arguments.values()]))
+    is_narrow = any(x.dtype.is_floating_point and x.element_size() < 4 for x in tensors)
+    if name_of(op) not in _SLOW or not is_narrow:
+        try:
+            return op(**arguments), True
+        except (NotImplementedError, RuntimeError):
+            # A CPU lacks many operators for narrow dtypes, which an accelerator has.
+            if not is_narrow:
+                raise
+    return op(**{k: map_tensors(lambda x: x.to("meta"), v) for k, v in arguments.items()}), False
+
+
+def _agreeing(has_values: bool, real: Any, exact: np.ndarray) -> Any:
+    """Return the tensor for the reference, whose shape and integers are those of the exact run."""
+    if has_values and is_inexact(real.dtype) and real.shape == exact.shape:
+        return real
+    if real.shape != exact.shape:
+        return tensor_of(exact).to(real.dtype, copy=True)
+    return torch.empty_like(real, device="cpu").copy_(tensor_of(exact))
+
+
+class _OnTheHost(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+    """Keeps the reference on the CPU, and watches the ways out of PyTorch that use no operator."""
+
+    def __init__(self, recorder: _Recorder) -> None:
+        super().__init__()
+        self._recorder = recorder
+
+    def __torch_function__(
+        self, function: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
+    ) -> Any:
+        name, kwargs = getattr(function, "__name__", ""), dict(kwargs or {})
+        if name == "tolist":
+            with _disable_current_modes():
+                return self._recorder.escape("tolist()", args[0]).tolist()
+        if name in _LEAVING and is_inexact(args[0].dtype):
+            raise self._recorder.refuse(f"Tensor.{name}", "Keep to PyTorch's own operators")
+        if name in ("__repr__", "__format__"):
+            with _disable_current_modes():
+                return function(*args, **kwargs)
+        if name in ("cuda", "xpu", "pin_memory"):
+            return args[0]
+        if name == "to" and len(args) > 1 and isinstance(args[1], str | int | torch.device):
+            args = (args[0], "cpu", *args[2:])
+        if kwargs.get("device") is not None and str(kwargs["device"]) != "meta":
+            kwargs["device"] = "cpu"
+        args = map_tensors(lambda x: x if x.is_cpu or x.is_meta else x.cpu(), args)
+        return function(*args, **kwargs)
+
+
+def _line() -> FrameSummary | None:
+    """Return the line of the reference that is running."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame and frame.f_code is not record.__code__:
+        code = frame.f_code
+        if not code.co_filename.startswith(_NOT_THE_REFERENCE):
+            return FrameSummary(code.co_filename, frame.f_lineno, code.co_name, lookup_line=False)
+        frame = frame.f_back
+    return None

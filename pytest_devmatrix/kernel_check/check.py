@@ -1,0 +1,237 @@
+"""`check_kernel`, which calls a kernel on copies of its arguments and judges what comes of it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..cases.calling import Caller
+from ..cases.calls import Call
+from ..cases.explaining import Explainer
+from ..cases.instance import COTANGENT, Instance
+from ..cases.judging import judge
+from ..cases.placing import identical
+from ..core.arithmetic import VacuousBoundError, declaration
+from ..core.errors import unknown
+from ..core.running_cell import current_gauge
+from ..devices import Device
+from ..devices.host import to_host
+from ..judge import trees
+from ..judge.expectation import Expectation
+from ..judge.roundoff import is_inexact
+from .library import Library, library_of
+from .problems import Answers
+from .sides import Arguments, Side
+
+
+def check_kernel(
+    kernel: Callable[..., Any],
+    reference: Callable[..., Any],
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any] | None = None,
+    *,
+    gradients: bool | None = None,
+    arithmetic: Any = None,
+    overwrites: Iterable[int | str] = (),
+) -> None:
+    """Assert that `kernel` gives what `reference` does, within the errors that rounding allows.
+
+    The bound is derived from the reference, which runs on the CPU with its arithmetic in float64.
+    It sees the real dtypes, and a kernel may round to 16 bits wherever the reference would. The
+    kernel gets copies of the arrays, so the caller's stay as they were.
+
+    Parameters
+    ----------
+    kernel, reference
+        Functions or ``nn.Module``s that take the same arguments.
+    args, kwargs
+        PyTorch's, JAX's, NumPy's or CuPy's arrays, alone or nested, and any other values.
+        An array that the reference changes in place is judged as a result.
+    gradients
+        By default those of PyTorch's tensors that require one are judged. ``True`` judges those of
+        all floating arguments, and ``False`` none.
+    arithmetic
+        How the kernel is coarser by design, as for `Case.check`.
+    overwrites
+        What the kernel may use as scratch space: positions, names or ``"cotangent"``.
+
+    Raises
+    ------
+    AssertionError
+        If a result or a gradient is wrong, or the kernel wrote where it must not.
+    ValueError
+        If no bound can be derived from the reference, or the bound would tell nothing.
+
+    Examples
+    --------
+    >>> x = np.linspace(-3, 3, 50, dtype=np.float32)
+    >>> check_kernel(lambda x: x * x * x, lambda x: x**3, (x,))
+    """
+    __tracebackhide__ = True
+    _check_types(kernel, reference, args, kwargs, gradients)
+    declared, arguments = declaration(arithmetic), Arguments.of(reference, args, kwargs or {})
+    library = _library(kernel, reference, arguments)
+    sides = Side(kernel, arguments, library), Side(reference, arguments, library)
+    device = library.device_of([*sides[0].arrays.values()])
+    differentiated, scratch = _differentiated(*sides, gradients), _scratch(sides[0], overwrites)
+    gauge = current_gauge()
+    only_zeros = gauge.only_zeros
+    try:
+        with library.generators_kept(device):
+            answers = Answers(sides[1], _name_of(kernel), differentiated)
+            _Trial(sides[0], answers, device, differentiated, scratch).run(declared)
+    except VacuousBoundError as error:
+        raise ValueError(f"nothing can be judged: {error}") from None
+    finally:
+        # The caller chose these inputs, so an answer of zeros is no sign of an idle test.
+        gauge.only_zeros = only_zeros
+
+
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    """The calls of the kernel: one for its results, and one for its gradients."""
+
+    side: Side
+    answers: Answers
+    device: Device
+    differentiated: Sequence[str]
+    scratch: frozenset[str]
+
+    def run(self, declared: Any) -> None:
+        __tracebackhide__ = True
+        answers = self.answers
+        if not answers.forward.names:
+            raise VacuousBoundError("the reference returns no array, and changes none")
+        if missing := [name for name in answers.changed if name not in self.side.arrays]:
+            raise AssertionError(f"the kernel has no {missing[0]}, which the reference changes")
+        try:
+            self._judge(answers.forward, (), declared)
+        except AssertionError as error:
+            if other := self._other_state():
+                error.add_note(f"hint: the two modules have different values in {other}")
+            raise
+        if answers.cotangents:
+            cotangents = tuple(g for _, g in answers.cotangents.values())
+            self._judge(answers.backward(), cotangents, declared)
+
+    def _judge(
+        self, expectation: Expectation, cotangents: tuple[np.ndarray, ...], declared: Any
+    ) -> None:
+        __tracebackhide__ = True
+        side, answers = self.side, self.answers
+        hosts = {name: to_host(x) for name, x in side.arrays.items()}
+        views = {id(x): side.library.view_like(side.arrays[name], x) for name, x in hosts.items()}
+        # A module may keep a cache or a count in a buffer that the reference does not have.
+        private = (name for name in side.own if name not in answers.hosts)
+        may_change = self.scratch.union(answers.changed, private)
+
+        def results_of(returned: trees.Tree, given: Mapping[str, Any]) -> Sequence[Any]:
+            __tracebackhide__ = True
+            arrays = trees.matching_arrays(returned, answers.returned, "result")
+            return [*arrays, *(given[name] for name in answers.changed)]
+
+        def kernel(*arrays: Any, **shown: Any) -> Sequence[Any]:
+            __tracebackhide__ = True
+            return side.run(
+                dict(zip(hosts, arrays, strict=False)),
+                results_of,
+                device=self.device,
+                differentiated=self.differentiated,
+                may_change=may_change,
+                cotangents=answers.with_names(trees.flat(arrays[-1])) if cotangents else None,
+            )
+
+        positional: dict[str, Any] = dict(hosts)
+        if cotangents:
+            positional[COTANGENT] = cotangents if len(cotangents) > 1 else cotangents[0]
+        named = side.arguments.named.items()
+        options = {
+            k: x for k, x in named if not trees.has_arrays(x) and not side.library.state_of(x)
+        }
+        call = Call(Instance(positional, options, lambda x: views.get(id(x)), expectation))
+        explainer = Explainer(seed=None)
+        results = Caller(kernel, self.device, may_change=may_change).results([call], explainer)
+        judge(results, declared, explainer)
+
+    def _other_state(self) -> str:
+        """Name the parameters and buffers whose values are not those of the reference."""
+        theirs = self.answers.hosts
+        return ", ".join(
+            name
+            for name in self.side.own
+            if name in theirs and not identical(to_host(self.side.arrays[name]), theirs[name])
+        )
+
+
+def _check_types(kernel: Any, reference: Any, args: Any, kwargs: Any, gradients: Any) -> None:
+    for role, function in (("kernel", kernel), ("reference", reference)):
+        if not callable(function):
+            raise TypeError(f"check_kernel takes the {role} itself, not {trees.describe(function)}")
+    if not isinstance(args, tuple | list):
+        raise TypeError(f"args must be a tuple, as in (x,), not {trees.describe(args)}")
+    if not isinstance(kwargs, Mapping | None):
+        raise TypeError(f"kwargs must be a dict, not {trees.describe(kwargs)}")
+    if gradients not in (None, True, False):
+        raise TypeError(f"gradients must be True, False or None, not {gradients!r}")
+
+
+def _library(kernel: Any, reference: Any, arguments: Arguments) -> Library:
+    values = [x for _, x in arguments.leaves()]
+    library = library_of([kernel, reference, *values])
+    if library is None and not trees.has_arrays(values):
+        # A kernel that makes an array from numbers alone, such as a table of angles.
+        library = library_of(
+            trees.flat(kernel(*arguments.positional.values(), **arguments.keywords))
+        )
+    if library is None:
+        raise TypeError("check_kernel needs arrays of PyTorch, JAX, NumPy or CuPy")
+    return library
+
+
+def _differentiated(kernel: Side, reference: Side, gradients: bool | None) -> list[str]:
+    """Return the names of the arrays whose gradients are judged."""
+    library = kernel.library
+
+    def wanted(side: Side) -> list[str]:
+        return [
+            name
+            for name, x in side.arrays.items()
+            if gradients is not False
+            and (
+                library.wants_gradient(x)
+                or (gradients and name not in side.own and is_inexact(to_host(x)))
+            )
+        ]
+
+    ours, theirs = wanted(kernel), wanted(reference)
+    if kernel.own and reference.own and set(ours) != set(theirs):
+        raise ValueError(
+            "parameters' gradients are matched by name, but the kernel has "
+            f"{[name for name in ours if name in kernel.own]} and the reference has "
+            f"{[name for name in theirs if name in reference.own]}. "
+            "Give them the same names, or pass gradients=False"
+        )
+    return [name for name in theirs if name in ours]
+
+
+def _scratch(side: Side, overwrites: Iterable[int | str]) -> frozenset[str]:
+    """Return the names of the arrays that `overwrites` stands for."""
+    by_position, known = dict(enumerate(side.arguments.positional)), side.arguments.named
+    names = set()
+    for given in [overwrites] if isinstance(overwrites, str | int) else overwrites:
+        name = by_position.get(given) if isinstance(given, int) else given
+        if name is None:
+            raise ValueError(f"overwrites: there is no position {given} in args")
+        if name not in (valid := [*known, *side.arrays, COTANGENT]):
+            raise ValueError(f"overwrites: {unknown('argument', name, dict.fromkeys(valid))}")
+        held = {id(x) for x in trees.flat(known.get(name))}
+        names |= {name, *(key for key, x in side.arrays.items() if id(x) in held)}
+    return frozenset(names)
+
+
+def _name_of(kernel: Any) -> str:
+    name = getattr(kernel, "__name__", type(kernel).__name__)
+    return "kernel" if name in ("<lambda>", "partial", "apply") else name

@@ -1,0 +1,142 @@
+"""What `check_kernel` needs to know of the library whose arrays it is given."""
+
+from __future__ import annotations
+
+import random
+import sys
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from ..cases.bands import filler
+from ..cases.draw import View
+from ..core.device import DeviceInfo
+from ..core.dtypes import DTYPES
+from ..devices import Device
+from ..judge.front_ends.memory import row_major
+
+# A copy is as badly aligned as the array, since kernels have other paths for such arrays.
+_ALIGNMENT = 16
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    """How an array lies in memory, in elements."""
+
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    offset: int = 0
+
+    def view(self, host: np.ndarray, take: Callable[[Any, Layout], Any]) -> View | None:
+        """Return how to lay out `host` in this way; ``None`` if a plain copy lies so already.
+
+        `take` makes the array from a vector on the device. The gaps in that vector hold NaN.
+        """
+        shift = self.offset % (_ALIGNMENT // min(host.itemsize, _ALIGNMENT))
+        if not host.size or (self.strides == row_major(self.shape) and not shift):
+            return None
+        reaches = [(n - 1) * stride for n, stride in zip(self.shape, self.strides, strict=True)]
+        first = shift - sum(reach for reach in reaches if reach < 0)
+        size = first + sum(reach for reach in reaches if reach > 0) + 1
+        base = np.full(size, filler(host.dtype), host.dtype)
+        strides = [stride * host.itemsize for stride in self.strides]
+        np.lib.stride_tricks.as_strided(base[first:], self.shape, strides)[...] = host
+        within = Layout(self.shape, self.strides, first)
+        return View(base, lambda xp, vector: take(vector, within))
+
+
+class Library:
+    """The defaults are those of a library with no modules, strides or changeable arrays."""
+
+    name: str
+    """That of its front end in `judge.front_ends`."""
+
+    def owns(self, value: object) -> bool:
+        """Whether `value` is one of its arrays."""
+        raise NotImplementedError
+
+    def device_of(self, arrays: Sequence[Any]) -> Device:
+        """Return the device on which a call with these arrays runs."""
+        raise NotImplementedError
+
+    def scalar(self, number: complex, device: Device | None) -> Any:
+        """Return a Python number in a result as an array. The reference has no `device`."""
+        raise NotImplementedError
+
+    def view_like(self, array: Any, host: np.ndarray) -> View | None:
+        """Return how to give a copy the strides of `array`, whose values `host` has."""
+        return None
+
+    def like(self, copy: Any, array: Any, *, is_for_reference: bool, may_change: bool) -> Any:
+        """Return `copy` with whatever else of `array` a function could tell."""
+        return copy
+
+    def state_of(self, value: object) -> Mapping[str, Any]:
+        """Return a module's parameters and buffers by name. Any other value has none."""
+        return {}
+
+    def with_state(
+        self, modules: Sequence[tuple[Any, Mapping[str, Any]]], function: Callable[[], Any]
+    ) -> Any:
+        """Call `function` while each module has the given arrays for its state."""
+        return function()
+
+    def wants_gradient(self, array: Any) -> bool:
+        """Whether the array itself asks for its gradient to be judged."""
+        return False
+
+    def differentiated(
+        self,
+        function: Callable[[Sequence[Any]], Sequence[Any]],
+        arrays: Sequence[Any],
+        cotangents: Mapping[int, tuple[str, Any]] | None,
+    ) -> Sequence[Any]:
+        """Call `function`, whose gradients for `arrays` are wanted.
+
+        Without `cotangents` this returns its results. With them it returns those gradients.
+        They have a name and an array for the places of some results.
+        """
+        if arrays:
+            raise ValueError(f"gradients=True needs autodiff, which {self.name} does not have")
+        return function(arrays)
+
+    def has_gradient(self, result: Any) -> bool:
+        """Whether a floating result of `differentiated` depends on its arrays."""
+        return True
+
+    @contextmanager
+    def generators_kept(self, device: Device) -> Iterator[None]:
+        """Put back the state of the global random generators."""
+        states = random.getstate(), np.random.get_state()
+        try:
+            yield
+        finally:
+            random.setstate(states[0])
+            np.random.set_state(states[1])
+
+
+def library_of(values: Collection[object]) -> Library | None:
+    """Return the library of the arrays and modules among `values`, without importing any."""
+    for library in _loaded():
+        if any(library.owns(value) or library.state_of(value) for value in values):
+            return library
+    return None
+
+
+def _loaded() -> Iterable[Library]:
+    # NumPy comes last: its arrays may stand beside another library's, as tables of constants.
+    names = [name for name in ("torch",) if name in sys.modules]
+    return (import_module(f"{__package__}.{name}").LIBRARY for name in names)
+
+
+def device_at(backend: str, platform: str, native: Any) -> Device:
+    """Return a device that needs no probe, since the caller has arrays on it."""
+    facts = {"backend": backend, "platform": platform}
+    info = DeviceInfo(facts, frozenset(DTYPES), frozenset({"eager"}), frozenset({"ieee"}))
+    device = Device(import_module(f"..backends.{backend}", __package__).BACKEND(), info)
+    device.native = native
+    return device

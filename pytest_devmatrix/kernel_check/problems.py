@@ -1,0 +1,152 @@
+"""The right answers to one call, forward and backward, from running its reference."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..cases.draw import Draw
+from ..cases.instance import COTANGENT
+from ..cases.placing import identical
+from ..core.dtypes import GROUPS
+from ..devices.host import to_host
+from ..judge import trees
+from ..judge.expectation import Expectation, format_of
+from ..judge.front_ends import Followed, Reference
+from ..judge.problem import Problem
+from ..judge.roundoff import ROUNDOFF, widen
+from ..ops.generic.judging import judge
+from .sides import Side
+
+
+class Answers:
+    """What the reference makes of the caller's arrays.
+
+    Attributes
+    ----------
+    returned
+        The structure of what it returns.
+    changed
+        The names of the arrays that it changes in place. They are the last results.
+    cotangents
+        For the place of each result that has a gradient, its name and its cotangent.
+    """
+
+    def __init__(self, side: Side, name: str, differentiated: Sequence[str]) -> None:
+        self._side, self._name, self._differentiated = side, name, differentiated
+        self.hosts = {key: to_host(x) for key, x in side.arrays.items()}
+        # The bound nudges the arrays whose gradients are judged, so those come last, by name.
+        self._order = [*(key for key in self.hosts if key not in differentiated), *differentiated]
+        self._wide = {key: widen(self.hosts[key]) for key in self._order}
+        self._has_gradient: list[bool] = []
+        self.returned: trees.Tree = None
+        self.changed = list(self._order)
+        first = self._reference(self._first_results).followed([*self._wide.values()])
+
+        count = len(first.values) - len(self._order)
+        after = dict(zip(self._order, first.values[count:], strict=True))
+        self.changed = [key for key in self.hosts if not identical(after[key], self._wide[key])]
+        kept = [*range(count), *(count + self._order.index(key) for key in self.changed)]
+        names = (*(path for path, _ in trees.arrays(self.returned, "result")), *self.changed)
+        dtypes = tuple(first.dtypes[place] for place in kept)
+        found = replace(first, values=tuple(first.values[place] for place in kept), dtypes=dtypes)
+        self._dtype = _ruling_dtype(self.hosts.values(), dtypes)
+        self._forward = self._bound(self._reference(self._results))
+        self.forward = self._expectation("forward", self._forward, {}, found, names)
+
+        places = [
+            place
+            for place, first_place in enumerate(kept)
+            if differentiated and dtypes[place] in ROUNDOFF and self._has_gradient[first_place]
+        ]
+        # What is changed in place is mostly returned too, and must not get two cotangents.
+        places = [place for place in places if place < count] or places
+        draw = Draw(self._dtype, COTANGENT)
+        self.cotangents = {
+            place: (names[place], draw.normal(found.values[place].shape, dtype=dtypes[place]))
+            for place in places
+        }
+
+    def backward(self) -> Expectation:
+        cotangents = tuple(g for _, g in self.cotangents.values())
+        reference = self._reference(self._results, cotangents)
+        wide = tuple(map(widen, cotangents))
+        found = reference.followed([*self._wide.values(), *wide])
+        names = tuple(f"d_{name}" for name in self._differentiated)
+        results = zip(self.forward.expected, self.forward.dtypes, strict=True)
+        saved = tuple(y for y, dtype in results if dtype == self.forward.problem.half)
+        function = self._bound(reference)
+        return self._expectation("backward", function, {COTANGENT: wide}, found, names, saved)
+
+    def with_names(self, cotangents: Sequence[Any]) -> dict[int, tuple[str, Any]]:
+        """Return copies of the cotangents in the form of `cotangents`."""
+        pairs = zip(self.cotangents.items(), cotangents, strict=True)
+        return {place: (name, copy) for (place, (name, _)), copy in pairs}
+
+    def _first_results(self, returned: trees.Tree, given: Mapping[str, Any]) -> Sequence[Any]:
+        self.returned = trees.map_arrays(lambda y: np.broadcast_to(0, y.shape), returned)
+        results = self._results(returned, given)
+        if foreign := [y for y in results if not self._side.library.owns(y)]:
+            kind = f"{type(foreign[0]).__module__}.{type(foreign[0]).__name__}"
+            raise ValueError(
+                f"the reference must keep to its arguments' library, but gave a {kind}"
+            )
+        self._has_gradient = [self._side.library.has_gradient(y) for y in results]
+        return results
+
+    def _results(self, returned: trees.Tree, given: Mapping[str, Any]) -> Sequence[Any]:
+        return [*trees.flat(returned), *(given[key] for key in self.changed)]
+
+    def _reference(
+        self, results_of: Callable[..., Sequence[Any]], cotangents: Sequence[np.ndarray] = ()
+    ) -> Reference:
+        def function(*arrays: Any) -> Sequence[Any]:
+            return self._side.run(
+                dict(zip(self._order, arrays, strict=False)),
+                results_of,
+                device=None,
+                differentiated=self._differentiated,
+                may_change=self.changed,
+                cotangents=self.with_names(arrays[len(self._order) :]) if cotangents else None,
+            )
+
+        arrays = (*(self.hosts[key] for key in self._order), *cotangents)
+        return Reference(self._side.library.name, function, tuple(x.dtype.name for x in arrays))
+
+    def _bound(self, reference: Reference) -> Callable[..., Any]:
+        """Return `reference` as a function of the differentiated arrays and the cotangents."""
+        fixed = (x for key, x in self._wide.items() if key not in self._differentiated)
+        return partial(reference, *fixed)
+
+    def _expectation(
+        self,
+        phase: str,
+        function: Callable[..., Any],
+        more: Mapping[str, Any],
+        found: Followed,
+        names: tuple[str, ...],
+        saved: trees.Tree = (),
+    ) -> Expectation:
+        arguments = {**{key: self._wide[key] for key in self._differentiated}, **more}
+        problem = Problem(
+            *(self._name, "", phase, self._dtype, format_of(self._dtype, "ieee")),
+            *(function, arguments, found.values),
+            rounds_as_written=True,
+            largest=found.largest,
+            saved=saved,
+        )
+        return Expectation(problem, partial(judge, self._forward), names, found.dtypes)
+
+
+def _ruling_dtype(arguments: Iterable[np.ndarray], results: Iterable[str]) -> str:
+    """Return the dtype that says how precisely a kernel computes, and what its 16 bits are."""
+    floating = [x for x in arguments if x.dtype.name in ROUNDOFF]
+    # A scalar, such as a scale, does not make a kernel of float64 a kernel of float32.
+    dtypes = {x.dtype.name for x in [x for x in floating if x.ndim] or floating}
+    dtypes.update(dtype for dtype in results if dtype in GROUPS["half"] or not floating)
+    order = ("bfloat16", "float16", *GROUPS["float8"], "float32", "complex64")
+    return next((dtype for dtype in order if dtype in dtypes), "float64")

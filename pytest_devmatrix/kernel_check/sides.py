@@ -1,0 +1,143 @@
+"""The kernel and the reference, each as a function from a flat list of arrays to another."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Number
+from typing import Any
+
+from reference_ops._trees import leaves, tree_map
+
+from ..devices import Device
+from ..judge import trees
+from .library import Library
+
+
+@dataclass(frozen=True, eq=False)
+class Arguments:
+    """What both sides are called with."""
+
+    positional: Mapping[str, Any]
+    """By the names of the reference's parameters."""
+    keywords: Mapping[str, Any]
+
+    @classmethod
+    def of(cls, reference: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Arguments:
+        names = _parameter_names(reference)[: len(args)]
+        names += [f"args[{index}]" for index in range(len(names), len(args))]
+        return cls(dict(zip(names, args, strict=True)), kwargs)
+
+    @property
+    def named(self) -> dict[str, Any]:
+        return {**self.positional, **self.keywords}
+
+    def leaves(self) -> Iterator[tuple[str, Any]]:
+        """Yield each value that is no container, with its path, such as ``cache[0]``."""
+        for name, value in self.named.items():
+            yield from leaves(value, name, is_leaf=trees.is_array)
+
+
+def _parameter_names(function: Any) -> list[str]:
+    # A compiled function may not tell its parameters.
+    with suppress(ValueError, TypeError):
+        parameters = inspect.signature(getattr(function, "forward", function)).parameters.values()
+        return [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
+    return []
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """The kernel or the reference, with the arrays that it gets."""
+
+    function: Callable[..., Any]
+    arguments: Arguments
+    library: Library
+
+    @cached_property
+    def _modules(self) -> list[tuple[str, Any, Mapping[str, Any]]]:
+        """The function, if it is a module, and those among the arguments: prefix, itself, state."""
+        found = [("", self.function), *((f"{path}.", x) for path, x in self.arguments.leaves())]
+        states = ((prefix, x, self.library.state_of(x)) for prefix, x in found)
+        return [each for each in states if each[2]]
+
+    @cached_property
+    def arrays(self) -> dict[str, Any]:
+        """The caller's arrays by name: the arguments', then the modules'. Each stands once."""
+        given = [(path, x) for path, x in self.arguments.leaves() if self.library.owns(x)]
+        taken = {*self.arguments.named, "cotangent"}
+        for prefix, _, state in self._modules:
+            given += [
+                (prefix + k if prefix + k not in taken else f"self.{k}", x)
+                for k, x in state.items()
+            ]
+        by_identity: dict[int, tuple[str, Any]] = {}
+        for name, x in given:
+            by_identity.setdefault(id(x), (name, x))
+        return dict(by_identity.values())
+
+    @cached_property
+    def own(self) -> list[str]:
+        """The names of the arrays that belong to the function itself, if it is a module."""
+        state = {id(x) for x in self.library.state_of(self.function).values()}
+        passed = {id(x) for _, x in self.arguments.leaves()}
+        return [name for name, x in self.arrays.items() if id(x) in state - passed]
+
+    def run(
+        self,
+        copies: Mapping[str, Any],
+        results_of: Callable[[trees.Tree, Mapping[str, Any]], Sequence[Any]],
+        *,
+        device: Device | None,
+        differentiated: Sequence[str],
+        may_change: Collection[str],
+        cotangents: Mapping[int, tuple[str, Any]] | None = None,
+    ) -> Sequence[Any]:
+        """Call the function on `copies` of its arrays, and return its results or its gradients.
+
+        Parameters
+        ----------
+        results_of
+            Lists the results, from what the function returned and the arrays that it was given.
+        device
+            The kernel's; ``None`` for the reference.
+        """
+        __tracebackhide__ = True
+        library = self.library
+
+        def call(variables: Sequence[Any]) -> Sequence[Any]:
+            __tracebackhide__ = True
+            given = {**copies, **dict(zip(differentiated, variables, strict=True))}
+            for name, x in self.arrays.items():
+                given[name] = library.like(
+                    given[name], x, is_for_reference=device is None, may_change=name in may_change
+                )
+            returned = self._call({id(x): given[name] for name, x in self.arrays.items()})
+            numbers = tree_map(
+                lambda y: library.scalar(y, device) if _is_number(y) else y,
+                returned,
+                is_leaf=trees.is_array,
+            )
+            return results_of(numbers, given)
+
+        return library.differentiated(call, [copies[name] for name in differentiated], cotangents)
+
+    def _call(self, copy_of: Mapping[int, Any]) -> trees.Tree:
+        __tracebackhide__ = True
+
+        def filled(value: Any) -> Any:
+            if not any(id(x) in copy_of for _, x in trees.arrays(value)):
+                return value
+            return trees.map_arrays(lambda x: copy_of.get(id(x), x), value)
+
+        args = [filled(value) for value in self.arguments.positional.values()]
+        kwargs = {name: filled(value) for name, value in self.arguments.keywords.items()}
+        modules = [(module, filled(state)) for _, module, state in self._modules]
+        return self.library.with_state(modules, lambda: self.function(*args, **kwargs))
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, Number) and not trees.is_array(value)

@@ -1,0 +1,144 @@
+"""PyTorch's tensors, modules and autograd, for `check_kernel`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..cases.draw import View
+from ..devices import Device
+from .library import Layout, Library, device_at
+
+
+class _Changeable(torch.autograd.Function):  # type: ignore[misc]
+    """The same memory as a leaf, in a tensor that autograd lets a function change."""
+
+    @staticmethod
+    def forward(ctx: Any, leaf: Any) -> Any:
+        return leaf.detach()
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Any) -> Any:
+        return gradient
+
+
+class _Modules(torch.nn.ModuleList):  # type: ignore[misc]
+    """Lets `functional_call` replace the state of several modules while any function runs."""
+
+    def forward(self, function: Callable[[], Any]) -> Any:
+        return function()
+
+
+class Torch(Library):
+    name = "torch"
+
+    def owns(self, value: object) -> bool:
+        return isinstance(value, torch.Tensor)
+
+    def device_of(self, arrays: Sequence[Any]) -> Device:
+        for x in arrays:
+            if x.layout != torch.strided or x.is_nested or x.is_meta:
+                form = "meta" if x.is_meta else "nested" if x.is_nested else x.layout
+                raise ValueError(f"check_kernel takes dense tensors with values, not {form} ones")
+        native = next((x.device for x in arrays if not x.is_cpu), torch.device("cpu"))
+        return device_at("torch", native.type, native)
+
+    def scalar(self, number: complex, device: Device | None) -> Any:
+        dtype = getattr(torch, np.asarray(number).dtype.name)
+        return torch.tensor(number, dtype=dtype, device=device.native if device else "cpu")
+
+    def view_like(self, array: Any, host: np.ndarray) -> View | None:
+        def take(vector: Any, at: Layout) -> Any:
+            x = vector.as_strided(at.shape, at.strides, vector.storage_offset() + at.offset)
+            x = x.conj() if array.is_conj() else x
+            return torch._neg_view(x) if array.is_neg() else x
+
+        stored = host.conj() if array.is_conj() else host
+        layout = Layout(tuple(array.shape), array.stride(), array.storage_offset())
+        view = layout.view(-stored if array.is_neg() else stored, take)
+        if view is None and (array.is_conj() or array.is_neg()):
+            stored = np.ravel(-stored if array.is_neg() else stored)
+            return View(stored, lambda xp, x: take(x, Layout(layout.shape, layout.strides)))
+        return view
+
+    def like(self, copy: Any, array: Any, *, is_for_reference: bool, may_change: bool) -> Any:
+        if not is_for_reference:
+            copy = copy.to(array.device)
+        elif copy.stride() != array.stride() and not _overlaps(array):
+            copy = torch.empty_strided(array.shape, array.stride(), dtype=copy.dtype).copy_(copy)
+        # A kernel may do other work for a tensor that requires a gradient.
+        if array.requires_grad and not copy.requires_grad:
+            copy = copy.detach().requires_grad_()
+        return _Changeable.apply(copy) if may_change and copy.requires_grad else copy
+
+    def state_of(self, value: object) -> Mapping[str, Any]:
+        if not isinstance(module := _module_of(value), torch.nn.Module):
+            return {}
+        return {**dict(module.named_parameters()), **dict(module.named_buffers())}
+
+    def with_state(
+        self, modules: Sequence[tuple[Any, Mapping[str, Any]]], function: Callable[[], Any]
+    ) -> Any:
+        if not modules:
+            return function()
+        state = {f"{i}.{k}": x for i, (_, own) in enumerate(modules) for k, x in own.items()}
+        holder = _Modules(_module_of(module) for module, _ in modules)
+        return torch.func.functional_call(holder, state, (function,))
+
+    def wants_gradient(self, array: Any) -> bool:
+        return bool(array.requires_grad)
+
+    def differentiated(
+        self,
+        function: Callable[[Sequence[Any]], Sequence[Any]],
+        arrays: Sequence[Any],
+        cotangents: Mapping[int, tuple[str, Any]] | None,
+    ) -> Sequence[Any]:
+        __tracebackhide__ = True
+        if not arrays:
+            return function(arrays)
+        with torch.enable_grad():
+            results = function(leaves := [x.detach().requires_grad_() for x in arrays])
+        if cotangents is None:
+            return results
+        for place, (name, _) in cotangents.items():
+            if not results[place].requires_grad:
+                raise AssertionError(
+                    f"{name} has no gradient, but the reference's has. If that is by design, "
+                    "detach it in the reference, or pass gradients=False"
+                )
+        outputs, given = [results[i] for i in cotangents], [g for _, g in cotangents.values()]
+        return tuple(torch.autograd.grad(outputs, leaves, given, materialize_grads=True))
+
+    def has_gradient(self, result: Any) -> bool:
+        return bool(result.requires_grad)
+
+    @contextmanager
+    def generators_kept(self, device: Device) -> Iterator[None]:
+        native = device.native
+        others = {"devices": []} if native.type == "cpu" else {"devices": [native]}
+        kind = {} if native.type == "cpu" else {"device_type": native.type}
+        with super().generators_kept(device), torch.random.fork_rng(**others, **kind):
+            yield
+
+
+def _module_of(value: Any) -> Any:
+    """A method of a module, such as its ``forward``, has that module's state."""
+    return getattr(value, "__self__", value) if callable(value) else value
+
+
+def _overlaps(x: Any) -> bool:
+    """Whether several elements may share one address, as those of a broadcast do."""
+    reach = 0
+    for stride, length in sorted(zip(x.stride(), x.shape, strict=True)):
+        if length > 1 and stride <= reach:
+            return True
+        reach += stride * (length - 1)
+    return False
+
+
+LIBRARY = Torch()
