@@ -84,6 +84,9 @@ def _from_torch(tensor: Any) -> np.ndarray:
     if tensor.layout != torch.strided:
         tensor = tensor.to_dense()
     tensor = tensor.cpu().resolve_conj().resolve_neg()
+    if tensor._is_zerotensor():
+        # Autograd gives some gradients of zero as tensors that have no memory.
+        tensor = tensor.clone()
     if (name := str(tensor.dtype).removeprefix("torch.")) in ML_DTYPES:
         bits = tensor.view(torch.int16 if name == "bfloat16" else torch.int8)
         return np.asarray(bits.numpy()).view(numpy_dtype(name))

@@ -140,7 +140,6 @@ class _Trial:
                 results_of,
                 device=self.device,
                 differentiated=self.differentiated,
-                may_change=may_change,
                 cotangents=answers.with_names(trees.flat(arrays[-1])) if cotangents else None,
             )
 

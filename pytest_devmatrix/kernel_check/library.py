@@ -31,17 +31,27 @@ class Layout:
     strides: tuple[int, ...]
     offset: int = 0
 
+    def span(self, itemsize: int) -> tuple[int, int]:
+        """Return the place of the first element in a vector that holds a copy, and its length."""
+        if 0 in self.shape:
+            return 0, 0
+        reaches = [(n - 1) * stride for n, stride in zip(self.shape, self.strides, strict=True)]
+        first = self.offset % max(_ALIGNMENT // itemsize, 1) - sum(min(r, 0) for r in reaches)
+        return first, first + sum(max(reach, 0) for reach in reaches) + 1
+
+    def is_plain(self, itemsize: int) -> bool:
+        """Whether an ordinary copy lies in this way."""
+        first, size = self.span(itemsize)
+        return not size or (self.strides == row_major(self.shape) and not first)
+
     def view(self, host: np.ndarray, take: Callable[[Any, Layout], Any]) -> View | None:
-        """Return how to lay out `host` in this way; ``None`` if a plain copy lies so already.
+        """Return how to lay out `host` in this way; ``None`` if an ordinary copy will do.
 
         `take` makes the array from a vector on the device. The gaps in that vector hold NaN.
         """
-        shift = self.offset % (_ALIGNMENT // min(host.itemsize, _ALIGNMENT))
-        if not host.size or (self.strides == row_major(self.shape) and not shift):
+        if self.is_plain(host.itemsize):
             return None
-        reaches = [(n - 1) * stride for n, stride in zip(self.shape, self.strides, strict=True)]
-        first = shift - sum(reach for reach in reaches if reach < 0)
-        size = first + sum(reach for reach in reaches if reach > 0) + 1
+        first, size = self.span(host.itemsize)
         base = np.full(size, filler(host.dtype), host.dtype)
         strides = [stride * host.itemsize for stride in self.strides]
         np.lib.stride_tricks.as_strided(base[first:], self.shape, strides)[...] = host
@@ -71,7 +81,7 @@ class Library:
         """Return how to give a copy the strides of `array`, whose values `host` has."""
         return None
 
-    def like(self, copy: Any, array: Any, *, is_for_reference: bool, may_change: bool) -> Any:
+    def like(self, copy: Any, array: Any, *, is_for_reference: bool) -> Any:
         """Return `copy` with whatever else of `array` a function could tell."""
         return copy
 

@@ -110,7 +110,6 @@ class Answers:
                 results_of,
                 device=None,
                 differentiated=self._differentiated,
-                may_change=self.changed,
                 cotangents=self.with_names(arrays[len(self._order) :]) if cotangents else None,
             )
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -93,7 +93,6 @@ class Side:
         *,
         device: Device | None,
         differentiated: Sequence[str],
-        may_change: Collection[str],
         cotangents: Mapping[int, tuple[str, Any]] | None = None,
     ) -> Sequence[Any]:
         """Call the function on `copies` of its arrays, and return its results or its gradients.
@@ -112,9 +111,7 @@ class Side:
             __tracebackhide__ = True
             given = {**copies, **dict(zip(differentiated, variables, strict=True))}
             for name, x in self.arrays.items():
-                given[name] = library.like(
-                    given[name], x, is_for_reference=device is None, may_change=name in may_change
-                )
+                given[name] = library.like(given[name], x, is_for_reference=device is None)
             returned = self._call({id(x): given[name] for name, x in self.arrays.items()})
             numbers = tree_map(
                 lambda y: library.scalar(y, device) if _is_number(y) else y,

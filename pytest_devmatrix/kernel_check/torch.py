@@ -14,16 +14,19 @@ from ..devices import Device
 from .library import Layout, Library, device_at
 
 
-class _Changeable(torch.autograd.Function):  # type: ignore[misc]
-    """The same memory as a leaf, in a tensor that autograd lets a function change."""
+class _InMemory(torch.autograd.Function):  # type: ignore[misc]
+    """Makes another tensor with the same values stand for `x` in autograd.
+
+    The result is no leaf and no view, so a function may change it in place.
+    """
 
     @staticmethod
-    def forward(ctx: Any, leaf: Any) -> Any:
-        return leaf.detach()
+    def forward(ctx: Any, x: Any, other: Any) -> Any:
+        return other.detach()
 
     @staticmethod
     def backward(ctx: Any, gradient: Any) -> Any:
-        return gradient
+        return gradient, None
 
 
 class _Modules(torch.nn.ModuleList):  # type: ignore[misc]
@@ -58,22 +61,32 @@ class Torch(Library):
             return torch._neg_view(x) if array.is_neg() else x
 
         stored = host.conj() if array.is_conj() else host
-        layout = Layout(tuple(array.shape), array.stride(), array.storage_offset())
+        layout = _layout(array)
         view = layout.view(-stored if array.is_neg() else stored, take)
-        if view is None and (array.is_conj() or array.is_neg()):
+        if view is None and _is_lazy(array):
             stored = np.ravel(-stored if array.is_neg() else stored)
             return View(stored, lambda xp, x: take(x, Layout(layout.shape, layout.strides)))
         return view
 
-    def like(self, copy: Any, array: Any, *, is_for_reference: bool, may_change: bool) -> Any:
+    def like(self, copy: Any, array: Any, *, is_for_reference: bool) -> Any:
+        layout, width = _layout(array), array.element_size()
+        first, size = layout.span(width)
+        other = copy.detach()
         if not is_for_reference:
-            copy = copy.to(array.device)
-        elif copy.stride() != array.stride() and not _overlaps(array):
-            copy = torch.empty_strided(array.shape, array.stride(), dtype=copy.dtype).copy_(copy)
+            copy, other = copy.to(array.device), other.to(array.device)
+            if other.numel() and copy.storage_offset() > first and not _is_lazy(other):
+                # A storage that starts where the copy does hides the guard bands from its offset.
+                start = (other.storage_offset() - first) * width
+                storage = other.untyped_storage()[start : start + size * width]
+                other = other.new_empty(0).set_(storage, first, layout.shape, layout.strides)
+        elif not layout.is_plain(width) and not _overlaps(array):
+            other = (
+                other.new_empty(size).as_strided(layout.shape, layout.strides, first).copy_(other)
+            )
         # A kernel may do other work for a tensor that requires a gradient.
         if array.requires_grad and not copy.requires_grad:
             copy = copy.detach().requires_grad_()
-        return _Changeable.apply(copy) if may_change and copy.requires_grad else copy
+        return _InMemory.apply(copy, other) if copy.requires_grad else other
 
     def state_of(self, value: object) -> Mapping[str, Any]:
         if not isinstance(module := _module_of(value), torch.nn.Module):
@@ -124,6 +137,14 @@ class Torch(Library):
         kind = {} if native.type == "cpu" else {"device_type": native.type}
         with super().generators_kept(device), torch.random.fork_rng(**others, **kind):
             yield
+
+
+def _layout(x: Any) -> Layout:
+    return Layout(tuple(x.shape), x.stride(), x.storage_offset())
+
+
+def _is_lazy(x: Any) -> bool:
+    return bool(x.is_conj() or x.is_neg())
 
 
 def _module_of(value: Any) -> Any:

@@ -46,7 +46,7 @@ class Reference(NeedsComputation):
     function: Callable[..., Sequence[Any]]
     dtypes: tuple[str, ...]
 
-    def __call__(self, *arrays: Any, **named: Any) -> tuple[Any, ...]:
+    def __call__(self, /, *arrays: Any, **named: Any) -> tuple[Any, ...]:
         arrays = trees.flat((arrays, named))
         if self.computation is None:
             return self.followed(arrays).values

@@ -11,6 +11,7 @@ import numpy as np
 from ..noise import kinds
 from ..noise.array import Computation, Noisy, NotModelledError, exact_of, is_discrete
 from ..noise.deriving import cannot_follow
+from ..noise.runs import EXACT, RANDOM
 from ..roundoff import ROUNDOFF
 from .memory import Memory, Place
 from .tape import Escape, Step, Tape, read_only, store
@@ -77,6 +78,16 @@ class Replay:
                 self._memory.rows.pop(number, None)
         self._memory.rows.update(self._unrounded.rows)
         self.results = [self._read(place) for place in tape.results]
+        self._refuse_free_signs()
+
+    def _refuse_free_signs(self) -> None:
+        """A bound that admits either sign of a result would admit anything between the two."""
+        for step in self._plan.steps:
+            if isinstance(step, Step) and getattr(step.kind, "func", None) is kinds.up_to_signs:
+                if any(_is_unsteady(y.values) for y in self.results):
+                    what = f"{step.name}, whose vectors may have either sign"
+                    raise cannot_follow(what, "Return what does not depend on it", step.line)
+                return
 
     def _read(self, place: Place) -> Noisy:
         values = self._memory.read(place)
@@ -110,6 +121,13 @@ class Replay:
                 values = c.runs.held(values, format, _is_new(step, place, operands, values))
             if number in self._plan.read:
                 store(self._memory, [place], [_distinct(values)], given)
+
+
+def _is_unsteady(values: np.ndarray) -> bool:
+    """Whether some run is off by as much as the largest exact value."""
+    if is_discrete(values) or not values.size:
+        return False
+    return bool(np.abs(values[RANDOM] - values[EXACT]).max() > np.abs(values[EXACT]).max() + 1e-3)
 
 
 def _orders(step: Step) -> bool:

@@ -7,11 +7,12 @@ primitive on plain arrays in double precision, and says which of these kinds tha
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from ..problem import FEW_REPEATS
 from ..roundoff import ROUNDOFF
 from . import elementwise, sums
 from .array import Computation, Noisy, aligned, exact_of, is_discrete
@@ -28,7 +29,15 @@ _OPAQUE_ROUNDOFFS = 8
 
 def exact(c: Computation, call: Call, *operands: Noisy) -> list[Noisy]:
     """It moves or picks elements, and rounds nothing."""
-    runs = [call(*(x.values[run, ...] for x in operands)) for run in range(c.runs.size)]
+
+    def in_run(run: int) -> Sequence[np.ndarray]:
+        try:
+            return call(*(x.values[run, ...] for x in operands))
+        except (IndexError, RuntimeError):
+            # Noise has pushed an index out of range, which no right kernel lets happen.
+            return call(*(x.values[EXACT if is_discrete(x) else run, ...] for x in operands))
+
+    runs = [in_run(run) for run in range(c.runs.size)]
     if len({tuple(y.shape for y in results) for results in runs}) > 1:
         c.refuse("a result whose shape a rounding error could change", "Choose with where")
     return [Noisy(c, np.stack(each)) for each in zip(*runs, strict=True)]
@@ -116,10 +125,25 @@ def opaque(c: Computation, call: Call, *operands: Noisy) -> list[Noisy]:
         size = np.where(np.isfinite(size), size, 0.0)
         typical = np.linalg.norm(size / (size.max() or 1)) * size.max() / math.sqrt(size.size)
         error = _OPAQUE_ROUNDOFFS * c.runs.u * (size + typical)
-        return c.rounded(np.array(x.values), error * (size > 0) if is_input else error)
+        return c.rounded(x.values.copy(), error * (size > 0) if is_input else error)
 
     results = exact(c, call, *(shaken(x, is_input=True) for x in operands))
     return [shaken(y, is_input=False) for y in results]
+
+
+def up_to_signs(axes: Mapping[int, int], c: Computation, call: Call, *operands: Noisy) -> Any:
+    """It is opaque, and gives vectors that are as right with the other sign, as eigenvectors are.
+
+    `axes` has the place of each such result, and the axis that tells its vectors apart.
+    """
+    results = opaque(c, call, *operands)
+    for place, axis in axes.items():
+        if results[place].ndim > 1:
+            vectors = np.moveaxis(results[place].values, axis, 1)[RANDOM]
+            # Each vector changes its sign in some runs, and the same runs for each result.
+            flips = np.random.default_rng(0).integers(2, size=vectors.shape[1::-1]).T
+            vectors[flips == 1] *= -1
+    return results
 
 
 def unwritten(c: Computation, call: Call, *operands: Noisy) -> list[Noisy]:
@@ -143,6 +167,24 @@ def added(a: Any, b: Any) -> Any:
     c, values = a.computation, a.values + b.values
     values[:, rounds] = (Noisy(c, a.values[:, rounds]) + Noisy(c, b.values[:, rounds])).values
     return Noisy(c, values)
+
+
+def total(x: Noisy, axis: Any = None, *, keepdims: bool = False) -> Noisy:
+    """``np.sum``, with room for runs of equal terms, as the gradient of a mean has them.
+
+    A term that comes again is rounded the same way again, so those errors do not cancel.
+    """
+    c, axes = x.computation, sums.axes_of(x, axis)
+    result: Noisy = x.sum(axes, keepdims=keepdims)
+    terms = np.moveaxis(exact_of(x), axes, range(-len(axes), 0))
+    terms = terms[terms != 0]
+    repeats = terms.size / (1 + np.count_nonzero(terms[1:] != terms[:-1]))
+    if repeats <= FEW_REPEATS or not result.size:
+        return result
+    count = x.size / result.size
+    # The errors of each run add up to about a quarter of their worst case.
+    drift = c.runs.u * math.sqrt(count * min(repeats, count)) / 4
+    return c.rounded(result.values, drift * np.abs(exact_of(result)))
 
 
 def is_noise_free(x: Noisy) -> np.ndarray:

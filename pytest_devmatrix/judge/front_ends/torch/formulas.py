@@ -57,6 +57,11 @@ def _reduce(function: Formula, self: Any, dim: Any = None, keepdim: bool = False
     return function(self, _axes(self, dim), keepdims=keepdim)
 
 
+def _mean(self: Any, **arguments: Any) -> Any:
+    total = _reduce(kinds.total, self, **arguments)
+    return total / (self.size // max(total.size, 1))
+
+
 def _var(
     self: Any, dim: Any = None, correction: Any = None, keepdim: bool = False, **_: Any
 ) -> Any:
@@ -86,7 +91,9 @@ FORMULAS: Mapping[str, Formula] = {
         name: partial(_unary, getattr(np, name))
         for name in ("abs", "ceil", "floor", "reciprocal", "sign", "signbit", "sqrt", "trunc")
     },
-    **{name: partial(_reduce, getattr(np, name)) for name in ("mean", "prod", "sum")},
+    "mean": _mean,
+    "prod": partial(_reduce, np.prod),
+    "sum": partial(_reduce, kinds.total),
     "add": _add,
     "sub": partial(_add, sign=-1),
     "div": _div,

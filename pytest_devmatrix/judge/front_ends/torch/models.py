@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -34,9 +35,9 @@ _EXACT_POINTWISE = _names(
     logical_and logical_not logical_or logical_xor masked_fill maximum minimum neg relu where"""
 )
 _EXACT = _FILLED | _names(
-    """_unique2 all amax amin any bincount cat clone constant_pad_nd embedding eye fill flip full
-    gather im2col index index_fill index_put index_select masked_scatter masked_select max min
-    nanmedian median nonzero ones reflection_pad1d reflection_pad2d reflection_pad3d repeat
+    """_unique2 all amax amin any as_strided_scatter cat clone constant_pad_nd embedding eye fill
+    flip full gather im2col index index_fill index_put index_select masked_scatter masked_select max
+    median min nanmedian nonzero ones reflection_pad1d reflection_pad2d reflection_pad3d repeat
     repeat_interleave replication_pad1d replication_pad2d replication_pad3d roll scalar_tensor
     scatter scatter_reduce stack take tril triu unique_consecutive unique_dim upsample_nearest1d
     upsample_nearest2d upsample_nearest3d zeros"""
@@ -65,7 +66,9 @@ _ADDED_IN_PLACE = _names(
     embedding_dense_backward max_pool2d_with_indices_backward max_pool3d_with_indices_backward
     scatter_add unfold_backward"""
 )
-_FREE_SIGNS = _names("_linalg_eigh _linalg_svd linalg_eig")
+MOST_STORED_SUMS = 32
+"""A 16-bit sum over more rows than this loses so much that a kernel must declare it."""
+_FREE_SIGNS = {"_linalg_eigh": {1: -1}, "linalg_eig": {1: -1}, "_linalg_svd": {0: -1, 2: -2}}
 _PRIMITIVES = frozenset().union(
     *(_UNWRITTEN, _EXACT_POINTWISE, _EXACT, _CHOOSING, _POINTWISE, _LINEAR, _ADDED_IN_PLACE),
     *(FORMULAS, ORDERINGS, ("_to_copy", "arange")),
@@ -128,6 +131,8 @@ def of(operator: Operator, operands: Sequence[Place]) -> Model:
         return Model(partial(_on_floats, operator), kind)
     if name == "arange":
         return Model(operator, lambda c, call: [c.exact(call()[0]) * 1.0 + 0.0])
+    if name in _FREE_SIGNS:
+        return Model(operator, partial(kinds.up_to_signs, _FREE_SIGNS[name]))
     return Model(operator, kinds.opaque)
 
 
@@ -167,12 +172,19 @@ def _additions(operator: Any, operands: Sequence[Noisy]) -> Any:
     """Return how many times PyTorch stores a sum in the making."""
     arguments = operator.arguments(operands)
     if operator.name.startswith("convolution"):
-        is_for_weight = arguments.get("output_mask", (True,))[0] is False
-        return operands[0].shape[0] if is_for_weight else math.prod(arguments["weight"].shape[2:])
-    ones = (x.values[0, ...] if is_discrete(x) else np.ones(x.shape) for x in operands)
-    terms = operator(*ones)[0].real
-    # An average's weights are fractions, and the least of these sums is taken for one term.
-    return terms / min(terms.min(initial=1, where=terms > 0), 1)
+        if arguments.get("output_mask", (True,))[0]:
+            taps = zip(arguments["weight"].shape[2:], cycle(arguments["stride"]))
+            is_dense = any(step > 1 for step in arguments["dilation"]) or (
+                operator.name == "convolution_backward" and arguments["transposed"]
+            )
+            return math.prod(n if is_dense else -(-n // stride) for n, stride in taps)
+        terms = np.array(operands[0].shape[0])
+    else:
+        ones = (exact_of(x) if is_discrete(x) else np.ones(x.shape) for x in operands)
+        terms = operator(*ones)[0].real
+        # An average's weights are fractions, and the least of these sums is taken for one term.
+        terms = terms / terms.min(initial=1, where=terms > 0)
+    return np.where(terms <= MOST_STORED_SUMS, np.maximum(terms - 1, 0), 0)
 
 
 def _cast(source: str, target: str) -> Model:

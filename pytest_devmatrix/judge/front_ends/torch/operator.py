@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -71,9 +72,11 @@ def _schema(op: Any) -> tuple[list[str], dict[str, Any]]:
 
 def tensor_of(x: np.ndarray) -> Any:
     """Return a tensor that shares the memory of `x`, and must not be written to."""
-    if x.flags.writeable and min(x.strides, default=0) >= 0:
-        return torch.from_numpy(x)
-    return torch.from_numpy(np.array(x))
+    if min(x.strides, default=0) < 0:
+        return torch.from_numpy(x.copy())
+    # PyTorch has no read-only tensors, and would warn of such an array.
+    interface = {**x.__array_interface__, "data": (x.ctypes.data, False)}
+    return torch.from_numpy(np.asarray(SimpleNamespace(__array_interface__=interface, base=x)))
 
 
 class Operator:

@@ -110,10 +110,13 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         for finalizer in self._finalizers:
             finalizer.detach()
 
-    def place(self, x: Any) -> Place:
+    def _require_dense(self, x: Any) -> None:
         if x.layout != torch.strided or x.is_nested or dtype_of(x.dtype) not in DTYPES:
             form = x.dtype if x.layout == torch.strided and not x.is_nested else x.layout
             raise self.refuse(f"a tensor of {form}")
+
+    def place(self, x: Any) -> Place:
+        self._require_dense(x)
         if x.untyped_storage() not in self._buffers:
             self._callers.add(self._constant(x).buffer.number)
         buffer, dtype = self._buffers[x.untyped_storage()], dtype_of(x.dtype)
@@ -183,7 +186,12 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
 
     def _view(self, op: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         before, nbytes = self.place(args[0]), args[0].untyped_storage().nbytes()
-        result = op(*args, **kwargs)
+        try:
+            result = op(*args, **kwargs)
+        except RuntimeError:
+            if name_of(op) == "as_strided":
+                raise self.refuse(f"{op} beyond the tensor's own elements") from None
+            raise
         if any(y.untyped_storage() not in self._buffers for y in tensors_in(result)):
             raise self.refuse(str(op))
         if name_of(op).startswith("resize") and args[0].untyped_storage().nbytes() != nbytes:
@@ -227,6 +235,8 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         result, has_values = _real_result(op, arguments)
         if not (real := list(tensors_in(result))):
             return operator.returned(*values)
+        for y in real:
+            self._require_dense(y)
         operator.set_results([dtype_of(y.dtype) for y in real])
         if not is_inexact_call and is_inexact(real[0].dtype):
             operator.widen_results()

@@ -13,13 +13,14 @@ from typing import Any
 import torch
 from torch._decomp import decomposition_table
 
+from .models import MOST_STORED_SUMS
 from .operator import arguments_of, name_of, tensors_in
 
 aten = torch.ops.aten
 Rewrite = Callable[..., Any]
 
-# Their decompositions go through many more values than their kernels do.
-_KEPT_WHOLE = frozenset(("fft_fft", "linspace", "logspace"))
+# Its decomposition has jumps that cancel one another, which noise would take one by one.
+_KEPT_WHOLE = frozenset(("grid_sampler_2d",))
 
 
 def find(op: Any, arguments: Mapping[str, Any]) -> Rewrite | None:
@@ -138,6 +139,28 @@ def _batch_norm(
     return y.to(input.dtype), *((mean, scale) if training else (mean.new_empty(0),) * 2)
 
 
+def _layer_norm_backward(
+    grad_out: Any, input: Any, mean: Any, rstd: Any, output_mask: Any, **arguments: Any
+) -> Any:
+    """The CPU's kernel adds each row to the parameters' gradients in the input's dtype."""
+    given = {"grad_out": grad_out, "input": input, "mean": mean, "rstd": rstd, **arguments}
+    backward = decomposition_table[aten.native_layer_norm_backward.default]
+    if input.element_size() > 2 or not 0 < mean.numel() <= MOST_STORED_SUMS:
+        return backward(**given, output_mask=output_mask)
+
+    def over_rows(terms: Any, like: Any) -> Any:
+        terms = terms.to(input.dtype).reshape(mean.numel(), -1)
+        first = torch.zeros(terms.shape, dtype=torch.int64)
+        return torch.zeros_like(terms[:1]).scatter_add(0, first, terms).view(like.shape).to(like)
+
+    normalised = (_computing(input) - mean) * rstd
+    return (
+        backward(**given, output_mask=[output_mask[0], False, False])[0],
+        over_rows(grad_out * normalised, arguments["weight"]) if output_mask[1] else None,
+        over_rows(grad_out, arguments["bias"]) if output_mask[2] else None,
+    )
+
+
 def _by_channel(values: Any, x: Any) -> Any:
     return values.view(-1, *[1] * (x.ndim - 2))
 
@@ -222,6 +245,7 @@ _REWRITES: Mapping[str, Rewrite] = {
     "_scaled_mm": _scaled_mm,
     "copy": lambda self, src, **_: torch.empty_like(self).copy_(src),
     "native_batch_norm": _batch_norm,
+    "native_layer_norm_backward": _layer_norm_backward,
     "rsub": lambda self, other, alpha=1: aten.add(-(self if alpha == 1 else self * alpha), other),
     "select_backward": _slice_backward,
     "slice_backward": _slice_backward,
