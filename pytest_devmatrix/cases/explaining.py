@@ -34,10 +34,15 @@ _NAN_BY_REGIME: dict[str | None, str] = {
 
 
 class Explainer:
-    """Writes the notes on one check's errors, and remembers the call that failed."""
+    """Writes the notes on one check's errors, and remembers the call that failed.
 
-    def __init__(self, precision: str = "ieee", seed: int | None = 0) -> None:
-        self._precision, self._seed = precision, seed
+    `check` is how the user's call of the check begins, which a hint completes with a keyword.
+    """
+
+    def __init__(
+        self, precision: str = "ieee", seed: int | None = 0, check: str = "case.check(kernel"
+    ) -> None:
+        self._precision, self._seed, self._check = precision, seed, check
         self.failed_call: FailedCall | None = None
 
     @contextmanager
@@ -52,14 +57,19 @@ class Explainer:
             raise
 
     def wrong_values(
-        self, result: Result, expectation: Expectation, miss: Miss, remedy: Remedy | None
+        self,
+        result: Result,
+        expectation: Expectation,
+        miss: Miss,
+        remedy: Remedy | None,
+        advice: hints.Advice | None,
     ) -> AssertionError:
         """Return the error for a result that misses its bounds, with a hint if one fits."""
         call = result.call
         if _has_stray_nan(result):
             hint = _NAN_BY_REGIME.get(expectation.problem.values, _STRAY_NAN)
-        elif remedy and not remedy.skips:
-            hint = hints.declaration_hint(remedy.arithmetic, expectation.problem.declared)
+        elif advice:
+            hint = hints.declaration_hint(advice, self._check)
         elif call.context:
             # An earlier call was accurate enough, which speaks against a coarser format.
             hint = ""

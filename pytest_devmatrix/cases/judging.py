@@ -3,17 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
-from ..core.arithmetic import Remedy, VacuousBoundError, admits_zeros
+from ..core.arithmetic import (
+    NORMWISE,
+    TF32,
+    Declaration,
+    Remedy,
+    VacuousBoundError,
+    admits_zeros,
+    is_within,
+)
 from ..core.running_cell import current_gauge
 from ..judge import bias, hints
-from ..judge.expectation import Expectation
+from ..judge.expectation import Miss
+from ..judge.hints import Advice
+from ..judge.roundoff import is_inexact
 from .calls import Result
 from .explaining import Explainer
+from .instance import COTANGENT
 
 
-def judge(results: Iterator[Result], declared: frozenset[str], explainer: Explainer) -> None:
-    """Hold each result to its bounds, under `declared` and the running cell's rules.
+def judge(results: Iterator[Result], arithmetic: Any, explainer: Explainer) -> None:
+    """Hold each result to its bounds, under the check's `arithmetic` and the running cell's rules.
 
     Raises
     ------
@@ -21,20 +33,26 @@ def judge(results: Iterator[Result], declared: frozenset[str], explainer: Explai
         At the first result that is wrong.
     VacuousBoundError
         If none is wrong, but the bounds are too wide for that to mean anything.
+    ValueError
+        If `arithmetic` names a result that there is not.
     """
     __tracebackhide__ = True
     gauge = current_gauge()
-    declared |= gauge.arithmetic
-    gauge.judged_under = declared.union(gauge.judged_under or ())
-    right = []
+    own = arithmetic if isinstance(arithmetic, Declaration) else Declaration.of(arithmetic)
+    stated = own.adding(gauge.arithmetic)
+    gauge.judged_under = stated.names.union(gauge.judged_under or ())
+    declared = stated.adding([TF32]) if gauge.precision == "tf32" else stated
+    right: list[Result] = []
     for result in results:
-        expectation = result.expectation.under(declared=declared)
+        if own.by_result and not right:
+            _check_names(own, result)
+        expectation = result.expectation.declaring(declared)
         if miss := expectation.miss(result.copies, gauge):
-            remedy = _remedy(expectation, result, results)
-            raise explainer.wrong_values(result, expectation, miss, remedy)
+            remedy, advice = _remedy(own, declared, result, miss, results)
+            raise explainer.wrong_values(result, expectation, miss, remedy, advice)
         right.append(result)
     first = right[0]
-    expectation = first.expectation.under(declared=declared)
+    expectation = first.expectation.declaring(declared)
     if gauge.factor <= 1 and (complaint := bias.complaint(expectation, first.copies)):
         with explainer.noting(first.call, first.copies):
             raise AssertionError(complaint)
@@ -43,31 +61,80 @@ def judge(results: Iterator[Result], declared: frozenset[str], explainer: Explai
             with explainer.noting(result.call, result.copies):
                 raise AssertionError(result.wrong_dtype)
     if name := _left_unjudged(first, declared):
-        raise admits_zeros(name, declared, gauge.factor)
+        raise admits_zeros(name, declared.of_result(name), gauge.factor)
     if reason := first.expectation.why_unjudged:
         raise VacuousBoundError(reason)
     is_zero = not any(x.any() for x in expectation.expected)
     gauge.only_zeros = is_zero and gauge.only_zeros is not False
 
 
-def _left_unjudged(result: Result, declared: frozenset[str]) -> str | None:
+def _check_names(declared: Declaration, result: Result) -> None:
+    """Refuse a declaration for a result that neither this phase nor the other one has."""
+    names, problem = result.expectation.names, result.expectation.problem
+    instance = result.call.instance
+    floating = [
+        path
+        for path, x in instance.arrays.items()
+        if is_inexact(x) and not is_within(path, COTANGENT)
+    ]
+    # Another case of the same test may pass an array that this one leaves out.
+    floating += [name for name, x in problem.arguments.items() if x is None]
+    gradients = [f"d_{path}" for path in floating]
+    # An argument that is changed in place is a result of the forward phase.
+    forward = ["result", *floating] if problem.phase == "backward" else []
+    known = list(dict.fromkeys([*names, *gradients, *forward]))
+    for key in declared.by_result:
+        is_forward = bool(forward) and is_within(key, "result")
+        if not is_forward and not any(is_within(name, key) for name in known):
+            listed = dict.fromkeys([*forward[:1], *names, *gradients])
+            raise ValueError(f"arithmetic: unknown result {key!r}; choose from {', '.join(listed)}")
+
+
+def _left_unjudged(result: Result, declared: Declaration) -> str | None:
     """An array of the result that only the declaration or the factor lets be all zeros."""
     strict = result.expectation
-    return strict.under(declared=declared).admits_zeros(strict, current_gauge().factor)
+    return strict.declaring(declared).admits_zeros(strict, current_gauge().factor)
 
 
-def _remedy(expectation: Expectation, failed: Result, later: Iterator[Result]) -> Remedy | None:
-    """The least declaration that admits the failed result, and those of the remaining calls."""
-    factor = current_gauge().factor
+def _remedy(
+    own: Declaration, declared: Declaration, failed: Result, miss: Miss, later: Iterator[Result]
+) -> tuple[Remedy | None, Advice | None]:
+    """Return the least that admits all the calls, as a rule and as the check would declare it.
 
-    def admitting(result: Result, declarations: list[frozenset[str]]) -> list[frozenset[str]]:
-        under = result.expectation.under
-        return [d for d in declarations if under(declared=d).worst(result.copies) <= factor]
+    `own` is what the check declares, and `declared` is all that holds for it.
+    """
+    gauge, strict = current_gauge(), failed.expectation
+    off: set[str] = set()
 
-    left = [] if failed.wrong_dtype else admitting(failed, hints.coarser_declarations(expectation))
+    def admitting(result: Result, additions: list[frozenset[str]]) -> list[frozenset[str]]:
+        declaring, copies = result.expectation.declaring, result.copies
+        off.update(
+            x.name for x in declaring(declared).comparisons(copies) if x.worst > gauge.factor
+        )
+        return [x for x in additions if declaring(declared.adding(x)).worst(copies) <= gauge.factor]
+
+    left = (
+        []
+        if failed.wrong_dtype
+        else hints.coarser_declarations(strict, declared, failed.copies, miss)
+    )
+    # An earlier call was accurate enough, which speaks against a coarser format.
+    left = admitting(failed, [x for x in left if not (TF32 in x and failed.call.context)])
     try:
         while left and (result := next(later, None)):
             left = admitting(result, left)
     except Exception:
-        return None
-    return Remedy(left[0], skips=bool(_left_unjudged(failed, left[0]))) if left else None
+        return None, None
+    if not left:
+        return None, None
+    added = left[0]
+    # A format is the whole kernel's, but one result may need ``normwise`` where no other does.
+    is_apart = off < set(strict.names) or (
+        off == set(strict.names) and strict.problem.phase == "backward"
+    )
+    results = [x for x in strict.names if x in off] if is_apart and added == {NORMWISE} else None
+    skips = bool(_left_unjudged(failed, declared.adding(added)))
+    remedy = Remedy(own.of_all | gauge.arithmetic | added, skips)
+    if _left_unjudged(failed, declared.adding(added, results)):
+        return remedy, None
+    return remedy, Advice(own.adding(added, results), added)

@@ -18,6 +18,8 @@ class Gauge:
     """Whether the test took `factor` for a check of its own."""
     arithmetic: frozenset[str] = frozenset()
     """What the matrix declares."""
+    precision: str = "ieee"
+    """The cell's. Under ``tf32`` the device's matrix products may use that format undeclared."""
     judged_under: frozenset[str] | None = None
     """All that held for the checks of cases, their own too; ``None`` if there was no such check."""
     only_zeros: bool | None = None

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.arithmetic import NORMWISE
+from ..core.arithmetic import HALF_INTERMEDIATES, NORMWISE
 from ..devices.host import rounded
 from .expectation import Expectation
 from .roundoff import ROUNDOFF, SMALLEST_NORMAL, storage_error, widen
@@ -37,13 +37,15 @@ _ENOUGH = {2: _Evidence(100, 0.9), 1: _Evidence(30, 0.5)}
 @np.errstate(all="ignore")
 def complaint(expectation: Expectation, result: Sequence[np.ndarray]) -> str | None:
     """Return what to say of the first array of the result that is biased, if one is."""
-    declared = expectation.problem.declared
     for index, (name, actual) in enumerate(zip(expectation.names, result, strict=True)):
         dtype, enough = expectation.dtypes[index], _ENOUGH.get(actual.itemsize)
         if not enough or actual.size < enough.fewest or dtype not in ROUNDOFF:
             continue
         # Declared 16-bit steps may round a 16-bit result any way, but not an 8-bit one.
-        is_excused = NORMWISE in declared or (declared and actual.itemsize > 1)
+        declared = expectation.declared_for(index)
+        is_excused = NORMWISE in declared or (
+            HALF_INTERMEDIATES in declared and actual.itemsize > 1
+        )
         bound = expectation.bounds[index]
         if is_excused or bound is None or actual.dtype.name != dtype:
             continue

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.arithmetic import NORMWISE
+from ..core.arithmetic import NORMWISE, TF32, Declaration
 from ..core.running_cell import Gauge
 from . import normwise, trees
 from .comparison import Comparison
@@ -44,6 +44,8 @@ class Miss:
     """The largest error, as a multiple of its bound."""
     share_off: float
     """The largest share of one array's elements that are outside it."""
+    failed: Sequence[Comparison]
+    """The comparisons that it fails, the worst first."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +68,8 @@ class Expectation:
         """The same, for a kernel that computes or stores its result otherwise."""
         own = (self.problem.format, self.problem.declared, self.dtypes)
         key = (format or own[0], own[1] if declared is None else declared, dtypes or own[2])
+        if TF32 in key[1] and format is None:
+            key = (format_of(self.problem.dtype, "tf32"), *key[1:])
         if key == own:
             return self
         if key not in self._others:
@@ -76,6 +80,19 @@ class Expectation:
                 base = self.under(format=key[0], declared=key[1] - {NORMWISE})
                 vars(self._others[key])["criterion"] = base.criterion
         return self._others[key]
+
+    def declaring(self, declaration: Declaration) -> Expectation:
+        """Return the same, with each array of the result under what is declared for it."""
+        each = [declaration.of_result(name) for name in self.names]
+        loosest = self.under(declared=declaration.of_all.union(*each))
+        if len(set(each)) < 2:
+            return loosest
+        parts = tuple(self.under(declared=declared) for declared in each)
+        return _ByResult(loosest.problem, self.judge, self.names, self.dtypes, parts, loosest)
+
+    def declared_for(self, index: int) -> frozenset[str]:
+        """Return what is declared for one array of the result."""
+        return self.problem.declared
 
     @cached_property
     def expected(self) -> tuple[np.ndarray, ...]:
@@ -145,7 +162,7 @@ class Expectation:
         if rest := failed[_MOST_REPORTS:]:
             lines.append(f"also off: {', '.join(found.name for found in rest)}")
         share_off = max(float(np.mean(found.multiples > gauge.factor)) for found in failed)
-        return Miss("\n".join(lines), failed[0].worst / gauge.factor, share_off)
+        return Miss("\n".join(lines), failed[0].worst / gauge.factor, share_off, failed)
 
     @cached_property
     def why_unjudged(self) -> str | None:
@@ -186,6 +203,37 @@ class Expectation:
         found = self.comparisons(result) if self.criterion.demands else []
         is_off = [each.worst > factor for each in found]
         return any(is_off) and not any(is_off[: len(self.bounds)])
+
+
+@dataclass(frozen=True, eq=False)
+class _ByResult(Expectation):
+    """An expectation whose arrays are under different declarations."""
+
+    parts: tuple[Expectation, ...]
+    """For each array, the expectation that judges it."""
+    loosest: Expectation
+    """It has all the declarations, and judges what concerns several arrays, as a residual does."""
+
+    def declared_for(self, index: int) -> frozenset[str]:
+        return self.parts[index].problem.declared
+
+    @cached_property
+    def criterion(self) -> Criterion:
+        return self.loosest.criterion
+
+    @cached_property
+    def bounds(self) -> tuple[np.ndarray | None, ...]:
+        return tuple(part.bounds[index] for index, part in enumerate(self.parts))
+
+    def comparisons(self, result: Sequence[np.ndarray]) -> list[Comparison]:
+        judges = dict(zip(self.names, self.parts, strict=True))
+        kept = [
+            (place, found)
+            for part in dict.fromkeys((*self.parts, self.loosest))
+            for place, found in enumerate(part.comparisons(result))
+            if judges.get(found.name, self.loosest) is part
+        ]
+        return [found for _, found in sorted(kept, key=lambda each: each[0])]
 
 
 def _zeroed(x: np.ndarray) -> np.ndarray:

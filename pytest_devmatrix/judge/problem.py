@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Final, TypeAlias
 
 import ml_dtypes
 import numpy as np
 
-from ..core.arithmetic import HALF_INTERMEDIATES, HALF_SUMS
+from ..core.arithmetic import HALF_INTERMEDIATES, HALF_SUMS, TF32
 from ..devices.host import numpy_dtype
 from .comparison import Comparison
 from .roundoff import ROUNDOFF, SMALLEST_NORMAL, is_inexact, storage_error, without_overflow
@@ -78,6 +78,15 @@ class Problem:
     @property
     def has_half_sums(self) -> bool:
         return self.half is not None and HALF_SUMS in self.declared
+
+    @property
+    def has_tf32_products(self) -> bool:
+        """Whether matrix products may cut their operands to TF32. Those may be intermediates."""
+        return self.format == "tf32" or (self.format == "float32" and TF32 in self.declared)
+
+    def without_tf32(self) -> Problem:
+        """Return the same problem for bounding a plain sum, which TF32 does not affect."""
+        return replace(self, format="float32") if self.format == "tf32" else self
 
     @property
     def intermediate_u(self) -> float:
@@ -195,6 +204,8 @@ class Criterion:
     """An element whose bound is infinite may be anything, even NaN. Integers have bounds too."""
     is_nonzero: bool = False
     """The true result is not zero, so only overflow or underflow can let zeros pass for it."""
+    mixes_elements: bool = True
+    """The op has a product, a transform or a recurrence, which a normwise method could compute."""
     batch_axes: Sequence[Sequence[int]] = ()
     """For each array of the result, the axes that tell its batch items apart, for ``normwise``.
 

@@ -101,7 +101,7 @@ def _spoil_every_kernel(request, monkeypatch):
 
     monkeypatch.setattr(Case, "check", spoilt_check)
     # A hint works the bound out again under each coarser arithmetic, and nobody reads these.
-    monkeypatch.setattr(hints, "coarser_declarations", lambda expectation: [])
+    monkeypatch.setattr(hints, "coarser_declarations", lambda *about: [])
     monkeypatch.setattr(hints, "format_hint", lambda *about: None)
 
 

@@ -69,6 +69,10 @@ class Computation:
     """A function that tells NaN from numbers, such as ``isnan`` or ``fmax``, was given one."""
     sorts_a_nan: bool = False
     orderings: list[Ordering] = field(default_factory=list)
+    mixes_elements: bool = False
+    """It used one element in several sums, as a matrix product or a running sum does."""
+    additions: int = 0
+    """How often it added two arrays. Many additions are the sign of a recurrence."""
 
     def refuse(self, what: str, advice: str = "") -> NoReturn:
         self.refusals.append(NotModelledError(what, advice))
@@ -101,13 +105,16 @@ def is_discrete(x: Any) -> bool:
 
 
 class Noisy(NDArrayOperatorsMixin):
-    """An array with a hidden first axis, which has an entry for each run."""
+    """An array with a hidden first axis, which has an entry for each run.
 
-    __slots__ = ("computation", "values")
+    If it is a product, its `origin` says of what. `products` makes and reads that note.
+    """
+
+    __slots__ = ("computation", "origin", "values")
     device = "cpu"
 
-    def __init__(self, computation: Computation, values: np.ndarray) -> None:
-        self.computation, self.values = computation, values
+    def __init__(self, computation: Computation, values: np.ndarray, origin: Any = None) -> None:
+        self.computation, self.values, self.origin = computation, values, origin
 
     def __repr__(self) -> str:
         return f"Noisy({self.values[EXACT]!r})"

@@ -25,6 +25,8 @@ from .spread import Spread
 # Up to so many elements in an argument or a result: the random runs of each call of the reference.
 # Small arrays can afford a surer estimate, and large ones are not held many times over.
 _SCHEDULE = ((2**11, (32,)), (2**17, (16,)), (np.inf, (4, 4, 4, 4)))
+# No formula without a loop, such as the gradient of a normalisation, has so many.
+_ADDITIONS_OF_A_RECURRENCE = 16
 _OUR_FILES = (Path(__file__).parents[1], Path(inspect.getfile(trees.children)))
 
 
@@ -39,6 +41,8 @@ class Findings:
     tests_a_nan: bool = False
     """The reference says itself what becomes of a NaN that it meets, as with ``isnan``."""
     sorts_a_nan: bool = False
+    mixes_elements: bool = False
+    """The reference has a product, a running sum or a recurrence, as normwise methods need."""
     indices: dict[int, Indices] = field(default_factory=dict)
     is_nonzero: list[np.ndarray] = field(default_factory=list)
     """For each array, the elements that only overflow or underflow could make zero."""
@@ -100,6 +104,7 @@ def derive(
         if [x.shape[1:] for x in results] != [x.shape for x in wanted]:
             raise _unrepeatable(op)
         found.tests_a_nan, found.sorts_a_nan = c.tests_a_nan, c.sorts_a_nan
+        found.mixes_elements = c.mixes_elements or c.additions >= _ADDITIONS_OF_A_RECURRENCE
         in_doubt.update((i, each) for i, each in enumerate(c.orderings) if each.is_in_doubt)
         for place, (spread, values) in enumerate(zip(spreads, results, strict=True)):
             spread.add(widen(values), runs, sum(counts))

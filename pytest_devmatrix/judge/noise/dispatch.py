@@ -157,6 +157,8 @@ def _written(c: Computation, name: str, out: Any, result: Any) -> Any:
     if not isinstance(out, Noisy):
         result = result.settled(f"{name} into a plain array", "Make that array with np.zeros_like")
     out[...] = result
+    if isinstance(out, Noisy):
+        out.origin = getattr(result, "origin", None)
     return out
 
 

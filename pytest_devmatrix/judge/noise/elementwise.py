@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from . import products
 from .array import Computation, Noisy, aligned, exact_of, is_discrete
 from .moving import named
 from .runs import EXACT, RANDOM, RANGED
@@ -49,6 +50,8 @@ def apply(c: Computation, ufunc: np.ufunc, inputs: Sequence[Any]) -> Any:
     operands = aligned(*inputs)
     values = ufunc(*operands)
     inexact = [i for i, x in enumerate(inputs) if isinstance(x, Noisy) and not is_discrete(x)]
+    if ufunc is np.negative and inexact:
+        return products.scaled(c, ufunc, inputs, Noisy(c, values))
     if ufunc in UNROUNDED or (ufunc is np.absolute and inputs[0].dtype.kind != "c"):
         return Noisy(c, values)
     if is_discrete(values) and not inexact:
@@ -72,9 +75,12 @@ def apply(c: Computation, ufunc: np.ufunc, inputs: Sequence[Any]) -> Any:
         return _divided(c, ufunc, values, *inputs)
     if ufunc in _SCALING:
         if _scales_exactly(ufunc, inputs) and c.rounds(values):
-            return Noisy(c, c.runs.ranged(values, c.runs.rounding.results))
-        return c.rounded(values)
+            result = Noisy(c, c.runs.ranged(values, c.runs.rounding.results))
+        else:
+            result = c.rounded(values)
+        return products.scaled(c, ufunc, inputs, result) if len(inputs) == 2 else result
     if ufunc in (np.add, np.subtract):
+        c.additions += len(inexact) == 2
         return c.rounded(values, c.runs.operand_error * sum(np.abs(exact[i]) for i in inexact))
     return c.rounded(
         values, function_error(c, ufunc, ufunc.__name__, values[EXACT], exact, inexact)

@@ -30,12 +30,23 @@ class Rounding:
     """How much of a sum of so many terms may be missing, beside that error."""
     has_copies: bool
     """An input repeats its elements, so that many values are equal and are rounded alike."""
+    has_tf32_products: bool
+    """A matrix product or a convolution may cut its operands to TF32."""
+    is_backward: bool
+    """It is a gradient, for which a kernel may compute parts of the forward pass again."""
 
     @classmethod
     def of(cls, problem: Problem) -> Rounding:
-        # TF32 is a format for the factors of sums of products alone, which `drift_bound` knows.
-        computing = "float32" if problem.format == "tf32" else problem.format
+        plain = problem.without_tf32()
+        computing = plain.format
         kept = problem.half_intermediates or computing
         inputs = problem.half or computing
         formats = (computing, kept, kept, kept if problem.rounds_as_written else inputs, inputs)
-        return cls(*formats, problem.drift_bound, problem.lost_share, problem.repeats > 1)
+        return cls(
+            *formats,
+            plain.drift_bound,
+            plain.lost_share,
+            has_copies=problem.repeats > 1,
+            has_tf32_products=problem.has_tf32_products,
+            is_backward=problem.phase == "backward",
+        )

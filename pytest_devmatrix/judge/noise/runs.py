@@ -35,6 +35,9 @@ _LEAST_NOISE = 2.0**-40
 # Uniform noise of this amplitude gives a bound of 1.
 _AMPLITUDE_OF_BOUND = math.sqrt(3) / SIGMAS
 _POOL = 2**20
+# Cutting off digits shrinks a value by this many roundoffs on average, and by two at most.
+_MEAN_CUT = 0.72
+_SPREAD_OF_MEAN_CUT = 0.25
 
 
 @cache
@@ -60,6 +63,10 @@ def _nearest(values: np.ndarray, format: str) -> Any:
     if values.dtype.kind == "c":
         return _nearest(values.real, format) + 1j * _nearest(values.imag, format)
     return values.astype(numpy_dtype(format)).astype(np.float64)
+
+
+def _real_parts(values: np.ndarray) -> tuple[np.ndarray, ...]:
+    return (values.real, values.imag) if values.dtype.kind == "c" else (values,)
 
 
 class Runs:
@@ -109,12 +116,36 @@ class Runs:
         """An operand as a matrix product may read it. What fits 16 bits already loses nothing."""
         if not self.has_half_factors or values.dtype != np.float64:
             return values
-        format, exact = self.rounding.factors, values[EXACT]
-        if not (changes := _nearest(exact, format) != exact).any():
+        if not (error := self.factor_error(values[EXACT])).any():
             return values
         values = values.copy()
-        self._perturb(values, self._storage_error(exact, format) * changes)
-        return self.ranged(values, format)
+        self._perturb(values, error)
+        return self.ranged(values, self.rounding.factors)
+
+    def factor_error(self, exact: np.ndarray) -> np.ndarray:
+        """Return how far each element may move when a sum of products reads it."""
+        format = self.rounding.factors
+        return np.asarray(self._storage_error(exact, format) * (_nearest(exact, format) != exact))
+
+    def cut_to_tf32(self, values: np.ndarray) -> np.ndarray:
+        """Return an operand of a matrix product as TF32 may hold it.
+
+        What fits that format changes too, since a kernel may have scaled it first.
+        """
+        if not self.rounding.has_tf32_products or values.dtype.char not in "dD":
+            return values
+        values = values.copy()
+        self._perturb(values, ROUNDOFF["tf32"] * np.abs(values[EXACT]))
+        return self.shrunk_by_tf32(values)
+
+    def shrunk_by_tf32(self, values: np.ndarray) -> np.ndarray:
+        """Scale each run in place. Hardware truncates to TF32, so its errors all lean one way."""
+        shares = np.zeros(self.size)
+        shares[RANGED] = _MEAN_CUT
+        shares[RANDOM] = _SPREAD_OF_MEAN_CUT * self._uniform(self.size - RANDOM.start)
+        for part in _real_parts(values):
+            part *= (1 - ROUNDOFF["tf32"] * shares).reshape(-1, *[1] * (values.ndim - 1))
+        return values
 
     def is_coarser(self, format: str) -> bool:
         """Whether storing a value in `format` adds to the errors that every operation has."""
@@ -200,7 +231,7 @@ class Runs:
     def _perturb(self, values: np.ndarray, amplitude: Any, by_value: bool = False) -> None:
         if np.count_nonzero(finite := np.isfinite(amplitude)) < finite.size:
             amplitude = np.where(finite, amplitude, 0.0)
-        for part in (values.real, values.imag) if values.dtype.kind == "c" else (values,):
+        for part in _real_parts(values):
             random = part[RANDOM]
             if by_value or self.rounding.has_copies:
                 random += self._uniform_by_value(part[EXACT]) * amplitude

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import operator
+import re
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from typing import Any
@@ -11,6 +13,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..roundoff import ROUNDOFF
+from . import products
 from .array import Computation, Noisy, exact_of, is_discrete, widened
 from .moving import Model, each_run, in_run, named
 from .runs import EXACT
@@ -24,8 +27,16 @@ def _summed(
     )
 
 
-def _operand(c: Computation, x: Any, is_factor: bool) -> Noisy:
-    return Noisy(c, c.runs.factor(c.values(x)) if is_factor else c.values(x))
+def _factors(c: Computation, operands: Sequence[Any], is_outer: bool) -> tuple[list[Noisy], bool]:
+    """Return the operands as a product may read them, and whether all are 16-bit numbers already.
+
+    An outer product sums nothing, so a kernel has no reason to round its operands to 16 bits.
+    """
+    c.mixes_elements = True
+    given = [c.values(x) for x in operands]
+    read = given if is_outer else [c.runs.factor(x) for x in given]
+    fit = c.runs.has_half_factors and not is_outer and all(map(operator.is_, given, read))
+    return [Noisy(c, c.runs.cut_to_tf32(x)) for x in read], fit
 
 
 def linear(
@@ -38,11 +49,13 @@ def linear(
 ) -> Noisy:
     """Any function that adds up elements of its operand, or products of those of several.
 
-    On magnitudes it gives the absolute sum, and on ones the number of terms. An outer product
-    sums nothing, so a kernel has no reason to round its operands. `indices` are the places of the
-    operands that say which elements to add.
+    On magnitudes it gives the absolute sum, and on ones the number of terms. `indices` are the
+    places of the operands that say which elements to add.
     """
-    arrays = [_operand(c, x, len(operands) > 1 and not is_outer) for x in operands]
+    if len(operands) > 1 and not indices:
+        arrays, fit = _factors(c, operands, is_outer)
+    else:
+        arrays, fit = [Noisy(c, c.values(x)) for x in operands], False
     values = np.stack([function(*in_run(run, arrays)) for run in range(c.runs.size)])
     if is_discrete(values):
         return Noisy(c, values)
@@ -51,14 +64,25 @@ def linear(
         given = enumerate(map(exact_of, arrays))
         return np.abs(function(*(x if i in indices else change(x) for i, x in given)))
 
-    extra = 0.0
-    if len(arrays) > 2 and c.runs.rounding.factors != c.runs.rounding.computing:
+    def norm() -> Any:
+        return np.sqrt(applied(lambda x: np.square(_size(x))))
+
+    extra, rounding = 0.0, c.runs.rounding
+    stored = max(
+        rounding.factors,
+        "tf32" if rounding.has_tf32_products else rounding.computing,
+        key=ROUNDOFF.__getitem__,
+    )
+    if len(arrays) > 2 and not indices and stored != rounding.computing:
         # The product of some operands is stored, as a factor of the product with the next.
-        typical = np.sqrt(applied(lambda x: np.square(_size(x)))) + np.abs(values[EXACT])
-        extra = math.sqrt(len(arrays) - 2) * ROUNDOFF[c.runs.rounding.factors] * typical
+        extra = math.sqrt(len(arrays) - 2) * ROUNDOFF[stored] * (norm() + np.abs(values[EXACT]))
     # The weights of an average add up to 1, however many its terms are.
     terms = np.maximum(applied(lambda x: np.ones(x.shape)), least_terms)
-    return _summed(c, values, applied(_size), terms, extra)
+    # A running sum or a sliding window uses each element several times.
+    c.mixes_elements |= bool(terms.sum() > sum(x.size for x in arrays))
+    result = _summed(c, values, applied(_size), terms, extra)
+    result.origin = products.Unrounded(norm) if fit and len(arrays) == 2 else None
+    return result
 
 
 def _size(x: np.ndarray) -> np.ndarray:
@@ -71,7 +95,21 @@ def _linear_in(count: int, function: Any, c: Computation, /, *given: Any, **opti
     return linear(c, lambda *xs: function(*xs, *given[count:], **options), given[:count], is_outer)
 
 
-def _einsum(c: Computation, *given: Any, **options: Any) -> Noisy:
+def _axes_of_dot(subscripts: Any, a: Any, b: Any) -> tuple[int, ...] | None:
+    """Return the axes to sum, if an ``einsum`` is just ``(a * b).sum(axes)``."""
+    pattern = r"(\.{3}|)([a-zA-Z]+),\1\2->\1([a-zA-Z]*)"
+    found = isinstance(subscripts, str) and re.fullmatch(pattern, subscripts.replace(" ", ""))
+    if not found or not all(isinstance(x, Noisy) and not is_discrete(x) for x in (a, b)):
+        return None
+    _, letters, kept = found.groups()
+    if len(set(letters)) < len(letters) or kept != "".join(x for x in letters if x in kept):
+        return None
+    return tuple(i - len(letters) for i, letter in enumerate(letters) if letter not in kept)
+
+
+def _einsum(c: Computation, *given: Any, **options: Any) -> Any:
+    if len(given) == 3 and not options and (axes := _axes_of_dot(*given)) is not None:
+        return _sum(c, given[1] * given[2], axes)
     # Without a string of subscripts, each operand is followed by a list of its own.
     places = slice(1, None) if isinstance(given[0], str) else slice(0, len(given) // 2 * 2, 2)
 
@@ -86,10 +124,13 @@ def _einsum(c: Computation, *given: Any, **options: Any) -> Noisy:
 def matmul(c: Computation, a: Any, b: Any) -> Noisy:
     if min(np.ndim(exact_of(a)), np.ndim(exact_of(b))) < 2:
         return linear(c, np.matmul, (a, b))
-    a, b = _operand(c, a, True), _operand(c, b, True)
+    (a, b), fit = _factors(c, (a, b), is_outer=False)
     ndim = max(a.ndim, b.ndim)
-    absolute_sum = np.abs(exact_of(a)) @ np.abs(exact_of(b))
-    return _summed(c, widened(a, ndim) @ widened(b, ndim), absolute_sum, a.shape[-1])
+    left, right = np.abs(exact_of(a)), np.abs(exact_of(b))
+    result = _summed(c, widened(a, ndim) @ widened(b, ndim), left @ right, a.shape[-1])
+    if fit:
+        result.origin = products.Unrounded(lambda: np.sqrt(np.square(left) @ np.square(right)))
+    return result
 
 
 def axes_of(x: Any, axis: Any) -> tuple[int, ...]:
@@ -106,11 +147,13 @@ def _sum(
     initial: Any = None,
     where: Any = True,
 ) -> Any:
-    x = _operand(c, a if where is True else np.where(where, a, 0), False)
+    x = a if where is True else np.where(where, a, 0)
+    x = x if isinstance(x, Noisy) else Noisy(c, c.values(x))
     axes = axes_of(x, axis)
     values = x.values.sum(tuple(i + 1 for i in axes), dtype, keepdims=keepdims)
     absolute_sum = np.abs(exact_of(x)).sum(axes, keepdims=keepdims)
     total = _summed(c, values, absolute_sum, math.prod(x.shape[i] for i in axes))
+    total = products.summed(c, x, axes, total) if axes else total
     return total if initial is None else total + initial
 
 
