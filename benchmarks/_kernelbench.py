@@ -44,7 +44,9 @@ def with_sizes_up_to(source, most, batch):
             Capped(most).visit(node)
         elif isinstance(node, ast.Assign):
             name = ast.unparse(node.targets[0])
-            if name.startswith("batch") or name in ("num_groups", "groups", "num_heads"):
+            if name.startswith("batch"):
+                node.value = Capped(batch or most).visit(node.value)
+            elif name in ("num_groups", "groups", "num_heads"):
                 node.value = Capped(4).visit(node.value)
             elif not any(word in name for word in ("kernel", "stride", "padding", "dilation")):
                 node.value = Capped(most).visit(node.value)
@@ -63,10 +65,8 @@ def shrunk(path):
         problem = with_sizes_up_to(path.read_text(), most, batch)
         try:
             with torch.device("meta"), FlopCounterMode(display=False) as counter:
-                model, inputs = (
-                    problem["Model"](*problem["get_init_inputs"]()),
-                    problem["get_inputs"](),
-                )
+                model = problem["Model"](*problem["get_init_inputs"]())
+                inputs = problem["get_inputs"]()
                 sizes = [x.numel() for x in (*inputs, *model.parameters()) if torch.is_tensor(x)]
                 for module in model.modules():
                     module.register_forward_hook(lambda _, __, y, to=sizes: to.append(y.numel()))

@@ -19,9 +19,8 @@ def samples_of(op, count, gradients):
     torch.manual_seed(0)
     found = []
     wants = gradients and op.supports_autograd
-    for sample in itertools.islice(
-        op.sample_inputs("cpu", torch.float32, requires_grad=wants), 200
-    ):
+    samples = op.sample_inputs("cpu", torch.float32, requires_grad=wants)
+    for sample in itertools.islice(samples, 200):
         args = (sample.input, *sample.args)
         tensors = [x for x in tree_leaves((args, sample.kwargs)) if torch.is_tensor(x)]
         if sum(x.numel() for x in tensors) <= MOST_ELEMENTS:

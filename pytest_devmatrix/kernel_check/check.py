@@ -135,12 +135,14 @@ class _Trial:
 
         def kernel(*arrays: Any, **shown: Any) -> Sequence[Any]:
             __tracebackhide__ = True
+            copies = trees.flat(arrays[len(hosts) :])
+            copies = tuple(side.library.like(g, g, is_for_reference=False) for g in copies)
             return side.run(
                 dict(zip(hosts, arrays, strict=False)),
                 results_of,
                 device=self.device,
                 differentiated=self.differentiated,
-                cotangents=answers.with_names(trees.flat(arrays[-1])) if cotangents else None,
+                cotangents=answers.with_names(copies) if cotangents else None,
             )
 
         positional: dict[str, Any] = dict(hosts)

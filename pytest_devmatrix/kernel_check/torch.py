@@ -80,9 +80,8 @@ class Torch(Library):
                 storage = other.untyped_storage()[start : start + size * width]
                 other = other.new_empty(0).set_(storage, first, layout.shape, layout.strides)
         elif not layout.is_plain(width) and not _overlaps(array):
-            other = (
-                other.new_empty(size).as_strided(layout.shape, layout.strides, first).copy_(other)
-            )
+            whole = other.new_empty(size)
+            other = whole.as_strided(layout.shape, layout.strides, first).copy_(other)
         # A kernel may do other work for a tensor that requires a gradient.
         if array.requires_grad and not copy.requires_grad:
             copy = copy.detach().requires_grad_()
