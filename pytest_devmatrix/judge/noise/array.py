@@ -7,7 +7,8 @@ asking, and its errors would be lost unseen.
 from __future__ import annotations
 
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NoReturn
@@ -55,6 +56,15 @@ class Ordering:
         return bool((self.positions != self.positions[EXACT]).any())
 
 
+@dataclass(frozen=True, eq=False)
+class Product:
+    """One matrix product, with its exact operands and result."""
+
+    function: Callable[..., np.ndarray]
+    operands: Sequence[np.ndarray]
+    result: np.ndarray
+
+
 @dataclass(eq=False)
 class Computation:
     """What the arrays of one call of a reference share."""
@@ -73,6 +83,10 @@ class Computation:
     """It used one element in several sums, as a matrix product or a running sum does."""
     additions: int = 0
     """How often it added two arrays. Many additions are the sign of a recurrence."""
+    recent_products: deque[Product] = field(default_factory=lambda: deque(maxlen=3))
+    """The last matrix products of a backward pass, the latest first."""
+    averaged: tuple[int, ...] | None = None
+    """The shape of the last terms whose rows were summed, if they were such a product's."""
 
     def refuse(self, what: str, advice: str = "") -> NoReturn:
         self.refusals.append(NotModelledError(what, advice))

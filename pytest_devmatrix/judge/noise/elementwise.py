@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from . import products
+from . import products, recomputing
 from .array import Computation, Noisy, aligned, exact_of, is_discrete
 from .moving import named
 from .runs import EXACT, RANDOM, RANGED
@@ -76,12 +76,15 @@ def apply(c: Computation, ufunc: np.ufunc, inputs: Sequence[Any]) -> Any:
     if ufunc in _SCALING:
         if _scales_exactly(ufunc, inputs) and c.rounds(values):
             result = Noisy(c, c.runs.ranged(values, c.runs.rounding.results))
+        elif ufunc is np.divide:
+            result = c.rounded(values, recomputing.cancelled(c, ufunc, inputs, values))
         else:
             result = c.rounded(values)
         return products.scaled(c, ufunc, inputs, result) if len(inputs) == 2 else result
     if ufunc in (np.add, np.subtract):
         c.additions += len(inexact) == 2
-        return c.rounded(values, c.runs.operand_error * sum(np.abs(exact[i]) for i in inexact))
+        error = c.runs.operand_error * sum(np.abs(exact[i]) for i in inexact)
+        return c.rounded(values, error + recomputing.cancelled(c, ufunc, inputs, values))
     return c.rounded(
         values, function_error(c, ufunc, ufunc.__name__, values[EXACT], exact, inexact)
     )

@@ -91,6 +91,8 @@ class Runs:
         self.has_jumped = False
         """Whether the runs took different sides of a jump."""
         self._saved = saved if rounding.inputs != rounding.results else ()
+        self.saves_half_result = bool(saved) and rounding.inputs != rounding.computing
+        """Whether it is a backward pass that may find the forward result in 16 bits."""
         self._rng, self._starts = np.random.default_rng(seed), Random(seed)
 
     def error_of(self, format: str) -> float:
@@ -146,6 +148,11 @@ class Runs:
         for part in _real_parts(values):
             part *= (1 - ROUNDOFF["tf32"] * shares).reshape(-1, *[1] * (values.ndim - 1))
         return values
+
+    def as_saved(self, exact: np.ndarray) -> np.ndarray:
+        """Return one run's values, with the errors of a value that is saved in 16 bits."""
+        noise = self._uniform(exact.size).reshape(exact.shape)
+        return np.asarray(exact + noise * self._storage_error(exact, self.rounding.inputs))
 
     def is_coarser(self, format: str) -> bool:
         """Whether storing a value in `format` adds to the errors that every operation has."""

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..roundoff import ROUNDOFF
-from . import products
+from . import products, recomputing
 from .array import Computation, Noisy, exact_of, is_discrete, widened
 from .moving import Model, each_run, in_run, named
 from .runs import EXACT
@@ -59,6 +59,8 @@ def linear(
     values = np.stack([function(*in_run(run, arrays)) for run in range(c.runs.size)])
     if is_discrete(values):
         return Noisy(c, values)
+    if len(arrays) == 2 and not indices:
+        recomputing.note_product(c, function, arrays, values)
 
     def applied(change: Callable[[np.ndarray], Any]) -> Any:
         given = enumerate(map(exact_of, arrays))
@@ -127,7 +129,9 @@ def matmul(c: Computation, a: Any, b: Any) -> Noisy:
     (a, b), fit = _factors(c, (a, b), is_outer=False)
     ndim = max(a.ndim, b.ndim)
     left, right = np.abs(exact_of(a)), np.abs(exact_of(b))
-    result = _summed(c, widened(a, ndim) @ widened(b, ndim), left @ right, a.shape[-1])
+    values = widened(a, ndim) @ widened(b, ndim)
+    recomputing.note_product(c, np.matmul, (a, b), values)
+    result = _summed(c, values, left @ right, a.shape[-1])
     if fit:
         result.origin = products.Unrounded(lambda: np.sqrt(np.square(left) @ np.square(right)))
     return result
@@ -151,6 +155,8 @@ def _sum(
     x = x if isinstance(x, Noisy) else Noisy(c, c.values(x))
     axes = axes_of(x, axis)
     values = x.values.sum(tuple(i + 1 for i in axes), dtype, keepdims=keepdims)
+    if c.recent_products and axes == (x.ndim - 1,) and values.dtype == np.float64:
+        recomputing.row_sums(c, exact_of(x), values)
     absolute_sum = np.abs(exact_of(x)).sum(axes, keepdims=keepdims)
     total = _summed(c, values, absolute_sum, math.prod(x.shape[i] for i in axes))
     total = products.summed(c, x, axes, total) if axes else total
