@@ -21,6 +21,7 @@ from ..devices import Device
 from ..devices.host import to_host
 from ..judge import trees
 from ..judge.expectation import Expectation
+from ..judge.noise import UnboundedReferenceError
 from ..judge.roundoff import is_inexact
 from .library import Library, library_of
 from .problems import Answers
@@ -85,6 +86,9 @@ def check_kernel(
             _Trial(sides[0], answers, device, differentiated, scratch).run(declared)
     except VacuousBoundError as error:
         raise ValueError(f"nothing can be judged: {error}") from None
+    except UnboundedReferenceError as error:
+        text = str(error).removeprefix(f"op {_name_of(kernel)!r}: ")
+        raise ValueError(text) from error.__cause__
     finally:
         # The caller chose these inputs, so an answer of zeros is no sign of an idle test.
         gauge.only_zeros = only_zeros

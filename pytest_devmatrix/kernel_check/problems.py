@@ -45,7 +45,7 @@ class Answers:
         self._has_gradient: list[bool] = []
         self.returned: trees.Tree = None
         self.changed = list(self._order)
-        first = self._reference(self._first_results).followed([*self._wide.values()])
+        first = _followed(self._reference(self._first_results), [*self._wide.values()])
 
         count = len(first.values) - len(self._order)
         after = dict(zip(self._order, first.values[count:], strict=True))
@@ -75,7 +75,7 @@ class Answers:
         cotangents = tuple(g for _, g in self.cotangents.values())
         reference = self._reference(self._results, cotangents)
         wide = tuple(map(widen, cotangents))
-        found = reference.followed([*self._wide.values(), *wide])
+        found = _followed(reference, [*self._wide.values(), *wide])
         names = tuple(f"d_{name}" for name in self._differentiated)
         results = zip(self.forward.expected, self.forward.dtypes, strict=True)
         saved = tuple(y for y, dtype in results if dtype == self.forward.problem.half)
@@ -139,6 +139,14 @@ class Answers:
             saved=saved,
         )
         return Expectation(problem, partial(judge, self._forward), names, found.dtypes)
+
+
+def _followed(reference: Reference, arrays: Sequence[np.ndarray]) -> Followed:
+    try:
+        return reference.followed(arrays)
+    except Exception as error:
+        error.add_note("The reference raised this, on the CPU. The kernel is not at fault.")
+        raise
 
 
 def _ruling_dtype(arguments: Iterable[np.ndarray], results: Iterable[str]) -> str:
