@@ -68,6 +68,8 @@ def coarser_declarations(
     """
     expectation, problem = strict.declaring(declared), strict.problem
     halves = [declaration(HALF_INTERMEDIATES), declaration(HALF_SUMS)] if problem.half else []
+    if halves and _is_scaled_beyond_16_bits(strict, miss):
+        halves = []
     is_rounding = not _is_systematic(miss)
     may_mix = is_rounding and expectation.criterion.mixes_elements
     # A result of 16 bits is too coarse to show TF32.
@@ -120,6 +122,24 @@ def _keeps_its_norm(found: Comparison) -> bool:
 
 
 @np.errstate(all="ignore")
+def _excess(found: Comparison) -> float:
+    """Return by what share the values are off, if one factor explains all errors; else zero."""
+    errors, expected, bound = _finite(found)
+    share = np.vdot(expected, errors) / np.vdot(expected, expected)
+    return float(abs(share)) if np.all(np.abs(errors - share * expected) <= bound) else 0.0
+
+
+def _is_scaled_beyond_16_bits(strict: Expectation, miss: Miss) -> bool:
+    """Whether the worst array is off by one factor, and by more than rounding a factor explains."""
+    worst, roundoff = miss.failed[0], ROUNDOFF[strict.problem.half or strict.problem.format]
+    expected = np.atleast_2d(worst.expected)
+    # One 16-bit row may well be off by one factor: that of a sum that was kept in 16 bits.
+    is_wider = all(ROUNDOFF.get(strict.dtypes[i], 1) < roundoff for i in _off(strict, miss))
+    has_rows = len(np.unique(expected[..., :1])) >= _LEAST_VALUES
+    return (is_wider or has_rows) and _excess(worst) > NEAR * roundoff
+
+
+@np.errstate(all="ignore")
 def _is_systematic(miss: Miss) -> bool:
     """Whether the worst array is the right one times a factor, as a whole or row by row.
 
@@ -127,11 +147,10 @@ def _is_systematic(miss: Miss) -> bool:
     """
     if not is_inexact(np.asarray(miss.failed[0].expected)):
         return False
-    errors, expected, bound = _finite(miss.failed[0])
+    errors, expected, _ = _finite(miss.failed[0])
     if len(np.unique(expected)) < _LEAST_VALUES:
         return False
-    factor = np.vdot(expected, errors) / np.vdot(expected, expected)
-    if np.all(np.abs(errors - factor * expected) <= bound):
+    if _excess(miss.failed[0]):
         return True
     if expected.shape[-1] < _LEAST_VALUES:
         return False

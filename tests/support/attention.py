@@ -95,7 +95,6 @@ class _Flash(torch.autograd.Function):
         for start, keys, values in _tiles(k, v):
             # This pass scales the keys first, so it rounds the scores otherwise.
             scaled = keys * (scale / math.log(2))
-            scaled = scaled.to(k.dtype).float() if mistake == "rounded keys" else scaled
             scores = _masked(queries @ scaled.mT, causal, start)
             weights = (scores - logsumexp).exp2()
             d_scores = (weights * (d_y @ values.mT - delta)).to(operands).float()

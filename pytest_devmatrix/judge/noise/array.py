@@ -63,6 +63,8 @@ class Product:
     function: Callable[..., np.ndarray]
     operands: Sequence[np.ndarray]
     result: np.ndarray
+    runs: np.ndarray
+    """The result in each run, unless the reference has since changed it in place."""
 
 
 @dataclass(eq=False)

@@ -23,6 +23,8 @@ _MOST_MISMATCH = 2.0**-7
 # A sum that is zero by algebra is far smaller than this share of its errors.
 _VANISHED = 2.0**-6
 
+_Layout = Callable[[np.ndarray], np.ndarray]
+
 
 def cancelled(c: Computation, ufunc: np.ufunc, inputs: Sequence[Any], values: np.ndarray) -> Any:
     """Return the error to add where a statistic is subtracted from its row, or divides it.
@@ -57,7 +59,7 @@ def note_product(
     """Keep a matrix product, whose rows a later sum may average."""
     if c.runs.rounding.is_backward and values.ndim > 2 and values.dtype == np.float64:
         exact = [np.array(exact_of(x)) for x in operands]
-        c.recent_products.appendleft(Product(function, exact, values[EXACT].copy()))
+        c.recent_products.appendleft(Product(function, exact, values[EXACT].copy(), values))
 
 
 def row_sums(c: Computation, terms: np.ndarray, sums: np.ndarray) -> None:
@@ -73,25 +75,33 @@ def row_sums(c: Computation, terms: np.ndarray, sums: np.ndarray) -> None:
         _decorrelate(sums)
         return
     for product in c.recent_products:
-        if not (lay_out := _layout_of_mean(product.result, terms)):
-            continue
-        c.averaged, exact = terms.shape, lay_out(product.result)
-        # Terms of one sign may be probabilities that a loop normalises again and again. Their
-        # errors do cancel, and would otherwise double at each step.
-        if (exact < 0).any() and (exact > 0).any():
-            _decorrelate(sums)
-        if c.runs.saves_half_result:
-            weights = np.divide(terms, exact, out=np.zeros(terms.shape), where=exact != 0)
-            for run in range(RANDOM.start, c.runs.size):
-                moved = product.function(*map(c.runs.as_saved, product.operands))
-                change = np.sum(weights * (lay_out(moved) - exact), axis=-1)
-                sums[run] += np.nan_to_num(change, posinf=0, neginf=0).reshape(sums.shape[1:])
-        return
+        if lay_out := _layout_of_mean(product.result, terms):
+            c.averaged = terms.shape
+            _by_other_route(c, product, lay_out, terms, sums)
+            return
 
 
-def _layout_of_mean(
-    product: np.ndarray, terms: np.ndarray
-) -> Callable[[np.ndarray], np.ndarray] | None:
+def _by_other_route(
+    c: Computation, product: Product, lay_out: _Layout, terms: np.ndarray, sums: np.ndarray
+) -> None:
+    exact = lay_out(product.result)
+    weights = np.divide(terms, exact, out=np.zeros(terms.shape), where=exact != 0)
+
+    def mean_error(values: np.ndarray) -> np.ndarray:
+        error = np.sum(weights * (lay_out(values) - exact), axis=-1)
+        return np.nan_to_num(error, posinf=0, neginf=0).reshape(sums.shape[1:])
+
+    # The errors that the product inherits are the same on both routes, so they still cancel.
+    is_unchanged = np.array_equal(product.runs[EXACT], product.result, equal_nan=True)
+    shared = np.stack([mean_error(x) for x in product.runs[RANDOM]]) if is_unchanged else 0
+    sums[RANDOM] -= shared
+    _decorrelate(sums)
+    sums[RANDOM] += shared
+    for run in range(RANDOM.start, c.runs.size):
+        sums[run] += mean_error(product.function(*map(c.runs.as_saved, product.operands)))
+
+
+def _layout_of_mean(product: np.ndarray, terms: np.ndarray) -> _Layout | None:
     """Return how to lay out `product` so that `terms` are it times weights of one sign, if any."""
     for axis in (-1, -2) if product.size == terms.size else ():
         if product.shape[axis] == terms.shape[-1]:

@@ -35,6 +35,8 @@ _LEAST_NOISE = 2.0**-40
 # Uniform noise of this amplitude gives a bound of 1.
 _AMPLITUDE_OF_BOUND = math.sqrt(3) / SIGMAS
 _POOL = 2**20
+# A forward result is a sum, and so is what a backward pass makes of it.
+_ROUNDOFFS_OF_A_SAVED_RESULT = 8
 # Cutting off digits shrinks a value by this many roundoffs on average, and by two at most.
 _MEAN_CUT = 0.72
 _SPREAD_OF_MEAN_CUT = 0.25
@@ -91,8 +93,7 @@ class Runs:
         self.has_jumped = False
         """Whether the runs took different sides of a jump."""
         self._saved = saved if rounding.inputs != rounding.results else ()
-        self.saves_half_result = bool(saved) and rounding.inputs != rounding.computing
-        """Whether it is a backward pass that may find the forward result in 16 bits."""
+        self._saved_in = rounding.inputs if saved else rounding.computing
         self._rng, self._starts = np.random.default_rng(seed), Random(seed)
 
     def error_of(self, format: str) -> float:
@@ -150,9 +151,10 @@ class Runs:
         return values
 
     def as_saved(self, exact: np.ndarray) -> np.ndarray:
-        """Return one run's values, with the errors of a value that is saved in 16 bits."""
-        noise = self._uniform(exact.size).reshape(exact.shape)
-        return np.asarray(exact + noise * self._storage_error(exact, self.rounding.inputs))
+        """Return one run's values, with the errors of a forward result that was saved."""
+        computed = _ROUNDOFFS_OF_A_SAVED_RESULT * self.u * np.abs(exact)
+        error = np.maximum(computed, self._storage_error(exact, self._saved_in))
+        return np.asarray(exact + error * self._uniform(exact.size).reshape(exact.shape))
 
     def is_coarser(self, format: str) -> bool:
         """Whether storing a value in `format` adds to the errors that every operation has."""
