@@ -75,7 +75,10 @@ def check_kernel(
     _check_types(kernel, reference, args, kwargs, gradients)
     declared, arguments = declaration(arithmetic), Arguments.of(reference, args, kwargs or {})
     library = _library(kernel, reference, arguments)
-    sides = Side(kernel, arguments, library), Side(reference, arguments, library)
+    sides = (
+        Side(kernel, arguments, library),
+        Side(library.as_reference(reference), arguments, library),
+    )
     device = library.device_of([*sides[0].arrays.values()])
     differentiated, scratch = _differentiated(*sides, gradients), _scratch(sides[0], overwrites)
     gauge = current_gauge()

@@ -73,6 +73,10 @@ class Library:
         """Return the device on which a call with these arrays runs."""
         raise NotImplementedError
 
+    def as_reference(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """Return the function in the form that the library's front end can follow."""
+        return function
+
     def scalar(self, number: complex, device: Device | None) -> Any:
         """Return a Python number in a result as an array. The reference has no `device`."""
         raise NotImplementedError
@@ -139,7 +143,7 @@ def library_of(values: Collection[object]) -> Library | None:
 
 def _loaded() -> Iterable[Library]:
     # NumPy comes last: its arrays may stand beside another library's, as tables of constants.
-    names = [name for name in ("torch",) if name in sys.modules]
+    names = [name for name in ("torch", "numpy") if name in sys.modules]
     return (import_module(f"{__package__}.{name}").LIBRARY for name in names)
 
 

@@ -17,6 +17,7 @@ from ..devices.host import to_host
 from ..judge import trees
 from ..judge.expectation import Expectation, format_of
 from ..judge.front_ends import Followed, Reference
+from ..judge.noise import UnboundedReferenceError
 from ..judge.problem import Problem
 from ..judge.roundoff import ROUNDOFF, widen
 from ..ops.generic.judging import judge
@@ -144,6 +145,8 @@ class Answers:
 def _followed(reference: Reference, arrays: Sequence[np.ndarray]) -> Followed:
     try:
         return reference.followed(arrays)
+    except UnboundedReferenceError:
+        raise
     except Exception as error:
         error.add_note("The reference raised this, on the CPU. The kernel is not at fault.")
         raise

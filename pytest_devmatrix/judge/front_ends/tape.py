@@ -4,14 +4,23 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+import sys
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from traceback import FrameSummary
+from types import FrameType
+from typing import Any
 
 import numpy as np
 
+from ..noise.deriving import UnboundedReferenceError, cannot_follow
 from ..noise.kinds import Call, Kind
+from .casts import COPY, Model
 from .memory import Buffer, Memory, Place, row_major, wide_dtype
+
+_NOT_THE_REFERENCE = ("numpy", "scipy", "torch", "jax", "pytest_devmatrix", "contextlib")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -56,6 +65,29 @@ class Tape:
         self.escapes: list[Escape] = []
         self.results: list[Place] = []
         self._numbers, self._count = iter(numbers), itertools.count()
+        self._finalizers: list[weakref.finalize[Any, Any]] = []
+        self._refusal: UnboundedReferenceError | None = None
+
+    @contextmanager
+    def recording(self) -> Iterator[None]:
+        """Run the reference, and set `results`, inside this."""
+        try:
+            yield
+        finally:
+            for finalizer in self._finalizers:
+                finalizer.detach()
+            # The reference may have caught it, or the library have turned it into another error.
+            if self._refusal:
+                raise self._refusal from None
+
+    def refuse(self, what: str, advice: str = "") -> UnboundedReferenceError:
+        """Return the error to raise for something that cannot be followed."""
+        self._refusal = self._refusal or cannot_follow(what, advice, _line())
+        return self._refusal
+
+    def free_with(self, owner: object, buffer: Buffer) -> None:
+        """Drop a buffer's exact values if the reference lets go of `owner` while it runs."""
+        self._finalizers.append(weakref.finalize(owner, self.memory.rows.pop, buffer.number, None))
 
     def buffer(self, size: int, dtype: str) -> Buffer:
         """Return a new buffer for `size` elements."""
@@ -77,6 +109,16 @@ class Tape:
     def read(self, place: Place) -> np.ndarray:
         return self.memory.read(place)[0, ...]
 
+    def step(
+        self, name: str, model: Model, operands: Sequence[Place], results: Sequence[Place]
+    ) -> Step:
+        """Return a step for the line of the reference that is running."""
+        return Step(name, model.call, model.kind, operands, results, model.moves, _line())
+
+    def copy(self, source: Place, target: Place) -> None:
+        """Write one array into another of the same shape and dtype."""
+        self.add(self.step("a copy", COPY, [source], [target]))
+
     def add(self, step: Step, values: Sequence[np.ndarray] | None = None) -> None:
         """Take a step. `values` are its results, if the front end has computed them already."""
         operands = [self.read(place) for place in step.operands]
@@ -84,9 +126,9 @@ class Tape:
         store(self.memory, step.results, [y[None] for y in results], operands)
         self.steps.append(step)
 
-    def escape(self, name: str, place: Place, line: FrameSummary | None) -> np.ndarray:
+    def escape(self, name: str, place: Place, line: FrameSummary | None = None) -> np.ndarray:
         """Return the values that Python is to see."""
-        self.escapes.append(Escape(name, place, len(self.steps), line))
+        self.escapes.append(Escape(name, place, len(self.steps), line or _line()))
         values = self.read(place)
         return values if values.dtype.kind in "biu" else next(self._numbers, values)
 
@@ -107,6 +149,17 @@ def store(
     for place, y in zip(places, results, strict=True):
         is_new = not any(np.may_share_memory(x, y) for x in operands)
         memory.write(place, y, may_keep=is_new)
+
+
+def _line() -> FrameSummary | None:
+    """Return the line of the reference that is running."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame and frame.f_globals.get("__name__") != f"{__package__}.reference":
+        code, package = frame.f_code, str(frame.f_globals.get("__name__")).partition(".")[0]
+        if package not in _NOT_THE_REFERENCE:
+            return FrameSummary(code.co_filename, frame.f_lineno, code.co_name, lookup_line=False)
+        frame = frame.f_back
+    return None
 
 
 def read_only(values: np.ndarray) -> np.ndarray:

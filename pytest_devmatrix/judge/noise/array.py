@@ -18,12 +18,12 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from .runs import EXACT, Runs
 
-_INTO_PLAIN = (
+INTO_PLAIN = (
     "a conversion to a plain array, as by np.asarray, np.array or an assignment into one",
     "Leave it out, join arrays with np.stack, and make arrays to fill with np.zeros_like",
 )
 # Methods that mean what NumPy's function of the same name means.
-_METHODS = frozenset(
+METHODS = frozenset(
     """all any argmax argmin argpartition argsort choose clip conj conjugate copy cumprod cumsum
     diagonal dot max mean min nonzero prod ravel repeat round searchsorted squeeze std sum swapaxes
     take trace var""".split()  # noqa: SIM905
@@ -149,7 +149,7 @@ class Noisy(NDArrayOperatorsMixin):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not hasattr(np.ndarray, name):
             raise AttributeError(f"an array has no attribute {name!r}")
-        if name not in _METHODS:
+        if name not in METHODS:
             self.computation.refuse(f"ndarray.{name}")
         return partial(getattr(np, name), self)
 
@@ -242,7 +242,7 @@ class Noisy(NDArrayOperatorsMixin):
         return self.values[EXACT, ...]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return np.array(self.settled(*_INTO_PLAIN), dtype)
+        return np.array(self.settled(*INTO_PLAIN), dtype)
 
     def __bool__(self) -> bool:
         return bool(self.astype(bool).settled("bool(), as in an if statement"))

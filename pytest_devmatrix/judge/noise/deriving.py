@@ -97,7 +97,7 @@ def derive(
 
     def sample(runs: Runs) -> None:
         c = Computation(runs, call_ufunc, call_function)
-        rebinder = Rebinder(c)
+        rebinder = Rebinder.of(c)
         c.namespace = ArrayNamespace(rebinder)
         given = trees.map_arrays(lambda x: Noisy(c, c.values(x)) if is_noisy(x) else x, arguments)
         results = [c.values(x) for x in _run(op, c, rebinder(function), given)]
@@ -198,5 +198,6 @@ def cannot_follow(
 def _unrepeatable(op: str) -> UnboundedReferenceError:
     return UnboundedReferenceError(
         f"op {op!r}: no error bound can be derived, since the reference gave another result when "
-        "it was called again. Does it draw random numbers, keep state, or test for ndarray?"
+        "it was called again. Does it keep state, test for ndarray, or draw random numbers? "
+        "Pass those, such as a dropout's mask, as an argument."
     )

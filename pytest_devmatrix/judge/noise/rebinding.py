@@ -9,7 +9,7 @@ and SciPy are left as they are.
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
@@ -17,9 +17,10 @@ from typing import Any
 
 import numpy as np
 
-from .array import Computation, Noisy
+from .. import trees
+from .array import Computation
 from .formulas import SCIPY_FORMULAS
-from .moving import CREATORS, MODELS, noisy_in
+from .moving import CREATORS, MODELS
 
 LIBRARIES = ("numpy", "scipy")
 # The reference ops ask their arguments for the namespace to use.
@@ -34,13 +35,21 @@ class NeedsComputation:
 
 
 class Rebinder:
-    def __init__(self, computation: Computation) -> None:
+    """Copies references, with `stand_ins` in place of some of NumPy's functions."""
+
+    def __init__(
+        self, stand_ins: Mapping[Any, Any], computation: Computation | None = None
+    ) -> None:
         self._computation = computation
-        self._made: dict[int, Any] = {id(f): partial(MODELS[f], computation) for f in CREATORS}
+        self._made: dict[int, Any] = {id(f): stand_in for f, stand_in in stand_ins.items()}
         if special := sys.modules.get("scipy.special"):
             for name, formula in SCIPY_FORMULAS.items():
                 function = getattr(special, name)
                 self._made[id(function)] = partial(_either, formula, function)
+
+    @classmethod
+    def of(cls, computation: Computation) -> Rebinder:
+        return cls({f: partial(MODELS[f], computation) for f in CREATORS}, computation)
 
     def __call__(self, value: Any) -> Any:
         """What the copy sees in place of `value`."""
@@ -50,6 +59,9 @@ class Rebinder:
             return replace(value, computation=self._computation)
         if isinstance(value, ModuleType):
             package = value.__name__.partition(".")[0]
+            if value.__name__ == "cupy":
+                # A reference runs on the CPU, and CuPy's functions mean what NumPy's do.
+                return _Module(np, self, get_array_module=lambda *_: self(np))
             is_followed = package in LIBRARIES or package not in _LEFT_ALONE
             return _Module(value, self) if is_followed else value
         if isinstance(value, MethodType):
@@ -77,7 +89,8 @@ class Rebinder:
 
 
 def _either(formula: Any, function: Any, /, *arguments: Any, **options: Any) -> Any:
-    return (formula if noisy_in((arguments, options)) else function)(*arguments, **options)
+    is_plain = all(isinstance(x, np.ndarray | np.generic) for x in trees.flat((arguments, options)))
+    return (function if is_plain else formula)(*arguments, **options)
 
 
 def _names(code: CodeType) -> Iterator[str]:
@@ -88,8 +101,9 @@ def _names(code: CodeType) -> Iterator[str]:
 
 
 class _Module:
-    def __init__(self, module: ModuleType, rebinder: Rebinder) -> None:
+    def __init__(self, module: ModuleType, rebinder: Rebinder, **more: Any) -> None:
         self._module, self._rebinder = module, rebinder
+        vars(self).update(more)
 
     def __getattr__(self, name: str) -> Any:
         value = self._rebinder(getattr(self._module, name))
@@ -105,6 +119,6 @@ class ArrayNamespace(_Module):
         self.__name__ = "noisy"
 
     def asarray(self, x: Any, dtype: Any = None, device: Any = None, copy: Any = None) -> Any:
-        if isinstance(x, Noisy):
+        if trees.is_array(x) and not isinstance(x, np.ndarray | np.generic):
             return x.astype(dtype or x.dtype, copy=bool(copy))
         return self.full(np.shape(x), np.asarray(x, dtype))

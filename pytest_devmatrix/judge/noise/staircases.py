@@ -37,7 +37,7 @@ def meets_a_staircase(
 
     problem = Problem("", "", "forward", "float64", "float64", function, arguments, ())
     c = Computation(Runs(Rounding.of(problem), 1, 0, []), watch_ufunc, watch_function)
-    rebinder = Rebinder(c)
+    rebinder = Rebinder.of(c)
     c.namespace = ArrayNamespace(rebinder)
     # What cannot be followed is reported when a bound is derived.
     with suppress(NotModelledError):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import cycle
 from typing import Any
@@ -15,10 +14,11 @@ import torch
 from ....core.dtypes import GROUPS
 from ...noise import kinds
 from ...noise.array import Computation, Noisy, exact_of, is_discrete
-from ...noise.kinds import Call, Kind
+from ...noise.kinds import Call
 from ...noise.ordering import magnified
 from ...roundoff import ROUNDOFF
-from ..memory import Place, wide_dtype
+from ..casts import Model, cast
+from ..memory import Place
 from .formulas import FORMULAS, ORDERINGS
 from .operator import Operator, name_of, tensor_of, widened
 
@@ -75,13 +75,6 @@ _PRIMITIVES = frozenset().union(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Model:
-    call: Call
-    kind: Kind
-    moves: bool = False
-
-
 def is_primitive(op: Any) -> bool:
     return op.namespace == "aten" and name_of(op) in _PRIMITIVES and not op._schema.is_mutable
 
@@ -102,7 +95,7 @@ def of(operator: Operator, operands: Sequence[Place]) -> Model:
     if name in _UNWRITTEN:
         return Model(lambda *xs: [np.zeros_like(y) for y in operator(*xs)], kinds.unwritten)
     if name == "_to_copy":
-        return _cast(operands[0].dtype, dtype)
+        return cast(operands[0].dtype, dtype, partial(_rounded, getattr(torch, dtype)))
     if name in ORDERINGS and (name not in ("max", "min") or "dim" in arguments):
         # Equal numbers must be put in the same order with and without noise.
         call = partial(_by_formula, ORDERINGS[name], operator)
@@ -187,25 +180,8 @@ def _additions(operator: Any, operands: Sequence[Noisy]) -> Any:
     return np.where(terms <= MOST_STORED_SUMS, np.maximum(terms - 1, 0), 0)
 
 
-def _cast(source: str, target: str) -> Model:
-    def call(x: np.ndarray) -> list[np.ndarray]:
-        dtype = getattr(torch, target)
-        if target in ROUNDOFF and target not in GROUPS["float8"]:
-            return [np.array(x if "complex" in target else x.real, wide_dtype(target))]
-        return [tensor_of(x).to(dtype).to(widened(dtype), copy=True).numpy()]
-
-    if source == target:
-        return Model(lambda x: [x], copied, moves=True)
-    if source in ROUNDOFF and target == "bool":
-        return Model(call, lambda c, _, x: [x != 0])
-    if source in ROUNDOFF and (target not in ROUNDOFF or target in GROUPS["float8"]):
-        return Model(call, kinds.staircase)
-    is_widening = ROUNDOFF.get(source, 0) >= ROUNDOFF.get(target, 1)
-    return Model(call, kinds.exact_pointwise, moves=is_widening)
-
-
-def copied(c: Computation, call: Call, x: Noisy) -> list[Noisy]:
-    return [x]
+def _rounded(dtype: Any, x: np.ndarray) -> Any:
+    return tensor_of(x).to(dtype).to(widened(dtype)).numpy()
 
 
 def reinterpreted(c: Computation, call: Call, x: Noisy) -> list[Noisy]:

@@ -7,15 +7,10 @@ buffer for each storage. A view therefore needs no step, and writing through one
 
 from __future__ import annotations
 
-import sys
 import warnings
-import weakref
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
-from traceback import FrameSummary
-from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -24,9 +19,9 @@ from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_mod
 from torch.utils.weak import WeakIdKeyDictionary
 
 from ....core.dtypes import DTYPES
-from ...noise.deriving import UnboundedReferenceError, cannot_follow
+from ..casts import Model
 from ..memory import Buffer, Place, wide_dtype
-from ..tape import Step, Tape
+from ..tape import Tape
 from . import models, rewrites
 from .operator import (
     Operator,
@@ -40,7 +35,6 @@ from .operator import (
     widened,
 )
 
-_NOT_THE_REFERENCE = (str(Path(torch.__file__).parent), str(Path(__file__).parents[3]))
 # Their schemas do not say that they give views.
 _VIEWS = frozenset("_unsafe_view unsafe_split unsafe_split_with_sizes lift".split())  # noqa: SIM905
 # In 16 bits a CPU can take minutes over these, so PyTorch is asked only for the result's form.
@@ -65,27 +59,20 @@ def record(
         # Without oneDNN, PyTorch builds a recurrent layer from operators that we can follow.
         stack.callback(torch._C._set_mkldnn_enabled, torch._C._get_mkldnn_enabled())
         torch._C._set_mkldnn_enabled(False)
-        try:
+        with tape.recording():
             with _OnTheHost(recorder), recorder:
                 results = function(*tensors)
-        finally:
-            # The reference may have caught it, or PyTorch have turned it into another error.
-            if recorder.refusal:
-                raise recorder.refusal from None
-        tape.results = [recorder.place(y) for y in results]
-    recorder.keep_values()
+            tape.results = [recorder.place(y) for y in results]
 
 
 class _Recorder(TorchDispatchMode):  # type: ignore[misc]
     def __init__(self, tape: Tape) -> None:
         super().__init__()
-        self.tape = tape
-        self.refusal: UnboundedReferenceError | None = None
+        self.tape, self.refuse = tape, tape.refuse
         self._buffers: dict[Any, Buffer] = WeakIdKeyDictionary()
         self._callers: set[int] = set()
         """The buffers of tensors that existed before the call, which must stay as they are."""
         self._reinterpreted: set[int] = set()
-        self._finalizers: list[Any] = []
         self._decomposing: list[Any] = []
 
     @classmethod
@@ -93,22 +80,12 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         # Otherwise PyTorch imports its compiler, which takes seconds, to keep it out of this mode.
         return False
 
-    def refuse(self, what: str, advice: str = "") -> UnboundedReferenceError:
-        self.refusal = self.refusal or cannot_follow(what, advice, _line())
-        return self.refusal
-
     def new_place(self, x: Any) -> Place:
         storage = x.untyped_storage()
         buffer = self.tape.buffer(storage.nbytes() // x.element_size(), dtype_of(x.dtype))
         self._buffers[storage] = buffer
-        rows = self.tape.memory.rows
-        self._finalizers.append(weakref.finalize(storage, rows.pop, buffer.number, None))
+        self.tape.free_with(storage, buffer)
         return self.place(x)
-
-    def keep_values(self) -> None:
-        """Stop freeing the tape's values with the tensors that they belong to."""
-        for finalizer in self._finalizers:
-            finalizer.detach()
 
     def _require_dense(self, x: Any) -> None:
         if x.layout != torch.strided or x.is_nested or dtype_of(x.dtype) not in DTYPES:
@@ -130,7 +107,7 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         return place
 
     def escape(self, name: str, x: Any) -> np.ndarray:
-        return self.tape.escape(name, self.place(x), _line())
+        return self.tape.escape(name, self.place(x))
 
     def __torch_dispatch__(
         self, op: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
@@ -212,7 +189,7 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         result = x.view(dtype).clone()
         place = self.new_place(result)
         self._reinterpreted |= {operand.buffer.number, place.buffer.number}
-        self.tape.add(Step("view", call, models.reinterpreted, [operand], [place], line=_line()))
+        self.tape.add(self.tape.step("view", Model(call, models.reinterpreted), [operand], [place]))
         return result
 
     def _copy(self, target: Any, source: Any) -> Any:
@@ -221,8 +198,7 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
             raise self.refuse("a change to a tensor that is also viewed as another dtype")
         with self:
             source = torch.as_tensor(source).to(target.dtype).expand(target.shape)
-        step = Step("copy_", lambda x: [x], models.copied, [self.place(source)], [place], True)
-        self.tape.add(step)
+        self.tape.copy(self.place(source), place)
         if place.buffer.number not in self._callers:
             target.copy_(source.clone())
         return target
@@ -248,8 +224,7 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         made = iter(map(partial(_agreeing, has_values), real, exact))
         result = map_tensors(lambda _: next(made), result)
         results = [self.new_place(y) for y in tensors_in(result)]
-        step = Step(str(op), model.call, model.kind, operands, results, model.moves, _line())
-        self.tape.add(step, exact)
+        self.tape.add(self.tape.step(str(op), model, operands, results), exact)
         return result
 
 
@@ -303,14 +278,3 @@ class _OnTheHost(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
             kwargs["device"] = "cpu"
         args = map_tensors(lambda x: x if x.is_cpu or x.is_meta else x.cpu(), args)
         return function(*args, **kwargs)
-
-
-def _line() -> FrameSummary | None:
-    """Return the line of the reference that is running."""
-    frame: FrameType | None = sys._getframe(1)
-    while frame and frame.f_code is not record.__code__:
-        code = frame.f_code
-        if not code.co_filename.startswith(_NOT_THE_REFERENCE):
-            return FrameSummary(code.co_filename, frame.f_lineno, code.co_name, lookup_line=False)
-        frame = frame.f_back
-    return None

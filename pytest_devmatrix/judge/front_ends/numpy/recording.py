@@ -1,0 +1,238 @@
+"""Writing the functions that a NumPy reference calls on a tape."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from reference_ops._trees import tree_map
+
+from ....core.dtypes import dtype_name
+from ....devices.host import numpy_dtype, to_host
+from ... import trees
+from ...noise import dispatch, kinds, moving
+from ...noise.array import Computation, Noisy
+from ...noise.elementwise import UNROUNDED
+from ...noise.rebinding import ArrayNamespace, Rebinder
+from ...roundoff import ROUNDOFF, widen
+from ..casts import Model, cast
+from ..memory import wide_dtype
+from ..tape import Tape
+from .recorded import Block, Recorded
+
+_WRITING = frozenset(
+    (np.ndarray.__setitem__, *moving.named("copyto fill_diagonal place put put_along_axis putmask"))
+)
+_CONVERTING = moving.named("array asanyarray asarray ascontiguousarray")
+_running: ContextVar[_Recorder] = ContextVar("recorder")
+
+
+def record(
+    tape: Tape,
+    function: Callable[..., Sequence[Any]],
+    arrays: Sequence[np.ndarray],
+    dtypes: Sequence[str],
+) -> None:
+    recorder, given = _Recorder(tape), []
+    for x, dtype in zip(arrays, dtypes, strict=True):
+        given.append(recorder.new(x, dtype))
+        tape.argument(given[-1].place, x)
+    token = _running.set(recorder)
+    try:
+        with tape.recording():
+            results = [recorder.of(y) for y in function(*given)]
+            tape.results = [y.place for y in results]
+    finally:
+        _running.reset(token)
+
+
+def rebound(function: Callable[..., Any]) -> Any:
+    """Return a copy of a reference in which ``np.zeros`` and its like make recorded arrays."""
+    return _rebinder()(function)
+
+
+def _rebinder() -> Rebinder:
+    def apply(function: Any, /, *arguments: Any, **options: Any) -> Any:
+        return _running.get().apply(function, *arguments, **options)
+
+    return Rebinder({f: partial(apply, f) for f in (*moving.CREATORS, *_CONVERTING)})
+
+
+@dataclass(frozen=True, slots=True)
+class _Operand:
+    index: int
+
+
+class _Recorder:
+    def __init__(self, tape: Tape) -> None:
+        self._tape, self.refuse = tape, tape.refuse
+        self.namespace = ArrayNamespace(_rebinder())
+
+    def new(self, values: Any, dtype: str) -> Recorded:
+        """Return an array with a buffer of its own, which the caller must fill."""
+        whole = np.array(values, order="C").astype(numpy_dtype(dtype))
+        block = Block(whole, self._tape.buffer(whole.size, dtype))
+        self._tape.free_with(block, block.buffer)
+        return Recorded(self, whole, block)
+
+    def of(self, x: Any) -> Recorded:
+        if isinstance(x, Recorded):
+            return x
+        x = to_host(x)
+        constant = self.new(x, x.dtype.name)
+        self._tape.constant(constant.place, np.array(widen(x)))
+        return constant
+
+    def escape(self, name: str, x: Recorded) -> np.ndarray:
+        return self._tape.escape(name, x.place)
+
+    def cast(self, x: Any, dtype: Any, copy: bool = True, device: Any = None) -> Any:
+        x, target = self.of(x), np.dtype(dtype).name
+        if x.dtype.name == target and not copy:
+            return x
+        return self._step("astype", cast(x.dtype.name, target), [x], [target])[0]
+
+    def apply(self, function: Any, /, *arguments: Any, **options: Any) -> Any:
+        if function is np.astype:
+            return self.cast(*arguments, **options)
+        if function in _CONVERTING:
+            return self._converted(function, *arguments, **options)
+        if (out := options.pop("out", None)) is not None:
+            return self._into(out, function, arguments, options)
+        if function in _WRITING or getattr(function, "__name__", "") == "at":
+            return self._write(function, arguments, options)
+        call = _Call(function, arguments, options)
+        result = call.on([x.array for x in call.operands], is_real=True)
+        if not trees.has_arrays(result):
+            return result
+        views = [self._view(y, call.operands) for y in trees.flat(result)]
+        if not any(view is None for view in views):
+            return trees.refill(result, views)
+        dtypes = [y.dtype.name for y in trees.flat(result)]
+        made = self._call(call, dtypes)
+        for y, real in zip(made, trees.flat(result), strict=True):
+            y.is_scalar = isinstance(real, np.generic)
+        return trees.refill(result, made)
+
+    def _converted(self, function: Any, x: Any, dtype: Any = None, **options: Any) -> Any:
+        if not any(isinstance(part, Recorded) for part in trees.flat(x)):
+            return self.of(function(x, dtype, **options))
+        x = x if isinstance(x, Recorded) else np.stack([self._converted(function, p) for p in x])
+        return self.cast(x, dtype or x.dtype, copy=options.get("copy", function is np.array))
+
+    def _view(self, y: Any, operands: Sequence[Recorded]) -> Recorded | None:
+        arrays = operands if isinstance(y, np.ndarray) else ()
+        bases = (x for x in arrays if np.may_share_memory(x.array, y))
+        return next((Recorded(self, y, base.block) for base in bases), None)
+
+    def _call(self, call: _Call, dtypes: Sequence[str]) -> list[Recorded]:
+        # The tape keeps the call, which must not keep the arrays alive.
+        operands, call.operands = call.operands, []
+        return self._step(call.name, call.model(dtypes), operands, dtypes)
+
+    def _step(
+        self, name: str, model: Model, operands: Sequence[Recorded], dtypes: Sequence[str]
+    ) -> list[Recorded]:
+        places = [x.place for x in operands]
+        exact = model.call(*map(self._tape.read, places))
+        results = list(map(self.new, exact, dtypes))
+        made = [y.place for y in results]
+        self._tape.add(self._tape.step(name, model, places, made), exact)
+        return results
+
+    def _into(
+        self, out: Any, function: Any, arguments: Sequence[Any], options: dict[str, Any]
+    ) -> Any:
+        target, *others = out if isinstance(out, tuple) else (out,)
+        if others:
+            raise self.refuse(f"np.{function.__name__} with several arrays in out")
+        where = options.pop("where", True) if isinstance(function, np.ufunc) else True
+        result = self.apply(function, *arguments, **options)
+        self._assign(target, result if where is True else np.where(where, result, target))
+        return target
+
+    def _write(self, function: Any, arguments: Sequence[Any], options: Mapping[str, Any]) -> None:
+        target, *rest = arguments
+        if function is np.ndarray.__setitem__ and not trees.has_arrays(rest[0]):
+            index = rest[0] if isinstance(rest[0], tuple) else (rest[0],)
+            part = target[index if ... in index else (*index, ...)]
+            if part.block is target.block:
+                return self._assign(part, rest[1])
+        call = _Call(function, arguments, options, writes=True)
+        return self._assign(target, *self._call(call, [target.dtype.name]))
+
+    def _assign(self, target: Any, value: Any) -> None:
+        if not isinstance(target, Recorded):
+            advice = "Make that array with np.zeros_like"
+            raise self.refuse("an assignment into a plain array", advice)
+        source = self.cast(self._converted(np.asarray, value), target.dtype, copy=False)
+        target.array[...] = source.array
+        # NumPy drops the leading axes of length 1 that the target lacks.
+        source = source.reshape(source.shape[max(source.ndim - target.ndim, 0) :])
+        self._tape.copy(np.broadcast_to(source, target.shape).place, target.place)
+
+
+class _Call:
+    """One call of a NumPy function, which can be made again on other arrays."""
+
+    def __init__(
+        self, function: Any, arguments: Sequence[Any], options: Any, writes: bool = False
+    ) -> None:
+        self._function, self._writes = function, writes
+        self.name = f"np.{getattr(function, '__name__', 'reshape')}"
+        self.operands: list[Recorded] = []
+        self._given = tree_map(self._kept, (arguments, options), is_leaf=trees.is_array)
+
+    def _kept(self, value: Any) -> Any:
+        if isinstance(value, Recorded):
+            self.operands.append(value)
+            return _Operand(len(self.operands) - 1)
+        if isinstance(value, slice):
+            ends = (value.start, value.stop, value.step)
+            return slice(*(end if end is None else operator.index(end) for end in ends))
+        is_array = trees.is_array(value) and not isinstance(value, type | np.generic)
+        return np.array(to_host(value)) if is_array else value
+
+    def on(self, arrays: Sequence[Any], *, is_real: bool = False, c: Any = None) -> Any:
+        def filled(value: Any) -> Any:
+            if isinstance(value, _Operand):
+                return arrays[value.index]
+            if not is_real and isinstance(value, np.ndarray | np.generic):
+                return widen(np.asarray(value))
+            is_dtype = isinstance(value, np.dtype | type | str) and dtype_name(value) in ROUNDOFF
+            return wide_dtype(str(dtype_name(value))) if is_dtype and not is_real else value
+
+        arguments, options = tree_map(filled, self._given, is_leaf=trees.is_array)
+        if self._writes:
+            arguments = (np.copy(arguments[0]), *arguments[1:])
+        if c and self._function in dispatch.MODELS:
+            result = dispatch.call_function(c, self._function, arguments, options)
+        else:
+            result = self._function(*arguments, **options)
+        return arguments[0] if self._writes else result
+
+    def model(self, dtypes: Sequence[str]) -> Model:
+        function = self._function
+        # NumPy would compute a function of small integers in a narrow floating dtype.
+        as_floats = isinstance(function, np.ufunc) and dtypes[0] in ROUNDOFF
+
+        def wide(arrays: Sequence[Any]) -> Sequence[Any]:
+            return [x.astype(float) if as_floats and x.dtype.kind in "biu" else x for x in arrays]
+
+        def call(*arrays: np.ndarray) -> list[np.ndarray]:
+            results = trees.flat(self.on(wide(arrays)))
+            return [np.asarray(y, wide_dtype(d)) for y, d in zip(results, dtypes, strict=True)]
+
+        def kind(c: Computation, _: Any, *arrays: Noisy) -> Sequence[Noisy]:
+            return trees.flat(self.on(wide(arrays), c=c))
+
+        if function in (np.empty, np.empty_like):
+            return Model(lambda *xs: [np.zeros_like(y) for y in call(*xs)], kinds.unwritten)
+        moves = function in moving.MODELS or function in UNROUNDED or isinstance(function, partial)
+        return Model(call, kind, moves and function not in (np.arange, np.linspace))
