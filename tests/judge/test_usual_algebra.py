@@ -25,6 +25,7 @@ def check(kernel, reference, regime, dtype):
     [
         (attention.fused, attention.by_library, torch.float32),
         (attention.flash, attention.by_hand, torch.float32),
+        (attention.flash, attention.dividing_last, torch.float32),
         (attention.flash, attention.by_library, torch.float16),
         (attention.flash, attention.with_float32_softmax, torch.bfloat16),
         (partial(attention.flash, rounds=False), attention.in_float32, torch.bfloat16),

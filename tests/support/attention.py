@@ -24,6 +24,12 @@ def by_hand(q, k, v, causal=False):
     return weights / weights.sum(-1, keepdim=True) @ v
 
 
+def dividing_last(q, k, v, causal=False):
+    scores = _masked(q @ k.mT * q.shape[-1] ** -0.5, causal)
+    weights = (scores - scores.amax(-1, keepdim=True).detach()).exp()
+    return weights @ v / weights.sum(-1, keepdim=True)
+
+
 def with_float32_softmax(q, k, v, causal=False):
     scores = _masked(torch.einsum("...qd,...kd->...qk", q.float(), k.float()), causal)
     return torch.softmax(scores * q.shape[-1] ** -0.5, -1).to(q.dtype) @ v

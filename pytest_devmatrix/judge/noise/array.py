@@ -87,6 +87,8 @@ class Computation:
     """How often it added two arrays. Many additions are the sign of a recurrence."""
     recent_products: deque[Product] = field(default_factory=lambda: deque(maxlen=3))
     """The last matrix products of a backward pass, the latest first."""
+    softmax_sums: deque[np.ndarray] = field(default_factory=lambda: deque(maxlen=8))
+    """The last sums of a softmax's exponentials. A reference may divide by them much later."""
     averaged: tuple[int, ...] | None = None
     """The shape of the last terms whose rows were summed, if they were such a product's."""
 

@@ -73,18 +73,17 @@ def apply(c: Computation, ufunc: np.ufunc, inputs: Sequence[Any]) -> Any:
         return Noisy(c, values)
     if ufunc in (np.floor_divide, np.remainder, np.fmod):
         return _divided(c, ufunc, values, *inputs)
+    if ufunc in (np.add, np.subtract, np.divide):
+        recomputing.normalised(c, ufunc, inputs, values)
     if ufunc in _SCALING:
         if _scales_exactly(ufunc, inputs) and c.rounds(values):
             result = Noisy(c, c.runs.ranged(values, c.runs.rounding.results))
-        elif ufunc is np.divide:
-            result = c.rounded(values, recomputing.cancelled(c, ufunc, inputs, values))
         else:
             result = c.rounded(values)
         return products.scaled(c, ufunc, inputs, result) if len(inputs) == 2 else result
     if ufunc in (np.add, np.subtract):
         c.additions += len(inexact) == 2
-        error = c.runs.operand_error * sum(np.abs(exact[i]) for i in inexact)
-        return c.rounded(values, error + recomputing.cancelled(c, ufunc, inputs, values))
+        return c.rounded(values, c.runs.operand_error * sum(np.abs(exact[i]) for i in inexact))
     return c.rounded(
         values, function_error(c, ufunc, ufunc.__name__, values[EXACT], exact, inexact)
     )

@@ -15,42 +15,51 @@ import numpy as np
 from .array import Computation, Noisy, Product, exact_of
 from .runs import EXACT, RANDOM
 
-# The runs from which an error's size is estimated.
-_SAMPLE = slice(RANDOM.start, RANDOM.start + 8)
 # Two passes may differ by this much in a score, and so by this share in its weight. Scores of 16
-# bits can have larger errors, but a kernel whose passes disagree by those has no right gradient.
-_MOST_MISMATCH = 2.0**-7
+# bits can have larger errors, but a right kernel makes those alike in both passes.
+_MOST_MISMATCH = 2.0**-10
 # A sum that is zero by algebra is far smaller than this share of its errors.
 _VANISHED = 2.0**-6
+# A small number that guards a divisor may keep a sum of probabilities this far from 1.
+_GUARD = 1e-4
 
 _Layout = Callable[[np.ndarray], np.ndarray]
 
 
-def cancelled(c: Computation, ufunc: np.ufunc, inputs: Sequence[Any], values: np.ndarray) -> Any:
-    """Return the error to add where a statistic is subtracted from its row, or divides it.
+def normalised(c: Computation, ufunc: np.ufunc, inputs: Sequence[Any], values: np.ndarray) -> None:
+    """If rows lose their maximum or are divided by their sum, let them keep its error, in place.
 
-    The result keeps at least the smaller of the two operands' errors. That is never more than an
-    operand has, so it does not compound in a loop.
+    A row then has as large a common error as it had before, so nothing compounds in a loop.
     """
-    row, statistic = inputs
-    is_noisy = all(isinstance(x, Noisy) and x.values.strides[0] for x in inputs)
-    if not (c.runs.rounding.is_backward and is_noisy and statistic.shape[-1:] == (1,)):
-        return 0.0
-    if row.ndim != statistic.ndim or values.dtype != np.float64:
-        return 0.0
-    first, second = _variance(row.values), _variance(statistic.values)
-    most = _MOST_MISMATCH**2
+    statistic, exact = inputs[1], values[EXACT]
+    if not c.runs.rounding.is_backward or values.dtype != np.float64 or not exact.size:
+        return
+    if not isinstance(statistic, Noisy) or statistic.ndim != exact.ndim:
+        return
+    axes = tuple(axis for axis, size in enumerate(statistic.shape) if size == 1)
+    if not axes or (statistic.shape == exact.shape and statistic.shape[-1] != 1):
+        return
+    errors = statistic.values[RANDOM] - statistic.values[EXACT]
     if ufunc is np.divide:
-        divisor, squares = np.square(exact_of(statistic)), np.square(values[EXACT])
-        first, second, most = first / divisor, second / divisor * squares, most * squares
-    kept = np.minimum(np.minimum(first, second), most)
-    # Uniform noise has a third of its amplitude's square as its variance.
-    return np.sqrt(3 * np.maximum(kept - _variance(values), 0))
+        divisor = statistic.values[EXACT]
+        is_softmax = any(np.array_equal(divisor.ravel(), sums) for sums in c.softmax_sums)
+        is_own = is_softmax | _is_one(exact.sum(axes, keepdims=True))
+        errors = errors / divisor
+    else:
+        top = exact.max(axes, keepdims=True)
+        # The logarithm of the sum of exponentials stands for both statistics.
+        is_own = (top == 0) | ((top < 0).any() and _is_one(np.exp(exact).sum(axes, keepdims=True)))
+    if not is_own.any():
+        return
+    kept = np.nan_to_num(is_own * np.roll(errors, 1, axis=0)).clip(-_MOST_MISMATCH, _MOST_MISMATCH)
+    if ufunc is np.divide:
+        values[RANDOM] *= 1 + kept
+    else:
+        values[RANDOM] += kept
 
 
-def _variance(values: np.ndarray) -> Any:
-    errors = values[_SAMPLE] - values[EXACT]
-    return np.einsum("r...,r...->...", errors, errors) / len(errors)
+def _is_one(sums: np.ndarray) -> np.ndarray:
+    return np.asarray(np.abs(sums - 1) < _GUARD)
 
 
 def note_product(
@@ -68,8 +77,10 @@ def row_sums(c: Computation, terms: np.ndarray, sums: np.ndarray) -> None:
     A weighted mean of a product's row, ``sum(P * (dO @ V.T))``, is also ``sum(dO * (P @ V))``. A
     kernel gets that from the forward result, which it may have stored in 16 bits.
     """
+    if terms.size and terms.max() == 1 and terms.min() >= 0:
+        c.softmax_sums.append(sums[EXACT].flatten())
     follows_a_mean, c.averaged = c.averaged == terms.shape, None
-    if follows_a_mean and np.all(np.square(sums[EXACT]) <= _VANISHED**2 * _variance(sums)):
+    if follows_a_mean and _has_vanished(sums):
         # This is the gradient of the softmax's maximum. It is zero, so a kernel leaves it out, but
         # here it would take the mean's error out of the row again.
         _decorrelate(sums)
@@ -79,6 +90,11 @@ def row_sums(c: Computation, terms: np.ndarray, sums: np.ndarray) -> None:
             c.averaged = terms.shape
             _by_other_route(c, product, lay_out, terms, sums)
             return
+
+
+def _has_vanished(sums: np.ndarray) -> bool:
+    errors = np.abs(sums[RANDOM] - sums[EXACT]).max(axis=0)
+    return not np.any(np.abs(sums[EXACT]) > _VANISHED * errors)
 
 
 def _by_other_route(

@@ -155,7 +155,7 @@ def _sum(
     x = x if isinstance(x, Noisy) else Noisy(c, c.values(x))
     axes = axes_of(x, axis)
     values = x.values.sum(tuple(i + 1 for i in axes), dtype, keepdims=keepdims)
-    if c.recent_products and axes == (x.ndim - 1,) and values.dtype == np.float64:
+    if c.runs.rounding.is_backward and axes == (x.ndim - 1,) and values.dtype == np.float64:
         recomputing.row_sums(c, exact_of(x), values)
     absolute_sum = np.abs(exact_of(x)).sum(axes, keepdims=keepdims)
     total = _summed(c, values, absolute_sum, math.prod(x.shape[i] for i in axes))
