@@ -6,7 +6,7 @@ Give it the path of a checkout of ScalingIntelligence/KernelBench.
 import argparse
 import ast
 import copy
-import itertools
+import re
 import sys
 import warnings
 from collections import Counter
@@ -16,6 +16,7 @@ import torch
 from _verdicts import doubled, is_close, is_zero, scaled, slightly_off, verdict
 from torch.utils.flop_counter import FlopCounterMode
 
+CAPS = (4096, 1024, 256, 128, 64, 32, 24, 16, 12, 8)
 MOST_ELEMENTS, MOST_OPERATIONS = 2**16, 2**26
 # Those of KernelBench's eval.py, for both atol and rtol.
 THEIR_TOLERANCE = {torch.float32: 1e-4, torch.bfloat16: 1e-2}
@@ -23,7 +24,7 @@ THEIR_TOLERANCE = {torch.float32: 1e-4, torch.bfloat16: 1e-2}
 ZERO = 1e-12
 
 
-def with_sizes_up_to(source, most, batch):
+def with_sizes_up_to(source, most, batch, spatial):
     """Run a problem's file with a cap on each size. Windows and strides stay as they are."""
 
     class Capped(ast.NodeTransformer):
@@ -48,6 +49,8 @@ def with_sizes_up_to(source, most, batch):
                 node.value = Capped(batch or most).visit(node.value)
             elif name in ("num_groups", "groups", "num_heads"):
                 node.value = Capped(4).visit(node.value)
+            elif re.search(r"depth|height|width|\b[DHW]\b", name) and "kernel" not in name:
+                node.value = Capped(spatial).visit(node.value)
             elif not any(word in name for word in ("kernel", "stride", "padding", "dilation")):
                 node.value = Capped(most).visit(node.value)
     names = {}
@@ -56,13 +59,11 @@ def with_sizes_up_to(source, most, batch):
 
 
 def shrunk(path):
-    """The problem at the largest cap that is cheap enough, or else at the least that runs."""
-    runnable = None
-    # Some problems need their batch to be as long as another axis.
-    for batch, most in itertools.product((4, None), (4096, 1024, 256, 128, 64, 32, 24, 16, 12, 8)):
-        if batch is None and most == 4096 and runnable:
-            break
-        problem = with_sizes_up_to(path.read_text(), most, batch)
+    """The problem at the largest cap that is cheap enough."""
+    # Some problems need an image half as wide as its channels, or a batch as long as a row.
+    caps = [(n, 4, n) for n in CAPS] + [(n, 4, n // 2) for n in CAPS] + [(n, n, n) for n in CAPS]
+    for cap in caps:
+        problem = with_sizes_up_to(path.read_text(), *cap)
         try:
             with torch.device("meta"), FlopCounterMode(display=False) as counter:
                 model = problem["Model"](*problem["get_init_inputs"]())
@@ -73,10 +74,9 @@ def shrunk(path):
                 model(*inputs)
         except (RuntimeError, ValueError, AssertionError):
             continue
-        runnable = problem
         if max(sizes) <= MOST_ELEMENTS and counter.get_total_flops() <= MOST_OPERATIONS:
-            break
-    return runnable
+            return problem
+    raise ValueError(f"{path} runs at no small size")
 
 
 def built(problem, dtype, seed):
