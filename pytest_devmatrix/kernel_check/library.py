@@ -143,7 +143,7 @@ def library_of(values: Collection[object]) -> Library | None:
 
 def _loaded() -> Iterable[Library]:
     # NumPy comes last: its arrays may stand beside another library's, as tables of constants.
-    names = [name for name in ("torch", "numpy") if name in sys.modules]
+    names = [name for name in ("torch", "jax", "numpy") if name in sys.modules]
     return (import_module(f"{__package__}.{name}").LIBRARY for name in names)
 
 

@@ -1,0 +1,5 @@
+"""JAX's front end."""
+
+from .tracing import record
+
+__all__ = ["record"]
