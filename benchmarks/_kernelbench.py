@@ -117,6 +117,11 @@ def try_problem(name, problem, dtype, seed):
     phase = "backward" if ours.message.startswith("d_") else "forward"
     found = {"ours: bound": ours.outcome != "refused", f"ours: {phase}": ours.outcome == "failed"}
     found["runs"] = True
+    if ours.outcome == "failed" and dtype == torch.bfloat16:
+        # An alarm is true if PyTorch keeps a long sum in 16 bits.
+        declared = verdict(model, model, inputs, arithmetic="half_sums")
+        if declared.outcome != "failed":
+            found |= {f"ours: {phase}": False, "16-bit sums": True}
 
     exact, _, exact_gradients = eager(copy.deepcopy(model).double(), doubled(inputs), cotangent)
     theirs = dict.fromkeys(("atol", "rtol"), THEIR_TOLERANCE[dtype])
@@ -157,6 +162,9 @@ def main():
             caught = f"{count[f'{judge}: caught']} of {count['not zero']}" * (dtype == "float32")
             alarms = f"{count[f'{judge}: forward']} | {count[f'{judge}: backward']}"
             print(f"| {dtype} | {judge} | {bounds} | {alarms} | {caught} |")
+    for dtype, count in counts.items():
+        if count["16-bit sums"]:
+            print(f"\nIn {dtype}, {count['16-bit sums']} more fail, but not under half_sums.")
     return any(
         count["ours: bound"] < 0.975 * count["runs"]
         or count["ours: forward"] + count["ours: backward"]

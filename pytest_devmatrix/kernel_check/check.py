@@ -14,7 +14,7 @@ from ..cases.explaining import Explainer
 from ..cases.instance import COTANGENT, Instance
 from ..cases.judging import judge
 from ..cases.placing import identical
-from ..core.arithmetic import VacuousBoundError, declaration
+from ..core.arithmetic import Declaration, VacuousBoundError
 from ..core.errors import unknown
 from ..core.running_cell import current_gauge
 from ..devices import Device
@@ -73,7 +73,7 @@ def check_kernel(
     """
     __tracebackhide__ = True
     _check_types(kernel, reference, args, kwargs, gradients)
-    declared, arguments = declaration(arithmetic), Arguments.of(reference, args, kwargs or {})
+    declared, arguments = Declaration.of(arithmetic), Arguments.of(reference, args, kwargs or {})
     library = _library(kernel, reference, arguments)
     sides = (
         Side(kernel, arguments, library),
@@ -107,7 +107,7 @@ class _Trial:
     differentiated: Sequence[str]
     scratch: frozenset[str]
 
-    def run(self, declared: Any) -> None:
+    def run(self, declared: Declaration) -> None:
         __tracebackhide__ = True
         answers = self.answers
         if not answers.forward.names:
@@ -125,7 +125,7 @@ class _Trial:
             self._judge(answers.backward(), cotangents, declared)
 
     def _judge(
-        self, expectation: Expectation, cotangents: tuple[np.ndarray, ...], declared: Any
+        self, expectation: Expectation, cotangents: tuple[np.ndarray, ...], declared: Declaration
     ) -> None:
         __tracebackhide__ = True
         side, answers = self.side, self.answers
@@ -160,7 +160,7 @@ class _Trial:
             k: x for k, x in named if not trees.has_arrays(x) and not side.library.state_of(x)
         }
         call = Call(Instance(positional, options, lambda x: views.get(id(x)), expectation))
-        explainer = Explainer(seed=None)
+        explainer = Explainer(seed=None, check="check_kernel(kernel, reference, args")
         results = Caller(kernel, self.device, may_change=may_change).results([call], explainer)
         judge(results, declared, explainer)
 

@@ -66,6 +66,7 @@ class Replay:
         self._returned = {place.buffer.number for place in tape.results}
         # A result that is also read by later steps, as it was before it was rounded for them.
         self._unrounded = Memory()
+        self._origins: dict[int, tuple[Place, object]] = {}
         self.numbers: list[Noisy] = []
         """The floating arrays that escaped to Python."""
         self._memory.rows.update(tape.constants.rows)
@@ -76,6 +77,7 @@ class Replay:
                 self._escape(step) if isinstance(step, Escape) else self._take(step)
             for number in self._plan.last_reads[id(step)]:
                 self._memory.rows.pop(number, None)
+                self._origins.pop(number, None)
         self._memory.rows.update(self._unrounded.rows)
         self.results = [self._read(place) for place in tape.results]
         self._refuse_free_signs()
@@ -91,7 +93,9 @@ class Replay:
 
     def _read(self, place: Place) -> Noisy:
         values = self._memory.read(place)
-        return Noisy(self._c, np.broadcast_to(values, (self._c.runs.size, *place.shape)))
+        values = np.broadcast_to(values, (self._c.runs.size, *place.shape))
+        written, origin = self._origins.get(place.buffer.number, (None, None))
+        return Noisy(self._c, values, origin if written == place else None)
 
     def _escape(self, escape: Escape) -> None:
         x = self._read(escape.place)
@@ -107,12 +111,13 @@ class Replay:
         )
         is_shared = all(x.values.strides[0] == 0 for x in operands)
         if is_exact and is_shared and step.kind is not kinds.unwritten and not _orders(step):
-            results = [c.values(y) for y in step.call(*map(exact_of, operands))]
+            results = step.call(*map(exact_of, operands))
         else:
-            results = [c.values(y) for y in step.kind(c, step.call, *operands)]
+            results = step.kind(c, step.call, *operands)
         given = [x.values for x in operands]
-        for place, values in zip(step.results, results, strict=True):
-            number = place.buffer.number
+        for place, y in zip(step.results, results, strict=True):
+            number, values = place.buffer.number, c.values(y)
+            self._origins[number] = (place, getattr(y, "origin", None))
             self._unrounded.rows.pop(number, None)
             format = _FORMAT_OF.get(place.dtype, place.dtype)
             if number in self._plan.rounded and c.runs.is_coarser(format):

@@ -12,7 +12,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..problem import FEW_REPEATS
 from ..roundoff import ROUNDOFF
 from . import elementwise, sums
 from .array import Computation, Noisy, aligned, exact_of, is_discrete
@@ -178,13 +177,14 @@ def total(x: Noisy, axis: Any = None, *, keepdims: bool = False) -> Noisy:
     result: Noisy = x.sum(axes, keepdims=keepdims)
     terms = np.moveaxis(exact_of(x), axes, range(-len(axes), 0))
     terms = terms[terms != 0]
-    repeats = terms.size / (1 + np.count_nonzero(terms[1:] != terms[:-1]))
-    if repeats <= FEW_REPEATS or not result.size:
+    # Numbers of 16 bits are often equal by chance, but seldom next to one another.
+    if 3 * np.count_nonzero(terms[1:] == terms[:-1]) <= terms.size or not result.size:
         return result
     count = x.size / result.size
-    # The errors of each run add up to about a quarter of their worst case.
-    drift = c.runs.u * math.sqrt(count * min(repeats, count)) / 4
-    return c.rounded(result.values, drift * np.abs(exact_of(result)))
+    repeats = min(terms.size / np.unique(terms).size, count)
+    norm = np.sqrt(np.square(np.abs(exact_of(x))).sum(axes, keepdims=keepdims))
+    partial_sum = np.maximum(np.abs(exact_of(result)), math.sqrt(repeats) * norm)
+    return c.rounded(result.values, c.runs.u * math.sqrt(count * repeats) / 2 * partial_sum)
 
 
 def is_noise_free(x: Noisy) -> np.ndarray:

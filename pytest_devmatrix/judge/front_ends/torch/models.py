@@ -165,18 +165,17 @@ def _additions(operator: Any, operands: Sequence[Noisy]) -> Any:
     """Return how many times PyTorch stores a sum in the making."""
     arguments = operator.arguments(operands)
     if operator.name.startswith("convolution"):
-        if arguments.get("output_mask", (True,))[0]:
-            taps = zip(arguments["weight"].shape[2:], cycle(arguments["stride"]))
-            is_dense = any(step > 1 for step in arguments["dilation"]) or (
-                operator.name == "convolution_backward" and arguments["transposed"]
-            )
-            return math.prod(n if is_dense else -(-n // stride) for n, stride in taps)
-        terms = np.array(operands[0].shape[0])
-    else:
-        ones = (exact_of(x) if is_discrete(x) else np.ones(x.shape) for x in operands)
-        terms = operator(*ones)[0].real
-        # An average's weights are fractions, and the least of these sums is taken for one term.
-        terms = terms / terms.min(initial=1, where=terms > 0)
+        is_backward = operator.name == "convolution_backward"
+        if is_backward and (arguments["transposed"] or not arguments["output_mask"][0]):
+            return 0
+        # The input's gradient is a transposed convolution, which adds one tap at a time.
+        taps = zip(arguments["weight"].shape[2:], cycle(arguments["stride"]))
+        is_dilated = any(step > 1 for step in arguments["dilation"])
+        return math.prod(n if is_dilated else -(-n // stride) for n, stride in taps)
+    ones = (exact_of(x) if is_discrete(x) else np.ones(x.shape) for x in operands)
+    terms = operator(*ones)[0].real
+    # An average's weights are fractions, and the least of these sums is taken for one term.
+    terms = terms / terms.min(initial=1, where=terms > 0)
     return np.where(terms <= MOST_STORED_SUMS, np.maximum(terms - 1, 0), 0)
 
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache, partial
+from functools import cache, partial, reduce
 from typing import Any
 
 import torch
@@ -32,7 +32,10 @@ def find(op: Any, arguments: Mapping[str, Any]) -> Rewrite | None:
         return _convolution
     if name == "convolution_backward":
         mask = list(arguments["output_mask"])
-        return _convolution_backward if mask[2] or sum(mask) > 1 else None
+        if mask[2] or sum(mask) > 1:
+            return _convolution_backward
+        is_in_parts = mask[1] and _has_few_half_rows(arguments["input"], len(arguments["input"]))
+        return _weight_gradient if is_in_parts else None
     return None if arguments.get("dropout_p") else _REWRITES.get(name)
 
 
@@ -107,6 +110,17 @@ def _convolution_backward(grad_output: Any, output_mask: Any, **arguments: Any) 
     return tuple(gradient(index) if wanted else None for index, wanted in enumerate(output_mask))
 
 
+def _has_few_half_rows(x: Any, rows: int) -> bool:
+    return bool(x.element_size() == 2 and 1 < rows <= MOST_STORED_SUMS)
+
+
+def _weight_gradient(grad_output: Any, input: Any, **arguments: Any) -> Any:
+    """The CPU's kernel adds one item of the batch at a time, in the input's dtype."""
+    items = zip(grad_output.split(1), input.split(1), strict=True)
+    parts = (aten.convolution_backward(g, x, **arguments)[1] for g, x in items)
+    return None, reduce(torch.add, parts), None
+
+
 def _batch_norm(
     input: Any,
     weight: Any,
@@ -145,7 +159,7 @@ def _layer_norm_backward(
     """The CPU's kernel adds each row to the parameters' gradients in the input's dtype."""
     given = {"grad_out": grad_out, "input": input, "mean": mean, "rstd": rstd, **arguments}
     backward = decomposition_table[aten.native_layer_norm_backward.default]
-    if input.element_size() > 2 or not 0 < mean.numel() <= MOST_STORED_SUMS:
+    if not _has_few_half_rows(input, mean.numel()):
         return backward(**given, output_mask=output_mask)
 
     def over_rows(terms: Any, like: Any) -> Any:
