@@ -4,6 +4,7 @@ RUN := .venv-run
 DEV := .venv
 DPNP := .venv-dpnp
 LOWEST := .venv-lowest
+TRITON := $(DEV)/triton
 CUPY_WHEEL := $(DEV)/cupy-wheel
 PIP := -m pip install --quiet --disable-pip-version-check
 DEVICES := numpy,torch,jax,strict,tensorflow,mlx
@@ -13,7 +14,7 @@ CONFORMANCE := OMP_NUM_THREADS=1 $(DEV)/bin/devmatrix conformance -p no:randomly
 SEEDS ?= $(shell seq 1 20)
 DPNP_SHARD ?= 1/20
 
-.PHONY: run test lowest lint conformance seeds false-alarms garbage dpnp benchmarks triton clean
+.PHONY: run test lowest lint conformance seeds false-alarms garbage dpnp benchmarks triton real-kernels clean
 
 # A built-in rule that has stopped being true is only a note to users, but we must mend it.
 conformance seeds false-alarms garbage dpnp: export DEVMATRIX_STRICT_BUILTIN := 1
@@ -72,12 +73,15 @@ benchmarks: $(DEV)/ready
 		PYTHONPATH=$(DEV)/peers $(DEV)/bin/python $$script || status=1; done; exit $$status
 
 # Kernels in Triton, under its interpreter: right, and then with mistakes. The wheel is for Linux.
-triton: export PYTHONPATH := $(abspath $(DEV)/triton)
-triton: export TRITON_INTERPRET := 1
-triton: $(DEV)/ready
-	test -d $(DEV)/triton || $(DEV)/bin/python $(PIP) --no-deps --target $(DEV)/triton triton
+triton real-kernels: export PYTHONPATH := $(abspath $(TRITON))
+triton real-kernels: export TRITON_INTERPRET := 1
+triton: $(TRITON)/einops
 	$(DEV)/bin/pytest -q examples/triton
 	$(DEV)/bin/python examples/triton/break_them.py
+
+# Other projects' kernels. LIGER and FLA are checkouts of the versions that the script names.
+real-kernels: $(TRITON)/einops
+	OMP_NUM_THREADS=1 $(DEV)/bin/python benchmarks/_real_kernels.py $(LIGER) $(FLA) $(ARGS)
 
 clean:
 	rm -rf $(DEV) .venv-*
@@ -86,6 +90,10 @@ $(RUN)/ready: pyproject.toml
 	$(PYTHON) -m venv $(RUN)
 	gpu=$$($(PYTHON) scripts/gpu_extra.py); $(RUN)/bin/python $(PIP) --editable ".[scipy,workers$${gpu:+,$$gpu}]"
 	touch $@
+
+# flash-linear-attention needs einops.
+$(TRITON)/einops: | $(DEV)/ready
+	$(DEV)/bin/python $(PIP) --upgrade --no-deps --target $(TRITON) triton einops
 
 $(LOWEST)/ready: pyproject.toml
 	$(PYTHON) -m venv $(LOWEST)
