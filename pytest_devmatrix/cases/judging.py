@@ -103,6 +103,8 @@ def _remedy(
 
     `own` is what the check declares, and `declared` is all that holds for it.
     """
+    if failed.wrong_dtype:
+        return None, None
     gauge, strict = current_gauge(), failed.expectation
     off: set[str] = set()
 
@@ -113,11 +115,7 @@ def _remedy(
         )
         return [x for x in additions if declaring(declared.adding(x)).worst(copies) <= gauge.factor]
 
-    left = (
-        []
-        if failed.wrong_dtype
-        else hints.coarser_declarations(strict, declared, failed.copies, miss)
-    )
+    left = hints.coarser_declarations(strict, declared, failed.copies, miss)
     # An earlier call was accurate enough, which speaks against a coarser format.
     left = admitting(failed, [x for x in left if not (TF32 in x and failed.call.context)])
     try:
@@ -129,9 +127,8 @@ def _remedy(
         return None, None
     added = left[0]
     # A format is the whole kernel's, but one result may need ``normwise`` where no other does.
-    is_apart = off < set(strict.names) or (
-        off == set(strict.names) and strict.problem.phase == "backward"
-    )
+    names = set(strict.names)
+    is_apart = off <= names and (off != names or strict.problem.phase == "backward")
     results = [x for x in strict.names if x in off] if is_apart and added == {NORMWISE} else None
     skips = bool(_left_unjudged(failed, declared.adding(added)))
     remedy = Remedy(own.of_all | gauge.arithmetic | added, skips)

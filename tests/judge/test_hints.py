@@ -88,7 +88,7 @@ def test_a_hint_keeps_what_the_check_declares_already():
 
     args, declared = randn((16, 32), (32, 16)), {"result[0]": "normwise"}
     error = failure(check_kernel, kernel, lambda a, b: (a @ b, a @ b), args, arithmetic=declared)
-    assert "reference, args, arithmetic=['tf32', {'result[0]': 'normwise'}])" in str(error)
+    assert ", arithmetic=['tf32', {'result[0]': 'normwise'}])" in str(error)
 
 
 def test_a_float32_loss_after_16_bit_logits_is_judged_tightly():

@@ -100,6 +100,7 @@ def _has_vanished(sums: np.ndarray) -> bool:
 def _by_other_route(
     c: Computation, product: Product, lay_out: _Layout, terms: np.ndarray, sums: np.ndarray
 ) -> None:
+    """Change the errors of `sums` to those that the saved forward result would give."""
     exact = lay_out(product.result)
     weights = np.divide(terms, exact, out=np.zeros(terms.shape), where=exact != 0)
 
@@ -125,6 +126,9 @@ def _layout_of_mean(product: np.ndarray, terms: np.ndarray) -> _Layout | None:
             def lay_out(x: np.ndarray, axis: int = axis) -> np.ndarray:
                 return x.swapaxes(axis, -1).reshape(terms.shape)
 
+            # A plain sum, such as a normalisation's mean, is no part of a softmax's gradient.
+            if terms.shape[-1] > 1 and np.array_equal(lay_out(product), terms):
+                return None
             signs = np.sign(lay_out(product)) * np.sign(terms)
             if (signs > 0).any() != (signs < 0).any():
                 return lay_out

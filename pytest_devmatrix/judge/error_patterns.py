@@ -1,0 +1,67 @@
+"""Whether the errors of an array look like rounding, or follow a pattern as a bug's do."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .comparison import Comparison
+from .roundoff import is_inexact
+
+# A normwise method moves errors between elements. Their norm stays within this many of the bounds'.
+_NORM_OF_MIXED_ERRORS = 2
+# If a factor for each row explains this share of the squared errors, they are not rounding's.
+_MOST_EXPLAINED = 0.8
+
+LEAST_VALUES = 8
+"""Among fewer values than this, a factor could explain the errors by chance."""
+
+
+def _finite(found: Comparison) -> tuple[np.ndarray, ...]:
+    """Return the errors, the expected values and the bounds, with zeros where one is not finite."""
+    with np.errstate(all="ignore"):
+        errors = np.subtract(found.actual, found.expected, dtype=np.complex128)
+    arrays = np.broadcast_arrays(errors, found.expected, found.bound)
+    is_finite = np.isfinite(arrays).all(axis=0)
+    return tuple(np.atleast_1d(np.where(is_finite, x, 0)) for x in arrays)
+
+
+@np.errstate(all="ignore")
+def keeps_its_norm(found: Comparison) -> bool:
+    """Whether the errors could be the allowed ones, moved between elements."""
+    errors, _, bound = _finite(found)
+    return bool(np.linalg.norm(errors) <= _NORM_OF_MIXED_ERRORS * np.linalg.norm(bound))
+
+
+@np.errstate(all="ignore")
+def excess(found: Comparison) -> float:
+    """Return by what share the values are off, if one factor explains all errors; else zero."""
+    errors, expected, bound = _finite(found)
+    share = np.vdot(expected, errors) / np.vdot(expected, expected)
+    return float(abs(share)) if np.all(np.abs(errors - share * expected) <= bound) else 0.0
+
+
+@np.errstate(all="ignore")
+def is_systematic(found: Comparison) -> bool:
+    """Whether an array is the right one times a factor, as a whole or row by row.
+
+    That is what a wrong scale or a one-pass variance gives.
+    """
+    if not is_inexact(np.asarray(found.expected)):
+        return False
+    errors, expected, _ = _finite(found)
+    if len(np.unique(expected)) < LEAST_VALUES:
+        return False
+    if excess(found):
+        return True
+    if expected.shape[-1] < LEAST_VALUES:
+        return False
+    errors, rows = (x.reshape(-1, x.shape[-1]) for x in (errors, expected))
+    # A bias that is added afterwards, to a row or to a column, is not scaled.
+    for shapes in (rows, rows - rows.mean(1, keepdims=True), rows - rows.mean(0)):
+        squares = np.sum(np.abs(shapes) ** 2, axis=1)
+        factors = np.nan_to_num(np.sum(shapes.conj() * errors, axis=1).real / squares)
+        explained = np.sum(factors**2 * squares) / np.sum(np.abs(errors) ** 2)
+        # Truncating a product's operands shrinks every row, and that is rounding.
+        if explained > _MOST_EXPLAINED and np.sum(squares[factors > 0]) > np.sum(squares) / 10:
+            return True
+    return False
