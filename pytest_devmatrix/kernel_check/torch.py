@@ -88,16 +88,19 @@ class Torch(Library):
         return _InMemory.apply(copy, other) if copy.requires_grad else other
 
     def state_of(self, value: object) -> Mapping[str, Any]:
-        if not isinstance(module := _module_of(value), torch.nn.Module):
-            return {}
-        return {**dict(module.named_parameters()), **dict(module.named_buffers())}
+        # torch.compile puts a module inside another.
+        return {name.replace("_orig_mod.", ""): x for name, x in _state_of(value).items()}
 
     def with_state(
         self, modules: Sequence[tuple[Any, Mapping[str, Any]]], function: Callable[[], Any]
     ) -> Any:
         if not modules:
             return function()
-        state = {f"{i}.{k}": x for i, (_, own) in enumerate(modules) for k, x in own.items()}
+        state = {
+            f"{index}.{name}": x
+            for index, (module, copies) in enumerate(modules)
+            for name, x in zip(_state_of(module), copies.values(), strict=True)
+        }
         holder = _Modules(_module_of(module) for module, _ in modules)
         return torch.func.functional_call(holder, state, (function,))
 
@@ -149,6 +152,12 @@ def _is_lazy(x: Any) -> bool:
 def _module_of(value: Any) -> Any:
     """A method of a module, such as its ``forward``, has that module's state."""
     return getattr(value, "__self__", value) if callable(value) else value
+
+
+def _state_of(value: Any) -> dict[str, Any]:
+    if not isinstance(module := _module_of(value), torch.nn.Module):
+        return {}
+    return {**dict(module.named_parameters()), **dict(module.named_buffers())}
 
 
 def _overlaps(x: Any) -> bool:

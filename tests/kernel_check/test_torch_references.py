@@ -192,6 +192,14 @@ def test_a_tensor_that_the_reference_brings_with_it_is_not_changed():
     assert count.tolist() == [1, 1, 1]
 
 
+def test_a_compiled_reference_is_followed_and_not_compiled():
+    def backend(graph, inputs):
+        pytest.fail("the reference was compiled")
+
+    module = torch.nn.Linear(4, 3)
+    check_kernel(module, torch.compile(module, backend=backend), (normal(2, 4),))
+
+
 @torch.library.custom_op("devmatrix_tests::double", mutates_args=())
 def doubled(x: torch.Tensor) -> torch.Tensor:
     return x * 2

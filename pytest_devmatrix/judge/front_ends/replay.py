@@ -110,6 +110,7 @@ class Replay:
             place.dtype not in ROUNDOFF for place in (*step.operands, *step.results)
         )
         is_shared = all(x.values.strides[0] == 0 for x in operands)
+        results: Sequence[np.ndarray | Noisy]
         if is_exact and is_shared and step.kind is not kinds.unwritten and not _orders(step):
             results = step.call(*map(exact_of, operands))
         else:
@@ -132,7 +133,7 @@ def _is_unsteady(values: np.ndarray) -> bool:
     """Whether some run is off by as much as the largest exact value."""
     if is_discrete(values) or not values.size:
         return False
-    return bool(np.abs(values[RANDOM] - values[EXACT]).max() > np.abs(values[EXACT]).max() + 1e-3)
+    return bool(np.abs(values[RANDOM] - values[EXACT]).max() > np.abs(values[EXACT]).max())
 
 
 def _orders(step: Step) -> bool:

@@ -102,7 +102,7 @@ class Recorded(NDArrayOperatorsMixin):
         self[...] = value
 
     def sort(self, *arguments: Any, **options: Any) -> None:
-        self[...] = np.sort(self, *arguments, **options)  # type: ignore[call-overload]
+        self[...] = np.sort(self, *arguments, **options)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         if self.array.dtype.kind not in "biu":

@@ -175,7 +175,7 @@ class _Recorder:
         target.array[...] = source.array
         # NumPy drops the leading axes of length 1 that the target lacks.
         source = source.reshape(source.shape[max(source.ndim - target.ndim, 0) :])
-        self._tape.copy(np.broadcast_to(source, target.shape).place, target.place)
+        self._tape.copy(self.apply(np.broadcast_to, source, target.shape).place, target.place)
 
 
 class _Call:

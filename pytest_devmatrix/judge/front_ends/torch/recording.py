@@ -7,6 +7,7 @@ buffer for each storage. A view therefore needs no step, and writing through one
 
 from __future__ import annotations
 
+import sys
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
@@ -56,6 +57,9 @@ def record(
             real = tensor_of(x).to(getattr(torch, dtype), copy=True)
             tensors.append(real.contiguous())
             tape.argument(recorder.new_place(tensors[-1]), x)
+        if "torch._dynamo" in sys.modules:
+            # A compiled reference must call its operators one by one.
+            stack.enter_context(torch.compiler.set_stance("force_eager"))
         # Without oneDNN, PyTorch builds a recurrent layer from operators that we can follow.
         stack.callback(torch._C._set_mkldnn_enabled, torch._C._get_mkldnn_enabled())
         torch._C._set_mkldnn_enabled(False)
