@@ -10,6 +10,9 @@ import numpy as np
 
 from .roundoff import is_inexact, widen
 
+# A smaller bound around zero only allows for underflow, so a multiple of it would tell nothing.
+_NO_ROOM = 1e-30
+
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
@@ -61,6 +64,8 @@ class Comparison:
             miss = "NaN and infinities must be in the same places"
         elif bound == 0:
             miss = f"error {error:.3g}, where it must be exact"
+        elif expected == 0 and bound < _NO_ROOM:
+            miss = f"error {error:.3g}, where the reference gives exactly 0"
         else:
             miss = f"error {error:.3g} is {multiples[index]:.3g} times the bound"
             miss += f" of {bound * factor:.3g}"

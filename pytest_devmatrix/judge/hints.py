@@ -30,6 +30,8 @@ NEAR = 4
 # Rounding to a format moves most elements, and by a fair part of the bound that the format gives.
 _LEAST_SHARE_OFF = 0.1
 _LEAST_OF_COARSER_BOUND = 1e-3
+# A factor that is held in 16 bits, or made from two that are, is off by at most so many roundoffs.
+_ROUNDOFFS_OF_A_FACTOR = 2
 
 _FORMATS = {
     "float32": "float32: is something computed or stored in single precision?",
@@ -111,7 +113,7 @@ def _is_scaled_beyond_16_bits(strict: Expectation, miss: Miss) -> bool:
     # One 16-bit row may well be off by one factor: that of a sum that was kept in 16 bits.
     is_wider = all(ROUNDOFF.get(strict.dtypes[i], 1) < roundoff for i in _off(strict, miss))
     has_rows = len(np.unique(expected[..., :1])) >= LEAST_VALUES
-    return (is_wider or has_rows) and excess(worst) > NEAR * roundoff
+    return (is_wider or has_rows) and excess(worst) > _ROUNDOFFS_OF_A_FACTOR * roundoff
 
 
 def declaration_hint(advice: Advice, check: str) -> str:

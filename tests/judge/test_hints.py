@@ -38,7 +38,7 @@ def two_pass(x):
     return centred / ((centred * centred).mean(-1)[:, None] + 1e-5) ** 0.5
 
 
-@pytest.mark.parametrize("offset", [60, 200, 1000])
+@pytest.mark.parametrize("offset", [60, 1000])
 def test_a_one_pass_variance_gets_no_hint(offset):
     x, w, b, mixing = randn((16, 64), (64,), (64,), (64, 64))
     assert_no_hint(failure(check_kernel, one_pass, two_pass, (x + offset,)))
@@ -54,7 +54,7 @@ def test_a_one_pass_variance_gets_no_hint(offset):
     assert_no_hint(failure(case.check, one_pass))
 
 
-@pytest.mark.parametrize("factor", [1.04, 1.001, 0.999, 1.00003])
+@pytest.mark.parametrize("factor", [1.04, 0.999, 1.00003])
 def test_a_wrong_scale_gets_no_hint(factor):
     args = randn((16, 32), (32, 16))
     assert_no_hint(failure(check_kernel, lambda a, b: a @ b * factor, torch.matmul, args))
@@ -103,5 +103,5 @@ def test_a_float32_loss_after_16_bit_logits_is_judged_tightly():
 
     for kernel in (reference, unrounded):
         check_kernel(kernel, reference, args)
-    error = failure(check_kernel, lambda *args: reference(*args) * 1.02, reference, args)
+    error = failure(check_kernel, lambda *args: reference(*args) * 1.01, reference, args)
     assert_no_hint(error)

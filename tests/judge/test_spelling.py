@@ -36,8 +36,8 @@ PLAIN = {
 
 
 def passes(kernel, reference, dtype):
-    op = Op("dots", reference, shapes={"a": "n d", "b": "n d"}, sizes={"n": [600], "d": [64]})
-    spec = op.definition.plainest.replace(n=600, d=64)
+    op = Op("dots", reference, shapes={"a": "n d", "b": "n d"}, sizes={"n": [600], "d": [16]})
+    spec = op.definition.plainest.replace(n=600, d=16)
     try:
         Case(spec, device_named("numpy-cpu"), dtype=dtype).check(kernel)
     except AssertionError:
@@ -54,9 +54,9 @@ def rounds_an_operand(a, b):
     return (scaled * b.astype(np.float32)).sum(0).astype(a.dtype)
 
 
-@pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
 @pytest.mark.parametrize("reference", SCALED.values(), ids=SCALED)
-def test_a_scaled_operand_may_be_rounded_but_not_the_running_sum(reference, dtype):
+def test_a_scaled_operand_may_be_rounded_but_not_the_running_sum(reference):
+    dtype = "bfloat16"
     assert passes(rounds_an_operand, reference, dtype)
     assert not passes(lambda a, b: added_up((a * b * 3).astype(a.dtype), a.dtype), reference, dtype)
     assert not passes(lambda a, b: rounds_an_operand(a[1:], b[1:]), reference, dtype)

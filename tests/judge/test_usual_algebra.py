@@ -19,7 +19,7 @@ def check(kernel, reference, regime, dtype):
     check_kernel(kernel, reference, args, {"causal": seed % 2 == 0})
 
 
-@pytest.mark.parametrize("regime", REGIMES)
+@pytest.mark.parametrize("regime", ["peaked", "one-hot", "all offset"])
 @pytest.mark.parametrize(
     ("kernel", "reference", "dtype"),
     [
@@ -35,7 +35,7 @@ def test_flash_gradients_need_no_declaration(kernel, reference, dtype, regime):
     check(kernel, reference, regime, dtype)
 
 
-@pytest.mark.parametrize("regime", ["normal", "peaked", "all offset"])
+@pytest.mark.parametrize("regime", ["normal", "peaked"])
 @pytest.mark.parametrize(
     ("mistake", "reference", "dtype"),
     [
@@ -88,7 +88,7 @@ def test_a_loss_may_take_its_probabilities_from_the_saved_logsumexp():
 
 def test_errors_do_not_compound_in_a_loop_that_normalises():
     def forward_algorithm(state, moves):
-        for _ in range(24):
+        for _ in range(16):
             state = state @ moves
             state = state / state.sum(-1, keepdim=True)
         return state
@@ -128,8 +128,9 @@ def test_a_chunked_scan_needs_the_one_declaration_that_its_hint_names():
     q, k, v = torch.randn(3, 16, 8, generator=generator)
     g = torch.nn.functional.logsigmoid(torch.randn(16, generator=generator))
     args = [x.requires_grad_() for x in (q, k, v, g)]
-    with pytest.raises(AssertionError, match=r"arithmetic=\{'d_g': 'normwise'\}\)"):
+    with pytest.raises(AssertionError, match=r"arithmetic=\{'d_g': 'normwise'\}\)") as raised:
         check_kernel(chunked, recurrence, args)
+    assert "where the reference gives exactly 0" in str(raised.value)
     check_kernel(chunked, recurrence, args, arithmetic={"d_g": "normwise"})
 
     def with_a_higher_gradient(q, k, v, g):

@@ -87,8 +87,10 @@ def row_sums(c: Computation, terms: np.ndarray, sums: np.ndarray) -> None:
         return
     for product in c.recent_products:
         if lay_out := _layout_of_mean(product.result, terms):
-            c.averaged = terms.shape
-            _by_other_route(c, product, lay_out, terms, sums)
+            # A plain sum, such as a normalisation's mean, is no part of a softmax's gradient.
+            if terms.shape[-1] == 1 or not np.array_equal(lay_out(product.result), terms):
+                c.averaged = terms.shape
+                _by_other_route(c, product, lay_out, terms, sums)
             return
 
 
@@ -111,9 +113,11 @@ def _by_other_route(
     # The errors that the product inherits are the same on both routes, so they still cancel.
     is_unchanged = np.array_equal(product.runs[EXACT], product.result, equal_nan=True)
     shared = np.stack([mean_error(x) for x in product.runs[RANDOM]]) if is_unchanged else 0
-    sums[RANDOM] -= shared
-    _decorrelate(sums)
-    sums[RANDOM] += shared
+    # Positive terms match any positive product by chance, and their errors could double in a loop.
+    if (exact < 0).any() and (exact > 0).any():
+        sums[RANDOM] -= shared
+        _decorrelate(sums)
+        sums[RANDOM] += shared
     for run in range(RANDOM.start, c.runs.size):
         sums[run] += mean_error(product.function(*map(c.runs.as_saved, product.operands)))
 
@@ -126,9 +130,6 @@ def _layout_of_mean(product: np.ndarray, terms: np.ndarray) -> _Layout | None:
             def lay_out(x: np.ndarray, axis: int = axis) -> np.ndarray:
                 return x.swapaxes(axis, -1).reshape(terms.shape)
 
-            # A plain sum, such as a normalisation's mean, is no part of a softmax's gradient.
-            if terms.shape[-1] > 1 and np.array_equal(lay_out(product), terms):
-                return None
             signs = np.sign(lay_out(product)) * np.sign(terms)
             if (signs > 0).any() != (signs < 0).any():
                 return lay_out
