@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 from ..judge import trees
 from .calls import Call
@@ -16,13 +17,18 @@ from .views import HUGE_STRIDE, SINGLE_VIEWS
 _AGAIN = "The same call was right the first time."
 
 
-def calls_of(spec: CaseSpec, dtype: str, phase: str, seed: int) -> Iterator[Call]:
+def calls_of(
+    spec: CaseSpec, dtype: str, phase: str, seed: int, scratch: frozenset[str] = frozenset()
+) -> Iterator[Call]:
     """Yield the calls one at a time, so that no reference is computed after a failure.
 
     A repeated case gets other values in its second call. Then the arrays of that call are refilled
     with the first values: one argument for each call if the case is plain, or else all at once.
     """
-    variant = partial(instance_of, spec, dtype, phase, seed)
+
+    def variant(*which: Any) -> Instance:
+        return instance_of(spec, dtype, phase, seed, *which).with_scratch(scratch)
+
     first = variant()
     if spec.view == HUGE_STRIDE:
         yield from list(_with_huge_strides(first)) or [Call(first)]
@@ -65,7 +71,7 @@ def _changes_each_argument(spec: CaseSpec, instance: Instance) -> bool:
     The arrays of a view or a regime are made to go together, and cannot be mixed with others.
     """
     is_plain = not spec.needs or instance.has_optional_arrays
-    return is_plain and spec.view is None and spec.values is None
+    return is_plain and not (spec.view or spec.values or spec.has_dependent_arguments)
 
 
 def _with_huge_strides(instance: Instance) -> Iterator[Call]:

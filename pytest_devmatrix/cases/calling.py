@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from ..core.dtypes import dtype_name
+from ..core.errors import unknown
 from ..judge import trees
 from ..judge.expectation import Expectation
 from ..judge.roundoff import ROUNDOFF
+from .answer import InPlace
 from .calls import Call, Result
 from .explaining import Explainer
 from .fresh_memory import no_stale_answers
+from .instance import COTANGENT
 from .placing import Placement, identical
 
 if TYPE_CHECKING:
@@ -54,11 +57,11 @@ class Caller:
         __tracebackhide__ = True
         kernel, device, instance = self.kernel, self.device, call.instance
         expectation = instance.expectation(self.precision)
-        problem = expectation.problem
+        expected, may_change = expectation.problem.expected, self.may_change | instance.may_change
 
         def send(name: str, argument: trees.Tree) -> trees.Tree:
             placed = [
-                placement.input(path, x, call.layout_of(name, path, x), name in self.may_change)
+                placement.input(path, x, call.layout_of(name, path, x), name in may_change)
                 for path, x in trees.arrays(argument, name)
             ]
             return trees.refill(argument, placed)
@@ -70,10 +73,12 @@ class Caller:
             __tracebackhide__ = True
             with placement.calling():
                 result = kernel(*arguments, **options)
-            expected = problem.expected
-            if problem.phase == "backward" and trees.is_array(expected) and type(result) is tuple:
-                # An autodiff gives a tuple, though a user's vjp may give its one gradient alone.
-                expected = (expected,)
+            if isinstance(expected, InPlace):
+                given = {**dict(zip(instance.positional, arguments, strict=True)), **options}
+                returned = trees.matching_arrays(result, expected.returned, "result")
+                return (*returned, *(given[name] for name in expected.changed))
+            if expectation.problem.phase == "backward":
+                result = _laid_out_as(expected, result)
             return tuple(trees.matching_arrays(result, expected, "result"))
 
         # A copy of a view with a huge stride may keep its strides, and must stay untouched too.
@@ -135,6 +140,36 @@ class Caller:
         if self.device.has_namespace:
             return str(array.dtype)
         return self.device.to_numpy(array).dtype.name
+
+
+def overwritten(
+    overwrites: Iterable[int | str] | int | str, positional: Sequence[str], known: Collection[str]
+) -> frozenset[str]:
+    """Return the names that a check's ``overwrites`` stands for. Each must be `known`."""
+    names, valid = set(), dict.fromkeys((*known, COTANGENT))
+    for given in [overwrites] if isinstance(overwrites, str | int) else overwrites:
+        name = dict(enumerate(positional)).get(given) if isinstance(given, int) else given
+        if name is None:
+            listed = ", ".join(positional)
+            raise ValueError(f"overwrites: there is no position {given} in ({listed})")
+        if name not in valid:
+            raise ValueError(f"overwrites: {unknown('argument', name, valid)}")
+        names.add(name)
+    return frozenset(names)
+
+
+def _laid_out_as(expected: trees.Tree, gradients: trees.Tree) -> trees.Tree:
+    """Return a kernel's gradients in the structure of the reference's, if there are as many.
+
+    Either side may give its one gradient alone, and ``None`` for an argument that has none.
+    """
+    listed = gradients if isinstance(gradients, tuple | list) else [gradients]
+    given = [gradient for gradient in listed if gradient is not None]
+    if not isinstance(expected, tuple):
+        return given[0] if trees.is_array(expected) and len(given) == 1 else gradients
+    if len(given) != sum(gradient is not None for gradient in expected):
+        return gradients
+    return tuple(None if gradient is None else given.pop(0) for gradient in expected)
 
 
 def _kind(dtype: str) -> str:

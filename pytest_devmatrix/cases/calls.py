@@ -68,6 +68,8 @@ class FailedCall:
 class FailedCheck:
     spec: CaseSpec
     kernel: Callable[..., Any]
+    mode: str
+    """The mode in which the check wrapped `kernel`."""
     error: Exception
     call: FailedCall
     again: Callable[[CaseSpec], FailedCheck | None]

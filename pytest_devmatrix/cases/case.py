@@ -5,15 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from ..core.arithmetic import declaration
+from ..core.arithmetic import Declaration
 from ..core.dtypes import DTYPES, dtype_name
 from ..core.errors import unknown
 from ..devices.host import numpy_dtype
 from ..judge import trees
+from .answer import parameters_of
+from .autodiff import autodiff_of, vjp_by_name
 from .call_plan import calls_of
-from .calling import Caller
+from .calling import Caller, overwritten
 from .calls import FailedCheck
 from .explaining import Explainer
+from .instance import COTANGENT, gradient_owners, instance_of
 from .judging import judge
 from .placing import Placement, running_call
 from .spec import CaseSpec
@@ -77,7 +80,12 @@ class Case:
         return (running_call() or self._outputs).output(shape, numpy_dtype(name))
 
     def check(
-        self, function: Callable[..., Any], *, arithmetic: str | Iterable[str] | None = None
+        self,
+        function: Callable[..., Any],
+        *,
+        arithmetic: Any = None,
+        overwrites: Iterable[int | str] = (),
+        autodiff: bool = False,
     ) -> None:
         """Call `function` as the reference op is called, and judge what it returns.
 
@@ -90,8 +98,16 @@ class Case:
         ----------
         arithmetic
             How the kernel is coarser by design: one or several of ``"half_intermediates"``,
-            ``"half_sums"`` and ``"normwise"``. They add to those of the matrix's rules. If the
-            bound would then admit zeros in place of a result, a test that meets it is skipped.
+            ``"half_sums"``, ``"normwise"`` and ``"tf32"``. A mapping such as
+            ``{"d_g": "normwise"}`` declares them for single results. They add to those of the
+            matrix's rules. If the bound would then admit zeros in place of a result, a test that
+            meets it is skipped.
+        overwrites
+            What the kernel may use as scratch space: ``"cotangent"``, or the names or positions of
+            the op's arguments.
+        autodiff
+            `function` is the forward kernel in the backward phase too, and the device's autodiff
+            gives its gradients.
 
         Raises
         ------
@@ -103,25 +119,37 @@ class Case:
         __tracebackhide__ = True
         if not callable(function):
             raise TypeError(f"case.check takes the kernel itself, not {trees.describe(function)}")
-        if failed := self._check(function, declaration(arithmetic)):
+        parameters = parameters_of(self._spec.functions["forward"])
+        positional = [name for name, p in parameters.items() if p.kind < p.VAR_POSITIONAL]
+        scratch = overwritten(overwrites, positional, parameters)
+        if failed := self._check(function, Declaration.of(arithmetic), scratch, autodiff):
             if self._on_failure:
                 self._on_failure(self, failed)
             raise failed.error
 
-    def _check(self, kernel: Callable[..., Any], declared: frozenset[str]) -> FailedCheck | None:
+    def _check(
+        self,
+        function: Callable[..., Any],
+        declared: Declaration,
+        scratch: frozenset[str],
+        autodiff: bool,
+    ) -> FailedCheck | None:
         """Return the failure of a call, or ``None``. An error that no call caused is raised."""
         __tracebackhide__ = True
         spec, explainer = self._spec, Explainer(self._precision, self._seed)
         mode = "eager" if spec.definition.applies_mode else self._mode
+        kernel = function
+        if autodiff and self.phase != "forward":
+            kernel, mode = self._gradient_of(function, mode, scratch), "eager"
         caller = Caller(kernel, self.device, mode, self._precision, self._outputs)
-        calls = calls_of(spec, self.dtype, self.phase, self._seed)
+        calls = calls_of(spec, self.dtype, self.phase, self._seed, scratch)
 
         def again(other: CaseSpec) -> FailedCheck | None:
             # The kernel may read this object's attributes, so it stands for the other case itself.
             own = self._spec
             self._set_spec(other)
             try:
-                return self._check(kernel, declared)
+                return self._check(function, declared, scratch, autodiff)
             finally:
                 self._set_spec(own)
 
@@ -130,5 +158,40 @@ class Case:
         except Exception as error:
             if explainer.failed_call is None:
                 raise
-            return FailedCheck(spec, kernel, error, explainer.failed_call, again)
+            return FailedCheck(spec, kernel, mode, error, explainer.failed_call, again)
         return None
+
+    def _gradient_of(
+        self, function: Callable[..., Any], mode: str, scratch: frozenset[str]
+    ) -> Callable[..., Any]:
+        """Return a kernel that gives the gradients that the op's ``_vjp`` does.
+
+        The mode wraps `function`, and the autodiff wraps both, as in a model that is trained.
+        """
+        instance = instance_of(self._spec, self.dtype, self.phase, self._seed)
+        if COTANGENT not in instance.positional:
+            raise ValueError(f"autodiff=True: {self.op} takes no cotangent in phase {self.phase}")
+        wanted = gradient_owners(instance.ieee.problem.expected, instance.arguments)
+        if wanted is None:
+            raise ValueError(
+                f"autodiff=True: it is unclear which arguments the vjp of {self.op} gives "
+                "gradients for; let it return None for each of the others"
+            )
+        return vjp_by_name(
+            autodiff_of(self.device),
+            function if mode == "eager" else _in_mode(self.device, function, mode),
+            self._spec.definition.differentiable,
+            positional=list(instance.positional)[1:],
+            wanted=wanted,
+            changed=instance.changed,
+            scratch=scratch,
+        )
+
+
+def _in_mode(device: Device, function: Callable[..., Any], mode: str) -> Callable[..., Any]:
+    def wrapped(*arguments: Any, **options: Any) -> Any:
+        # A mode sees flat arrays only, so options and structure stay static.
+        flat = device.wrap(lambda *xs: function(*trees.refill(arguments, xs), **options), mode)
+        return flat(*trees.flat(arguments))
+
+    return wrapped

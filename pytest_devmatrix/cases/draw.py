@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ Shape: TypeAlias = int | Sequence[int]
 
 VIEWS = ("sliced", "transposed", "broadcast")
 
-_REAL_OF = {"complex64": "float32", "complex128": "float64"}
+REAL_OF = {"complex64": "float32", "complex128": "float64"}
 # What lies between the elements of a sliced view: it shows in any result that reads it.
 _FILLER = 1000
 
@@ -40,13 +41,19 @@ class Draw:
         self.rng = np.random.default_rng(int.from_bytes(digest, "little"))
         self._views: list[tuple[np.ndarray, View]] = []
 
+    def in_dtype(self, dtype: str) -> Draw:
+        """Return the same draw for an array that has another dtype."""
+        other = copy.copy(self)
+        other.dtype = dtype
+        return other
+
     @property
     def is_complex(self) -> bool:
-        return self.dtype in _REAL_OF
+        return self.dtype in REAL_OF
 
     @property
     def real_dtype(self) -> str:
-        return _REAL_OF.get(self.dtype, self.dtype)
+        return REAL_OF.get(self.dtype, self.dtype)
 
     @property
     def tiny(self) -> float:
@@ -70,7 +77,7 @@ class Draw:
     def standard_normal(self, shape: Shape, dtype: str | None = None) -> Any:
         """Return values that are not yet rounded. They are complex if the dtype is."""
         values = self.rng.standard_normal(shape)
-        is_complex = (dtype or self.dtype) in _REAL_OF
+        is_complex = (dtype or self.dtype) in REAL_OF
         return values + 1j * self.rng.standard_normal(shape) if is_complex else values
 
     def normal(self, shape: Shape, scale: Any = 1.0, dtype: str | None = None) -> np.ndarray:
@@ -80,7 +87,7 @@ class Draw:
         self, shape: Shape, low: float, high: float, dtype: str | None = None
     ) -> np.ndarray:
         values: Any = self.rng.uniform(low, high, shape)
-        if (dtype or self.dtype) in _REAL_OF:
+        if (dtype or self.dtype) in REAL_OF:
             values = values + 1j * self.rng.uniform(low, high, shape)
         return self.array(values, dtype)
 

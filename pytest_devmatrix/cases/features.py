@@ -32,6 +32,7 @@ def for_missing_features(
     wanted = {each for spec in offered for each in _features(spec)}
     if limits.only is not None:
         wanted = {each for each in wanted if each[0] != "need"} | {("need", n) for n in limits.only}
+    wanted -= {("need", need) for need in limits.without}
     missing = wanted.difference(*map(_features, kept))
     spares = _spares(frozenset(missing), offered, full, limits)
     while missing and (spare := next(spares, None)):

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import inspect
 from collections import OrderedDict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
-from itertools import zip_longest
 from threading import Lock
 from typing import Any
 
@@ -17,7 +15,8 @@ from ..devices.host import numpy_dtype
 from ..judge import trees
 from ..judge.expectation import Expectation, format_of
 from ..judge.problem import FEW_REPEATS, Problem
-from ..judge.roundoff import is_inexact, widen
+from ..judge.roundoff import ROUNDOFF, is_inexact
+from .answer import InPlace, parameters_of, ruling_dtype
 from .draw import Draw, View
 from .regimes import CANCELLING, GENERAL_REGIMES, in_regime
 from .spec import CaseSpec
@@ -36,6 +35,10 @@ class Instance:
     """The other arguments that differ from their defaults."""
     view_of: Callable[[np.ndarray], View | None]
     ieee: Expectation
+    changed: tuple[str, ...] = ()
+    """The arguments that the op changes in place. In the forward phase they are results."""
+    may_change: frozenset[str] = frozenset()
+    """The arguments that the kernel may write to."""
 
     @property
     def arguments(self) -> dict[str, Any]:
@@ -48,7 +51,7 @@ class Instance:
 
     @property
     def has_optional_arrays(self) -> bool:
-        parameters = _parameters(self.ieee.problem.function)
+        parameters = inspect.signature(self.ieee.problem.function).parameters
         return any(
             trees.has_arrays(value) and parameters[name].default is not inspect.Parameter.empty
             for name, value in self.arguments.items()
@@ -62,6 +65,27 @@ class Instance:
             for name, value in self.arguments.items()
             if any(self.view_of(x) for _, x in trees.arrays(value))
         ]
+
+    def with_scratch(self, scratch: frozenset[str]) -> Instance:
+        """Return the same call for a kernel that may also write to the arguments in `scratch`.
+
+        An argument that may be written is no view if its elements would share memory, with one
+        another or with another argument's.
+        """
+        if not (names := scratch.union(self.changed)):
+            return self
+        bases = [id(view.base) for x in self.arrays.values() if (view := self.view_of(x))]
+        shared = {
+            id(x)
+            for x in trees.flat([self.arguments.get(name) for name in names])
+            if (view := self.view_of(x))
+            and (x.size > view.base.size or bases.count(id(view.base)) > 1)
+        }
+
+        def view_of(x: np.ndarray) -> View | None:
+            return None if id(x) in shared else self.view_of(x)
+
+        return replace(self, view_of=view_of, may_change=names)
 
     def expectation(self, precision: str) -> Expectation:
         return self.ieee.under(format=format_of(self.ieee.problem.dtype, precision))
@@ -121,39 +145,36 @@ def make_instance(
     variant: int = 0,
     kept: frozenset[str] = frozenset(),
 ) -> Instance:
-    op, function = spec.definition, spec.functions[phase]
-    parameters = _parameters(function)
     draw = Draw(dtype, spec.op, spec.id, seed, variant)
-    given = _arguments(spec, draw, function)
+    given = _arguments(spec, draw, phase)
     if kept:
-        first = _arguments(spec, Draw(dtype, spec.op, spec.id, seed, 0), function)
+        first = _arguments(spec, Draw(dtype, spec.op, spec.id, seed, 0), phase)
         given |= {name: first[name] for name in kept}
+    answer = spec.answer(phase, given, dtype)
 
-    defaults = {name: p.default for name, p in parameters.items() if p.default is not p.empty}
-    arguments = {**defaults, **trees.map_arrays(widen, given)}
-    expected = trees.map_arrays(np.asarray, function(**arguments))
-    if op.keeps_dtype:
-        dtypes = _kept_dtypes(expected, draw, op.result_dtypes if phase == "forward" else ())
-    else:
-        is_double = all(widen(x).dtype == x.dtype for _, x in trees.arrays(given))
-        rounded = expected if is_double else function(**given)
-        dtypes = [y.dtype.name for _, y in trees.arrays(rounded)]
-
-    format, repeats = format_of(dtype, "ieee"), draw.repeats
+    # In a cell of integers, the floating arrays say how precisely a kernel computes.
+    ruling = dtype if dtype in ROUNDOFF else ruling_dtype(trees.flat(given), answer.dtypes)
     # The real part of a complex square is re² - im², and a kernel may sum each of those alone.
     has_squares = draw.is_complex and spec.view in ALIASED_VIEWS
     # It may also add all the copies of one term before the next.
-    is_sorted = spec.values == CANCELLING or has_squares or repeats > FEW_REPEATS
-    call = (spec.op, spec.id, phase, dtype, format, function, arguments, expected)
-    problem = Problem(*call, has_sorted_signs=is_sorted, repeats=repeats, values=spec.values)
-    positional, options = _split(given, parameters)
-    names = _result_names(expected, phase, positional)
-    return Instance(
-        positional, options, draw.view_of, Expectation(problem, op.judge, names, tuple(dtypes))
+    is_sorted = spec.values == CANCELLING or has_squares or draw.repeats > FEW_REPEATS
+    problem = Problem(
+        *(spec.op, spec.id, phase, ruling, format_of(ruling, "ieee")),
+        *(answer.function, answer.arguments, answer.expected),
+        has_sorted_signs=is_sorted,
+        repeats=draw.repeats,
+        values=spec.values,
+        rounds_as_written=answer.rounds_as_written,
+        largest=answer.largest,
+        saved=answer.saved,
     )
+    positional, options = _split(given, parameters_of(spec.functions[phase]))
+    names = _result_names(answer.expected, phase, {**positional, **options})
+    expectation = Expectation(problem, spec.definition.judge, names, answer.dtypes)
+    return Instance(positional, options, draw.view_of, expectation, answer.changed)
 
 
-def _arguments(spec: CaseSpec, draw: Draw, function: Callable[..., Any]) -> dict[str, Any]:
+def _arguments(spec: CaseSpec, draw: Draw, phase: str) -> dict[str, Any]:
     """Draw the op's own inputs, and then apply any regime or view that is the same for all ops."""
     if spec.view == HUGE_STRIDE:
         spec = replace(spec, view=None)
@@ -162,39 +183,29 @@ def _arguments(spec: CaseSpec, draw: Draw, function: Callable[..., Any]) -> dict
     own = replace(spec, values=None if regime else spec.values, view=None if view else spec.view)
     given = dict(own.make(draw))
     cotangent = given.pop(COTANGENT, None)
-    if COTANGENT in _parameters(function):
+    if COTANGENT in parameters_of(spec.functions[phase]):
         given[COTANGENT] = cotangent_of(spec, given, draw) if cotangent is None else cotangent
     if regime:
-        given = in_regime(regime, given, (COTANGENT, *spec.free_arguments), draw, function)
+        free = (COTANGENT, *spec.free_arguments)
+        given = in_regime(
+            regime, given, free, draw, lambda x: spec.answer(phase, x, draw.dtype).expected
+        )
     return as_views(view, given, draw, spec.free_arguments) if view else given
-
-
-@cache
-def _parameters(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
-    return inspect.signature(function).parameters
 
 
 def cotangent_of(spec: CaseSpec, given: Mapping[str, Any], draw: Draw) -> trees.Tree:
     """Draw a random cotangent for the forward result of these arguments."""
-    op, forward = spec.definition, spec.functions["forward"]
+    op = spec.definition
     if op.keeps_dtype:
-        result = forward(**trees.map_arrays(widen, given))
-        pairs = zip(trees.arrays(result), _kept_dtypes(result, draw, op.result_dtypes), strict=True)
-        result = trees.refill(result, (np.empty(y.shape, numpy_dtype(d)) for (_, y), d in pairs))
+        answer = spec.answer("forward", given, draw.dtype)
+        pairs = zip(trees.flat(answer.expected), answer.dtypes, strict=True)
+        result = trees.refill(
+            answer.expected, (np.empty(y.shape, numpy_dtype(d)) for y, d in pairs)
+        )
     else:
-        result = forward(**given)
+        result = spec.functions["forward"](**given)
     like = op.differentiable(result)
     return trees.map_arrays(lambda y: draw.normal(y.shape, dtype=y.dtype.name), like)
-
-
-def _kept_dtypes(result: trees.Tree, draw: Draw, named: Sequence[str | None]) -> list[str]:
-    def usual(y: np.ndarray) -> str:
-        if y.dtype.kind == "c":
-            return "complex128" if draw.real_dtype == "float64" else "complex64"
-        return draw.real_dtype if is_inexact(y) else y.dtype.name
-
-    results = [y for _, y in trees.arrays(result)]
-    return [name or usual(y) for y, name in zip_longest(results, named)]
 
 
 def _split(
@@ -231,16 +242,42 @@ def differentiated(positional: Mapping[str, Any]) -> list[str]:
     ]
 
 
-def _result_names(
-    expected: trees.Tree, phase: str, positional: Mapping[str, Any]
-) -> tuple[str, ...]:
-    if phase == "backward" and isinstance(expected, tuple):
-        gradients = [gradient for gradient in expected if gradient is not None]
-        arguments = differentiated(positional)
-        if len(gradients) == len(arguments):
-            return tuple(
-                path
-                for name, gradient in zip(arguments, gradients, strict=True)
-                for path, _ in trees.arrays(gradient, f"d_{name}")
-            )
-    return tuple(path for path, _ in trees.arrays(expected, "result"))
+def gradient_owners(gradients: trees.Tree, arguments: Mapping[str, Any]) -> list[str] | None:
+    """Name the argument of each of a ``_vjp``'s gradients; return ``None`` if that is unclear.
+
+    An array that is no parameter, such as a table of angles, may go without a gradient. Then the
+    places of ``None`` tell, or the shapes do.
+    """
+    listed = gradients if isinstance(gradients, tuple) else (gradients,)
+    given, names = [g for g in listed if g is not None], differentiated(arguments)
+    if len(given) == len(names):
+        return names
+    every = [n for n, x in arguments.items() if n != COTANGENT and (x is None or trees.is_array(x))]
+    for slots in (names, every):
+        if len(listed) == len(slots):
+            return [name for name, g in zip(slots, listed, strict=True) if g is not None]
+
+    def matched(names: Iterable[str], gradients: Sequence[Any]) -> list[str]:
+        left = iter(names)
+        return [
+            next((n for n in left if _shapes(arguments[n]) == _shapes(g)), "") for g in gradients
+        ]
+
+    first, last = matched(names, given), matched(names[::-1], given[::-1])[::-1]
+    return first if first == last and all(first) else None
+
+
+def _shapes(tree: trees.Tree) -> list[tuple[int, ...]]:
+    return [x.shape for x in trees.flat(tree)]
+
+
+def _result_names(expected: trees.Tree, phase: str, given: Mapping[str, Any]) -> tuple[str, ...]:
+    named = {"result": expected}
+    if isinstance(expected, InPlace):
+        named = {"result": expected.returned}
+        named |= {"result_" if k == "result" else k: x for k, x in expected.changed.items()}
+    elif phase == "backward" and isinstance(expected, tuple):
+        owners = gradient_owners(expected, given) or ()
+        gradients = (gradient for gradient in expected if gradient is not None)
+        named = {f"d_{name}": g for name, g in zip(owners, gradients, strict=False)} or named
+    return tuple(path for name, tree in named.items() for path, _ in trees.arrays(tree, name))

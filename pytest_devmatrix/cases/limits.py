@@ -27,6 +27,8 @@ class Limits:
     layouts: frozenset[object] | None = None
     only: frozenset[str] | None = None
     """The needs that a case may have."""
+    without: frozenset[str] = frozenset()
+    """The needs that it may not have."""
     sizes: _Sizes = ()
     """Each limited size, with its values in rising order."""
 
@@ -36,6 +38,7 @@ class Limits:
             (self.ndims is None or spec.ndim in self.ndims)
             and (self.layouts is None or spec.layout in self.layouts)
             and (self.only is None or spec.needs <= self.only)
+            and self.without.isdisjoint(spec.needs)
         )
 
     def allow(self, spec: CaseSpec) -> bool:

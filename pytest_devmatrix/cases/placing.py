@@ -25,6 +25,7 @@ class _Sent:
     array: Any
     host: np.ndarray
     banded: Banded | None
+    may_change: bool
 
 
 class Placement:
@@ -35,6 +36,7 @@ class Placement:
         self._reusable = {} if earlier is None else earlier._sent
         self._sent: dict[str, _Sent] = {}
         self._inputs: list[tuple[str, Any, np.ndarray]] = []
+        self._written_views: list[tuple[str, Any, View]] = []
         self._banded: list[tuple[str, Banded]] = []
         self._bases: dict[int, Any] = {}
         self._views: dict[View, Any] = {}
@@ -43,7 +45,7 @@ class Placement:
         self, name: str, host: np.ndarray, view: View | Spread | None, may_change: bool = False
     ) -> Any:
         if view is None:
-            array = self._send(name, host)
+            array = self._send(name, host, may_change)
         elif isinstance(view, Spread):
             array = view.place(host, self._device)
         elif view in self._views:
@@ -73,6 +75,18 @@ class Placement:
                     f"the kernel changed its input: {name} was overwritten\n"
                     "hint: if it is scratch space by design, list the argument in overwrites=[...]"
                 )
+        for name, base, view in self._written_views:
+            gaps = self._gaps(view)
+            if not identical(self._device.to_numpy(base)[gaps], view.base[gaps]):
+                raise AssertionError(f"the kernel wrote outside {name}: between its elements")
+
+    def _gaps(self, view: View) -> np.ndarray:
+        """Return a mask of the elements of a view's base that the view leaves out."""
+        device, gaps = self._device, np.ones(view.base.shape, bool)
+        places = device.asarray(np.arange(gaps.size).reshape(gaps.shape))
+        # A lazy view negates the places.
+        gaps.flat[np.abs(device.to_numpy(view.take(device.xp, places)))] = False
+        return gaps
 
     @contextmanager
     def calling(self) -> Iterator[None]:
@@ -82,11 +96,12 @@ class Placement:
         finally:
             _calls.pop()
 
-    def _send(self, name: str, host: np.ndarray) -> Any:
+    def _send(self, name: str, host: np.ndarray, may_change: bool) -> Any:
         sent = self._refilled(name, host)
         if sent is None:
             banded = Banded.around(host, self._device) if self._guarded else None
-            sent = _Sent(banded.array if banded else self._device.asarray(host), host, banded)
+            array = banded.array if banded else self._device.asarray(host)
+            sent = _Sent(array, host, banded, may_change)
         if sent.banded:
             self._banded.append((name, sent.banded))
         self._sent[name] = sent
@@ -101,7 +116,7 @@ class Placement:
         if getattr(array, "requires_grad", False):
             # The kernel made it a leaf of PyTorch's autograd, which would add to its old gradient.
             array = array.detach()
-        if not identical(old.host, host):
+        if old.may_change or not identical(old.host, host):
             try:
                 array[...] = self._device.asarray(host)
             except Exception:
@@ -109,7 +124,7 @@ class Placement:
                 return None
             if not identical(self._device.to_numpy(array), host):
                 return None
-        return _Sent(array, host, old.banded)
+        return _Sent(array, host, old.banded, old.may_change)
 
     def _viewed(self, name: str, view: View, may_change: bool) -> Any:
         device = self._device
@@ -117,9 +132,11 @@ class Placement:
             raise UnsupportedError(f"{device.name} has no array namespace to make a view with")
         if (base := self._bases.get(id(view.base))) is None:
             whole = f"the array that {name} is a view of"
-            base = self._bases[id(view.base)] = self._send(whole, view.base)
+            base = self._bases[id(view.base)] = self._send(whole, view.base, may_change)
             if not may_change:
                 self._inputs.append((whole, base, view.base))
+            elif self._guarded:
+                self._written_views.append((name, base, view))
         lazy = device.member("lazy_view")(base) if view.is_lazy else None
         return view.take(device.xp, base) if lazy is None else lazy
 

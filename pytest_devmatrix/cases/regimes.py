@@ -38,7 +38,10 @@ def in_regime(
     draw: Draw,
     reference: Callable[..., trees.Tree],
 ) -> dict[str, Any]:
-    """Return the arguments, with other values in the arrays that `free` names."""
+    """Return the arguments, with other values in the arrays that `free` names.
+
+    `reference` gives the exact result for a mapping of arguments.
+    """
     given = dict(arguments)
     names = [name for name in free if trees.is_array(given.get(name)) and is_inexact(given[name])]
     if regime == NEAR_LIMIT:
@@ -97,7 +100,7 @@ def _scaled_to_limit(
 
     scaled = dict(given)
     for _ in range(3):
-        result, x = largest(reference(**trees.map_arrays(widen, scaled))), scaled[name]
+        result, x = largest(reference(scaled)), scaled[name]
         if not 0 < result < np.inf or not largest(x):
             return None
         factor = min(_AIM / result, _LARGEST_INPUT / largest(x))

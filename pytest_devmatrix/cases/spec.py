@@ -10,12 +10,17 @@ from functools import cached_property
 from itertools import product
 from typing import Any, Self, TypeAlias
 
+import numpy as np
+
 from ..core.cell import DRAWN
 from ..core.cell import Size as Size
 from ..core.dtypes import GROUPS
 from ..core.errors import BadInputError, unknown
+from ..judge import trees
 from ..judge.problem import Judge
+from ..judge.roundoff import widen
 from ..judge.trees import Tree
+from .answer import Answer, kept_dtype, wide_arguments
 from .draw import VIEWS, Draw
 from .graph import Builder
 from .ids import case_id, word
@@ -121,6 +126,20 @@ class CaseSpec(ABC):
         A ``cotangent`` among them serves the phases that take one, in place of a random one.
         """
 
+    def answer(self, phase: str, given: Mapping[str, Any], dtype: str) -> Answer:
+        """Return what the reference makes of drawn arguments, in a cell of this dtype."""
+        function = self.functions[phase]
+        arguments = wide_arguments(function, given)
+        expected = trees.map_arrays(np.asarray, function(**arguments))
+        if self.definition.keeps_dtype:
+            dtypes = [kept_dtype(y, dtype) for y in trees.flat(expected)]
+        else:
+            is_double = all(widen(x).dtype == x.dtype for x in trees.flat(given))
+            dtypes = [
+                y.dtype.name for y in trees.flat(expected if is_double else function(**given))
+            ]
+        return Answer(function, arguments, expected, tuple(dtypes))
+
     @property
     def op(self) -> str:
         return self.definition.name
@@ -157,6 +176,11 @@ class CaseSpec(ABC):
     def free_arguments(self) -> tuple[str, ...]:
         """The arguments that may hold any values, and so take general regimes and aliasing."""
         return ()
+
+    @property
+    def has_dependent_arguments(self) -> bool:
+        """Whether some arguments are drawn to suit others, so that none may change alone."""
+        return False
 
     @property
     def functions(self) -> Functions:
@@ -334,8 +358,6 @@ class OpDefinition:
     """The part of the forward result that has a cotangent."""
     keeps_dtype: bool = False
     """Every inexact result has the cell's precision, so the reference runs in float64 alone."""
-    result_dtypes: tuple[str | None, ...] = ()
-    """With `keeps_dtype`: for each forward result, its dtype if that is not the cell's."""
     applies_mode: bool = False
     """The function under test applies the cell's mode itself, so a check does not wrap it."""
 

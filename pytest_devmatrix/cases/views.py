@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..core.dtypes import GROUPS
 from ..judge import trees
 from ..judge.roundoff import is_inexact
 from .bands import filler
@@ -50,7 +51,7 @@ def as_views(
         if kind == "channels_last":
             return draw.transposed(x, (0, *range(2, x.ndim), 1))
         if kind == "lazy":
-            return draw.with_view(x, _lazy(x)) if is_inexact(x) else x
+            return draw.with_view(x, _lazy(x)) if x.dtype.name in GROUPS["inexact"] else x
         if make := {"wide_rows": _wide_rows, "unaligned": _unaligned}.get(kind):
             return draw.with_view(x, make(x))
         return draw.view(kind, x)

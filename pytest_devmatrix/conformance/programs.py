@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
+from ..cases.autodiff import autodiff_of, vjp_of
 from ..cases.instance import instance_of
 from ..core.errors import UnsupportedError
 from ..devices import Device, Kernel
@@ -15,7 +16,6 @@ from ..judge.trees import Tree
 from ..ops import builtin_op
 from ..ops.programs.cases import PROGRAMS
 from ..ops.programs.phases import Program, Scalar, dot
-from .native import vjp_of
 from .suite import require_namespace
 
 
@@ -58,7 +58,7 @@ def program_kernel(device: Device, name: str, phase: str, mode: str) -> Callable
 def _kernel(device: Device, program: Program, phase: str, mode: str) -> Kernel:
     def gradient(function: Scalar, point: Tree) -> Tree:
         one = device.asarray(1.0, trees.flat(point)[0].dtype)
-        return vjp_of(device, function)(one, point)[0]
+        return vjp_of(autodiff_of(device), function)(one, point)[0]
 
     def half_square_of_gradient(function: Scalar, point: Tree) -> Any:
         first = gradient(function, point)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ..cases.answer import InPlace
 from ..cases.instance import COTANGENT, Instance
 from ..core.dtypes import ML_DTYPES
 from ..core.secrets import secrets_in
@@ -72,7 +73,8 @@ def _phase(phase: str, instance: Instance, arrays: dict[str, Any]) -> dict[str, 
             strict=True,
         )
     ]
-    given = instance.arguments
+    given, expected, entries = instance.arguments, expectation.problem.expected, iter(results)
+    returned, changed = expected if isinstance(expected, InPlace) else (expected, {})
     return {
         "arguments": {name: argument(name, value) for name, value in given.items()},
         "defaults": {
@@ -80,7 +82,8 @@ def _phase(phase: str, instance: Instance, arrays: dict[str, Any]) -> dict[str, 
             for name, value in expectation.problem.arguments.items()
             if name not in given
         },
-        "result": _as_json(expectation.problem.expected, iter(results)),
+        "result": _as_json(returned, entries),
+        **({"changed": {name: next(entries) for name in changed}} if changed else {}),
         "note": expectation.criterion.note,
     }
 

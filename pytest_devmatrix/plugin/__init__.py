@@ -98,8 +98,8 @@ def pytest_configure(config: pytest.Config) -> None:
     enter(config)
     config.addinivalue_line(
         "markers",
-        f"{MARKER}(device=None, needs=None, only=None, **axes): run this test on each device "
-        "present and at each value of its axes, as the capability matrix allows",
+        f"{MARKER}(device=None, needs=None, only=None, without=None, **axes): run this test on "
+        "each device present and at each value of its axes, as the capability matrix allows",
     )
     if config.getoption("dm_assume") is not None and config.pluginmanager.hasplugin("xdist"):
         # Nothing runs, so there is nothing for workers to do.

@@ -50,6 +50,9 @@ def collect(suite, marker, arguments="case"):
         ('op=["fft", "rfft"], dtype="complex"', "op, case", "op='rfft' gives no cell"),
         ('op="conv", ndim=[4, 2]', "case", "ndim=2 gives no cell: the cases of conv have only"),
         ('op="matmul", ndim=[2, 3], only=[]', "case", "ndim=3 gives no cell: none is left by"),
+        ('op="matmul", ndim=3, without="batched"', "case", "without=['batched']"),
+        ('op="square", without=["lazy_veiw"]', "case", "did you mean 'lazy_view'"),
+        ('without=["lazy_view"]', "xp", "without= filters cases, so the test needs a 'case'"),
     ],
 )
 def test_a_value_that_is_named_outright_and_gives_no_cell_is_refused(
@@ -98,3 +101,13 @@ def test_collection_makes_no_large_call_of_a_reference(suite):
     ran = collect(suite, 'op="norm", dtype="float32"')
     assert ran.status == 0 and "rows4096-d4096" in ran.text
     assert int(ran.text.partition("largest call: ")[2].split()[0]) < 1000
+
+
+def test_without_leaves_out_only_the_cases_with_those_needs(suite):
+    def cells(more):
+        lines = collect(suite, f'op="product", dtype="float32"{more}').text.splitlines()
+        return {line for line in lines if "::test_it" in line}
+
+    every, kept = cells(""), cells(', without=["lazy_view", "unaligned"]')
+    assert kept == {cell for cell in every if "lazy" not in cell and "unaligned" not in cell}
+    assert kept < every

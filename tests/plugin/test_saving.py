@@ -323,3 +323,27 @@ def test_a_transformed_function_is_not_saved_as_the_plain_one(suite):
     """
     (script,) = saved(suite, source, "--dm-no-shrink", devices="[mlx]")
     assert "kernel = Missing(" in script.read_text()
+
+
+def test_a_script_judges_an_argument_that_is_changed_in_place(suite):
+    suite.conftest("""
+        from pytest_devmatrix import Op
+
+        def add(x, total):
+            total += x
+
+        def pytest_devmatrix_ops():
+            return [Op("add", add, shapes={"x": "n", "total": "n"})]
+    """)
+    kernels = suite.write("kernels.py", "def add(x, total): total -= x")
+    source = """
+        import kernels
+        @pytest.mark.devmatrix(op="add", dtype="float32")
+        def test_it(case):
+            case.check(kernels.add, overwrites=["x"])
+    """
+    (script,) = saved(suite, source, "--dm-no-shrink", "-k", "sliced_view")
+    status, text = repeat(script)
+    assert status == 1 and "total: 3 of 3 elements are off" in text
+    kernels.write_text("def add(x, total): total += x; x *= 0")
+    assert repeat(script)[0] == 0

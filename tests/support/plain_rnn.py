@@ -6,7 +6,7 @@ Everything is computed in the input's dtype, 16-bit too, and the gradients come 
 import torch
 from support.kernels import device_named
 
-from pytest_devmatrix.conformance.native import vjp_of
+from pytest_devmatrix.cases.autodiff import autodiff_of, vjp_of
 from pytest_devmatrix.judge import trees
 from reference_ops import ClippedLSTMCell, GRUCell, RNNCell, StackedCells
 
@@ -27,7 +27,9 @@ class PlainRNN:
 
     def kernel(self, op, phase):
         forward = self.bidirectional_rnn if op == "bidirectional_rnn" else self.rnn
-        return forward if phase == "forward" else vjp_of(device_named("torch-cpu"), forward)
+        if phase == "forward":
+            return forward
+        return vjp_of(autodiff_of(device_named("torch-cpu")), forward)
 
     def pick(self, right, **wrong):
         """`right`, unless our mistake is among `wrong`, which are functions."""

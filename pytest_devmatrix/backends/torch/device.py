@@ -179,7 +179,7 @@ class Torch(Library):
         return KERNELS.get(op)
 
     def vjp(self, device: Device, function: Kernel) -> Kernel:
-        from .autodiff import vjp
+        from ...judge.autodiff.torch import vjp
 
         return partial(vjp, function)
 

@@ -66,6 +66,7 @@ def functions_of(
     parameters: Mapping[str, Parameter],
     arrays: Collection[str],
     options: Collection[str],
+    has_autodiff: bool,
 ) -> Functions:
     def goes_by_position(p: Parameter) -> bool:
         return p.kind != p.KEYWORD_ONLY and (p.name in arrays or p.default is p.empty)
@@ -74,10 +75,15 @@ def functions_of(
     positional = [p.name for p in takewhile(goes_by_position, listed)]
     keywords = [name for name in (*arrays, *options) if name not in positional]
     functions = {"forward": _by_name(reference, "the reference", listed, positional, keywords)}
-    if vjp is not None:
+    if vjp is not None or has_autodiff:
+        vjp = _left_to_autodiff if vjp is None else vjp
         listed.insert(0, Parameter(COTANGENT, Parameter.POSITIONAL_OR_KEYWORD))
         functions["backward"] = _by_name(vjp, "vjp", listed, [COTANGENT, *positional], keywords)
     return functions
+
+
+def _left_to_autodiff(*arguments: Any, **options: Any) -> Any:
+    raise TypeError("the op has no vjp: its gradients come from the autodiff of its reference")
 
 
 def _by_name(

@@ -14,6 +14,7 @@ from ...cases.spec import CaseSpec, OpDefinition, distinct
 from ...core.errors import BadInputError
 from .description import Description
 from .extremes import NEGATIVE, OPPOSED
+from .shapes import names_in
 from .spec import GenericSpec
 
 # A prime, so that no tile divides it.
@@ -50,7 +51,7 @@ def _plainest(description: Description, op: OpDefinition) -> CaseSpec:
 def _particular(description: Description, vary: Variations) -> Iterator[CaseSpec | None]:
     case, everything = vary.case, vary.all_options
     first = next(iter(description.shapes.values()))
-    for name in first[-1].names[:1] if first else ():
+    for name in names_in(first[-1])[:1] if first else ():
         # These terms have one sign, so their sum stalls in 16 bits.
         yield case(vary.thin, {name: _LONG}, values="offset")
     for pair in _rivals(description):
@@ -69,6 +70,6 @@ def _rivals(description: Description) -> Iterator[tuple[str, str]]:
     """Yield the names for the same axis of like arrays, such as the lengths of queries and keys."""
     for a, b in combinations(description.shapes.values(), 2):
         if len(a) == len(b):
-            differing = [(x.names, y.names) for x, y in zip(a, b, strict=True) if x != y]
+            differing = [(names_in(x), names_in(y)) for x, y in zip(a, b, strict=True) if x != y]
             if len(differing) == 1 and all(len(names) == 1 for names in differing[0]):
                 yield differing[0][0][0], differing[0][1][0]

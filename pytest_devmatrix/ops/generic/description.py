@@ -17,16 +17,23 @@ from ...cases.spec import ALL_VIEWS, Functions, Space, at_least
 from ...core.dtypes import DTYPES, GROUPS, dtype_name, expand_dtype
 from ...core.errors import BadInputError, unknown
 from ...core.sizes import allowed_values
+from ...judge.front_ends import LIBRARIES
+from ...judge.roundoff import ROUNDOFF
 from .calling import functions_of, parameters_of, predicate_of
 from .extremes import EXTREMES, NAN_IN
-from .shapes import Dimension, read_shape
-from .values import NON_FINITE, NORMAL, REGIMES, Recipe, read_values
+from .shapes import Dimension, names_in, read_shape
+from .values import NON_FINITE, NORMAL, REGIMES, Recipe, read_values, takes_arrays
+
+NUMPY = "numpy"
 
 
 @dataclass(frozen=True, eq=False)
 class Description:
     name: str
+    library: str
     functions: Functions
+    """The user's own, in that library. Without `has_vjp`, the backward one is only a signature."""
+    has_vjp: bool
     shapes: Mapping[str, tuple[Dimension, ...]]
     """In the order of the call."""
     space: Space
@@ -36,7 +43,10 @@ class Description:
     where: Callable[[Mapping[str, Any]], object]
     recipes: Mapping[str, Mapping[str | None, Recipe]]
     dtypes: tuple[str, ...]
+    argument_dtypes: Mapping[str, str]
     result_dtypes: tuple[str | None, ...]
+    dependent: tuple[Recipe, ...]
+    """The functions among `recipes` that take the arrays drawn before theirs."""
 
     @property
     def needs(self) -> dict[str, str]:
@@ -73,7 +83,16 @@ def describe(
     vjp: object,
     dtypes: object,
     result_dtype: object,
+    library: object,
+    argument_dtypes: object,
 ) -> Description:
+    if library not in (NUMPY, *LIBRARIES):
+        raise BadInputError(unknown("library", library, (NUMPY, *LIBRARIES)))
+    if library != NUMPY and result_dtype is not None:
+        raise BadInputError(
+            f"with library={library!r} the results have the dtypes that the reference gives them, "
+            "so cast them there and leave out result_dtype"
+        )
     if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z_][\w.-]*", name, re.ASCII):
         raise BadInputError("a name is a letter, then letters, digits and any of _ . -")
     arrays = {key: read_shape(key, text) for key, text in _table("shapes", shapes).items()}
@@ -81,7 +100,14 @@ def describe(
         raise BadInputError("shapes must name an array argument, as in {'x': 'rows d'}")
     choices = {key: _option(key, given) for key, given in _table("options", options).items()}
     parameters = parameters_of(reference, arrays, choices)
-    functions = functions_of(reference, vjp, parameters, arrays, choices)
+    cell_dtypes, own_dtypes = _dtypes(dtypes), _argument_dtypes(argument_dtypes, arrays)
+    floating = [
+        key
+        for key in arrays
+        if any(d in ROUNDOFF for d in ([own_dtypes[key]] if key in own_dtypes else cell_dtypes))
+    ]
+    has_autodiff = library != NUMPY and bool(floating)
+    functions = functions_of(reference, vjp, parameters, arrays, choices, has_autodiff)
     arrays = {key: arrays[key] for key in parameters if key in arrays}
 
     defaults = {key: False for key in arrays if parameters[key].default is None}
@@ -94,7 +120,7 @@ def describe(
             raise BadInputError(f"options[{key!r}]: its default is an array; list it in shapes")
         choices[key].sort(key=lambda value, default=default: value != default)  # type: ignore[misc]
 
-    names = [each for shape in arrays.values() for size in shape for each in size.names]
+    names = [each for shape in arrays.values() for size in shape for each in names_in(size)]
     allowed: dict[str, Sequence[int]] = dict.fromkeys(names, at_least(1))
     allowed |= {key: allowed_values(key, x) for key, x in _table("sizes", sizes, allowed).items()}
     for key in (*allowed, *choices):
@@ -108,11 +134,14 @@ def describe(
     regimes += [NON_FINITE] * any(NON_FINITE in each for each in recipes.values())
     # A NaN would break what "positive" or a user's function makes sure of.
     holders = [k for k in arrays if k not in defaults and _usual(recipes.get(k, {})) in REGIMES]
+    holders = [name for name in holders if name in floating]
     holders += [COTANGENT] * ("backward" in functions)
     extremes = (*EXTREMES, *(NAN_IN + name for name in holders))
     return Description(
         name,
+        str(library),
         functions,
+        vjp is not None,
         arrays,
         Space(
             sizes=allowed,
@@ -123,8 +152,10 @@ def describe(
         defaults,
         (lambda sizes: True) if where is None else predicate_of(where, (*allowed, *choices)),
         recipes,
-        _dtypes(dtypes),
+        cell_dtypes,
+        own_dtypes,
         _result_dtypes(result_dtype),
+        tuple(f for each in recipes.values() for f in each.values() if takes_arrays(f)),
     )
 
 
@@ -181,15 +212,21 @@ def _dtypes(given: object) -> tuple[str, ...]:
     for dtype in _listed(given):
         if (expanded := expand_dtype(dtype)) is None:
             raise BadInputError(f"dtypes: {unknown('dtype', dtype, (*DTYPES, *GROUPS))}")
-        if not set(expanded) <= {*GROUPS["inexact"], *GROUPS["float8"]}:
-            raise BadInputError(
-                f"dtypes: {dtype!r} is not floating, complex or float8; "
-                "an array of integers or booleans comes from a function in values"
-            )
+        if "bool" in expanded:
+            raise BadInputError("dtypes: an array of booleans gets its dtype from argument_dtypes")
         names.update(expanded)
     if not names:
         raise BadInputError("dtypes is empty")
     return tuple(name for name in DTYPES if name in names)
+
+
+def _argument_dtypes(given: object, arrays: Iterable[str]) -> dict[str, str]:
+    dtypes = {}
+    for key, dtype in _table("argument_dtypes", given, arrays).items():
+        if (name := dtype_name(dtype)) is None:
+            raise BadInputError(f"argument_dtypes[{key!r}]: {unknown('dtype', dtype, DTYPES)}")
+        dtypes[key] = name
+    return dtypes
 
 
 def _result_dtypes(given: object) -> tuple[str | None, ...]:

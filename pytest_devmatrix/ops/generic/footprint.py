@@ -10,9 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from ...cases.answer import wide_arguments
 from ...cases.draw import Draw
 from ...judge import trees
-from ...judge.roundoff import widen
+from .description import NUMPY
+from .references import CellReference
 
 _SMALL = 4
 
@@ -52,10 +54,16 @@ def _elements(plainest: Any, sizes: Mapping[str, int]) -> tuple[list[int], list[
 
     spec = replace(plainest, chosen=(*sizes.items(), *plainest.options.items()))
     try:
-        given = spec.make(Draw(spec.definition.dtypes[0]))
-        arguments = trees.map_arrays(lambda x: widen(x).view(Counted), given)
-        steps.clear()
-        result = spec.functions["forward"](**arguments)
+        given = spec.arguments(Draw(spec.definition.dtypes[0]))
+        arguments = wide_arguments(spec.functions["forward"], given)
+        reference = CellReference.of(spec.description, "forward", given, tuple(spec.shapes))
+        if spec.description.library == NUMPY:
+            arguments = trees.map_arrays(lambda x: x.view(Counted), arguments)
+            steps.clear()
+            result = reference(**arguments)
+        else:
+            result, found = reference.followed(arguments)
+            steps.append(found.largest)
     except Exception:
         # The op need not take these sizes.
         return [], []

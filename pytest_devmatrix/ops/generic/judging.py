@@ -18,7 +18,7 @@ from ...judge.roundoff import is_inexact
 from . import kinks, nans
 from .description import Description
 from .extremes import EXTREMES, NEGATIVE, OPPOSED, nan_holder
-from .shapes import Dimension
+from .references import CellReference
 
 # A kernel that saturates, or clamps its argument, stays within this factor of the dtype's limit.
 _HUGE = 16
@@ -35,7 +35,10 @@ class _Derived:
 
 
 def judge_op(description: Description, problem: Problem) -> Criterion:
-    criterion = judge(description.functions["forward"], problem)
+    assert isinstance(problem.function, CellReference)
+    if not trees.has_arrays(problem.expected):
+        return _unjudged("the reference returns no array, and changes none")
+    criterion = judge(problem.function.forward, problem)
     return replace(criterion, batch_axes=_batch_axes(description, problem))
 
 
@@ -67,6 +70,7 @@ def judge(forward: Callable[..., trees.Tree], problem: Problem) -> Criterion:
         demands=demands,
         frees_unbounded=True,
         is_nonzero=any(map(np.any, found.is_nonzero)) or _is_zero_for_lack_of_range(problem),
+        mixes_elements=found.findings.mixes_elements,
     )
 
 
@@ -161,7 +165,7 @@ def _batch_axes(description: Description, problem: Problem) -> list[tuple[int, .
     sizes = {
         name: x.shape[:1]
         for name, x in given.items()
-        if x is not None and description.shapes[name][:1] == (Dimension(1, ("batch",)),)
+        if x is not None and description.shapes[name][:1] == ("batch",)
     }
     if problem.phase == "backward":
         return [(0,) if name in sizes else () for name in differentiated(given)]

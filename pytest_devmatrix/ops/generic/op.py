@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -11,9 +12,10 @@ from ...core.errors import BadInputError
 from ...core.ops import OpListing
 from ..registry import OpEntry
 from . import cases
-from .description import describe
+from .description import Description, describe
 from .judging import judge_op
-from .rehearsal import inexact_parts, rehearsed
+from .references import inexact_parts
+from .rehearsal import has_gradients, rehearsed
 
 
 class Op(OpEntry):
@@ -24,10 +26,15 @@ class Op(OpEntry):
     name
         The value of the ``op`` axis. It replaces a built-in op of that name.
     reference
-        Plain NumPy, which is called in float64. It returns an array or a tuple of arrays.
+        A function in `library` that returns an array or a tuple of arrays. An argument that it
+        changes in place is a result too.
     shapes
         The dimensions of each array argument, as in ``{"x": "rows 2*d", "w": "d"}``. One name is
-        one size, and ``""`` is a scalar. An array whose default is ``None`` is a need.
+        one size, and ``""`` is a scalar. An array whose default is ``None`` is a need. A dimension
+        may be a formula, such as ``n+1`` or ``k//128``.
+    library
+        ``"torch"`` or ``"jax"``, whose references see the real dtypes and give their own gradients,
+        or ``"numpy"``, whose references are called in float64 and int64.
     sizes
         The values that a name may take, as a number, a list or a ``range``; by default any from 1.
     where
@@ -36,14 +43,18 @@ class Op(OpEntry):
         Each keyword's values. One that is not the reference's default is a need.
     values
         How to draw an argument: ``"positive"``, the name of one regime of values, a function
-        ``f(rng, shape, sizes)``, or a mapping from regimes to those.
+        ``f(rng, shape, sizes)``, or a mapping from regimes to those. A function with a fourth
+        argument gets the arrays drawn before its own.
     vjp
-        The gradients, as plain NumPy that takes the cotangent and then the reference's arguments.
+        The gradients, as a function that takes the cotangent and then the reference's arguments.
         They must agree with finite differences of the reference.
     dtypes
         Names or groups.
+    argument_dtypes
+        The arrays that keep a dtype of their own in every cell, as in ``{"scale": "float32"}``.
     result_dtype
-        If it is not the inputs'; a tuple for several results, where ``None`` keeps the default.
+        For a NumPy reference, if it is not the inputs'; a tuple for several results, where ``None``
+        keeps the default.
 
     Examples
     --------
@@ -57,17 +68,20 @@ class Op(OpEntry):
         reference: Callable[..., Any],
         *,
         shapes: Mapping[str, str],
+        library: str = "numpy",
         sizes: Mapping[str, Iterable[int]] | None = None,
         where: Callable[..., object] | None = None,
         options: Mapping[str, Iterable[Any]] | None = None,
         values: Mapping[str, Any] | None = None,
         vjp: Callable[..., Any] | None = None,
         dtypes: Any = "floating",
+        argument_dtypes: Mapping[str, Any] | None = None,
         result_dtype: Any = None,
     ) -> None:
         try:
             self._description = describe(
-                name, reference, shapes, sizes, where, options, values, vjp, dtypes, result_dtype
+                *(name, reference, shapes, sizes, where, options, values, vjp),
+                *(dtypes, result_dtype, library, argument_dtypes),
             )
         except BadInputError as error:
             raise BadInputError(f"op {name!r}: {error}") from None
@@ -80,15 +94,21 @@ class Op(OpEntry):
     @cached_property
     def definition(self) -> OpDefinition:
         description = self._description
-        op = OpDefinition(
-            name=self.name,
-            functions=description.functions,
-            dtypes=description.dtypes,
-            judge=partial(judge_op, description),
-            quick=partial(cases.quick, description),
-            more=cases.more,
-            differentiable=inexact_parts,
-            keeps_dtype=True,
-            result_dtypes=description.result_dtypes,
-        )
+        op = _defined(description)
+        if "backward" in op.phases and not description.has_vjp and not has_gradients(op):
+            forward = {"forward": description.functions["forward"]}
+            op = _defined(replace(description, functions=forward))
         return rehearsed(op)
+
+
+def _defined(description: Description) -> OpDefinition:
+    return OpDefinition(
+        name=description.name,
+        functions=description.functions,
+        dtypes=description.dtypes,
+        judge=partial(judge_op, description),
+        quick=partial(cases.quick, description),
+        more=cases.more,
+        differentiable=inexact_parts,
+        keeps_dtype=True,
+    )

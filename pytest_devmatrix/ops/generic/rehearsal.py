@@ -4,24 +4,34 @@ from __future__ import annotations
 
 import traceback
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
+from ...cases.answer import Answer
 from ...cases.draw import Draw
-from ...cases.instance import COTANGENT, make_instance
+from ...cases.instance import COTANGENT, cotangent_of, make_instance
 from ...cases.spec import TILE, CaseSpec, OpDefinition
+from ...core.arithmetic import VacuousBoundError
 from ...core.dtypes import GROUPS
 from ...core.errors import BadInputError
 from ...judge import trees
+from ...judge.noise import UnboundedReferenceError
 from ...judge.problem import Criterion, Problem
-from ...judge.roundoff import is_inexact, widen
+from ...judge.roundoff import ROUNDOFF, is_inexact, widen
+from .description import NUMPY, Description
 from .differences import Derivatives
+from .references import CellReference, ForeignResultError, inexact_parts
+from .spec import GenericSpec
 
 _LARGEST_COST, _MOST_ELEMENTS = 2**18, 2**17
+_OURS = Path(__file__).parents[2]
+_LIBRARIES = frozenset(("numpy", "torch", "jax"))
+_OTHER_LIBRARY = 'If it is written in PyTorch or JAX, say so: Op(..., library="torch") or "jax".'
 
 
 def rehearsed(op: OpDefinition) -> OpDefinition:
@@ -39,7 +49,7 @@ def rehearsed(op: OpDefinition) -> OpDefinition:
         )
         _rehearse_all(list(dict.fromkeys([first, *filter(None, small)])))
         return op
-    rehearse = cache(_rehearse_gradient if "backward" in op.phases else _rehearse)
+    rehearse = cache(_rehearse_gradient if _description(first).has_vjp else _rehearse)
 
     def judge(problem: Problem) -> Criterion:
         rehearse(first.replace(**_options_in(problem, first)) or first)
@@ -58,72 +68,87 @@ def _options_in(problem: Problem, spec: CaseSpec) -> dict[str, Any]:
     }
 
 
-def inexact_parts(result: trees.Tree) -> trees.Tree:
-    """The results that are no integers, which alone have cotangents."""
-    if not isinstance(result, tuple):
-        return result
-    kept = tuple(y for y in result if not _is_numpy(y) or is_inexact(y))
-    if len(kept) == len(result):
-        return result
-    return kept[0] if len(kept) == 1 else kept
+@np.errstate(all="ignore")
+def has_gradients(op: OpDefinition) -> bool:
+    """Whether the reference has floating arguments and results, for autodiff to connect."""
+    arguments = _arguments(op.plainest)
+    dtypes = _answer(op.plainest, "forward", arguments).dtypes
+    return any(map(is_inexact, trees.flat(arguments))) and not ROUNDOFF.keys().isdisjoint(dtypes)
+
+
+def _description(spec: CaseSpec) -> Description:
+    return cast(GenericSpec, spec).description
 
 
 @np.errstate(all="ignore")
 def _rehearse_all(specs: Sequence[CaseSpec]) -> None:
-    op = specs[0].definition
+    op, has_vjp = specs[0].definition, _description(specs[0]).has_vjp
     for spec in specs:
-        _rehearse(spec)
+        with suppress(VacuousBoundError):
+            _rehearse(spec)
     # Each choice of options may lead to other code, and each regime to another branch of it.
     kinds = {(repr(spec.options), spec.values): spec for spec in reversed(specs)}
     for spec in {repr(spec.options): spec for spec in reversed(specs)}.values():
-        for phase in op.phases:
-            op.judge(make_instance(spec, _widest(op), phase, 0).ieee.problem)
-    for spec in reversed(kinds.values()) if "backward" in op.phases else ():
+        # A reference that autodiff cannot take is still good for the forward phase.
+        for phase in op.phases if has_vjp else ("forward",):
+            with suppress(VacuousBoundError):
+                op.judge(make_instance(spec, _widest(op), phase, 0).ieee.problem)
+    for spec in reversed(kinds.values()) if has_vjp else ():
         _rehearse_gradient(spec)
 
 
 def _widest(op: OpDefinition) -> str:
-    return next((d for d in reversed(op.dtypes) if d not in GROUPS["float8"]), op.dtypes[-1])
+    """Return the op's last dtype, but one of 8 bits or of integers only if there is no other."""
+    return max(reversed(op.dtypes), key=lambda d: (d in GROUPS["inexact"], d in ROUNDOFF))
 
 
 def _arguments(spec: CaseSpec, *key: object) -> dict[str, Any]:
-    drawn = spec.make(Draw(_widest(spec.definition), spec.id, *key))
-    return dict(trees.map_arrays(widen, drawn))
+    return cast(GenericSpec, spec).arguments(Draw(_widest(spec.definition), spec.id, *key))
 
 
 @np.errstate(all="ignore")
 def _rehearse_gradient(spec: CaseSpec) -> None:
-    draw = Draw("float64", spec.id)
-    like = inexact_parts(_rehearse(spec))
-    cotangent = trees.map_arrays(lambda y: draw.normal(y.shape, dtype=y.dtype.name), like)
-    forward, backward = spec.functions["forward"], spec.functions["backward"]
-    derivatives = Derivatives(forward, backward, _arguments(spec), cotangent, _arguments(spec, 1))
+    backward = _rehearse(spec)
+    others, reference = _arguments(spec, 1), cast(CellReference, backward.function)
+    derivatives = Derivatives(
+        lambda **given: inexact_parts(reference.forward(**given)),
+        reference,
+        {name: backward.arguments[name] for name in others},
+        backward.arguments[COTANGENT],
+        trees.map_arrays(widen, others),
+    )
     if complaint := derivatives.complaint():
         raise _mistake(spec, f"{complaint}\n  Mend vjp; no kernel has been judged by it.")
 
 
 @np.errstate(all="ignore")
-def _rehearse(spec: CaseSpec) -> trees.Tree:
-    op, arguments = spec.definition, _arguments(spec)
-    for _, x in trees.arrays(arguments):
-        x.flags.writeable = False
-    result = _called(spec, "forward", arguments)
+def _rehearse(spec: CaseSpec) -> Answer:
+    """Return the answer of the last of the user's functions: `vjp` if there is one."""
+    description, arguments = _description(spec), _arguments(spec)
+    answer = _answer(spec, "forward", arguments)
+    result = answer.expected.returned if answer.changed else answer.expected
     results = result if isinstance(result, tuple) else (result,)
-    if not results or not all(map(_is_numpy, results)):
-        raise _mistake(spec, f"the reference must return NumPy arrays, not {_shown(result)}")
+    if answer.changed and result is None:
+        results = ()
+    elif not results or not all(map(_is_numpy, results)):
+        raise _mistake(
+            spec, f"the reference must return arrays or change its arguments, not {_shown(result)}"
+        )
     _check_dtypes(spec, "the reference", results)
-    if op.result_dtypes and len(op.result_dtypes) != len(results):
-        named = f"result_dtype names {len(op.result_dtypes)}"
-        raise _mistake(spec, f"{named}, but the reference returns {_shown(result)}")
-    for dtype, y in zip(op.result_dtypes, results, strict=False):
+    if (named := description.result_dtypes) and len(named) != len(results):
+        shown = _shown(result)
+        raise _mistake(spec, f"result_dtype names {len(named)}, but the reference returns {shown}")
+    for dtype, y in zip(named, results, strict=False):
         if dtype and _kind(dtype) != _kind(y.dtype.name):
             raise _mistake(spec, f"result_dtype is {dtype}, but the reference returns {y.dtype}")
-    if "backward" in op.phases:
-        if not any(map(is_inexact, results)):
-            raise _mistake(spec, "there is a vjp, but no result is floating or complex")
-        given = {COTANGENT: trees.map_arrays(np.ones_like, inexact_parts(result)), **arguments}
-        _check_gradients(spec, _called(spec, "backward", given), arguments)
-    return result
+    if not description.has_vjp:
+        return answer
+    if ROUNDOFF.keys().isdisjoint(answer.dtypes):
+        raise _mistake(spec, "there is a vjp, but no result is floating or complex")
+    cotangent = cotangent_of(spec, arguments, Draw(_widest(spec.definition), spec.id))
+    answer = _answer(spec, "backward", {COTANGENT: cotangent, **arguments})
+    _check_gradients(spec, answer.expected, arguments)
+    return answer
 
 
 def _is_numpy(x: object) -> bool:
@@ -158,17 +183,27 @@ def _check_gradients(spec: CaseSpec, result: Any, arguments: Mapping[str, Any]) 
     _check_dtypes(spec, "vjp", gradients)
 
 
-def _called(spec: CaseSpec, phase: str, arguments: Mapping[str, Any]) -> Any:
+def _answer(spec: CaseSpec, phase: str, arguments: Mapping[str, Any]) -> Answer:
+    what = "the reference" if phase == "forward" else "vjp"
     try:
-        return spec.functions[phase](**arguments)
+        return spec.answer(phase, arguments, _widest(spec.definition))
+    except UnboundedReferenceError as error:
+        raise UnboundedReferenceError(f"op {spec.op!r}: {error}") from None
+    except ForeignResultError as error:
+        advice = _OTHER_LIBRARY if _description(spec).library == NUMPY else "Keep to one library."
+        raise _mistake(spec, f"{what} {error}\n  {advice}") from None
+    except BadInputError:
+        raise
     except Exception as error:
-        what = "the reference" if phase == "forward" else "vjp"
         lines = [f"{what} raised {type(error).__name__}: {error}"]
-        frames = traceback.extract_tb(error.__traceback__)[2:]
-        if own := [frame for frame in frames if "numpy" not in Path(frame.filename).parts]:
+        frames = [(Path(f.filename), f) for f in traceback.extract_tb(error.__traceback__)]
+        own = [f for p, f in frames if _LIBRARIES.isdisjoint(p.parts) and _OURS not in p.parents]
+        if own:
             lines.append(f"{own[-1].filename}:{own[-1].lineno}, in {own[-1].name}: {own[-1].line}")
         if "read-only" in str(error):
-            lines.append("It must not change its arguments.")
+            lines.append("It must not change the arguments that the reference leaves alone.")
+        elif isinstance(error, TypeError | AttributeError) and _description(spec).library == NUMPY:
+            lines.append(_OTHER_LIBRARY)
         else:
             lines.append("If it cannot take these sizes, leave them out with sizes or where.")
         raise _mistake(spec, "\n  ".join(lines)) from None
@@ -177,8 +212,6 @@ def _called(spec: CaseSpec, phase: str, arguments: Mapping[str, Any]) -> Any:
 def _shown(result: object) -> str:
     if isinstance(result, tuple):
         return f"({', '.join(map(_shown, result))})"
-    if trees.is_array(result) and not _is_numpy(result):
-        return f"a {type(result).__module__}.{type(result).__name__}"
     return trees.describe(result).replace("of type", "a value of type")
 
 

@@ -5,23 +5,38 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from itertools import cycle
 from typing import Any, Self
 
 import numpy as np
 
+from ...cases.answer import Answer
 from ...cases.draw import Draw
 from ...cases.instance import COTANGENT, cotangent_of
 from ...cases.spec import TILE, CaseSpec, Space, needs
 from ...cases.views import ALIASED_VIEWS, LEAST_NDIM
 from ...core.arithmetic import VacuousBoundError
+from ...core.dtypes import DTYPES
 from ...core.errors import BadInputError
 from ...judge import trees
-from ...judge.roundoff import widen
+from ...judge.roundoff import ROUNDOFF, is_inexact
 from .description import Description
 from .extremes import EXTREMES, NEGATIVE, OPPOSED, TIES, nan_holder, with_nan
 from .footprint import largest_array
-from .values import NON_FINITE, NORMAL, POSITIVE, Recipe, UnheldValuesError, drawn, made_by
+from .integers import bits_to_try
+from .references import backward_answer, forward_answer, overflows
+from .shapes import length_of, names_in
+from .values import (
+    NON_FINITE,
+    NORMAL,
+    POSITIVE,
+    DrawnArrays,
+    Recipe,
+    UnheldValuesError,
+    drawn,
+    made_by,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +47,13 @@ class GenericSpec(CaseSpec):
 
     @property
     def free_arguments(self) -> tuple[str, ...]:
+        if self.has_dependent_arguments:
+            return ()
         return tuple(name for name in self.shapes if self.description.usual_recipe(name) == NORMAL)
+
+    @property
+    def has_dependent_arguments(self) -> bool:
+        return bool(self.description.dependent)
 
     @property
     def space(self) -> Space:
@@ -55,7 +76,7 @@ class GenericSpec(CaseSpec):
         """The shapes of the arrays that this case passes."""
         sizes, options = self.sizes, self.options
         return {
-            name: tuple(dimension.size(sizes) for dimension in shape)
+            name: tuple(length_of(dimension, sizes) for dimension in shape)
             for name, shape in self.description.shapes.items()
             if options.get(name, True)
         }
@@ -109,14 +130,33 @@ class GenericSpec(CaseSpec):
         # Libraries differ on the gradient at a NaN, but a NaN in the cotangent has one meaning.
         if (holder := nan_holder(self.values)) and (holder == COTANGENT) == (phase == "forward"):
             return False
+        floating = [name for name in self.shapes if self._dtype_of(name, dtype) in ROUNDOFF]
+        if holder not in (None, COTANGENT, *floating):
+            return False
+        if not floating and (phase != "forward" or self.view in ALIASED_VIEWS):
+            return False
         return super().runs(dtype, phase)
 
+    def answer(self, phase: str, given: Mapping[str, Any], dtype: str) -> Answer:
+        description = self.description
+        arguments = {name: x for name, x in given.items() if name != COTANGENT}
+        usual = self.definition.plainest.replace(**self.options)
+        changed = _changed_in(usual, dtype) if usual and usual != self else ()
+        forward = forward_answer(description, arguments, dtype, changed)
+        if phase == "forward":
+            return forward
+        try:
+            return backward_answer(description, given, dtype, forward)
+        except Exception as error:
+            if description.has_vjp or isinstance(error, BadInputError):
+                raise
+            raise BadInputError(
+                f"op {self.op!r}, case {self.id}: the autodiff of the reference raised "
+                f"{type(error).__name__}: {error}\n  Mend the reference, or give the Op a vjp."
+            ) from None
+
     def make(self, draw: Draw) -> Mapping[str, Any]:
-        arguments = {n: x for n, x in self.options.items() if n not in self.description.shapes}
-        for name, shape in self.shapes.items():
-            x = self._array(draw, name, shape)
-            x = with_nan(x) if name == nan_holder(self.values) else x
-            arguments[name] = draw.view(self.view, x) if self._is_view(name) else x
+        arguments = self.arguments(draw)
         try:
             if (self.view or self.is_extreme) and "backward" in self.functions:
                 arguments[COTANGENT] = self._cotangent(arguments, draw)
@@ -143,16 +183,68 @@ class GenericSpec(CaseSpec):
     def _try_on(self, arguments: Mapping[str, Any], dtype: str) -> None:
         """Raise whatever the reference or `vjp` raises. `cotangent_of` has called the former."""
         if "backward" not in self.functions:
-            self.functions["forward"](**trees.map_arrays(widen, arguments))
-        elif self.runs(dtype, "backward"):
-            self.functions["backward"](**trees.map_arrays(widen, arguments))
+            self.answer("forward", arguments, dtype)
+        elif self.description.has_vjp and self.runs(dtype, "backward"):
+            self.answer("backward", arguments, dtype)
 
-    def _array(self, draw: Draw, name: str, shape: tuple[int, ...]) -> np.ndarray:
+    def arguments(self, draw: Draw) -> dict[str, Any]:
+        """Draw the op's own arguments. Integers are as large as they can be without overflow."""
+        has_free_integers = any(
+            self._dtype_of(name, draw.dtype) not in (*ROUNDOFF, "bool")
+            and isinstance(self._recipe(name), str)
+            for name in self.shapes
+        )
+        for bits in bits_to_try(self.values):
+            arguments = self._drawn(draw, bits)
+            if not has_free_integers or not self._overflows(arguments, draw.dtype):
+                return arguments
+        raise VacuousBoundError(
+            "the result overflows its dtype even on the smallest integers; "
+            "if it is meant to wrap around, draw them with a function in values"
+        )
+
+    def _overflows(self, arguments: Mapping[str, Any], dtype: str) -> bool:
+        try:
+            return overflows(self.description, arguments, dtype)
+        except Exception:
+            # The reference raises again when it is asked for the answer, and that is reported.
+            return False
+
+    def _drawn(self, draw: Draw, bits: int) -> dict[str, Any]:
+        shapes, arrays = self.shapes, dict[str, np.ndarray]()
+        last = [n for n in self.description.recipes if n in shapes and self._is_dependent(n)]
+        for name in (*(name for name in shapes if name not in last), *last):
+            x = self._array(draw.in_dtype(self._dtype_of(name, draw.dtype)), name, arrays, bits)
+            x = with_nan(x) if name == nan_holder(self.values) and is_inexact(x) else x
+            arrays[name] = draw.view(self.view, x) if self._is_view(name) else x
+        options = {n: x for n, x in self.options.items() if n not in self.description.shapes}
+        return options | {name: arrays[name] for name in shapes}
+
+    def _dtype_of(self, array: str, dtype: str) -> str:
+        return self.description.argument_dtypes.get(array, dtype)
+
+    def _is_dependent(self, array: str) -> bool:
+        return self._recipe(array) in self.description.dependent
+
+    def _array(
+        self, draw: Draw, name: str, earlier: Mapping[str, np.ndarray], bits: int
+    ) -> np.ndarray:
+        description, shape, regime = self.description, self.shapes[name], self.values or NORMAL
         if isinstance(recipe := self._recipe(name), str):
             place = self._followers.index(name) if recipe in EXTREMES else 0
-            return drawn(draw, recipe, self.values or NORMAL, shape, place)
+            return drawn(draw, recipe, regime, shape, place, bits)
+        more = []
+        if recipe in description.dependent:
+            followers = self._followers
+            own = NORMAL if self.is_extreme and name not in followers else regime
+            place = followers.index(name) if name in followers else 0
+            x = drawn(draw, own, regime, shape, place, bits)
+            more = [DrawnArrays({**earlier, name: x}, regime)]
+        # NumPy draws int64 unless it is told otherwise, so in an op of integers that means data.
+        is_of_integers = ROUNDOFF.keys().isdisjoint(description.dtypes)
+        casts = DTYPES if name in description.argument_dtypes else ("int64",) * is_of_integers
         try:
-            return made_by(recipe, draw, shape, self.sizes)
+            return made_by(recipe, draw, shape, self.sizes, *more, casts=casts)
         except Exception as error:
             cause = (
                 str(error)
@@ -169,13 +261,17 @@ class GenericSpec(CaseSpec):
         recipes, regime = self.description.recipes.get(name, {}), self.values or NORMAL
         if regime in recipes or not self.is_extreme:
             return recipes.get(regime, recipes.get(None, regime))
-        return regime if name in self._followers else self.description.usual_recipe(name)
+        usual = self.description.usual_recipe(name)
+        return regime if name in self._followers and not callable(usual) else usual
 
     @property
     def _followers(self) -> list[str]:
-        """The arrays that take on an extreme regime. None has values that the user has set."""
+        """The arrays that take on an extreme regime. A user's function does if it takes arrays."""
         recipes, shapes = self.description.recipes, self.shapes
         unset = [name for name in shapes if recipes.get(name, {}).keys().isdisjoint((None, NORMAL))]
+        unset += [
+            n for n in shapes if self.description.usual_recipe(n) in self.description.dependent
+        ]
         # A scalar is mostly a scale, and one of zero would leave nothing to judge.
         names = [name for name in unset if shapes[name] or not any(shapes.values())]
         if self.values not in EXTREMES or (self.values == OPPOSED and len(names) < 2):
@@ -199,7 +295,12 @@ class GenericSpec(CaseSpec):
         return replace(self, chosen=chosen, **own)
 
     def _holds_together(self) -> bool:
-        shapes = self.shapes
+        shapes, sizes = self.shapes, self.sizes
+        for name, shape in shapes.items():
+            for n, dimension in zip(shape, self.description.shapes[name], strict=True):
+                # An axis is empty only where a size is 0, and not by a quotient or a difference.
+                if n < 0 or (n == 0 != dimension and all(map(sizes.get, names_in(dimension)))):
+                    return False
         if self.view and not any(map(self._is_view, shapes)):
             return False
         if self.view in ALIASED_VIEWS:
@@ -213,6 +314,18 @@ class GenericSpec(CaseSpec):
 
     def _follows_regime(self, name: str) -> bool:
         recipe = self._recipe(name)
+        if recipe in self.description.dependent:
+            return not self.is_extreme or name in self._followers
         if recipe == POSITIVE and (self.values == TIES or not self.is_extreme):
             return True
         return recipe != self.description.usual_recipe(name)
+
+
+@lru_cache(maxsize=256)
+def _changed_in(spec: GenericSpec, dtype: str) -> tuple[str, ...]:
+    """Name the arguments that the reference changes in a plain case.
+
+    They are results in the op's other cases too, where zeros may leave them as they were.
+    """
+    arguments = spec.arguments(Draw(dtype, spec.id))
+    return forward_answer(spec.description, arguments, dtype).changed

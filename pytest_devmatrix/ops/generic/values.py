@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,9 +11,10 @@ from ...cases.draw import Draw
 from ...cases.spec import LONGEST_BLOCK
 from ...core.errors import BadInputError, unknown
 from ...judge.problem import largest
-from ...judge.roundoff import SMALLEST_NORMAL, widen
+from ...judge.roundoff import ROUNDOFF, SMALLEST_NORMAL, widen
 from .calling import signature_of
 from .extremes import EXTREMES, TIES, extreme
+from .integers import integers
 
 NORMAL = "normal"
 # The scale and the shift of a standard normal. With unit normals alone, a softmax that forgets its
@@ -39,6 +40,32 @@ class UnheldValuesError(BadInputError):
     """A user's function gave values that the cell's dtype cannot hold."""
 
 
+class DrawnArrays(dict[str, np.ndarray]):
+    """The fourth argument of a user's function: the arrays that were drawn before its own.
+
+    Under its own array's name it finds values that follow the case's `regime`.
+    """
+
+    def __init__(self, arrays: Mapping[str, np.ndarray], regime: str) -> None:
+        super().__init__({name: np.array(widen(x)) for name, x in arrays.items()})
+        self.regime = regime
+
+    def __missing__(self, name: str) -> np.ndarray:
+        raise BadInputError(
+            f"it asked for {name!r}, but the arrays drawn so far are {', '.join(self)}. "
+            "Functions of four arguments are called last, in the order of values"
+        )
+
+
+def takes_arrays(recipe: Recipe) -> bool:
+    """Whether the recipe is a function that needs a fourth argument."""
+    signature = None if isinstance(recipe, str) else signature_of(recipe, "values")
+    try:
+        return not (signature is None or signature.bind("rng", "shape", "sizes"))
+    except TypeError:
+        return True
+
+
 def read_values(argument: str, given: object) -> Mapping[str | None, Recipe]:
     """Map each regime to one argument's recipe. The key ``None`` stands for all other regimes."""
     where, known = f"values[{argument!r}]", (*REGIMES, *EXTREMES, NON_FINITE)
@@ -58,14 +85,25 @@ def _recipe(where: str, given: Any) -> Recipe:
             )
     elif signature := signature_of(given, f"{where}, if it is no name such as 'positive',"):
         try:
-            signature.bind("rng", "shape", "sizes")
+            signature.bind("rng", "shape", "sizes", *["arrays"] * takes_arrays(given))
         except TypeError as error:
-            raise BadInputError(f"{where} must take (rng, shape, sizes), but: {error}") from None
+            raise BadInputError(
+                f"{where} must take (rng, shape, sizes) or (rng, shape, sizes, arrays), "
+                f"but: {error}"
+            ) from None
     return given  # type: ignore[no-any-return]
 
 
-def drawn(draw: Draw, recipe: str, regime: str, shape: tuple[int, ...], place: int) -> np.ndarray:
-    """Draw an array by a named recipe. `place` counts the earlier arrays that follow the regime."""
+def drawn(
+    draw: Draw, recipe: str, regime: str, shape: tuple[int, ...], place: int, bits: int
+) -> np.ndarray:
+    """Draw an array by a named recipe.
+
+    `place` counts the earlier arrays that follow the regime, and integers keep within `bits`.
+    """
+    if draw.dtype not in ROUNDOFF:
+        own = regime if recipe == POSITIVE else recipe
+        return integers(draw, own, shape, place, bits, is_positive=recipe == POSITIVE)
     if recipe in EXTREMES:
         return draw.array(extreme(draw, recipe, shape, place))
     if recipe == POSITIVE and regime == TIES:
@@ -84,12 +122,20 @@ def drawn(draw: Draw, recipe: str, regime: str, shape: tuple[int, ...], place: i
 
 
 def made_by(
-    function: Callable[..., Any], draw: Draw, shape: tuple[int, ...], sizes: Mapping[str, int]
+    function: Callable[..., Any],
+    draw: Draw,
+    shape: tuple[int, ...],
+    sizes: Mapping[str, int],
+    *more: DrawnArrays,
+    casts: Container[str],
 ) -> np.ndarray:
-    """Draw an array by a user's function. Raises `BadInputError` if it is not fit for the cell."""
+    """Draw an array by a user's function. Raises `BadInputError` if it is not fit for the cell.
+
+    Integers and booleans keep their own dtype, unless it is among `casts`.
+    """
 
     def call() -> np.ndarray:
-        x = np.asarray(function(draw.rng, shape, dict(sizes)))
+        x = np.asarray(function(draw.rng, shape, dict(sizes), *more))
         if x.shape != shape:
             raise BadInputError(f"it gave shape {x.shape}, where {shape} was asked for")
         if x.dtype.kind in "OSUMm" or (x.dtype.kind == "c" and not draw.is_complex):
@@ -97,15 +143,26 @@ def made_by(
         return x
 
     x = call()
-    if x.dtype.kind not in "biu":
-        _require_held(x, draw, call)
+    is_cast = x.dtype.kind not in "biu" or x.dtype.name in casts
+    if is_cast and draw.dtype in ROUNDOFF:
+        _require_held(x if x.dtype.kind not in "biu" else x.astype(float), draw, call)
         return draw.array(x)
     # A loss has few labels in a long case, and one of them should lie in the last block.
     for _ in range(_MOST_DRAWS if max(sizes.values(), default=0) > LONGEST_BLOCK else 0):
         if not _LARGEST_CODE < int(x.max(initial=0)) <= LONGEST_BLOCK:
             break
         x = call()
-    return np.array(x, order="C")
+    return _as_integers(x, draw) if is_cast else np.array(x, order="C")
+
+
+def _as_integers(x: np.ndarray, draw: Draw) -> np.ndarray:
+    whole = x if x.dtype.kind in "biu" else np.rint(widen(x))
+    if (is_lost := (held := draw.array(whole)) != whole).any():
+        raise UnheldValuesError(
+            f"it gave {x[is_lost].flat[0]}, which {draw.dtype} cannot hold. Give values that fit, "
+            "or another dtype in argument_dtypes"
+        )
+    return held
 
 
 def _require_held(x: np.ndarray, draw: Draw, again: Callable[[], np.ndarray]) -> None:
@@ -113,8 +170,8 @@ def _require_held(x: np.ndarray, draw: Draw, again: Callable[[], np.ndarray]) ->
 
     def refuse(value: float, limit: str) -> UnheldValuesError:
         return UnheldValuesError(
-            f"it gave {value:.3g}, which {draw.dtype} cannot hold: its {limit}. Every floating "
-            "array has the cell's dtype, so give values that fit, or leave that dtype out"
+            f"it gave {value:.3g}, which {draw.dtype} cannot hold: its {limit}. Give values "
+            "that fit, leave that dtype out, or give the array another in argument_dtypes"
         )
 
     def sizes_of(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

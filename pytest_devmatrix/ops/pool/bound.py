@@ -54,6 +54,7 @@ def _scatter_bound(problem: Problem, total: Any, gradient: Any, windows: Windows
 
 
 def judge_avg_pool(problem: Problem) -> Criterion:
+    problem = problem.without_tf32()
     windows = pool_windows(problem.arguments)
     if problem.phase == "forward":
         total = problem.absolute()
@@ -66,6 +67,7 @@ def judge_avg_pool(problem: Problem) -> Criterion:
 
 
 def judge_max_pool(problem: Problem) -> Criterion:
+    problem = problem.without_tf32()
     if problem.phase == "forward":
         return Criterion(EXACT, batch_axes=_BATCH)
     windows = pool_windows(problem.arguments)

@@ -110,7 +110,12 @@ class Cells:
         single = {name: values for name, values in marker.axes.items() if len(values) == 1}
         project = self.project
         info = device.info if isinstance(device, Device) else project.only_device(marker.devices)
-        return label(replace(marker, axes=single, only=None, sizes=()), info, project, "")
+        return label(
+            replace(marker, axes=single, only=None, without=frozenset(), sizes=()),
+            info,
+            project,
+            "",
+        )
 
     def cell_of(self, item: pytest.Item, case: CaseToken | None = None) -> Cell:
         """With `case`, the cell that the item would be if it had that case in place of its own."""

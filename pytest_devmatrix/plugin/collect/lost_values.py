@@ -53,12 +53,16 @@ def _lacking(wanted: Mapping[str, Sequence[AxisValue]], ops: Sequence[OpDefiniti
             names = " and ".join(op.name for op in ops)
             own = ", ".join(str(value) for value in dict.fromkeys(values) if value is not None)
             has = f"only the {axis} {own}" if own else f"no {axis}"
-            remedy = "; give the Op a vjp" * (axis == "phase" and "backward" in wanted[axis])
+            remedy = "; give the Op a vjp, or a library" * (
+                axis == "phase" and "backward" in wanted[axis]
+            )
             return f"the cases of {names} have {has}{remedy}"
     return None
 
 
 def _filters(marker: Marker) -> str:
     given = {**marker.axes, **({} if marker.only is None else {"only": sorted(marker.only)})}
+    if marker.without:
+        given["without"] = sorted(marker.without)
     listed = ", ".join(f"{name}={list(values)}" for name, values in given.items())
     return listed + (f", sizes={dict(marker.sizes)}" if marker.sizes else "")

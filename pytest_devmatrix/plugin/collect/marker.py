@@ -16,7 +16,7 @@ from ..config.options import MARKER
 from ..config.project import Project
 from .sizes import SizeLimits, read_sizes
 
-_KEYWORDS = ("device", "needs", "only")
+_KEYWORDS = ("device", "needs", "only", "without")
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +27,7 @@ class Marker:
     devices: tuple[str, ...]
     needs: frozenset[str]
     only: frozenset[str] | None
+    without: frozenset[str] = frozenset()
     sizes: SizeLimits = ()
     outright_dtypes: frozenset[str | None] = frozenset()
     """Those that it names one by one, and not only through a group such as ``floating``."""
@@ -50,10 +51,15 @@ class KnownNames:
                 "sizes= limits cases, so it cannot narrow the matrix's axis 'sizes'; "
                 "rename that axis in the matrix and in your tests"
             )
+        if "without" in self.axes and "without" in keywords:
+            raise BadInputError(
+                "without= filters cases, so it cannot narrow the matrix's axis 'without'; "
+                "rename that axis in the matrix and in your tests"
+            )
         for name in keywords:
             if name not in self.axes and name not in _KEYWORDS:
                 raise BadInputError(unknown("keyword", name, [*self.axes, *_KEYWORDS, "sizes"]))
-        devices, needs, only = (keywords.pop(name, None) for name in _KEYWORDS)
+        devices, needs, only, without = (keywords.pop(name, None) for name in _KEYWORDS)
         if devices is not None and not _listed(devices):
             raise BadInputError("device= has no values")
         return Marker(
@@ -61,6 +67,7 @@ class KnownNames:
             devices=tuple(map(self._pattern, _listed(devices))),
             needs=frozenset(map(self.capability, _listed(needs))),
             only=None if only is None else frozenset(map(self.capability, _listed(only))),
+            without=frozenset(map(self.capability, _listed(without))),
             sizes=() if sizes is None else read_sizes(sizes),
             outright_dtypes=frozenset(
                 dtype_name(given)

@@ -144,6 +144,8 @@ def parametrize(metafunc: pytest.Metafunc, project: Project, known_names: KnownN
 def _refuse_case_keywords(marker: Marker) -> None:
     if marker.only is not None:
         raise BadInputError("only= filters cases, so the test needs a 'case' argument")
+    if marker.without:
+        raise BadInputError("without= filters cases, so the test needs a 'case' argument")
     if marker.sizes:
         raise BadInputError("sizes= limits cases, so the test needs a 'case' argument")
 
@@ -198,8 +200,8 @@ def _case_rows(
         **values,
     }
     if "dtype" not in marker.axes and known_names.axes["dtype"] == DTYPES:
-        # An op that takes float8 gets those cells even though the marker does not name them.
-        choices["dtype"] = (*choices["dtype"], *GROUPS["float8"])
+        # An op that takes float8 or integers gets those cells without the marker naming them.
+        choices["dtype"] = (*choices["dtype"], *GROUPS["float8"], *GROUPS["integer"])
     for op in marker.axes.get("op", ()):
         if op not in known_names.ops:
             raise BadInputError(
@@ -255,7 +257,9 @@ def _select(
         frozenset(marker.axes[axis]) if axis in marker.axes else None for axis in _CASE_FILTERS
     )
     sizes = tuple(limit for limit in marker.sizes if limit[0] in op.plainest.space.sizes)
-    limits = Limits(ndims=ndims, layouts=layouts, only=marker.only, sizes=sizes)
+    limits = Limits(
+        ndims=ndims, layouts=layouts, only=marker.only, without=marker.without, sizes=sizes
+    )
     specs = [
         *select(op, dtype, phase, settings.cases, limits),
         *drawn_cases(op, dtype, phase, settings.search, settings.seed, limits),

@@ -80,6 +80,7 @@ class CellRun:
     doubts: list[Doubt] = field(default_factory=list)
 
     def __post_init__(self) -> None:
+        self.gauge.precision = str(self.cell.axes.get("precision", "ieee"))
         self._set_gauge()
 
     def _set_gauge(self) -> None:

@@ -15,7 +15,9 @@ import numpy as np
 
 from ...backends.scripting import ScriptSource, script_source
 from ...cases import Case
+from ...cases.answer import InPlace
 from ...cases.calls import FailedCall, FailedCheck
+from ...cases.instance import COTANGENT
 from ...core.cell import Cell
 from ...core.dtypes import ML_DTYPES, dtype_name
 from ...core.secrets import secrets_in
@@ -34,7 +36,7 @@ _COPIED_VIEW = (
 )
 
 _SPREAD = '''
-def spread(name, dtype, axis, stride, start):
+def spread(name, dtype, axis, stride, start, may_change=False):
     """The slices along `axis` lie `stride` apart in a huge buffer, which is left untouched."""
     import mmap
 
@@ -51,7 +53,8 @@ def spread(name, dtype, axis, stride, start):
     for index, row in enumerate(rows):
         wide[index, :] = to_device(row.ravel(), dtype)
     array = xp.moveaxis(xp.reshape(wide, rows.shape), 0, axis)
-    BUFFERS.append((name, array, ..., widened(array)))
+    if not may_change:
+        BUFFERS.append((name, array, ..., widened(array)))
     return array
 '''
 
@@ -108,21 +111,22 @@ def widened(x):
     return x.astype(complex if x.dtype.kind == "c" else float)
 
 
-def put(x, dtype, name=None):
+def put(x, dtype, name=None, may_change=False):
     """Between bands of NaN, so that a read or a write out of bounds shows."""
     band = np.full(BAND, np.nan if x.dtype.kind in "fc" else 1, x.dtype)
     buffer = to_device(np.concatenate([band, x.ravel(), band]), dtype)
-    watched = slice(None) if name else np.r_[:BAND, -BAND:0]
+    is_kept = name and not may_change
+    watched = slice(None) if is_kept else np.r_[:BAND, -BAND:0]
     BUFFERS.append((name or "an output", buffer, watched, widened(buffer)[watched]))
     array = xp.reshape(buffer[BAND : BAND + x.size], x.shape)
-    if name:
+    if is_kept:
         # In some libraries a write to a slice does not reach the buffer.
         BUFFERS.append((name, array, ..., widened(array)))
     return array
 
 
-def load(name, dtype):
-    return put(ARRAYS[name], dtype, name)
+def load(name, dtype, may_change=False):
+    return put(ARRAYS[name], dtype, name, may_change)
 
 
 def view(x, shape, strides):
@@ -232,8 +236,7 @@ def script_of(failed: FailedCheck, scene: Scene) -> str:
     library = script_source(device.backend)
     source = KernelSource(scene.test_file, _RESERVED, lambda x: _special(x, case, library, source))
     function = source.variable(failed.kernel, "kernel")
-    mode = "eager" if failed.spec.definition.applies_mode else str(axes.get("mode", "eager"))
-    lines = _call_lines(failed.call, source, function, mode)
+    lines = _call_lines(failed.call, source, function, failed.mode)
     methods = _methods(device, source, lines)
     spread = [_SPREAD] if failed.call.spread else []
     paths = [f"sys.path.append({source.expression(folder)})" for folder in source.folders]
@@ -311,14 +314,20 @@ def _methods(device: Device, source: KernelSource, call: list[str]) -> list[str]
 
 def _call_lines(call: FailedCall, source: KernelSource, function: str, mode: str) -> list[str]:
     memories, inputs = memories_of(call), inputs_of(call)
+    instance, expectation = call.instance, call.expectation
+    written_to = trees.flat([instance.arguments.get(name) for name in instance.may_change])
+    written_to += tuple(view.base for x in written_to if (view := instance.view_of(x)))
+
+    def kind(x: np.ndarray) -> str:
+        return ", may_change=True" * any(x is other for other in written_to)
 
     def array(path: str) -> str:
         host, view = inputs[path]
         if (far := call.spread) and far.path == path:
             place = f"{far.axis}, {far.stride}, {far.start}"
-            return f"spread({f'input/{path}'!r}, {host.dtype.name!r}, {place})"
+            return f"spread({f'input/{path}'!r}, {host.dtype.name!r}, {place}{kind(host)})"
         if view is None:
-            return f"load({f'input/{path}'!r}, {host.dtype.name!r})"
+            return f"load({f'input/{path}'!r}, {host.dtype.name!r}{kind(host)})"
         base = f"memory[{next(i for i, x in enumerate(memories) if x is view.base)}]"
         taken = view.take(np, view.base)
         if view.is_lazy:
@@ -342,10 +351,21 @@ def _call_lines(call: FailedCall, source: KernelSource, function: str, mode: str
         items = "".join(f"{text}, " for text in parts.values())
         return f"[{items}]" if isinstance(tree, list) else f"({items})"
 
-    loaded = (f"load('memory/{i}', {x.dtype.name!r})" for i, x in enumerate(memories))
-    instance, expectation = call.instance, call.expectation
+    loaded = (f"load('memory/{i}', {x.dtype.name!r}{kind(x)})" for i, x in enumerate(memories))
     called = f"lambda *arguments: {function}(*arguments, **options)"
-    places = (path for path, _ in trees.arrays(expectation.problem.expected, "result"))
+    expected, changed, listing = expectation.problem.expected, [], []
+    if isinstance(expected, InPlace):
+        by_position = {name: f"arguments[{i}]" for i, name in enumerate(instance.positional)}
+        changed = [by_position.get(name, f"options[{name!r}]") for name in expected.changed]
+        expected = expected.returned
+    elif COTANGENT in instance.positional:
+        listed = expected if isinstance(expected, tuple) else (expected,)
+        expected = [gradient for gradient in listed if gradient is not None]
+        listing = [
+            "result = result if isinstance(result, (tuple, list)) else [result]",
+            "result = [gradient for gradient in result if gradient is not None]",
+        ]
+    places = [*(path for path, _ in trees.arrays(expected, "result")), *changed]
     results = zip(expectation.names, places, instance.ieee.dtypes, strict=True)
     return [
         *[f"memory = [{', '.join(loaded)}]"] * bool(memories),
@@ -358,6 +378,7 @@ def _call_lines(call: FailedCall, source: KernelSource, function: str, mode: str
         f"result = {function}(*arguments, **options)"
         if mode == "eager"
         else f"result = device.wrap({called}, {mode!r})(*arguments)",
+        *listing,
         "return {",
         *(f"    {name!r}: ({place}, {dtype!r})," for name, place, dtype in results),
         "}",
