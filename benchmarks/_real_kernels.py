@@ -15,7 +15,7 @@ import sys
 import tempfile
 import warnings
 from collections import Counter
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
 from unittest import mock
@@ -54,10 +54,15 @@ def planted(mistake):
     source = "".join(text.splitlines(keepends=True)[first - 1 : node.end_lineno])
     if mistake.right not in source:
         sys.exit(f"{mistake.function} has no {mistake.right!r}. Is the checkout another version?")
-    with tempfile.NamedTemporaryFile("w", suffix=".py") as file, mock.patch.dict(vars(module)):
+    # Other modules may have imported the function by its name.
+    right = getattr(module, name)
+    holders = [each for each in [*sys.modules.values()] if vars(each).get(name) is right]
+    with tempfile.NamedTemporaryFile("w", suffix=".py") as file, ExitStack() as patches:
         file.write(source := source.replace(mistake.right, mistake.wrong))
         file.flush()
-        exec(compile(source, file.name, "exec"), vars(module))
+        exec(compile(source, file.name, "exec"), vars(module), defined := {})
+        for holder in holders:
+            patches.enter_context(mock.patch.object(holder, name, defined[name]))
         yield
 
 
