@@ -108,7 +108,7 @@ def _by_other_route(
 
     def mean_error(values: np.ndarray) -> np.ndarray:
         error = np.sum(weights * (lay_out(values) - exact), axis=-1)
-        return np.nan_to_num(error, posinf=0, neginf=0).reshape(sums.shape[1:])
+        return np.reshape(np.nan_to_num(error, posinf=0, neginf=0), sums.shape[1:])
 
     # The errors that the product inherits are the same on both routes, so they still cancel.
     is_unchanged = np.array_equal(product.runs[EXACT], product.result, equal_nan=True)
