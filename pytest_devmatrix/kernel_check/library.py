@@ -99,6 +99,14 @@ class Library:
         """Call `function` while each module has the given arrays for its state."""
         return function()
 
+    def rebuilt(self, module: Any, copy_of: Mapping[int, Any]) -> Any:
+        """Return a module that cannot be changed as a new one, with copies for its arrays' ids."""
+        return module
+
+    def opened(self, result: Any) -> Any:
+        """Return a result that is a container of the library's own as a plain one."""
+        return result
+
     def wants_gradient(self, array: Any) -> bool:
         """Whether the array itself asks for its gradient to be judged."""
         return False

@@ -114,7 +114,7 @@ class Side:
                 given[name] = library.like(given[name], x, is_for_reference=device is None)
             returned = self._call({id(x): given[name] for name, x in self.arrays.items()})
             numbers = tree_map(
-                lambda y: library.scalar(y, device) if _is_number(y) else y,
+                lambda y: library.scalar(y, device) if _is_number(y) else library.opened(y),
                 returned,
                 is_leaf=trees.is_array,
             )
@@ -125,15 +125,21 @@ class Side:
     def _call(self, copy_of: Mapping[int, Any]) -> trees.Tree:
         __tracebackhide__ = True
 
+        holders = {id(module) for _, module, _ in self._modules}
+
+        def copy(x: Any) -> Any:
+            return self.library.rebuilt(x, copy_of) if id(x) in holders else copy_of.get(id(x), x)
+
         def filled(value: Any) -> Any:
-            if not any(id(x) in copy_of for _, x in trees.arrays(value)):
+            held = {id(x) for _, x in leaves(value, is_leaf=trees.is_array)}
+            if held.isdisjoint({*copy_of, *holders}):
                 return value
-            return trees.map_arrays(lambda x: copy_of.get(id(x), x), value)
+            return tree_map(copy, value, is_leaf=trees.is_array)
 
         args = [filled(value) for value in self.arguments.positional.values()]
         kwargs = {name: filled(value) for name, value in self.arguments.keywords.items()}
         modules = [(module, filled(state)) for _, module, state in self._modules]
-        return self.library.with_state(modules, lambda: self.function(*args, **kwargs))
+        return self.library.with_state(modules, lambda: copy(self.function)(*args, **kwargs))
 
 
 def _is_number(value: object) -> bool:
