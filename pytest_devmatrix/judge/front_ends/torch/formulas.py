@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from ...noise import kinds
-from ...noise.array import Noisy, exact_of, is_discrete
+from ...noise.array import Noisy
+from .. import primitives
 
 Formula = Callable[..., Any]
 
@@ -112,12 +113,7 @@ FORMULAS: Mapping[str, Formula] = {
 def _sort(self: Any, dim: int = -1, descending: bool = False, stable: Any = None) -> Any:
     if not self.ndim:
         return self, np.zeros_like(self, dtype=np.int64)
-    keys = self
-    if descending:
-        keys = ~self if is_discrete(self) else -self
-        if not is_discrete(self) and np.isnan(exact_of(self)).any():
-            # PyTorch takes NaN for the largest number.
-            keys = np.where(keys != keys, -np.inf, keys)
+    keys = primitives.descending(self) if descending else self
     order = np.argsort(keys, dim, stable=stable or None)
     return np.take_along_axis(self, order, dim), order
 

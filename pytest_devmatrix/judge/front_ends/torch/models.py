@@ -15,10 +15,10 @@ from ....core.dtypes import GROUPS
 from ...noise import kinds
 from ...noise.array import Computation, Noisy, exact_of, is_discrete
 from ...noise.kinds import Call
-from ...noise.ordering import magnified
 from ...roundoff import ROUNDOFF
 from ..casts import Model, cast
 from ..memory import Place
+from ..primitives import stored_additions
 from .formulas import FORMULAS, ORDERINGS
 from .operator import Operator, name_of, tensor_of, widened
 
@@ -66,8 +66,6 @@ _ADDED_IN_PLACE = _names(
     embedding_dense_backward max_pool2d_with_indices_backward max_pool3d_with_indices_backward
     scatter_add unfold_backward"""
 )
-MOST_STORED_SUMS = 32
-"""A 16-bit sum over more rows than this loses so much that a kernel must declare it."""
 _FREE_SIGNS = {"_linalg_eigh": {1: -1}, "linalg_eig": {1: -1}, "_linalg_svd": {0: -1, 2: -2}}
 _PRIMITIVES = frozenset().union(
     *(_UNWRITTEN, _EXACT_POINTWISE, _EXACT, _CHOOSING, _POINTWISE, _LINEAR, _ADDED_IN_PLACE),
@@ -176,12 +174,8 @@ def _additions(operator: Any, operands: Sequence[Noisy]) -> Any:
     terms = operator(*ones)[0].real
     # An average's weights are fractions, and the least of these sums is taken for one term.
     terms = terms / terms.min(initial=1, where=terms > 0)
-    return np.where(terms <= MOST_STORED_SUMS, np.maximum(terms - 1, 0), 0)
+    return stored_additions(terms)
 
 
 def _rounded(dtype: Any, x: np.ndarray) -> Any:
     return tensor_of(x).to(dtype).to(widened(dtype)).numpy()
-
-
-def reinterpreted(c: Computation, call: Call, x: Noisy) -> list[Noisy]:
-    return kinds.exact(c, call, magnified(x))

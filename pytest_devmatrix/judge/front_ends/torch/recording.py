@@ -22,6 +22,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 from ....core.dtypes import DTYPES
 from ..casts import Model
 from ..memory import Buffer, Place, wide_dtype
+from ..primitives import RANDOM_ADVICE, reinterpreted
 from ..tape import Tape
 from . import models, rewrites
 from .operator import (
@@ -133,8 +134,7 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         if rewrite := rewrites.find(op, arguments):
             return self._inside(op, rewrite, (), arguments)
         if torch.Tag.nondeterministic_seeded in op.tags:
-            advice = "Pass the random numbers, such as a dropout's mask, as an argument"
-            raise self.refuse(f"{op}, which draws random numbers", advice)
+            raise self.refuse(f"{op}, which draws random numbers", RANDOM_ADVICE)
         if name == "copy_":
             return self._copy(args[0], args[1])
         if not models.is_primitive(op) and op not in self._decomposing:
@@ -193,7 +193,7 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         result = x.view(dtype).clone()
         place = self.new_place(result)
         self._reinterpreted |= {operand.buffer.number, place.buffer.number}
-        self.tape.add(self.tape.step("view", Model(call, models.reinterpreted), [operand], [place]))
+        self.tape.add(self.tape.step("view", Model(call, reinterpreted), [operand], [place]))
         return result
 
     def _copy(self, target: Any, source: Any) -> Any:

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from torch._decomp import decomposition_table
 
-from .models import MOST_STORED_SUMS
+from ..primitives import MOST_STORED_SUMS
 from .operator import arguments_of, name_of, tensors_in
 
 aten = torch.ops.aten
