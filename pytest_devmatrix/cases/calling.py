@@ -17,6 +17,7 @@ from .explaining import Explainer
 from .fresh_memory import no_stale_answers
 from .instance import COTANGENT
 from .placing import Placement, identical
+from .widths import is_64_bit, narrowed, present_dtype
 
 if TYPE_CHECKING:
     from ..devices import Device
@@ -42,7 +43,9 @@ class Caller:
         placement = None
         for call in calls:
             placement = Placement(self.device, placement if call.reuses_arrays else None)
-            with explainer.noting(call):
+            expectation = call.instance.expectation(self.precision)
+            width = self.device.with_64_bits(is_64_bit(call.instance, expectation))
+            with explainer.noting(call), width:
                 result, arrays = self._call(call, placement)
             if call.spread:
                 placement = None
@@ -64,7 +67,7 @@ class Caller:
                 placement.input(path, x, call.layout_of(name, path, x), name in may_change)
                 for path, x in trees.arrays(argument, name)
             ]
-            return trees.refill(argument, placed)
+            return trees.refill(argument, [narrowed(device, x) for x in placed])
 
         positional = [send(name, value) for name, value in instance.positional.items()]
         options = {name: send(name, value) for name, value in instance.options.items()}
@@ -127,7 +130,8 @@ class Caller:
                 raise AssertionError(
                     f"{name} has shape {tuple(array.shape)}, but should have {expected.shape}"
                 )
-            if (found := dtype_name(array.dtype) or self._dtype_of(array)) != dtype:
+            found = dtype_name(array.dtype) or self._dtype_of(array)
+            if found not in (dtype, present_dtype(self.device, dtype)):
                 wrong = f"{name} has dtype {found}, but should have {dtype}"
                 if _kind(found) != _kind(dtype):
                     raise AssertionError(wrong)

@@ -70,6 +70,11 @@ class Placement:
             if where := banded.trespass(self._device):
                 raise AssertionError(f"the kernel wrote outside {name}: {where}")
         for name, array, host in self._inputs:
+            if getattr(array, "is_deleted", bool)():
+                raise AssertionError(
+                    f"the kernel donated its input: {name} was deleted\n"
+                    "hint: if that is by design, list the argument in overwrites=[...]"
+                )
             if not identical(self._device.to_numpy(array), host):
                 raise AssertionError(
                     f"the kernel changed its input: {name} was overwritten\n"

@@ -15,6 +15,9 @@ DTYPES: tuple[str, ...] = COMMON_DTYPES + _FLOAT8
 ML_DTYPES: tuple[str, ...] = ("bfloat16", *_FLOAT8)
 """Those that NumPy has only through the package ``ml_dtypes``."""
 
+NARROWED = {"float64": "float32", "complex128": "complex64", "int64": "int32", "uint64": "uint32"}
+"""The 64-bit dtypes, each with the one that stands in for it where it is missing."""
+
 GROUPS: dict[str, tuple[str, ...]] = {
     "integer": _SIGNED + _UNSIGNED,
     "half": _HALF,

@@ -15,16 +15,14 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ..core.axes import BUILTIN_AXES
 from ..core.device import DeviceInfo, FactValue
-from ..core.dtypes import COMMON_DTYPES, DTYPES, dtype_name
+from ..core.dtypes import COMMON_DTYPES, DTYPES, NARROWED, dtype_name
 from ..core.errors import unknown
-from .host import opaque_types, plain_host_array, readers, rounded, to_host
+from .host import needs_64_bits, opaque_types, plain_host_array, readers, rounded, to_host
 
 if TYPE_CHECKING:
     import numpy as np
 
 Kernel: TypeAlias = Callable[..., Any]
-
-_SINGLE = {"float64": "float32", "complex128": "complex64", "int64": "int32"}
 
 
 class Backend:
@@ -106,6 +104,14 @@ class Backend:
 
     def activated(self, device: Device, precision: str) -> AbstractContextManager[object]:
         """The context of a marked cell: make the device current, and restore it afterwards."""
+        return nullcontext()
+
+    def has_64_bits(self, device: Device) -> bool:
+        """Whether 64-bit dtypes work just now. In some libraries that is a mode."""
+        return True
+
+    def with_64_bits(self, device: Device) -> AbstractContextManager[object]:
+        """Turn that mode on, for a cell or a call that needs it."""
         return nullcontext()
 
     def wrap(self, device: Device, function: Callable[..., Any], mode: str) -> Callable[..., Any]:
@@ -239,10 +245,10 @@ class Device:
                 raise TypeError(
                     f"cannot make an array of numbers from a {type(host).__name__} of {name}"
                 )
-            if name not in self.info.dtypes and not hasattr(host, "dtype"):
+            if not hasattr(host, "dtype") and not (name in self.info.dtypes and self.has_64_bits):
                 # Python's numbers ask for no width, so a device without 64 bits can take them.
-                fits = name != "int64" or (values.astype("int32") == values).all()
-                name = _SINGLE.get(name, name) if fits else name
+                fits = "int" not in name or not needs_64_bits(values, name)
+                name = NARROWED.get(name, name) if fits else name
         self._require("dtype", name, self.info.dtypes)
         array = self._backend.asarray(self, rounded(values, name))
         is_described = hasattr(array, "shape") and hasattr(array, "dtype")
@@ -290,6 +296,14 @@ class Device:
         if precision != "ieee":
             self._require("precision", precision, self.info.precisions)
         return self._backend.activated(self, precision)
+
+    @property
+    def has_64_bits(self) -> bool:
+        return self._backend.has_64_bits(self)
+
+    def with_64_bits(self, is_needed: bool = True) -> AbstractContextManager[object]:
+        """The library's 64-bit mode, if it is needed. Otherwise the mode stays as it is."""
+        return self._backend.with_64_bits(self) if is_needed else nullcontext()
 
     def warm_up(self) -> None:
         """Import and initialise the library, so that no test is billed for it."""

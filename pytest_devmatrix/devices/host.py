@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Protocol
 from weakref import WeakSet
 
-from ..core.dtypes import ML_DTYPES, dtype_name
+from ..core.dtypes import ML_DTYPES, NARROWED, dtype_name
 
 if TYPE_CHECKING:
     import numpy as np
@@ -33,6 +33,13 @@ def to_host(array: Any) -> np.ndarray:
             if device.reads(array):
                 return device.to_numpy(array)
     return plain_host_array(array)
+
+
+def needs_64_bits(values: np.ndarray, dtype: str) -> bool:
+    """Whether `dtype` is double precision, or the values are integers that overflow 32 bits."""
+    if dtype not in NARROWED:
+        return False
+    return "int" not in dtype or bool((values.astype(NARROWED[dtype]) != values).any())
 
 
 def plain_host_array(array: Any) -> np.ndarray:

@@ -138,10 +138,15 @@ def jax_state():
 
 
 @pytest.mark.parametrize(("precision", "matmul"), [("ieee", "highest"), ("tf32", "tensorfloat32")])
-def test_jax_has_64_bits_in_every_thread_of_a_cell_and_not_after(precision, matmul):
+def test_jax_has_a_cells_settings_in_every_thread_and_not_after(precision, matmul):
     device = with_tf32("jax-cpu")
     before = jax_state()
-    with pytest.raises(KeyError), device.activated(precision), ThreadPoolExecutor(1) as pool:
+    with (
+        pytest.raises(KeyError),
+        device.activated(precision),
+        device.with_64_bits(),
+        ThreadPoolExecutor(1) as pool,
+    ):
         assert jax_state() == pool.submit(jax_state).result() == ("float64", matmul, device.native)
         raise KeyError
     assert jax_state() == before == ("float32", None, None)

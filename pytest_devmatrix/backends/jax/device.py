@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -99,7 +99,7 @@ class Jax(Library):
     def asarray(self, device: Device, host: np.ndarray) -> Any:
         import jax
 
-        # Outside a cell, 64-bit values would be narrowed without a word.
+        # Outside the 64-bit mode, 64-bit values would be narrowed without a word.
         with jax.enable_x64(True):
             return jax.device_put(host, device.native)
 
@@ -113,19 +113,18 @@ class Jax(Library):
         import jax
 
         matmul = "tensorfloat32" if precision == "tf32" else "highest"
-        settings = (
-            (jax.enable_x64, True),
-            (jax.default_device, device.native),
-            (jax.default_matmul_precision, matmul),
-        )
-        with ExitStack() as stack:
-            for setting, value in settings:
-                # Set for the process, not as a context: the test may start threads.
-                stack.callback(jax.config.update, setting.name, setting.get_global())
-                jax.config.update(setting.name, value)
-                if setting.value != value:
-                    stack.enter_context(setting(value))
+        with _set(jax.default_device, device.native), _set(jax.default_matmul_precision, matmul):
             yield
+
+    def has_64_bits(self, device: Device) -> bool:
+        import jax
+
+        return bool(jax.enable_x64.value)
+
+    def with_64_bits(self, device: Device) -> AbstractContextManager[object]:
+        import jax
+
+        return _set(jax.enable_x64, True)
 
     def global_settings(self) -> Sequence[GlobalSetting]:
         import jax
@@ -163,7 +162,7 @@ class Jax(Library):
         return KERNELS.get(op)
 
     def vjp(self, device: Device, function: Kernel) -> Kernel:
-        from .autodiff import vjp
+        from ...judge.autodiff.jax import vjp
 
         return partial(vjp, function)
 
@@ -189,6 +188,19 @@ class Jax(Library):
         from .compiling import sped_up
 
         return sped_up(device, function, op, is_native)
+
+
+@contextmanager
+def _set(setting: Any, value: Any) -> Iterator[None]:
+    """Change a setting for the process, and not only as a context: a test may start threads."""
+    import jax
+
+    with ExitStack() as stack:
+        stack.callback(jax.config.update, setting.name, setting.get_global())
+        jax.config.update(setting.name, value)
+        if setting.value != value:
+            stack.enter_context(setting(value))
+        yield
 
 
 def _is_about(error: RuntimeError, platform: str) -> bool:

@@ -14,6 +14,7 @@ import pytest
 
 from ...core.arithmetic import VacuousBoundError
 from ...core.device import DeviceInfo
+from ...core.dtypes import NARROWED
 from ...core.errors import BadInputError, UnsupportedError
 from ...core.node_ids import file_of
 from ...core.records import Ask, CellRecord, Failure, FailureKind
@@ -180,6 +181,8 @@ class Runner:
             device.warm_up()
             precision = str(run.cell.axes.get("precision", "ieee"))
             self._cell_settings.enter_context(device.activated(precision))
+            is_64_bit = run.cell.axes.get("dtype") in NARROWED
+            self._cell_settings.enter_context(device.with_64_bits(is_64_bit))
         for ask, verdict in self.fixtures.prepare(item):
             self.note(ask, verdict)
             if ask.call == "require" or (ask.call == "expect" and verdict.status.skips):

@@ -18,6 +18,7 @@ from ...cases import Case
 from ...cases.answer import InPlace
 from ...cases.calls import FailedCall, FailedCheck
 from ...cases.instance import COTANGENT
+from ...cases.widths import is_64_bit, present_dtype
 from ...core.cell import Cell
 from ...core.dtypes import ML_DTYPES, dtype_name
 from ...core.secrets import secrets_in
@@ -233,10 +234,13 @@ class Scene:
 
 def script_of(failed: FailedCheck, scene: Scene) -> str:
     case, axes, device = scene.case, scene.cell.axes, scene.case.device
-    library = script_source(device.backend)
+    library, instance = script_source(device.backend), failed.call.instance
     source = KernelSource(scene.test_file, _RESERVED, lambda x: _special(x, case, library, source))
     function = source.variable(failed.kernel, "kernel")
-    lines = _call_lines(failed.call, source, function, failed.mode)
+    with device.with_64_bits(is_64_bit(instance, instance.ieee)):
+        has_64_bits = device.has_64_bits
+        dtypes = [present_dtype(device, dtype) for dtype in instance.ieee.dtypes]
+    lines = _call_lines(failed.call, source, function, failed.mode, dtypes)
     methods = _methods(device, source, lines)
     spread = [_SPREAD] if failed.call.spread else []
     paths = [f"sys.path.append({source.expression(folder)})" for folder in source.folders]
@@ -247,6 +251,7 @@ def script_of(failed: FailedCheck, scene: Scene) -> str:
         "native": str(device.native),
         "namespace": getattr(device.xp, "__name__", "numpy") if device.has_namespace else "numpy",
         "tf32": axes.get("precision") == "tf32",
+        "is_64_bit": has_64_bits,
         "test": scene.cell.id,
         "failure": f"{type(failed.error).__name__}: {failed.error}",
         "facts": {name: str(value) for name, value in device.facts.items()},
@@ -312,7 +317,9 @@ def _methods(device: Device, source: KernelSource, call: list[str]) -> list[str]
     return [f"device.{name} = {method}" for name, method in given.items()]
 
 
-def _call_lines(call: FailedCall, source: KernelSource, function: str, mode: str) -> list[str]:
+def _call_lines(
+    call: FailedCall, source: KernelSource, function: str, mode: str, dtypes: list[str]
+) -> list[str]:
     memories, inputs = memories_of(call), inputs_of(call)
     instance, expectation = call.instance, call.expectation
     written_to = trees.flat([instance.arguments.get(name) for name in instance.may_change])
@@ -366,7 +373,7 @@ def _call_lines(call: FailedCall, source: KernelSource, function: str, mode: str
             "result = [gradient for gradient in result if gradient is not None]",
         ]
     places = [*(path for path, _ in trees.arrays(expected, "result")), *changed]
-    results = zip(expectation.names, places, instance.ieee.dtypes, strict=True)
+    results = zip(expectation.names, places, dtypes, strict=True)
     return [
         *[f"memory = [{', '.join(loaded)}]"] * bool(memories),
         "arguments = [",

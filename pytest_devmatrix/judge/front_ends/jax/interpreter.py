@@ -115,7 +115,7 @@ class Interpreter:
         if name == "reshape":
             return [self._reshape(operands[0], forms[0][0], params["dimensions"])]
         if name == "convert_element_type":
-            return [self._cast(operands[0], forms[0][1])]
+            return [self.cast(operands[0], forms[0][1])]
         if name == "iota":
             return [self._iota(*forms[0], params["dimension"])]
         if name == "select_and_scatter_add":
@@ -144,7 +144,7 @@ class Interpreter:
         operands = [x for i, x in enumerate(operands) if i not in numbers]
         if forms[0][1] in GROUPS["float8"] and not model.moves:
             (y,) = self._step(name, model, operands, "float32", forms[0][0])
-            return [self._cast(y, forms[0][1])]
+            return [self.cast(y, forms[0][1])]
         return self._add(name, model, operands, [self.tape.place(*form) for form in forms])
 
     def _step(
@@ -174,10 +174,10 @@ class Interpreter:
         if written == number or math.frexp(number)[0] in (0.5, -0.5) or number.is_integer():
             return x
         return replace(
-            x, buffer=self._cast(self._constant(np.array(written), "float32"), x.dtype).buffer
+            x, buffer=self.cast(self._constant(np.array(written), "float32"), x.dtype).buffer
         )
 
-    def _cast(self, x: Place, dtype: str) -> Place:
+    def cast(self, x: Place, dtype: str) -> Place:
         if x.dtype == dtype:
             return x
         number = self._numbers.get(x.buffer.number)
@@ -198,7 +198,7 @@ class Interpreter:
             np.arange(shape[dimension]), "int64" if dtype in ROUNDOFF else dtype
         )
         spread = VIEWS["broadcast_in_dim"]
-        return spread(self._cast(counts, dtype), shape=shape, broadcast_dimensions=[dimension])[0]
+        return spread(self.cast(counts, dtype), shape=shape, broadcast_dimensions=[dimension])[0]
 
     def _run(self, program: Any, operands: Sequence[Place], is_cached: bool = False) -> list[Place]:
         """Record a jaxpr. One that JAX has cached names the lines of whoever called it first."""

@@ -124,9 +124,15 @@ def _as_call(function: Callable[..., Any], dtypes: Sequence[str]) -> Call:
 
 def _by_xla(function: Callable[..., Any], dtypes: Sequence[str]) -> Call:
     def in_double_precision(*operands: np.ndarray) -> Any:
-        with jax.enable_x64(True), jax.default_device("cpu"), jax.core.eval_context():
-            with jax.debug_nans(False), jax.debug_infs(False), jax.transfer_guard("allow"):
-                return jax.tree.map(np.array, function(*map(np.asarray, operands)))
+        with (
+            jax.core.eval_context(),
+            jax.enable_x64(True),
+            jax.default_device("cpu"),
+            jax.debug_nans(False),
+            jax.debug_infs(False),
+            jax.transfer_guard("allow"),
+        ):
+            return jax.tree.map(np.array, function(*map(np.asarray, operands)))
 
     return _as_call(in_double_precision, dtypes)
 

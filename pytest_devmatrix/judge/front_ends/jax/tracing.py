@@ -14,6 +14,8 @@ import jax
 import numpy as np
 from jax.extend import core
 
+from ....core.dtypes import NARROWED
+from ....devices.host import needs_64_bits
 from ...noise.deriving import cannot_follow
 from ...roundoff import ROUNDOFF
 from ..memory import Place
@@ -33,11 +35,16 @@ def record(
     if jax.__version_info__ < _OLDEST:
         raise ImportError(f"a reference in JAX needs jax 0.10 or later, not {jax.__version__}")
     trace, tracers = _Trace(tape), []
-    for x, dtype in zip(arrays, dtypes, strict=True):
-        tape.argument(place := tape.place(x.shape, dtype), x)
-        tracers.append(_Tracer(trace, jax.core.ShapedArray(x.shape, np.dtype(dtype)), place))
+    # The mode stays as the user has it, unless the arguments need 64 bits.
+    is_integer_op = "int64" in dtypes and ROUNDOFF.keys().isdisjoint(dtypes)
+    is_64_bit = jax.enable_x64.value or is_integer_op or any(map(needs_64_bits, arrays, dtypes))
+    for x, given in zip(arrays, dtypes, strict=True):
+        tape.argument(place := tape.place(x.shape, given), x)
+        dtype = given if is_64_bit else NARROWED.get(given, given)
+        aval = jax.core.ShapedArray(x.shape, np.dtype(dtype))
+        tracers.append(_Tracer(trace, aval, trace.interpreter.cast(place, dtype)))
     try:
-        with tape.recording(), core.set_current_trace(trace):
+        with tape.recording(), jax.enable_x64(is_64_bit), core.set_current_trace(trace):
             tape.results = [trace.place(y) for y in function(*tracers)]
     except jax.errors.UnexpectedTracerError as error:
         what = "an array that an earlier call of the reference left behind"
@@ -111,10 +118,10 @@ class _Trace(jax.core.Trace):  # type: ignore[misc]
 
     def __init__(self, tape: Tape) -> None:
         super().__init__()
-        self.tape, self._interpreter = tape, Interpreter(tape)
+        self.tape, self.interpreter = tape, Interpreter(tape)
 
     def place(self, x: Any) -> Place:
-        return x.place if isinstance(x, _Tracer) else self._interpreter.constant(x, jax.typeof(x))
+        return x.place if isinstance(x, _Tracer) else self.interpreter.constant(x, jax.typeof(x))
 
     def stage_value(self, x: Any) -> _Tracer:
         return x if isinstance(x, _Tracer) else _Tracer(self, jax.typeof(x), self.place(x))
@@ -125,9 +132,7 @@ class _Trace(jax.core.Trace):  # type: ignore[misc]
         avals, _ = primitive.abstract_eval(*map(jax.typeof, arguments), **params)
         avals = avals if primitive.multiple_results else [avals]
         with jax.core.eval_context():
-            places = self._interpreter.apply(
-                primitive, [*map(self.place, arguments)], params, avals
-            )
+            places = self.interpreter.apply(primitive, [*map(self.place, arguments)], params, avals)
         results = [_Tracer(self, *each) for each in zip(avals, places, strict=True)]
         return results if primitive.multiple_results else results[0]
 
