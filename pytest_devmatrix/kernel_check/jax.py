@@ -7,9 +7,11 @@ from typing import Any
 
 import jax
 from jax.extend.core import primitives
+from jax.tree_util import keystr
 
-from ..backends.jax.autodiff import vjp
 from ..devices import Device
+from ..judge import trees
+from ..judge.autodiff.jax import vjp
 from .library import Library, device_at
 
 
@@ -41,6 +43,19 @@ class Jax(Library):
         convert = primitives.convert_element_type_p
         return convert.bind(copy, new_dtype=copy.dtype, weak_type=True, sharding=None)
 
+    def state_of(self, value: object) -> Mapping[str, Any]:
+        """A registered pytree, such as a module of Equinox or Flax, has its arrays as its state."""
+        if not _is_registered(value):
+            return {}
+        found = jax.tree.leaves_with_path(value)
+        return {keystr(path).removeprefix("."): x for path, x in found if self.owns(x)}
+
+    def rebuilt(self, module: Any, copy_of: Mapping[int, Any]) -> Any:
+        return jax.tree.map(lambda x: copy_of.get(id(x), x), module)
+
+    def opened(self, result: Any) -> Any:
+        return self.state_of(result) or result
+
     def differentiated(
         self,
         function: Callable[[Sequence[Any]], Sequence[Any]],
@@ -57,6 +72,11 @@ class Jax(Library):
             return [results[place] for place in cotangents]
 
         return vjp(with_cotangents, [g for _, g in cotangents.values()], *arrays)
+
+
+def _is_registered(value: object) -> bool:
+    """Whether it is a container that only JAX knows how to open."""
+    return trees.children(value) is None and not jax.tree_util.all_leaves([value])
 
 
 LIBRARY = Jax()

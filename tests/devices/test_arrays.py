@@ -53,7 +53,8 @@ def test_every_dtype_of_a_device_makes_the_round_trip(on):
 )
 def test_any_host_value_arrives_with_its_shape_and_dtype(on, host):
     expected = np.asarray(host)
-    back = on.to_numpy(on.asarray(host))
+    with on.with_64_bits():
+        back = on.to_numpy(on.asarray(host))
     assert (back.shape, back.dtype.name) == (expected.shape, expected.dtype.name)
     assert back.tolist() == expected.tolist()
 

@@ -1,8 +1,8 @@
-"""A kernel sees JAX's 64-bit mode only where it needs 64 bits."""
+"""JAX's 64-bit mode in marked tests."""
 
 import pytest
 
-jax = pytest.importorskip("jax")
+pytest.importorskip("jax")
 
 OPS = """
     import numpy as np
@@ -22,55 +22,43 @@ OPS = """
 """
 
 
-@pytest.fixture(autouse=True)
-def _with_the_real_jax(suite):
-    suite.write("conftest.py", OPS)
-    suite.matrix(devices="[jax]")
+TESTS = """
+    import jax
+    import jax.numpy as jnp
 
+    @pytest.mark.devmatrix(dtype=["bfloat16", "int32", "int64", "complex128"])
+    def test_a_dtype(device, dtype):
+        wanted = "int64" if dtype in (jnp.int64, jnp.complex128) else "int32"
+        assert jnp.asarray(0).dtype == device.asarray([0]).dtype == wanted
 
-def test_the_cells_dtype_decides_the_mode(suite):
-    suite.tests("""
-        import jax.numpy as jnp
+    @pytest.mark.devmatrix
+    def test_no_dtype(device):
+        assert jnp.asarray(0.0).dtype == device.asarray([0.0]).dtype == "float32"
 
-        @pytest.mark.devmatrix(dtype=["bfloat16", "int32", "int64", "complex128"])
-        def test_mode(device, dtype):
-            wanted = "int64" if dtype in (jnp.int64, jnp.complex128) else "int32"
-            assert jnp.asarray(0).dtype == device.asarray([0]).dtype == wanted
+    @pytest.mark.devmatrix(op=["small", "large"], dtype="float32", only=[])
+    def test_labels_and_indices(op, case):
+        start, dtype = (0, "int32") if op == "small" else (2**40, "int64")
 
-        @pytest.mark.devmatrix
-        def test_no_dtype(device):
-            assert jnp.asarray(0.0).dtype == device.asarray([0.0]).dtype == "float32"
-    """)
-    ran = suite.run()
-    assert list(ran.outcomes.values()) == ["passed"] * 5, ran.text
+        def kernel(x, labels):
+            assert labels.dtype == jnp.asarray(0).dtype == dtype
+            return x[labels - start], jnp.argmax(x)
 
+        case.check(jax.jit(kernel))
 
-def test_the_users_own_mode_is_kept(suite):
-    suite.tests("""
-        import jax.numpy as jnp
+    class TestTheUsersOwnMode:
+        def setup_class(cls): jax.config.update("jax_enable_x64", True)
+        def teardown_class(cls): jax.config.update("jax_enable_x64", False)
 
         @pytest.mark.devmatrix(dtype="float32")
-        def test_mode(dtype):
+        def test_is_kept(self, dtype):
             assert jnp.asarray(0).dtype == "int64"
-    """)
-    with jax.enable_x64(True):
-        ran = suite.run()
-    assert list(ran.outcomes.values()) == ["passed"], ran.text
+"""
 
 
-def test_labels_and_indices_need_64_bits_only_if_their_values_do(suite):
-    suite.tests("""
-        import jax.numpy as jnp
-
-        @pytest.mark.devmatrix(op=["small", "large"], dtype="float32", only=[])
-        def test_it(case):
-            start, dtype = (0, "int32") if case.op == "small" else (2**40, "int64")
-
-            def kernel(x, labels):
-                assert labels.dtype == jnp.asarray(0).dtype == dtype
-                return x[labels - start], jnp.argmax(x)
-
-            case.check(kernel)
-    """)
+def test_a_kernel_sees_the_mode_only_where_it_needs_64_bits(suite):
+    suite.write("conftest.py", OPS)
+    suite.matrix(devices="[jax]")
+    suite.tests(TESTS)
     ran = suite.run()
-    assert set(ran.outcomes.values()) == {"passed"}, ran.text
+    assert (ran.status, set(ran.outcomes.values())) == (0, {"passed"}), ran.text
+    assert len(ran.outcomes) >= 8

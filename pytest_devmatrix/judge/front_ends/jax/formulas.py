@@ -11,7 +11,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import scipy.special
 from jax import lax
 
 from ...noise import kinds
@@ -26,10 +25,10 @@ def _plain(function: Formula) -> Formula:
     return lambda *operands, **_: function(*operands)
 
 
-def _named(module: Any, names: str) -> dict[str, Formula]:
-    """Return functions of `module`. A name is followed by ``:theirs`` where the two differ."""
+def _named(names: str) -> dict[str, Formula]:
+    """Return functions of NumPy. A name is followed by ``:theirs`` where the two differ."""
     pairs = (name.partition(":") for name in names.split())
-    return {name: _plain(getattr(module, theirs or name)) for name, _, theirs in pairs}
+    return {name: _plain(getattr(np, theirs or name)) for name, _, theirs in pairs}
 
 
 def _div(a: Any, b: Any, **_: Any) -> Any:
@@ -43,7 +42,7 @@ def _pow(x: Any, y: Any, **_: Any) -> Any:
     return np.square(x) if isinstance(y, int | float) and y == 2 else x**y
 
 
-def _round(x: Any, rounding_method: Any) -> Any:
+def rounded(x: Any, rounding_method: Any) -> Any:
     if rounding_method == lax.RoundingMethod.TO_NEAREST_EVEN:
         return np.rint(x)
     is_tie = np.abs(np.fmod(x, 1)) == 0.5
@@ -57,20 +56,25 @@ def _select(which: Any, *cases: Any) -> Any:
     return result
 
 
+def _comes_before(a: Any, b: Any) -> Any:
+    """This is the order of a sort, in which NaN is the largest number."""
+    return (a < b) | (np.isnan(b) & ~np.isnan(a))
+
+
 def _shift_right_logical(x: Any, by: Any) -> Any:
     unsigned = f"u{x.dtype.itemsize}"
     return (x.astype(unsigned) >> by.astype(unsigned)).astype(x.dtype)
 
 
 ARITHMETIC: Mapping[str, Formula] = {
-    **_named(np, "mul:multiply rem:fmod"),
+    **_named("mul:multiply rem:fmod"),
     **dict.fromkeys(("add", "add_any"), _plain(kinds.added)),
     "sub": lambda a, b, **_: kinds.added(a, -b),
     "div": _div,
     "pow": _pow,
 }
 PICKING_ELEMENTWISE: Mapping[str, Formula] = {
-    **_named(np, "abs conj imag max:maximum min:minimum neg:negative real"),
+    **_named("abs conj imag max:maximum min:minimum neg:negative real"),
     "clamp": lambda low, x, high: np.minimum(np.maximum(x, low), high),
     "select_n": _select,
 }
@@ -78,21 +82,17 @@ ELEMENTWISE: Mapping[str, Formula] = {
     **ARITHMETIC,
     **PICKING_ELEMENTWISE,
     **_named(
-        np,
         """acos acosh and:bitwise_and asin asinh atan atan2 atanh cbrt ceil cos cosh eq:equal exp
         exp2 expm1 floor ge:greater_equal gt:greater is_finite:isfinite le:less_equal log log1p log2
-        lt:less ne:not_equal not:invert or:bitwise_or population_count:bitwise_count
-        shift_left:left_shift shift_right_arithmetic:right_shift sign sin sinh sqrt square tan tanh
-        xor:bitwise_xor""",
-    ),
-    **_named(
-        scipy.special,
-        """bessel_i0e:i0e bessel_i1e:i1e digamma erf erf_inv:erfinv erfc igamma:gammainc
-        igammac:gammaincc lgamma:gammaln logistic:expit regularized_incomplete_beta:betainc""",
+        lt:less ne:not_equal not:invert or:bitwise_or shift_left:left_shift
+        shift_right_arithmetic:right_shift sign sin sinh sqrt square tan tanh xor:bitwise_xor"""
     ),
     "integer_pow": _pow,
+    "eq_to": lambda a, b: ~(_comes_before(a, b) | _comes_before(b, a)),
+    "le_to": lambda a, b: ~_comes_before(b, a),
+    "lt_to": _comes_before,
+    "logistic": lambda x, **_: 1 / (1 + np.exp(-x)),
     "one_minus_square": lambda x, **_: (1 - x) * (1 + x),
-    "round": _round,
     "rsqrt": lambda x, **_: 1 / np.sqrt(x),
     "shift_right_logical": _shift_right_logical,
 }

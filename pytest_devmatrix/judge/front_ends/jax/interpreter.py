@@ -118,6 +118,8 @@ class Interpreter:
             return [self.cast(operands[0], forms[0][1])]
         if name == "iota":
             return [self._iota(*forms[0], params["dimension"])]
+        if name in ("empty", "empty2"):
+            return self._add(name, models.unwritten(*forms[0]), [], [self.tape.place(*forms[0])])
         if name == "select_and_scatter_add":
             operands = [operands[0], *self._step(name, models.RANKS, operands[1:], "int64")]
         return self._compute(primitive, operands, params, forms)

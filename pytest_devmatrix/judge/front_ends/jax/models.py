@@ -19,15 +19,29 @@ from ...roundoff import ROUNDOFF, widen
 from .. import primitives
 from ..casts import COPY, Model, cast
 from ..memory import Place, wide_dtype
-from .formulas import ELEMENTWISE, FORMULAS, MOVING, PICKING, Formula
+from .formulas import ELEMENTWISE, FORMULAS, MOVING, PICKING, Formula, rounded
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
 
 # NumPy has no word for the primitives below, so XLA runs them. It compiles each once for a shape.
-_EXACT = "gather reduce_window_max reduce_window_min select_and_gather_add".split()  # noqa: SIM905
-_OF_INTEGERS = "clz lu_pivots_to_permutation mulhi platform_index".split()  # noqa: SIM905
-_POINTWISE = """acospi asinpi atan2pi atanpi cospi exp2m1 fma fmuladd igamma_grad_a log2p1 polygamma
-    polynomial sinpi tanpi zeta""".split()  # noqa: SIM905
-_OPAQUE = """cholesky cholesky_update fft geqp3 geqrf hessenberg householder_product lu ormqr qr
-    schur symmetric_product triangular_solve tridiagonal tridiagonal_solve""".split()  # noqa: SIM905
+_EXACT = _names(
+    """clz gather lu_pivots_to_permutation mulhi platform_index population_count reduce_window_max
+    reduce_window_min select_and_gather_add"""
+)
+_POINTWISE = _names(
+    """acospi asinpi atan2pi atanpi bessel_i0e bessel_i1e cospi digamma erf erf_inv erfc exp2m1 fma
+    fmuladd igamma igamma_grad_a igammac lgamma log2p1 polygamma polynomial
+    regularized_incomplete_beta sinpi tanpi zeta"""
+)
+# The names that the error model knows the functions by, where they are not JAX's.
+_KNOWN_AS = {"digamma": "psi", "lgamma": "gammaln"}
+_OPAQUE = _names(
+    """cholesky cholesky_update fft geqp3 geqrf hessenberg householder_product lu ormqr qr schur
+    symmetric_product triangular_solve tridiagonal tridiagonal_solve"""
+)
 _FREE_SIGNS = {"eig": {1: -1, 2: -1}, "eigh": {0: -1}, "svd": {1: -1, 2: -2}}
 _SCATTERS = {
     "scatter": lax.scatter,
@@ -55,31 +69,36 @@ def of(
     `numbers` has the values of some operands by their places. The model does not take those.
     """
     name = primitive.name
+    if name == "cumsum" and dtypes[0] in GROUPS["half"]:
+        call = _as_call(partial(FORMULAS[name], **params), dtypes)
+        return Model(call, partial(_added_in_place, dtypes[0], is_tree=True))
     if name in FORMULAS:
         return _formula(name, params, operands, dtypes, numbers)
     if name in MOVING:
         return Model(_as_call(partial(MOVING[name], **params), dtypes), kinds.exact, moves=True)
+    if name == "round":
+        return Model(_as_call(partial(rounded, **params), dtypes), kinds.staircase)
     if name in _SCATTERS:
         return _scatter(name, params, dtypes)
     if name == "bitcast_convert_type":
         return Model(partial(_bitcast, operands[0].dtype, dtypes[0]), primitives.reinterpreted)
-    if name in ("empty", "empty2"):
-        return Model(lambda: [np.zeros(params["shape"], wide_dtype(dtypes[0]))], kinds.unwritten)
     if name == "conv_general_dilated":
         params = {**params, "precision": None, "preferred_element_type": None}
     bound = partial(primitive.bind, **params)
     call = _by_xla(bound, dtypes)
-    if name in _EXACT or name in _OF_INTEGERS:
+    if name in _EXACT:
         return Model(call, kinds.exact, moves=True)
     if name == "reduce_precision":
         is_kept = params["mantissa_bits"] >= ml_dtypes.finfo(dtypes[0]).nmant
         return COPY if is_kept else Model(call, kinds.staircase)
     if name in _POINTWISE:
-        call = _by_xla(lambda *xs: bound(*np.broadcast_arrays(*xs)), dtypes)
-        return Model(call, partial(kinds.pointwise, name=name))
-    if name in ("conv_general_dilated", "reduce_window_sum"):
+        call = _by_xla(partial(_on_each_element, name, bound), dtypes)
+        return Model(call, partial(kinds.pointwise, name=_KNOWN_AS.get(name, name)))
+    if name == "reduce_window_sum":
+        return Model(call, partial(_added_in_place, dtypes[0]))
+    if name == "conv_general_dilated":
         wide = wide_dtype(dtypes[0])
-        return Model(_by_xla(lambda *xs: bound(*(x.astype(wide) for x in xs)), dtypes), _sum)
+        return Model(_by_xla(lambda *xs: bound(*(x.astype(wide) for x in xs)), dtypes), _product)
     if name == "select_and_scatter_add":
         call = _by_xla(lambda x, ranks: bound(x, ranks.astype(x.dtype)), dtypes)
         return Model(call, partial(_added_in_place, dtypes[0]))
@@ -99,6 +118,10 @@ def conversion(source: str, target: str) -> Model:
         return x.astype(target)
 
     return cast(source, target, convert)
+
+
+def unwritten(shape: tuple[int, ...], dtype: str) -> Model:
+    return Model(lambda: [np.zeros(shape, wide_dtype(dtype))], kinds.unwritten)
 
 
 def where(mask: np.ndarray) -> Model:
@@ -163,6 +186,12 @@ def _formula(
     return Model(call, lambda c, _, *arrays: call(*arrays), moves)
 
 
+def _on_each_element(name: str, function: Callable[..., Any], first: np.ndarray, *more: Any) -> Any:
+    # The order of a derivative is held as a floating number, but no kernel gets it wrong.
+    first = np.rint(first) if name == "polygamma" else first
+    return function(*np.broadcast_arrays(first, *more))
+
+
 def _bitcast(source: str, target: str, x: np.ndarray) -> list[np.ndarray]:
     """A dtype of another width adds a last axis, or takes one away."""
     bits, width = np.array(x, source, order="C"), np.dtype(target).itemsize
@@ -188,21 +217,22 @@ def _scatter(name: str, params: Mapping[str, Any], dtypes: Sequence[str]) -> Mod
     return Model(call, kinds.opaque) if name == "scatter-mul" else Model(call, kinds.exact, True)
 
 
-def _sum(c: Computation, call: Call, *operands: Noisy) -> list[Noisy]:
-    """Integers are terms or factors here, and not indices."""
-    if all(map(is_discrete, operands)):
-        operands = tuple(x.astype(call(*map(exact_of, operands))[0].dtype) for x in operands)
-    else:
-        operands = tuple(x.astype(np.float64) if is_discrete(x) else x for x in operands)
-    return (kinds.exact if is_discrete(operands[0]) else kinds.linear)(c, call, *operands)
+def _product(c: Computation, call: Call, *operands: Noisy) -> list[Noisy]:
+    """Integers are factors here, and not indices."""
+    if is_discrete(call(*map(exact_of, operands))[0]):
+        return kinds.exact(c, call, *operands)
+    factors = (x.astype(np.float64) if is_discrete(x) else x for x in operands)
+    return kinds.linear(c, call, *factors)
 
 
-def _added_in_place(dtype: str, c: Computation, call: Call, *operands: Noisy) -> list[Noisy]:
-    """XLA adds these terms one at a time, in memory of the result's dtype."""
+def _added_in_place(
+    dtype: str, c: Computation, call: Call, *operands: Noisy, is_tree: bool = False
+) -> list[Noisy]:
+    """XLA keeps these sums in the result's dtype. A tree stores few of them on any one path."""
     if dtype not in ROUNDOFF:
         return kinds.exact(c, call, *operands)
     if not c.runs.is_coarser(dtype):
         return kinds.linear(c, call, *operands)
     (terms,) = call(*(x if is_discrete(x) else (x != 0) * 1.0 for x in map(exact_of, operands)))
-    stored_sums = dtype, primitives.stored_additions(terms)
-    return kinds.linear(c, call, *operands, stored_sums=stored_sums)
+    terms = np.minimum(terms.real, primitives.MOST_STORED_SUMS) if is_tree else terms.real
+    return kinds.linear(c, call, *operands, stored_sums=(dtype, primitives.stored_additions(terms)))

@@ -23,6 +23,10 @@ from ..tape import Tape
 from .interpreter import Interpreter, user_line
 
 _OLDEST = (0, 10)
+_LEFT_BEHIND = (
+    "an array that an earlier call of the reference left behind",
+    "Keep no cache of arrays",
+)
 _KEEP_TO_JAX = "Keep to JAX's own functions"
 
 
@@ -47,8 +51,7 @@ def record(
         with tape.recording(), jax.enable_x64(is_64_bit), core.set_current_trace(trace):
             tape.results = [trace.place(y) for y in function(*tracers)]
     except jax.errors.UnexpectedTracerError as error:
-        what = "an array that an earlier call of the reference left behind"
-        raise cannot_follow(what, "Keep no cache of arrays", _line_in(error)) from error
+        raise cannot_follow(*_LEFT_BEHIND, _line_in(error)) from error
     except (
         jax.errors.ConcretizationTypeError,
         jax.errors.NonConcreteBooleanIndexError,
@@ -68,14 +71,14 @@ def _line_in(error: BaseException) -> Any:
 class _Tracer(jax.core.Tracer):  # type: ignore[misc]
     """An array of the reference. Its values are on the tape."""
 
-    __slots__ = ("place",)
+    __slots__ = ("owner", "place")
 
     def __init__(self, trace: _Trace, aval: Any, place: Place) -> None:
         super().__init__(trace, aval)
-        self.place = place
+        self.owner, self.place = trace, place
 
     def _read(self, name: str) -> np.ndarray:
-        values: np.ndarray = self._trace.tape.escape(name, self.place)
+        values: np.ndarray = self.owner.tape.escape(name, self.place)
         return values
 
     def to_concrete_value(self) -> np.ndarray | None:
@@ -84,7 +87,7 @@ class _Tracer(jax.core.Tracer):  # type: ignore[misc]
 
     def __array__(self, dtype: Any = None, context: Any = None, copy: Any = None) -> np.ndarray:
         if self.place.dtype in ROUNDOFF:
-            raise self._trace.tape.refuse("a conversion to NumPy", _KEEP_TO_JAX)
+            raise self.owner.tape.refuse("a conversion to NumPy", _KEEP_TO_JAX)
         return np.array(self._read("a conversion to NumPy"), dtype)
 
     def __bool__(self) -> bool:
@@ -121,7 +124,11 @@ class _Trace(jax.core.Trace):  # type: ignore[misc]
         self.tape, self.interpreter = tape, Interpreter(tape)
 
     def place(self, x: Any) -> Place:
-        return x.place if isinstance(x, _Tracer) else self.interpreter.constant(x, jax.typeof(x))
+        if not isinstance(x, _Tracer):
+            return self.interpreter.constant(x, jax.typeof(x))
+        if x.owner is not self:
+            raise self.tape.refuse(*_LEFT_BEHIND)
+        return x.place
 
     def stage_value(self, x: Any) -> _Tracer:
         return x if isinstance(x, _Tracer) else _Tracer(self, jax.typeof(x), self.place(x))
