@@ -40,7 +40,7 @@ def rehearsed(op: OpDefinition) -> OpDefinition:
     An op with no small case is rehearsed when it first judges a result, so collection stays quick.
     """
     first, *others = op.cases()
-    if first.elements <= _MOST_ELEMENTS and first.cost <= _MOST_ELEMENTS * TILE:
+    if _is_small(first):
         # A large case lends its options and its regime to the sizes of the first.
         small = (
             spec if spec.cost <= _LARGEST_COST else spec.replace(**first.sizes)
@@ -58,6 +58,10 @@ def rehearsed(op: OpDefinition) -> OpDefinition:
     return replace(op, judge=judge)
 
 
+def _is_small(spec: CaseSpec) -> bool:
+    return spec.elements <= _MOST_ELEMENTS and spec.cost <= _MOST_ELEMENTS * TILE
+
+
 def _options_in(problem: Problem, spec: CaseSpec) -> dict[str, Any]:
     """The options of a call as a case has them, where an optional array is true or false."""
     given = {name: problem.arguments.get(name) for name in spec.options}
@@ -70,7 +74,12 @@ def _options_in(problem: Problem, spec: CaseSpec) -> dict[str, Any]:
 
 @np.errstate(all="ignore")
 def has_gradients(op: OpDefinition) -> bool:
-    """Whether the reference has floating arguments and results, for autodiff to connect."""
+    """Whether the reference has floating arguments and results, for autodiff to connect.
+
+    An op with no small case is taken to have them, so that collection stays quick.
+    """
+    if not _is_small(op.plainest):
+        return True
     arguments = _arguments(op.plainest)
     dtypes = _answer(op.plainest, "forward", arguments).dtypes
     return any(map(is_inexact, trees.flat(arguments))) and not ROUNDOFF.keys().isdisjoint(dtypes)
