@@ -33,8 +33,6 @@ class Caller:
     precision: str = "ieee"
     outputs: Placement | None = None
     """The buffers that the test made for the kernel before the check began."""
-    may_change: frozenset[str] = frozenset()
-    """The arguments that it may write to."""
 
     def results(self, calls: Iterable[Call], explainer: Explainer) -> Iterator[Result]:
         """Make each call when its result is asked for."""
@@ -60,7 +58,7 @@ class Caller:
         __tracebackhide__ = True
         kernel, device, instance = self.kernel, self.device, call.instance
         expectation = instance.expectation(self.precision)
-        expected, may_change = expectation.problem.expected, self.may_change | instance.may_change
+        expected, may_change = expectation.problem.expected, instance.may_change
 
         def send(name: str, argument: trees.Tree) -> trees.Tree:
             placed = [

@@ -8,14 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from ..cases.calling import Caller
+from ..cases.calling import Caller, overwritten
 from ..cases.calls import Call
 from ..cases.explaining import Explainer
 from ..cases.instance import COTANGENT, Instance
 from ..cases.judging import judge
 from ..cases.placing import identical
 from ..core.arithmetic import Declaration, VacuousBoundError
-from ..core.errors import unknown
 from ..core.running_cell import current_gauge
 from ..devices import Device
 from ..devices.host import to_host
@@ -159,9 +158,11 @@ class _Trial:
         options = {
             k: x for k, x in named if not trees.has_arrays(x) and not side.library.state_of(x)
         }
-        call = Call(Instance(positional, options, lambda x: views.get(id(x)), expectation))
+        instance = Instance(
+            positional, options, lambda x: views.get(id(x)), expectation, may_change=may_change
+        )
         explainer = Explainer(seed=None, check="check_kernel(kernel, reference, args")
-        results = Caller(kernel, self.device, may_change=may_change).results([call], explainer)
+        results = Caller(kernel, self.device).results([Call(instance)], explainer)
         judge(results, declared, explainer)
 
     def _other_state(self) -> str:
@@ -227,17 +228,10 @@ def _differentiated(kernel: Side, reference: Side, gradients: bool | None) -> li
 
 def _scratch(side: Side, overwrites: Iterable[int | str]) -> frozenset[str]:
     """Return the names of the arrays that `overwrites` stands for."""
-    by_position, known = dict(enumerate(side.arguments.positional)), side.arguments.named
-    names = set()
-    for given in [overwrites] if isinstance(overwrites, str | int) else overwrites:
-        name = by_position.get(given) if isinstance(given, int) else given
-        if name is None:
-            raise ValueError(f"overwrites: there is no position {given} in args")
-        if name not in (valid := [*known, *side.arrays, COTANGENT]):
-            raise ValueError(f"overwrites: {unknown('argument', name, dict.fromkeys(valid))}")
-        held = {id(x) for x in trees.flat(known.get(name))}
-        names |= {name, *(key for key, x in side.arrays.items() if id(x) in held)}
-    return frozenset(names)
+    known = side.arguments.named
+    names = overwritten(overwrites, [*side.arguments.positional], [*known, *side.arrays])
+    held = {id(x) for x in trees.flat([known.get(name) for name in names])}
+    return names.union(key for key, x in side.arrays.items() if id(x) in held)
 
 
 def _name_of(kernel: Any) -> str:

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from ..cases.answer import ruling_dtype
 from ..cases.draw import Draw
 from ..cases.instance import COTANGENT
 from ..cases.placing import identical
-from ..core.dtypes import GROUPS
 from ..devices.host import to_host
 from ..judge import trees
 from ..judge.expectation import Expectation, format_of
@@ -55,7 +55,7 @@ class Answers:
         names = (*(path for path, _ in trees.arrays(self.returned, "result")), *self.changed)
         dtypes = tuple(first.dtypes[place] for place in kept)
         found = replace(first, values=tuple(first.values[place] for place in kept), dtypes=dtypes)
-        self._dtype = _ruling_dtype(self.hosts.values(), dtypes)
+        self._dtype = ruling_dtype(self.hosts.values(), dtypes)
         self._forward = self._bound(self._reference(self._results))
         self.forward = self._expectation("forward", self._forward, {}, found, names)
 
@@ -150,13 +150,3 @@ def _followed(reference: Reference, arrays: Sequence[np.ndarray]) -> Followed:
     except Exception as error:
         error.add_note("The reference raised this, on the CPU. The kernel is not at fault.")
         raise
-
-
-def _ruling_dtype(arguments: Iterable[np.ndarray], results: Iterable[str]) -> str:
-    """Return the dtype that says how precisely a kernel computes, and what its 16 bits are."""
-    floating = [x for x in arguments if x.dtype.name in ROUNDOFF]
-    # A scalar, such as a scale, does not make a kernel of float64 a kernel of float32.
-    dtypes = {x.dtype.name for x in [x for x in floating if x.ndim] or floating}
-    dtypes.update(dtype for dtype in results if dtype in GROUPS["half"] or not floating)
-    order = ("bfloat16", "float16", *GROUPS["float8"], "float32", "complex64")
-    return next((dtype for dtype in order if dtype in dtypes), "float64")
