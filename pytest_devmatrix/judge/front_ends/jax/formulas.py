@@ -31,14 +31,14 @@ def _named(names: str) -> dict[str, Formula]:
     return {name: _plain(getattr(np, theirs or name)) for name, _, theirs in pairs}
 
 
-def _div(a: Any, b: Any, **_: Any) -> Any:
+def _div(a: Any, b: Any) -> Any:
     if np.result_type(a, b).kind in "fc":
         return a / b
     # Integers are rounded towards zero.
     return np.where(b == 0, ~np.zeros_like(a), (a - np.fmod(a, b)) // b)
 
 
-def _pow(x: Any, y: Any, **_: Any) -> Any:
+def _pow(x: Any, y: Any) -> Any:
     return np.square(x) if isinstance(y, int | float) and y == 2 else x**y
 
 
@@ -69,9 +69,9 @@ def _shift_right_logical(x: Any, by: Any) -> Any:
 ARITHMETIC: Mapping[str, Formula] = {
     **_named("mul:multiply rem:fmod"),
     **dict.fromkeys(("add", "add_any"), _plain(kinds.added)),
-    "sub": lambda a, b, **_: kinds.added(a, -b),
-    "div": _div,
-    "pow": _pow,
+    "sub": _plain(lambda a, b: kinds.added(a, -b)),
+    "div": _plain(_div),
+    "pow": _plain(_pow),
 }
 PICKING_ELEMENTWISE: Mapping[str, Formula] = {
     **_named("abs conj imag max:maximum min:minimum neg:negative real"),
@@ -120,7 +120,7 @@ def _sum(x: Any, axes: Any, **_: Any) -> Any:
 
 def _extreme(sign: int, x: Any, axes: Any, **_: Any) -> Any:
     # JAX starts from the far end of the dtype, so an axis may be empty.
-    start = {"initial": -sign * np.inf} if not is_discrete(x) else {}
+    start: dict[str, Any] = {"initial": -sign * np.inf} if not is_discrete(x) else {}
     return (np.max if sign > 0 else np.min)(x, tuple(axes), **start)
 
 

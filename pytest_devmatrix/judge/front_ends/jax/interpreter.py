@@ -131,15 +131,10 @@ class Interpreter:
         params: Mapping[str, Any],
         forms: Sequence[tuple[tuple[int, ...], str]],
     ) -> list[Place]:
-        name, numbers = primitive.name, {}
+        name = primitive.name
         if name in ARITHMETIC:
             operands = [self._as_written(x) for x in operands]
-        if name in ELEMENTWISE:
-            # The error model knows more of a number than of an array: halving is exact.
-            numbers = {i: self._numbers.get(x.buffer.number) for i, x in enumerate(operands)}
-            numbers = {i: number for i, number in numbers.items() if number is not None}
-            if all(i in numbers or x.shape != forms[0][0] for i, x in enumerate(operands)):
-                numbers = {}
+        numbers = self._numbers_among(operands, forms[0][0]) if name in ELEMENTWISE else {}
         model = models.of(primitive, params, operands, [dtype for _, dtype in forms], numbers)
         if model is None:
             raise self._refuse(f"JAX's primitive {name}", "Write it with simpler functions")
@@ -148,6 +143,18 @@ class Interpreter:
             (y,) = self._step(name, model, operands, "float32", forms[0][0])
             return [self.cast(y, forms[0][1])]
         return self._add(name, model, operands, [self.tape.place(*form) for form in forms])
+
+    def _numbers_among(self, operands: Sequence[Place], shape: tuple[int, ...]) -> dict[int, float]:
+        """Return the constants among the operands, by place, if an array has the result's shape.
+
+        The error model knows more of a number than of an array, such as that halving is exact.
+        """
+        buffers = [x.buffer.number for x in operands]
+        numbers = {
+            i: self._numbers[each] for i, each in enumerate(buffers) if each in self._numbers
+        }
+        has_array = any(i not in numbers and x.shape == shape for i, x in enumerate(operands))
+        return numbers if has_array else {}
 
     def _step(
         self, name: str, model: Model, operands: list[Place], dtype: str, shape: Any = None

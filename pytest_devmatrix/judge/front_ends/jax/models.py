@@ -52,7 +52,13 @@ _SCATTERS = {
     "scatter-sub": lax.scatter_add,
 }
 
-STACK = Model(lambda *rows: [np.stack(rows)], lambda c, call, *rows: call(*rows), moves=True)
+
+def _by_numpy(c: Computation, call: Callable[..., Any], *operands: Noisy) -> Any:
+    """The call is spelt in NumPy, so the error model follows it on noisy arrays."""
+    return call(*operands)
+
+
+STACK = Model(lambda *rows: [np.stack(rows)], _by_numpy, moves=True)
 RANKS = Model(lambda x: [np.unique(x, return_inverse=True)[1].reshape(x.shape)], kinds.choosing)
 """Gives integers in the order of its operand's elements, to stand in for them in comparisons."""
 
@@ -130,7 +136,7 @@ def where(mask: np.ndarray) -> Model:
     def call(a: Any, b: Any) -> list[Any]:
         return [np.where(mask.reshape(*mask.shape, *[1] * (a.ndim - mask.ndim)), a, b)]
 
-    return Model(call, lambda c, _, a, b: call(a, b), moves=True)
+    return Model(call, _by_numpy, moves=True)
 
 
 def _as_call(function: Callable[..., Any], dtypes: Sequence[str]) -> Call:
@@ -183,7 +189,7 @@ def _formula(
     if all(dtype not in ROUNDOFF for dtype in (*dtypes, *(x.dtype for x in operands))):
         return Model(call, kinds.exact_pointwise if name in ELEMENTWISE else kinds.exact)
     moves = name in PICKING and not (name == "abs" and operands[0].dtype in GROUPS["complex"])
-    return Model(call, lambda c, _, *arrays: call(*arrays), moves)
+    return Model(call, _by_numpy, moves)
 
 
 def _on_each_element(name: str, function: Callable[..., Any], first: np.ndarray, *more: Any) -> Any:

@@ -91,7 +91,7 @@ class _Tracer(jax.core.Tracer):  # type: ignore[misc]
         return np.array(self._read("a conversion to NumPy"), dtype)
 
     def __bool__(self) -> bool:
-        return bool((self if self.place.dtype == "bool" else self != 0)._read("bool()"))
+        return bool(self.astype(bool)._read("bool()"))
 
     def __int__(self) -> int:
         return int((self.astype(int) if self.place.dtype in ROUNDOFF else self)._read("int()"))
