@@ -47,7 +47,7 @@ def graphs(monkeypatch):
 @pytest.mark.parametrize("mode", ["eager", "jit", "recompute", "offload"])
 def test_jax_and_torch_give_the_eager_gradient_in_every_mode(mode):
     device = assumed("jax-cpu")
-    with device.activated():
+    with device.activated(), device.with_64_bits():
         x, run = device.asarray(HOST), device.wrap(layers(jnp), mode)
         gradient = jax.grad(lambda w: run(x, {"w": w}, depth=3, finish="sum"))(x)
     np.testing.assert_allclose(gradient, torch_gradient("eager"), rtol=1e-11)

@@ -12,10 +12,12 @@ TESTS = """
     import pytest
     from pytest_devmatrix import check_kernel
 
+    SIZES = {"rows": 2, "columns": 3}
+
     def test_call():
         check_kernel(np.tanh, np.tanh, [np.ones(3, "float32")])
 
-    @pytest.mark.devmatrix(op="softmax", dtype="float32", only=[], sizes={"width": 3})
+    @pytest.mark.devmatrix(op="softmax", dtype="float32", only=[], sizes=SIZES)
     def test_case(case):
         case.check(__import__("reference_ops").softmax)
 
