@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
 
 from ..core.arithmetic import (
     NORMWISE,
@@ -24,8 +23,8 @@ from .explaining import Explainer
 from .instance import COTANGENT
 
 
-def judge(results: Iterator[Result], arithmetic: Any, explainer: Explainer) -> None:
-    """Hold each result to its bounds, under the check's `arithmetic` and the running cell's rules.
+def judge(results: Iterator[Result], own: Declaration, explainer: Explainer) -> None:
+    """Hold each result to its bounds, under the check's `own` declaration and the cell's rules.
 
     Raises
     ------
@@ -34,11 +33,10 @@ def judge(results: Iterator[Result], arithmetic: Any, explainer: Explainer) -> N
     VacuousBoundError
         If none is wrong, but the bounds are too wide for that to mean anything.
     ValueError
-        If `arithmetic` names a result that there is not.
+        If the declaration names an unknown result.
     """
     __tracebackhide__ = True
     gauge = current_gauge()
-    own = arithmetic if isinstance(arithmetic, Declaration) else Declaration.of(arithmetic)
     stated = own.adding(gauge.arithmetic)
     gauge.judged_under = stated.names.union(gauge.judged_under or ())
     declared = stated.adding([TF32]) if gauge.precision == "tf32" else stated
