@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..core.errors import UnsupportedError
-from .bands import OUTPUT, Banded, filler, has_views
+from .bands import INPUT, OUTPUT, Banded, filler, has_views
 from .draw import View
 from .huge_stride import Spread
 
@@ -104,7 +104,8 @@ class Placement:
     def _send(self, name: str, host: np.ndarray, may_change: bool) -> Any:
         sent = self._refilled(name, host)
         if sent is None:
-            banded = Banded.around(host, self._device) if self._guarded else None
+            mark = OUTPUT if may_change else INPUT
+            banded = Banded.around(host, self._device, mark) if self._guarded else None
             array = banded.array if banded else self._device.asarray(host)
             sent = _Sent(array, host, banded, may_change)
         if sent.banded:
