@@ -13,6 +13,13 @@ jax = pytest.importorskip("jax")
 jnp, lax, nn = jax.numpy, jax.lax, jax.nn
 
 
+@pytest.fixture(autouse=True, scope="module")
+def _quick_compiling():
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
+
+
 def normal(*shape, dtype="float32"):
     values = np.random.default_rng(len(shape) + sum(shape)).standard_normal(shape)
     return jax.device_put(values.astype(dtype))
@@ -71,7 +78,6 @@ def many_primitives(x, counts):
         jnp.copysign(x, x[::-1]) % 0.75,
         lax.switch(counts[3] - 4, [jnp.cos, jnp.arctan], x).at[counts].subtract(x),
         jax.vmap(lambda y: lax.while_loop(lambda y: y < 9, lambda y: y * 1.7, y))(x[0] ** 2 + 1),
-        jnp.linalg.solve(x @ x.T + 4 * jnp.eye(4), x),
         jnp.abs(jnp.fft.rfft(x)),
     ]
 
@@ -85,6 +91,13 @@ def test_the_recorded_values_are_those_of_jax():
     assert found.dtypes == tuple(y.dtype.name for y in wanted)
     for values, y in zip(found.values, wanted, strict=True):
         np.testing.assert_allclose(values, y, rtol=2e-5, atol=1e-6, strict=False)
+
+
+def test_the_scale_of_a_matrix_does_not_loosen_the_bound_of_a_solution():
+    a = jax.device_put(1e7 * (np.asarray(normal(4, 4)) + 4 * np.eye(4, dtype="float32")))
+    check_kernel(jnp.linalg.solve, jnp.linalg.solve, [a, normal(4, 2)])
+    with pytest.raises(AssertionError):
+        check_kernel(off(jnp.linalg.solve), jnp.linalg.solve, [a, normal(4, 2)])
 
 
 def test_a_wrong_custom_gradient_fails():
