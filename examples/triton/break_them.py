@@ -36,10 +36,11 @@ def plant(folder, number, right, wrong):
 def failed_cells():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        shutil.copy(HERE / "pytest.ini", folder)
+        for file in ("pytest.ini", "conftest.py"):
+            shutil.copy(HERE / file, folder)
         command = [sys.executable, "-m", "pytest", "--dm-results=results.jsonl", "--dm-no-shrink"]
-        # The interpreter is slow, so only the cases with a size just past a tile run.
-        command += ["--tb=no", "-k", "float32 and 131 and not (137 or rows131)"]
+        # The interpreter is slow, so only the calls with a size just past a tile run.
+        command += ["--tb=no", "-k", "float32 and 131"]
         for number, (test, _, right, wrong) in enumerate(MISTAKES):
             plant(folder, number, right, wrong)
             command.append(f"test_{number}.py::test_{test}")

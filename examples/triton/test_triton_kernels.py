@@ -1,17 +1,25 @@
 import pytest
+import torch
 import triton_kernels
 
-pytestmark = pytest.mark.devmatrix(device="torch", dtype=["float16", "float32"])
+from pytest_devmatrix import check_kernel
 
 
-@pytest.mark.devmatrix(op="matmul", only=["strided_view", "unaligned", "aliased"])
-def test_matmul(case):
-    case.check(lambda a, b: triton_kernels.matmul(a, b, case.empty((a.shape[0], b.shape[1]))))
+def matmul(a, b, out):
+    return torch.matmul(a, b, out=out)
 
 
-# The interpreter is slow, and this kernel has a program for each row.
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float32], ids=str)
+@pytest.mark.parametrize(("m", "k", "n"), [(1, 1, 1), (64, 64, 64), (67, 131, 70)])
+def test_matmul(m, k, n, dtype):
+    torch.manual_seed(0)
+    a, b = torch.randn(m, k, dtype=dtype), torch.randn(n, k, dtype=dtype).T
+    check_kernel(triton_kernels.matmul, matmul, (a, b, torch.empty(m, n, dtype=dtype)))
+
+
+# Triton reads a tensor's memory, and does not know that PyTorch has negated it lazily.
 @pytest.mark.devmatrix(
-    op="softmax", only=["strided_view", "unaligned"], sizes={"rows": range(1, 132)}
+    op="row_softmax", device="torch", dtype=["float16", "float32"], without=["lazy_view"]
 )
 def test_softmax(case):
     case.check(lambda x: triton_kernels.softmax(x, case.empty(x.shape)))
