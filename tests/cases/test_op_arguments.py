@@ -97,6 +97,13 @@ def test_a_changed_argument_is_a_result_in_every_case(in_place):
         check(in_place.plainest, forgets_the_residual)
 
 
+def test_a_write_counts_even_if_it_changes_no_value():
+    def clamp(x):
+        np.minimum(x, 50, out=x)
+
+    assert not failure(op_of(clamp, {"x": "n d"}), clamp)
+
+
 def test_a_write_between_the_elements_of_a_changed_view_is_found(in_place):
     def past_the_row(x, residual, w):
         add_and_scale(x, residual, w)

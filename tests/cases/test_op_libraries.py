@@ -71,6 +71,11 @@ def test_a_reference_that_works_in_place_has_gradients():
         check(spec, detached, phase="backward", **ON_TORCH)
 
 
+def test_a_write_counts_even_if_it_changes_no_value():
+    spec = op_of(lambda x: x.clamp_(max=50), {"x": "n"}).plainest.replace(view="broadcast")
+    check(spec, lambda x: x.clamp_(max=50), device="torch-cpu")
+
+
 def test_an_op_with_no_floating_result_has_no_backward_phase():
     assert op_of(lambda x: x.argmax(-1), {"x": "n"}).phases == ("forward",)
 

@@ -32,6 +32,8 @@ class Followed:
     """What the library would have given them in."""
     largest: int
     """The number of elements in the largest array that it made on the way."""
+    written: tuple[int, ...]
+    """The places of the arguments that it wrote to, even if their values stayed the same."""
 
 
 @dataclass(frozen=True)
@@ -59,10 +61,12 @@ class Reference(NeedsComputation):
     def followed(self, arrays: Sequence[np.ndarray], numbers: Sequence[Any] = ()) -> Followed:
         tape = self._recorded(arrays, numbers)
         sizes = (math.prod(y.shape) for step in tape.steps for y in step.results)
+        targets = {y.buffer.number for step in tape.steps for y in step.results}
         return Followed(
             tuple(map(tape.read, tape.results)),
             tuple(y.dtype for y in tape.results),
             max(sizes, default=0),
+            tuple(i for i, x in enumerate(tape.arguments) if x.buffer.number in targets),
         )
 
     def _recorded(self, arrays: Sequence[np.ndarray], numbers: Sequence[Any] = ()) -> Tape:

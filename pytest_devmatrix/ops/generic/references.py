@@ -48,7 +48,11 @@ class CellReference(NeedsComputation):
 
     @classmethod
     def of(
-        cls, description: Description, phase: str, given: Mapping[str, Any], changed: Any
+        cls,
+        description: Description,
+        phase: str,
+        given: Mapping[str, Any],
+        changed: tuple[str, ...],
     ) -> CellReference:
         paths = (each for name, value in given.items() for each in trees.arrays(value, name))
         return cls(description, phase, tuple((path, x.dtype.name) for path, x in paths), changed)
@@ -142,6 +146,27 @@ def inexact_parts(result: trees.Tree) -> trees.Tree:
         return result
     kept = tuple(y for y in result if not trees.is_array(y) or dtype_name(y.dtype) in ROUNDOFF)
     return kept[0] if len(kept) == 1 < len(result) else kept
+
+
+def written_arguments(
+    description: Description, given: Mapping[str, Any], dtype: str
+) -> tuple[str, ...]:
+    """Name the arrays that the reference writes to, even if their values stay the same."""
+    arguments = wide_arguments(description.functions["forward"], given)
+    arrays = tuple(name for name, x in arguments.items() if trees.is_array(x))
+    if description.library != NUMPY:
+        _, found = CellReference.of(description, "forward", given, ()).followed(arguments)
+        return tuple(arrays[place] for place in found.written)
+
+    def needs_more_than(*writable: str) -> bool:
+        try:
+            _answer(CellReference.of(description, "forward", given, writable), given, dtype)
+        except ValueError as error:
+            return "read-only" in str(error)
+        return False
+
+    suspects = arrays if needs_more_than() else ()
+    return tuple(name for name in suspects if needs_more_than(*set(arrays) - {name}))
 
 
 def forward_answer(

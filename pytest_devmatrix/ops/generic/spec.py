@@ -25,7 +25,7 @@ from .description import Description
 from .extremes import EXTREMES, NEGATIVE, OPPOSED, TIES, nan_holder, with_nan
 from .footprint import largest_array
 from .integers import bits_to_try
-from .references import backward_answer, forward_answer, overflows
+from .references import backward_answer, forward_answer, overflows, written_arguments
 from .shapes import length_of, names_in
 from .values import (
     NON_FINITE,
@@ -141,7 +141,7 @@ class GenericSpec(CaseSpec):
         description = self.description
         arguments = {name: x for name, x in given.items() if name != COTANGENT}
         usual = self.definition.plainest.replace(**self.options)
-        changed = _changed_in(usual, dtype) if usual and usual != self else ()
+        changed = _written_in(usual or self, dtype)
         forward = forward_answer(description, arguments, dtype, changed)
         if phase == "forward":
             return forward
@@ -322,10 +322,9 @@ class GenericSpec(CaseSpec):
 
 
 @lru_cache(maxsize=256)
-def _changed_in(spec: GenericSpec, dtype: str) -> tuple[str, ...]:
-    """Name the arguments that the reference changes in a plain case.
+def _written_in(spec: GenericSpec, dtype: str) -> tuple[str, ...]:
+    """Name the arguments that the reference writes to in a plain case.
 
-    They are results in the op's other cases too, where zeros may leave them as they were.
+    They are results in the op's other cases too, so that all have results of one structure.
     """
-    arguments = spec.arguments(Draw(dtype, spec.id))
-    return forward_answer(spec.description, arguments, dtype).changed
+    return written_arguments(spec.description, spec.arguments(Draw(dtype, spec.id)), dtype)
