@@ -47,6 +47,7 @@ REFERENCES = {
     "conv": (lambda x, w, b: F.conv2d(x, w, b, padding=1).relu(), (2, 3, 6, 6), (4, 3, 3, 3), (4,)),
     "transposed_conv": (lambda x, w: F.conv_transpose1d(x, w, stride=2), (2, 3, 9), (3, 4, 5)),
     "pools": (lambda x: F.avg_pool2d(F.max_pool2d(x * 3, 2), 2), (2, 3, 8, 8)),
+    "padded_average": (lambda x: F.avg_pool1d(x, 8, 1, 4), (2, 30, 16)),
     "attention": (F.scaled_dot_product_attention, (1, 2, 9, 8), (1, 2, 12, 8), (1, 2, 12, 8)),
     "amax": (lambda x, w: (x @ w).amax(-1), (6, 8), (8, 30)),
     "topk": (lambda x: (x * 3).softmax(-1).topk(3).values, (6, 20)),
@@ -178,10 +179,10 @@ def test_a_number_that_leaves_through_item_keeps_its_error():
 
 def test_a_sum_of_equal_terms_may_drift():
     def reference(x):
-        return (x * 1.1).expand(20_000, 4).sum(0)
+        return (x * 1.1).expand(4000, 4).sum(0)
 
     def one_by_one(x):
-        return torch.from_numpy(np.cumsum((x * 1.1).expand(20_000, 4).numpy(), 0)[-1])
+        return torch.from_numpy(np.cumsum((x * 1.1).expand(4000, 4).numpy(), 0)[-1])
 
     check_kernel(one_by_one, reference, (normal(1, 4, grad=False),))
 

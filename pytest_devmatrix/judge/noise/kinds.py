@@ -24,6 +24,8 @@ Kind: TypeAlias = Callable[..., Sequence[Noisy]]
 
 # The roundoffs by which an algorithm that is stable as a whole may move its input and its result.
 _OPAQUE_ROUNDOFFS = 8
+# A kernel adds a longer run of equal terms in blocks. Room for more would let mistakes through.
+_LONGEST_DRIFT = 1024
 
 
 def exact(c: Computation, call: Call, *operands: Noisy) -> list[Noisy]:
@@ -183,8 +185,11 @@ def total(x: Noisy, axis: Any = None, *, keepdims: bool = False) -> Noisy:
     count = x.size / result.size
     repeats = min(terms.size / np.unique(terms).size, count)
     norm = np.sqrt(np.square(np.abs(exact_of(x))).sum(axes, keepdims=keepdims))
-    partial_sum = np.maximum(np.abs(exact_of(result)), math.sqrt(repeats) * norm)
-    return c.rounded(result.values, c.runs.u * math.sqrt(count * repeats) / 2 * partial_sum)
+    # One large term among small repeated ones makes `norm` large, but no partial sum.
+    most = np.abs(exact_of(x)).sum(axes, keepdims=keepdims)
+    partial_sum = np.maximum(np.abs(exact_of(result)), np.minimum(math.sqrt(repeats) * norm, most))
+    drift = min(math.sqrt(count * repeats), _LONGEST_DRIFT) / 2
+    return c.rounded(result.values, c.runs.u * drift * partial_sum)
 
 
 def is_noise_free(x: Noisy) -> np.ndarray:

@@ -172,8 +172,10 @@ def _additions(operator: Any, operands: Sequence[Noisy]) -> Any:
         return math.prod(n if is_dilated else -(-n // stride) for n, stride in taps)
     ones = (exact_of(x) if is_discrete(x) else np.ones(x.shape) for x in operands)
     terms = operator(*ones)[0].real
-    # An average's weights are fractions, and the least of these sums is taken for one term.
-    terms = terms / terms.min(initial=1, where=terms > 0)
+    if "avg_pool" in operator.name:
+        # Its terms are fractions, and each is rounded before it is added.
+        window = math.prod(arguments.get("kernel_size", ()))
+        terms = terms * max(window, 1 / terms.min(initial=1, where=terms > 0)) + 1
     return stored_additions(terms)
 
 
