@@ -14,7 +14,7 @@ CONFORMANCE := OMP_NUM_THREADS=1 $(DEV)/bin/devmatrix conformance -p no:randomly
 SEEDS ?= $(shell seq 1 20)
 DPNP_SHARD ?= 1/20
 
-.PHONY: run test lowest lint conformance seeds false-alarms garbage dpnp benchmarks triton real-kernels clean
+.PHONY: run test lowest lint conformance seeds false-alarms garbage dpnp benchmarks triton real-kernels kernelbench clean
 
 # A built-in rule that has stopped being true is only a note to users, but we must mend it.
 conformance seeds false-alarms garbage dpnp: export DEVMATRIX_STRICT_BUILTIN := 1
@@ -82,6 +82,10 @@ triton: $(TRITON)/einops
 # Other projects' kernels. LIGER and FLA are checkouts of the versions that the script names.
 real-kernels: $(TRITON)/einops
 	OMP_NUM_THREADS=1 $(DEV)/bin/python benchmarks/_real_kernels.py $(LIGER) $(FLA) $(ARGS)
+
+# KERNELBENCH is a checkout of ScalingIntelligence/KernelBench.
+kernelbench: $(DEV)/ready
+	OMP_NUM_THREADS=1 $(DEV)/bin/python benchmarks/_kernelbench.py $(KERNELBENCH) $(ARGS)
 
 clean:
 	rm -rf $(DEV) .venv-*

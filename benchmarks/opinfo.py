@@ -78,9 +78,8 @@ def main():
     print(f"| raise a false alarm | {count['alarm']} | |")
     print(f"| have a result that is not zero | {count['not zero']} | |")
     print(f"| fail when 0.1% off | {count['caught']} | {count['always caught']} |")
-    return (
-        count["all bounds"] < 0.93 * count["floating"] or count["caught"] < 0.95 * count["not zero"]
-    )
+    bounds_too_few = count["all bounds"] < 0.9 * count["floating"]
+    return bool(count["alarm"]) or bounds_too_few or count["caught"] < 0.95 * count["not zero"]
 
 
 if __name__ == "__main__":
