@@ -39,7 +39,8 @@ class NumPy(Library):
     def view_like(self, array: Any, host: np.ndarray) -> View | None:
         def take(vector: Any, at: Layout) -> Any:
             xp = sys.modules["cupy"] if _is_cupy_s(vector) else np
-            return xp.lib.stride_tricks.as_strided(vector[at.offset :], at.shape, array.strides)
+            in_bytes = [stride * vector.itemsize for stride in at.strides]
+            return xp.lib.stride_tricks.as_strided(vector[at.offset :], at.shape, in_bytes)
 
         width = array.itemsize
         if isinstance(array, np.generic) or any(stride % width for stride in array.strides):
