@@ -113,10 +113,11 @@ def _remedy(
         )
         return [x for x in additions if declaring(declared.adding(x)).worst(copies) <= gauge.factor]
 
-    left = hints.coarser_declarations(strict, declared, failed.copies, miss)
-    # An earlier call was accurate enough, which speaks against a coarser format.
-    left = admitting(failed, [x for x in left if not (TF32 in x and failed.call.context)])
+    # A later call may raise, and coarser arithmetic may leave the reference with no bound.
     try:
+        left = hints.coarser_declarations(strict, declared, failed.copies, miss)
+        # An earlier call was accurate enough, which speaks against a coarser format.
+        left = admitting(failed, [x for x in left if not (TF32 in x and failed.call.context)])
         while left and (result := next(later, None)):
             left = admitting(result, left)
     except Exception:

@@ -69,6 +69,7 @@ class Placement:
         for name, banded in self._banded:
             if where := banded.trespass(self._device):
                 raise AssertionError(f"the kernel wrote outside {name}: {where}")
+        changed = []
         for name, array, host in self._inputs:
             if getattr(array, "is_deleted", bool)():
                 raise AssertionError(
@@ -76,10 +77,12 @@ class Placement:
                     "hint: if that is by design, list the argument in overwrites=[...]"
                 )
             if not identical(self._device.to_numpy(array), host):
-                raise AssertionError(
-                    f"the kernel changed its input: {name} was overwritten\n"
-                    "hint: if it is scratch space by design, list the argument in overwrites=[...]"
-                )
+                changed.append(f"{name} was overwritten")
+        if changed:
+            raise AssertionError(
+                f"the kernel changed its input: {', '.join(sorted(changed))}\n"
+                "hint: if it is scratch space by design, list the argument in overwrites=[...]"
+            )
         for name, base, view in self._written_views:
             gaps = self._gaps(view)
             if not identical(self._device.to_numpy(base)[gaps], view.base[gaps]):

@@ -20,8 +20,15 @@ from ..core.arithmetic import (
     declaration,
     spelled,
 )
-from .error_patterns import LEAST_VALUES, excess, is_systematic, keeps_its_norm
+from .error_patterns import (
+    LEAST_VALUES,
+    excess,
+    excess_of_an_argument,
+    is_systematic,
+    keeps_its_norm,
+)
 from .expectation import Expectation, Miss
+from .noise import UnboundedReferenceError
 from .roundoff import ROUNDOFF
 
 NEAR = 4
@@ -62,7 +69,7 @@ def coarser_declarations(
 
     `strict` is the expectation with nothing declared.
     """
-    is_rounding = not is_systematic(miss.failed[0])
+    is_rounding = not _follows_a_pattern(strict, miss)
     has_halves = strict.problem.half and not _is_scaled_beyond_16_bits(strict, miss)
     halves = [declaration(HALF_INTERMEDIATES), declaration(HALF_SUMS)] if has_halves else []
     looks_like_tf32 = is_rounding and _looks_like_tf32(strict, declared, result, miss)
@@ -83,6 +90,10 @@ def coarser_declarations(
         return [*tf32, *halves, *with_normwise([frozenset(), *halves])]
     # Errors that only move between elements are milder than TF32's.
     return [*with_normwise([frozenset()]), *tf32]
+
+
+def _follows_a_pattern(strict: Expectation, miss: Miss) -> bool:
+    return is_systematic(miss.failed[0]) or bool(excess_of_an_argument(strict, miss.failed[0]))
 
 
 def _looks_like_tf32(
@@ -107,13 +118,16 @@ def _is_widely_off(miss: Miss) -> bool:
 
 
 def _is_scaled_beyond_16_bits(strict: Expectation, miss: Miss) -> bool:
-    """Whether the worst array is off by one factor, and by more than rounding a factor explains."""
+    """Whether one factor explains the worst array, and is further from 1 than rounding explains."""
     worst, roundoff = miss.failed[0], ROUNDOFF[strict.problem.half or strict.problem.format]
     expected = np.atleast_2d(worst.expected)
     # One 16-bit row may well be off by one factor: that of a sum that was kept in 16 bits.
     is_wider = all(ROUNDOFF.get(strict.dtypes[i], 1) < roundoff for i in _off(strict, miss))
     has_rows = len(np.unique(expected[..., :1])) >= LEAST_VALUES
-    return (is_wider or has_rows) and excess(worst) > _ROUNDOFFS_OF_A_FACTOR * roundoff
+    if not is_wider and not has_rows:
+        return False
+    share = excess(worst) or excess_of_an_argument(strict, worst)
+    return share > _ROUNDOFFS_OF_A_FACTOR * roundoff
 
 
 def declaration_hint(advice: Advice, check: str) -> str:
@@ -129,12 +143,21 @@ def declaration_hint(advice: Advice, check: str) -> str:
 
 def format_hint(expectation: Expectation, result: Sequence[np.ndarray], miss: Miss) -> str | None:
     """Names the format whose rounding errors would look like this result's."""
-    if not _is_widely_off(miss) or expectation.problem.half or is_systematic(miss.failed[0]):
+    if (
+        not _is_widely_off(miss)
+        or expectation.problem.half
+        or _follows_a_pattern(expectation, miss)
+    ):
         return None
     for format, words in _FORMATS.items():
         if ROUNDOFF[format] > expectation.problem.u:
             coarser = expectation.under(format=format)
-            if (worst := coarser.worst(result)) <= 1:
+            try:
+                worst = coarser.worst(result)
+            except UnboundedReferenceError:
+                # Errors of that size could change the reference's path, as in routing to experts.
+                return None
+            if worst <= 1:
                 fits = worst >= _LEAST_OF_COARSER_BOUND and not coarser.admits_zeros(expectation)
                 return f"hint: the result is as accurate as {words}" if fits else None
     return None

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from ..cases.instance import COTANGENT, Instance
 from ..cases.judging import judge
 from ..cases.placing import identical
 from ..core.arithmetic import Declaration, VacuousBoundError
+from ..core.dtypes import dtype_name
 from ..core.running_cell import current_gauge
 from ..devices import Device
 from ..devices.host import to_host
@@ -85,7 +87,8 @@ def check_kernel(
     try:
         with library.generators_kept(device):
             answers = Answers(sides[1], _name_of(kernel), differentiated)
-            _Trial(sides[0], answers, device, differentiated, scratch).run(declared)
+            trial = _Trial(sides[0], answers, device, differentiated, scratch)
+            trial.run(declared)
     except VacuousBoundError as error:
         raise ValueError(f"nothing can be judged: {error}") from None
     except UnboundedReferenceError as error:
@@ -94,6 +97,13 @@ def check_kernel(
     finally:
         # The caller chose these inputs, so an answer of zeros is no sign of an idle test.
         gauge.only_zeros = only_zeros
+    if trial.unjudged and gradients is not False:
+        warnings.warn(
+            "check_kernel did not judge the gradients of these tensors, which the kernel uses: "
+            f"{', '.join(trial.unjudged.values())}. Pass each, or its module, as an argument, "
+            "or turn off its requires_grad",
+            stacklevel=2,
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,6 +115,8 @@ class _Trial:
     device: Device
     differentiated: Sequence[str]
     scratch: frozenset[str]
+    unjudged: dict[int, str] = field(default_factory=dict)
+    """Describes, by their ids, the other arrays that the kernel's results have gradients for."""
 
     def run(self, declared: Declaration) -> None:
         __tracebackhide__ = True
@@ -137,7 +149,10 @@ class _Trial:
         def results_of(returned: trees.Tree, given: Mapping[str, Any]) -> Sequence[Any]:
             __tracebackhide__ = True
             arrays = trees.matching_arrays(returned, answers.returned, "result")
-            return [*arrays, *(given[name] for name in answers.changed)]
+            results = [*arrays, *(given[name] for name in answers.changed)]
+            if not cotangents:
+                self._note_unjudged(results, given)
+            return results
 
         def kernel(*arrays: Any, **shown: Any) -> Sequence[Any]:
             __tracebackhide__ = True
@@ -162,8 +177,24 @@ class _Trial:
             positional, options, lambda x: views.get(id(x)), expectation, may_change=may_change
         )
         explainer = Explainer(seed=None, check="check_kernel(kernel, reference, args")
-        results = Caller(kernel, self.device).results([Call(instance)], explainer)
-        judge(results, declared, explainer)
+        (result,) = Caller(kernel, self.device).results([Call(instance)], explainer)
+        try:
+            judge(iter([result]), declared, explainer)
+        except AssertionError as error:
+            if result.wrong_dtype and not cotangents:
+                error.add_note(
+                    "hint: the two sides return different dtypes. If the reference only computes "
+                    "in a wider one, cast its result"
+                )
+            raise
+
+    def _note_unjudged(self, results: Sequence[Any], given: Mapping[str, Any]) -> None:
+        """Note what wants a gradient but is not given to both sides, as a weight in a closure."""
+        sources = self.side.library.sources
+        judged = sources(given[name] for name in self.differentiated)
+        for key, x in sources(results).items():
+            if key not in judged:
+                self.unjudged[key] = f"{dtype_name(x.dtype)}{list(x.shape)}"
 
     def _other_state(self) -> str:
         """Name the parameters and buffers whose values are not those of the reference."""

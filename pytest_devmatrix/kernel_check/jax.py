@@ -46,15 +46,17 @@ class Jax(Library):
     def state_of(self, value: object) -> Mapping[str, Any]:
         """A registered pytree, such as a module of Equinox or Flax, has its arrays as its state."""
         if not _is_registered(value):
-            return {}
+            return super().state_of(value)
         found = jax.tree.leaves_with_path(value)
         return {keystr(path).removeprefix("."): x for path, x in found if self.owns(x)}
 
     def rebuilt(self, module: Any, copy_of: Mapping[int, Any]) -> Any:
+        if not _is_registered(module):
+            return super().rebuilt(module, copy_of)
         return jax.tree.map(lambda x: copy_of.get(id(x), x), module)
 
     def opened(self, result: Any) -> Any:
-        return self.state_of(result) or result
+        return (_is_registered(result) and self.state_of(result)) or super().opened(result)
 
     def differentiated(
         self,

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import copy
 import random
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from importlib import import_module
 from typing import Any
 
@@ -17,6 +18,7 @@ from ..cases.draw import View
 from ..core.device import DeviceInfo
 from ..core.dtypes import DTYPES
 from ..devices import Device
+from ..judge import trees
 from ..judge.front_ends.memory import row_major
 
 # A copy is as badly aligned as the array, since kernels have other paths for such arrays.
@@ -90,8 +92,9 @@ class Library:
         return copy
 
     def state_of(self, value: object) -> Mapping[str, Any]:
-        """Return a module's parameters and buffers by name. Any other value has none."""
-        return {}
+        """Return by name a module's parameters and buffers, or the arrays of a dataclass."""
+        found = (pair for name, x in _fields(value).items() for pair in trees.arrays(x, name))
+        return {name: x for name, x in found if self.owns(x)}
 
     def with_state(
         self, modules: Sequence[tuple[Any, Mapping[str, Any]]], function: Callable[[], Any]
@@ -101,11 +104,18 @@ class Library:
 
     def rebuilt(self, module: Any, copy_of: Mapping[int, Any]) -> Any:
         """Return a module that cannot be changed as a new one, with copies for its arrays' ids."""
-        return module
+        if not (held := _fields(module)):
+            return module
+        other = copy.copy(module)
+        for name, value in held.items():
+            if trees.has_arrays(value):
+                copies = trees.map_arrays(lambda x: copy_of.get(id(x), x), value)
+                object.__setattr__(other, name, copies)
+        return other
 
     def opened(self, result: Any) -> Any:
-        """Return a result that is a container of the library's own as a plain one."""
-        return result
+        """Return a result that is a dataclass, or a container of the library's own, as a dict."""
+        return _fields(result) or result
 
     def wants_gradient(self, array: Any) -> bool:
         """Whether the array itself asks for its gradient to be judged."""
@@ -130,6 +140,14 @@ class Library:
         """Whether a floating result of `differentiated` depends on its arrays."""
         return True
 
+    def base_of(self, result: Any) -> Any:
+        """Return the array of which `result` is a view for autodiff; otherwise `result` itself."""
+        return result
+
+    def sources(self, results: Iterable[Any]) -> dict[int, Any]:
+        """Return by their ids the arrays that autodiff would give gradients to, from `results`."""
+        return {}
+
     @contextmanager
     def generators_kept(self, device: Device) -> Iterator[None]:
         """Put back the state of the global random generators."""
@@ -139,6 +157,13 @@ class Library:
         finally:
             random.setstate(states[0])
             np.random.set_state(states[1])
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    """Return what a dataclass holds. Any other value has no fields."""
+    if not is_dataclass(type(value)):
+        return {}
+    return {field.name: getattr(value, field.name, None) for field in fields(value)}
 
 
 def library_of(values: Collection[object]) -> Library | None:

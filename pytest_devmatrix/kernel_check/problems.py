@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from reference_ops._trees import leaves
+
 from ..cases.answer import ruling_dtype
 from ..cases.draw import Draw
 from ..cases.instance import COTANGENT
@@ -22,6 +24,8 @@ from ..judge.problem import Problem
 from ..judge.roundoff import ROUNDOFF, widen
 from ..ops.generic.judging import judge
 from .sides import Side
+
+__tracebackhide__ = True
 
 
 class Answers:
@@ -43,7 +47,7 @@ class Answers:
         # The bound nudges the arrays whose gradients are judged, so those come last, by name.
         self._order = [*(key for key in self.hosts if key not in differentiated), *differentiated]
         self._wide = {key: widen(self.hosts[key]) for key in self._order}
-        self._has_gradient: list[bool] = []
+        self._takes_cotangent: list[bool] = []
         self.returned: trees.Tree = None
         self.changed = list(self._order)
         first = _followed(self._reference(self._first_results), [*self._wide.values()])
@@ -56,16 +60,14 @@ class Answers:
         dtypes = tuple(first.dtypes[place] for place in kept)
         found = replace(first, values=tuple(first.values[place] for place in kept), dtypes=dtypes)
         self._dtype = ruling_dtype(self.hosts.values(), dtypes)
-        self._forward = self._bound(self._reference(self._results))
-        self.forward = self._expectation("forward", self._forward, {}, found, names)
+        reference = self._reference(self._results)
+        self.forward = self._expectation("forward", reference, self._wide, found, names)
 
         places = [
             place
             for place, first_place in enumerate(kept)
-            if differentiated and dtypes[place] in ROUNDOFF and self._has_gradient[first_place]
+            if differentiated and dtypes[place] in ROUNDOFF and self._takes_cotangent[first_place]
         ]
-        # What is changed in place is mostly returned too, and must not get two cotangents.
-        places = [place for place in places if place < count] or places
         draw = Draw(self._dtype, COTANGENT)
         self.cotangents = {
             place: (names[place], draw.normal(found.values[place].shape, dtype=dtypes[place]))
@@ -80,8 +82,8 @@ class Answers:
         names = tuple(f"d_{name}" for name in self._differentiated)
         results = zip(self.forward.expected, self.forward.dtypes, strict=True)
         saved = tuple(y for y, dtype in results if dtype == self.forward.problem.half)
-        function = self._bound(reference)
-        return self._expectation("backward", function, {COTANGENT: wide}, found, names, saved)
+        arguments = {**{key: self._wide[key] for key in self._differentiated}, COTANGENT: wide}
+        return self._expectation("backward", self._bound(reference), arguments, found, names, saved)
 
     def with_names(self, cotangents: Sequence[Any]) -> dict[int, tuple[str, Any]]:
         """Return copies of the cotangents in the form of `cotangents`."""
@@ -89,14 +91,27 @@ class Answers:
         return {place: (name, copy) for (place, (name, _)), copy in pairs}
 
     def _first_results(self, returned: trees.Tree, given: Mapping[str, Any]) -> Sequence[Any]:
+        library = self._side.library
+        for path, y in leaves(returned, "result", is_leaf=trees.is_array):
+            if not trees.is_array(y):
+                raise UnboundedReferenceError(
+                    f"the reference's {path} is {trees.describe(y)}, which cannot be judged. "
+                    "Return arrays and numbers, alone or in tuples, lists, dicts or dataclasses"
+                )
         self.returned = trees.map_arrays(lambda y: np.broadcast_to(0, y.shape), returned)
         results = self._results(returned, given)
-        if foreign := [y for y in results if not self._side.library.owns(y)]:
+        if foreign := [y for y in results if not library.owns(y)]:
             kind = f"{type(foreign[0]).__module__}.{type(foreign[0]).__name__}"
-            raise ValueError(
+            raise UnboundedReferenceError(
                 f"the reference must keep to its arguments' library, but gave a {kind}"
             )
-        self._has_gradient = [self._side.library.has_gradient(y) for y in results]
+        # What is changed in place is often returned too, and must not get two cotangents.
+        arrays = trees.flat(returned)
+        bases = {id(library.base_of(y)) for y in arrays}
+        self._takes_cotangent = [
+            library.has_gradient(y) and (place < len(arrays) or id(y) not in bases)
+            for place, y in enumerate(results)
+        ]
         return results
 
     def _results(self, returned: trees.Tree, given: Mapping[str, Any]) -> Sequence[Any]:
@@ -126,12 +141,11 @@ class Answers:
         self,
         phase: str,
         function: Callable[..., Any],
-        more: Mapping[str, Any],
+        arguments: Mapping[str, Any],
         found: Followed,
         names: tuple[str, ...],
         saved: trees.Tree = (),
     ) -> Expectation:
-        arguments = {**{key: self._wide[key] for key in self._differentiated}, **more}
         problem = Problem(
             *(self._name, "", phase, self._dtype, format_of(self._dtype, "ieee")),
             *(function, arguments, found.values),
@@ -139,7 +153,8 @@ class Answers:
             largest=found.largest,
             saved=saved,
         )
-        return Expectation(problem, partial(judge, self._forward), names, found.dtypes)
+        forward = self._bound(self._reference(self._results))
+        return Expectation(problem, partial(judge, forward), names, found.dtypes)
 
 
 def _followed(reference: Reference, arrays: Sequence[np.ndarray]) -> Followed:

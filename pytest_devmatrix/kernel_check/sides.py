@@ -16,6 +16,8 @@ from ..devices import Device
 from ..judge import trees
 from .library import Library
 
+__tracebackhide__ = True
+
 
 @dataclass(frozen=True, eq=False)
 class Arguments:
@@ -104,27 +106,29 @@ class Side:
         device
             The kernel's; ``None`` for the reference.
         """
-        __tracebackhide__ = True
         library = self.library
 
         def call(variables: Sequence[Any]) -> Sequence[Any]:
-            __tracebackhide__ = True
             given = {**copies, **dict(zip(differentiated, variables, strict=True))}
             for name, x in self.arrays.items():
                 given[name] = library.like(given[name], x, is_for_reference=device is None)
             returned = self._call({id(x): given[name] for name, x in self.arrays.items()})
-            numbers = tree_map(
-                lambda y: library.scalar(y, device) if _is_number(y) else library.opened(y),
-                returned,
-                is_leaf=trees.is_array,
-            )
-            return results_of(numbers, given)
+            return results_of(self._as_arrays(returned, device), given)
 
         return library.differentiated(call, [copies[name] for name in differentiated], cotangents)
 
-    def _call(self, copy_of: Mapping[int, Any]) -> trees.Tree:
-        __tracebackhide__ = True
+    def _as_arrays(self, returned: trees.Tree, device: Device | None) -> trees.Tree:
+        """Return a result with arrays for its numbers, and with plain containers."""
 
+        def converted(y: Any) -> trees.Tree:
+            if _is_number(y):
+                return self.library.scalar(y, device)
+            opened = self.library.opened(y)
+            return y if opened is y else self._as_arrays(opened, device)
+
+        return tree_map(converted, returned, is_leaf=trees.is_array)
+
+    def _call(self, copy_of: Mapping[int, Any]) -> trees.Tree:
         holders = {id(module) for _, module, _ in self._modules}
 
         def copy(x: Any) -> Any:

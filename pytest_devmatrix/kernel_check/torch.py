@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,6 +12,8 @@ import torch
 from ..cases.draw import View
 from ..devices import Device
 from .library import Layout, Library, device_at
+
+__tracebackhide__ = True
 
 
 class _InMemory(torch.autograd.Function):  # type: ignore[misc]
@@ -88,13 +90,18 @@ class Torch(Library):
         return _InMemory.apply(copy, other) if copy.requires_grad else other
 
     def state_of(self, value: object) -> Mapping[str, Any]:
+        if not _state_of(value):
+            return super().state_of(value)
         # torch.compile puts a module inside another.
         return {name.replace("_orig_mod.", ""): x for name, x in _state_of(value).items()}
+
+    def rebuilt(self, module: Any, copy_of: Mapping[int, Any]) -> Any:
+        return module if _state_of(module) else super().rebuilt(module, copy_of)
 
     def with_state(
         self, modules: Sequence[tuple[Any, Mapping[str, Any]]], function: Callable[[], Any]
     ) -> Any:
-        if not modules:
+        if not (modules := [each for each in modules if _state_of(each[0])]):
             return function()
         state = {
             f"{index}.{name}": x
@@ -113,7 +120,6 @@ class Torch(Library):
         arrays: Sequence[Any],
         cotangents: Mapping[int, tuple[str, Any]] | None,
     ) -> Sequence[Any]:
-        __tracebackhide__ = True
         if not arrays:
             return function(arrays)
         with torch.enable_grad():
@@ -131,6 +137,18 @@ class Torch(Library):
 
     def has_gradient(self, result: Any) -> bool:
         return bool(result.requires_grad)
+
+    def base_of(self, result: Any) -> Any:
+        return result if result._base is None else result._base
+
+    def sources(self, results: Iterable[Any]) -> dict[int, Any]:
+        seen, waiting = {None}, [y.grad_fn for y in results if self.owns(y)]
+        while waiting:
+            if (node := waiting.pop()) not in seen:
+                seen.add(node)
+                waiting += [earlier for earlier, _ in node.next_functions]
+        found = (getattr(node, "variable", None) for node in seen)
+        return {id(x): x for x in found if self.owns(x)}
 
     @contextmanager
     def generators_kept(self, device: Device) -> Iterator[None]:

@@ -63,6 +63,14 @@ def test_a_wrong_scale_gets_no_hint(factor):
     assert_no_hint(failure(case.check, lambda a, b: a @ b * np.float32(factor)))
 
 
+@pytest.mark.parametrize("eps", [1e-3, 1e-2])
+def test_a_wrong_epsilon_gets_no_hint(eps):
+    def norm(eps):
+        return lambda x: F.rms_norm(x, [32], eps=eps)
+
+    assert_no_hint(failure(check_kernel, norm(eps), norm(1e-6), randn((8, 32))))
+
+
 def test_a_wrong_scale_gets_no_hint_of_16_bit_steps():
     def kernel(x):
         return (x.float().softmax(-1) * 1.03).to(x.dtype)
@@ -105,3 +113,26 @@ def test_a_float32_loss_after_16_bit_logits_is_judged_tightly():
         check_kernel(kernel, reference, args)
     error = failure(check_kernel, lambda *args: reference(*args) * 1.01, reference, args)
     assert_no_hint(error)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "factor"),
+    [("bfloat16", 1.1), ("float16", 1.03), ("float32", 1.0005), ("float32", 1.1)],
+)
+def test_a_wrong_scale_inside_attention_gets_no_hint(dtype, factor):
+    def kernel(*args):
+        return F.scaled_dot_product_attention(*args, scale=factor / 4)
+
+    args = [x.to(getattr(torch, dtype)) for x in randn(*[(1, 2, 33, 16)] * 3)]
+    error = failure(check_kernel, kernel, lambda q, k, v: (q @ k.mT / 4).softmax(-1) @ v, args)
+    assert_no_hint(error)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_a_wrong_kernel_fails_though_coarser_arithmetic_would_have_no_bound(dtype):
+    def routed(x):
+        return x[x.float().exp() > 2.72]
+
+    (x,) = randn((64,))
+    x = x.index_fill(0, torch.tensor(0), 1).to(getattr(torch, dtype))
+    assert_no_hint(failure(check_kernel, lambda x: routed(x).flip(0), routed, (x,)))

@@ -2,6 +2,7 @@
 
 import copy
 import random
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -247,3 +248,87 @@ def test_an_error_of_the_reference_says_whose_it_is():
     with pytest.raises(RuntimeError) as caught:
         check_kernel(torch.sin, lambda x: x @ x.new_ones(5), (normal(2),))
     assert caught.value.__notes__[-1].startswith("The reference raised this")
+
+
+def test_a_traceback_leads_straight_to_the_kernel():
+    with pytest.raises(RuntimeError) as caught:
+        check_kernel(lambda x: x @ x.new_ones(5), torch.sin, (normal(2, grad=True),))
+    assert {entry.path.name for entry in caught.traceback.filter(caught)} == {"test_calls.py"}
+
+
+def test_all_overwritten_arguments_are_named():
+    with pytest.raises(AssertionError, match="k was overwritten, q was overwritten"):
+        check_kernel(lambda q, k: q.neg_() * k.neg_(), lambda q, k: q * k, (normal(4), normal(4)))
+
+
+def test_a_changed_argument_has_a_gradient_beside_the_result():
+    class Unmarked(torch.autograd.Function):
+        forward = staticmethod(lambda ctx, x, residual: residual.data.add_(x) * 2)
+        backward = staticmethod(lambda ctx, g: (2 * g, 2 * g))
+
+    def reference(x, residual):
+        return residual.add_(x) * 2
+
+    args = (normal(4, grad=True), normal(4, seed=1, grad=True))
+    check_kernel(reference, reference, args)
+    with pytest.raises(AssertionError, match=r"^d_x: 4 of 4"):
+        check_kernel(Unmarked.apply, reference, args)
+
+
+def test_a_changed_argument_that_is_returned_gets_one_cotangent():
+    class Triple(torch.autograd.Function):
+        forward = staticmethod(lambda ctx, x: x.data.mul_(3).view(2, 2))
+        backward = staticmethod(lambda ctx, g: 3 * g.view(4))
+
+    check_kernel(Triple.apply, lambda x: x.mul_(3).view(2, 2), (normal(4, grad=True),))
+
+
+@pytest.mark.parametrize("requires", [False, True])
+def test_a_gradient_that_is_not_judged_gets_a_warning(requires):
+    module, args = Scale(), (normal(2, 4, grad=requires),)
+    sides = (lambda x: x * module.weight, module)
+    for kernel, reference in (sides, sides[::-1]):
+        with pytest.warns(UserWarning, match=r"kernel uses: float32\[4\]\. Pass") as caught:
+            check_kernel(kernel, reference, args)
+        assert caught[0].filename == __file__
+    check_kernel(*sides, args, gradients=False)
+    module.requires_grad_(False)
+    check_kernel(*sides, args)
+
+
+@dataclass(frozen=True)
+class Pair:
+    first: object
+    second: object
+
+
+@pytest.mark.parametrize("make", [normal, lambda n: normal(n).numpy()])
+def test_a_dataclass_is_copied_as_an_argument_and_judged_as_a_result(make):
+    def step(pair, by=3, count=1):
+        pair.first[0][...] *= by
+        return Pair(pair.first[0] + pair.second, Pair(count, None))
+
+    pair = Pair([make(4)], 2.0)
+    check_kernel(step, step, (pair,))
+    assert (pair.first[0] == make(4)).all()
+    with pytest.raises(AssertionError, match=r"pair.first\[0\]: 4 of 4"):
+        check_kernel(lambda pair: step(pair, by=5), step, (pair,))
+    with pytest.raises(AssertionError, match=r"^result\['second'\]\['first'\]"):
+        check_kernel(lambda pair: step(pair, count=2), step, (pair,))
+
+
+def test_a_tensor_in_a_dataclass_has_its_gradient_judged():
+    kernel, pair = with_gradient_times(0.5), Pair(normal(4, grad=True), None)
+    with pytest.raises(AssertionError, match=r"^d_pair.first: 4 of 4"):
+        check_kernel(lambda pair: kernel(pair.first), lambda pair: pair.first.sin(), (pair,))
+
+
+def test_a_result_that_cannot_be_compared_is_no_fault_of_the_kernel():
+    with pytest.raises(ValueError, match=r"reference's result\[1\] is of type str, which cannot"):
+        check_kernel(lambda x: (x, "a"), lambda x: (x, "a"), (normal(4),))
+
+
+@pytest.mark.parametrize("kernel", [torch.sin, torch.cos])
+def test_a_wrong_dtype_is_named_even_beside_wrong_values(kernel):
+    with pytest.raises(AssertionError, match=r"return different dtypes.*cast its result"):
+        check_kernel(kernel, lambda x: x.double().sin(), (normal(4),))
