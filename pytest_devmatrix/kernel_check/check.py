@@ -97,13 +97,9 @@ def check_kernel(
     finally:
         # The caller chose these inputs, so an answer of zeros is no sign of an idle test.
         gauge.only_zeros = only_zeros
-    if trial.unjudged and gradients is not False:
-        warnings.warn(
-            "check_kernel did not judge the gradients of these tensors, which the kernel uses: "
-            f"{', '.join(trial.unjudged.values())}. Pass each, or its module, as an argument, "
-            "or turn off its requires_grad",
-            stacklevel=2,
-        )
+    if gradients is not False:
+        for omission in trial.omissions:
+            warnings.warn(f"check_kernel {omission}", stacklevel=2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,8 +111,8 @@ class _Trial:
     device: Device
     differentiated: Sequence[str]
     scratch: frozenset[str]
-    unjudged: dict[int, str] = field(default_factory=dict)
-    """Describes, by their ids, the other arrays that the kernel's results have gradients for."""
+    omissions: list[str] = field(default_factory=list)
+    """Each says which of the kernel's gradients are not judged, and what to do about it."""
 
     def run(self, declared: Declaration) -> None:
         __tracebackhide__ = True
@@ -151,7 +147,7 @@ class _Trial:
             arrays = trees.matching_arrays(returned, answers.returned, "result")
             results = [*arrays, *(given[name] for name in answers.changed)]
             if not cotangents:
-                self._note_unjudged(results, given)
+                self._note_omissions(results, given)
             return results
 
         def kernel(*arrays: Any, **shown: Any) -> Sequence[Any]:
@@ -188,13 +184,20 @@ class _Trial:
                 )
             raise
 
-    def _note_unjudged(self, results: Sequence[Any], given: Mapping[str, Any]) -> None:
-        """Note what wants a gradient but is not given to both sides, as a weight in a closure."""
+    def _note_omissions(self, results: Sequence[Any], given: Mapping[str, Any]) -> None:
         sources = self.side.library.sources
-        judged = sources(given[name] for name in self.differentiated)
-        for key, x in sources(results).items():
-            if key not in judged:
-                self.unjudged[key] = f"{dtype_name(x.dtype)}{list(x.shape)}"
+        used, shared = sources(results), sources(given[name] for name in self.differentiated)
+        if others := [x for key, x in used.items() if key not in shared]:
+            listed = ", ".join(sorted(f"{dtype_name(x.dtype)}{list(x.shape)}" for x in others))
+            self.omissions.append(
+                f"did not judge the gradients of these tensors, which the kernel uses: {listed}. "
+                "Pass each, or its module, as an argument, or turn off its requires_grad"
+            )
+        if used.keys() & shared.keys() and not self.answers.cotangents:
+            self.omissions.append(
+                "judged no gradient, since the reference's result has none. "
+                "Is it detached, or under no_grad? If that is by design, pass gradients=False"
+            )
 
     def _other_state(self) -> str:
         """Name the parameters and buffers whose values are not those of the reference."""

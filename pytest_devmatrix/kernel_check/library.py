@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, is_dataclass
 from importlib import import_module
+from inspect import ismodule
 from typing import Any
 
 import numpy as np
@@ -92,7 +93,7 @@ class Library:
         return copy
 
     def state_of(self, value: object) -> Mapping[str, Any]:
-        """Return by name a module's parameters and buffers, or the arrays of a dataclass."""
+        """Return by name a module's parameters and buffers, or the arrays of another object."""
         found = (pair for name, x in _fields(value).items() for pair in trees.arrays(x, name))
         return {name: x for name, x in found if self.owns(x)}
 
@@ -114,7 +115,7 @@ class Library:
         return other
 
     def opened(self, result: Any) -> Any:
-        """Return a result that is a dataclass, or a container of the library's own, as a dict."""
+        """Return a result that is an object, or a container of the library's, as a plain one."""
         return _fields(result) or result
 
     def wants_gradient(self, array: Any) -> bool:
@@ -160,10 +161,13 @@ class Library:
 
 
 def _fields(value: Any) -> dict[str, Any]:
-    """Return what a dataclass holds. Any other value has no fields."""
-    if not is_dataclass(type(value)):
+    """Return the attributes of a dataclass, or of a plain object that holds arrays."""
+    if trees.is_array(value) or trees.children(value) is not None:
         return {}
-    return {field.name: getattr(value, field.name, None) for field in fields(value)}
+    if is_dataclass(type(value)):
+        return {field.name: getattr(value, field.name, None) for field in fields(value)}
+    attributes = {} if callable(value) or ismodule(value) else getattr(value, "__dict__", {})
+    return attributes if trees.has_arrays(attributes) else {}
 
 
 def library_of(values: Collection[object]) -> Library | None:

@@ -14,6 +14,7 @@ from reference_ops._trees import leaves, tree_map
 
 from ..devices import Device
 from ..judge import trees
+from ..judge.noise import UnboundedReferenceError
 from .library import Library
 
 __tracebackhide__ = True
@@ -112,7 +113,9 @@ class Side:
             given = {**copies, **dict(zip(differentiated, variables, strict=True))}
             for name, x in self.arrays.items():
                 given[name] = library.like(given[name], x, is_for_reference=device is None)
-            returned = self._call({id(x): given[name] for name, x in self.arrays.items()})
+            copy_of = {id(x): given[name] for name, x in self.arrays.items()}
+            returned, successors = self._call(copy_of, is_reference=device is None)
+            given = {name: successors.get(id(x), x) for name, x in given.items()}
             return results_of(self._as_arrays(returned, device), given)
 
         return library.differentiated(call, [copies[name] for name in differentiated], cotangents)
@@ -126,9 +129,18 @@ class Side:
             opened = self.library.opened(y)
             return y if opened is y else self._as_arrays(opened, device)
 
-        return tree_map(converted, returned, is_leaf=trees.is_array)
+        def is_leaf(y: Any) -> bool:
+            return trees.is_array(y) or self.library.opened(y) is not y
 
-    def _call(self, copy_of: Mapping[int, Any]) -> trees.Tree:
+        return tree_map(converted, returned, is_leaf=is_leaf)
+
+    def _call(
+        self, copy_of: Mapping[int, Any], *, is_reference: bool
+    ) -> tuple[trees.Tree, dict[int, Any]]:
+        """Return the result, and by the id of each copy the array that is now in its place.
+
+        A function may change an argument by putting a new array into it, as in ``cache[0] = k``.
+        """
         holders = {id(module) for _, module, _ in self._modules}
 
         def copy(x: Any) -> Any:
@@ -140,10 +152,44 @@ class Side:
                 return value
             return tree_map(copy, value, is_leaf=trees.is_array)
 
-        args = [filled(value) for value in self.arguments.positional.values()]
-        kwargs = {name: filled(value) for name, value in self.arguments.keywords.items()}
+        function = copy(self.function)
+        passed = Arguments(
+            {name: filled(value) for name, value in self.arguments.positional.items()},
+            {name: filled(value) for name, value in self.arguments.keywords.items()},
+        )
+        values = {"": function, **passed.named}
+
+        def call() -> tuple[trees.Tree, dict[int, Any]]:
+            before = dict(self._reached(values))
+            returned = function(*passed.positional.values(), **passed.keywords)
+            if is_reference:
+                self._refuse_additions(values, before)
+            return returned, {
+                id(before[path]): x
+                for path, x in self._reached(values)
+                if before.get(path, x) is not x
+            }
+
         modules = [(module, filled(state)) for _, module, state in self._modules]
-        return self.library.with_state(modules, lambda: copy(self.function)(*args, **kwargs))
+        outcome: tuple[trees.Tree, dict[int, Any]] = self.library.with_state(modules, call)
+        return outcome
+
+    def _reached(self, values: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+        """Yield each array that the named values hold, with its path."""
+        for name, value in values.items():
+            for path, x in leaves(value, name, is_leaf=trees.is_array):
+                if self.library.owns(x):
+                    yield path, x
+                yield from ((f"{path}.{k}", y) for k, y in self.library.state_of(x).items())
+
+    def _refuse_additions(self, values: Mapping[str, Any], before: Mapping[str, Any]) -> None:
+        # A module may make a cache for itself.
+        for path, _ in self._reached({k: x for k, x in values.items() if not callable(x)}):
+            if path not in before:
+                raise UnboundedReferenceError(
+                    f"the reference adds {path} to its argument, where it cannot be judged. "
+                    "Return it, or pass an array for it to replace"
+                )
 
 
 def _is_number(value: object) -> bool:

@@ -111,6 +111,9 @@ class Torch(Library):
         holder = _Modules(_module_of(module) for module, _ in modules)
         return torch.func.functional_call(holder, state, (function,))
 
+    def opened(self, result: Any) -> Any:
+        return tuple(result) if isinstance(result, torch.Size) else super().opened(result)
+
     def wants_gradient(self, array: Any) -> bool:
         return bool(array.requires_grad)
 

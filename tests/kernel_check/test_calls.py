@@ -3,6 +3,7 @@
 import copy
 import random
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -332,3 +333,55 @@ def test_a_result_that_cannot_be_compared_is_no_fault_of_the_kernel():
 def test_a_wrong_dtype_is_named_even_beside_wrong_values(kernel):
     with pytest.raises(AssertionError, match=r"return different dtypes.*cast its result"):
         check_kernel(kernel, lambda x: x.double().sin(), (normal(4),))
+
+
+def test_a_reference_with_no_gradient_gets_a_warning():
+    with pytest.warns(UserWarning, match="judged no gradient, since the reference's result has"):
+        check_kernel(torch.sin, torch.no_grad()(torch.sin), (normal(4, grad=True),))
+
+
+def test_a_shape_may_be_a_result():
+    check_kernel(lambda x: (-x, (2, 3)), lambda x: (-x, x.shape), (normal(2, 3),))
+    with pytest.raises(AssertionError, match=r"^result\[1\]\[0\]"):
+        check_kernel(lambda x: (-x, x.T.shape), lambda x: (-x, x.shape), (normal(2, 3),))
+
+
+@pytest.mark.parametrize("holder", [dict, SimpleNamespace])
+def test_an_array_that_is_replaced_in_an_argument_is_a_result(holder):
+    def extend(cache, x, by=3):
+        held = cache if holder is dict else vars(cache)
+        held["k"] = torch.cat([held["k"], x * by])
+        return -x
+
+    keys = normal(2)
+    cache = holder(k=keys)
+    check_kernel(extend, extend, (cache, normal(4, grad=True)))
+    assert (cache if holder is dict else vars(cache))["k"] is keys
+    with pytest.raises(AssertionError, match=r"^cache\S+: 4 of 6 elements"):
+        check_kernel(lambda *args: extend(*args, by=5), extend, (cache, normal(4)))
+
+
+def test_a_buffer_that_is_replaced_is_a_result():
+    class Average(torch.nn.Module):
+        def __init__(self, rate):
+            super().__init__()
+            self.rate, self.mean = rate, torch.nn.Buffer(torch.ones(4))
+
+        def forward(self, x):
+            self.mean = self.mean.lerp(x, self.rate)
+            return -x
+
+    reference = Average(0.1)
+    check_kernel(Average(0.1), reference, (normal(4),))
+    assert torch.equal(reference.mean, torch.ones(4))
+    with pytest.raises(AssertionError, match=r"^mean: 4 of 4"):
+        check_kernel(Average(0.2), reference, (normal(4),))
+
+
+def test_an_array_that_is_added_to_an_argument_is_refused():
+    def store(cache, x):
+        cache.append(x * 3)
+        return -x
+
+    with pytest.raises(ValueError, match=r"the reference adds cache\[0\] to its argument"):
+        check_kernel(store, store, ([], normal(4)))
