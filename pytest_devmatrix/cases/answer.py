@@ -15,6 +15,8 @@ from ..judge import trees
 from ..judge.roundoff import ROUNDOFF, is_inexact, widen
 from .draw import REAL_OF
 
+_DOUBLE = frozenset(("float64", "complex128"))
+
 
 class InPlace(NamedTuple):
     """The result of a function that changes some of its arguments."""
@@ -64,6 +66,10 @@ def ruling_dtype(arguments: Iterable[np.ndarray], results: Iterable[str]) -> str
     floating = [x for x in arguments if x.dtype.name in ROUNDOFF]
     # A scalar, such as a scale, does not make a kernel of float64 a kernel of float32.
     dtypes = {x.dtype.name for x in [x for x in floating if x.ndim] or floating}
+    results = {dtype for dtype in results if dtype in ROUNDOFF}
+    if results and results <= _DOUBLE and dtypes & _DOUBLE:
+        # Nor does a float32 table, if the results are in float64.
+        dtypes -= {"float32", "complex64"}
     dtypes.update(dtype for dtype in results if dtype in GROUPS["half"] or not floating)
     order = ("bfloat16", "float16", *GROUPS["float8"], "float32", "complex64")
     return next((dtype for dtype in order if dtype in dtypes), "float64")

@@ -15,7 +15,7 @@ from ..core.running_cell import Gauge
 from . import normwise, trees
 from .comparison import Comparison
 from .problem import EXACT, Criterion, Judge, Output, Problem, is_too_large
-from .roundoff import ROUNDOFF, storage_error, widen, without_overflow
+from .roundoff import ROUNDOFF, is_inexact, storage_error, widen, without_overflow
 
 _MOST_REPORTS = 3
 _UNBOUNDED = (
@@ -177,6 +177,18 @@ class Expectation:
             return criterion.note or _UNBOUNDED
         if criterion.is_nonzero and self._admits(_zeroed):
             return _OUT_OF_RANGE
+        if self.problem.rounds_as_written and (name := self._unbounded_array()):
+            return _UNBOUNDED.replace("the result", name, 1)
+        return None
+
+    def _unbounded_array(self) -> str | None:
+        """Return the name of a floating array that has an answer, but may be anything."""
+        for index, (x, bound) in enumerate(zip(self.expected, self.bounds, strict=True)):
+            is_unbounded = bound is not None and np.isinf(bound).all()
+            if is_unbounded and is_inexact(x) and np.isfinite(x).any():
+                result = [*self.expected[:index], np.full_like(x, -99), *self.expected[index + 1 :]]
+                if self.worst(result) <= 1:
+                    return self.names[index]
         return None
 
     def _admits(self, change: Callable[[np.ndarray], np.ndarray]) -> bool:

@@ -19,6 +19,8 @@ from ..noise.runs import RANDOM
 from .replay import Replay
 from .tape import Recorder, Tape
 
+__tracebackhide__ = True
+
 LIBRARIES = ("torch", "jax")
 
 
@@ -88,7 +90,7 @@ class Reference(NeedsComputation):
             if [y.shape for y in found] != [y.shape for y in tape.results]:
                 first = tape.escapes[0]
                 what = f"{first.name}, where a rounding error could change the result's shape"
-                raise cannot_follow(what, "Choose with where", first.line)
+                raise cannot_follow(what, kinds.CHOOSING_ADVICE, first.line)
             for values, y, exact in zip(results, found, replay.results, strict=True):
                 changed = np.where(y == exact_of(exact), values[run], y)
                 if y.dtype.kind in "fc":

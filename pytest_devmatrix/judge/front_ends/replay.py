@@ -16,8 +16,6 @@ from ..roundoff import ROUNDOFF
 from .memory import Memory, Place
 from .tape import Escape, Step, Tape, read_only, store
 
-_FORMAT_OF = {"complex32": "float16", "complex64": "float32"}
-
 
 class Plan:
     """What a tape's results need of its steps, found by going through them backwards."""
@@ -67,6 +65,8 @@ class Replay:
         # A result that is also read by later steps, as it was before it was rounded for them.
         self._unrounded = Memory()
         self._origins: dict[int, tuple[Place, object]] = {}
+        # The buffers with whole numbers that were computed from whole numbers, and so have noise.
+        self._whole: set[int] = set()
         self.numbers: list[Noisy] = []
         """The floating arrays that escaped to Python."""
         self._memory.rows.update(tape.constants.rows)
@@ -97,10 +97,13 @@ class Replay:
         written, origin = self._origins.get(place.buffer.number, (None, None))
         return Noisy(self._c, values, origin if written == place else None)
 
+    def _is_whole(self, place: Place, x: Noisy) -> bool:
+        return place.buffer.number in self._whole or _has_whole_numbers(_distinct(x.values))
+
     def _escape(self, escape: Escape) -> None:
         x = self._read(escape.place)
         if is_discrete(x):
-            x.settled("a number that Python reads", "Choose with where")
+            x.settled("a number that Python reads", kinds.CHOOSING_ADVICE)
         else:
             self.numbers.append(Noisy(self._c, np.array(x.values)))
 
@@ -110,23 +113,43 @@ class Replay:
             place.dtype not in ROUNDOFF for place in (*step.operands, *step.results)
         )
         is_shared = all(x.values.strides[0] == 0 for x in operands)
+        are_whole = all(map(self._is_whole, step.operands, operands))
         results: Sequence[np.ndarray | Noisy]
         if is_exact and is_shared and step.kind is not kinds.unwritten and not _orders(step):
             results = step.call(*map(exact_of, operands))
+        elif are_whole and step.kind is kinds.staircase:
+            # The noise of ``round(x) + zero_point`` must not put each element on a cast's jump.
+            results = kinds.exact_pointwise(c, step.call, Noisy(c, np.rint(operands[0].values)))
         else:
-            results = step.kind(c, step.call, *operands)
+            with c.runs.computing_for(_format_of(step.results[0])):
+                results = step.kind(c, step.call, *operands)
         given = [x.values for x in operands]
         for place, y in zip(step.results, results, strict=True):
             number, values = place.buffer.number, c.values(y)
             self._origins[number] = (place, getattr(y, "origin", None))
             self._unrounded.rows.pop(number, None)
-            format = _FORMAT_OF.get(place.dtype, place.dtype)
+            if not (are_whole and _has_whole_numbers(values[EXACT])):
+                self._whole.discard(number)
+            elif number not in self._memory.rows:
+                self._whole.add(number)
+            format = _format_of(place)
             if number in self._plan.rounded and c.runs.is_coarser(format):
                 if number in self._returned and number not in self._memory.rows:
                     self._unrounded.write(place, values)
                 values = c.runs.held(values, format, _is_new(step, place, operands, values))
             if number in self._plan.read:
                 store(self._memory, [place], [_distinct(values)], given)
+
+
+def _format_of(place: Place) -> str:
+    return {"complex32": "float16", "complex64": "float32"}.get(place.dtype, place.dtype)
+
+
+def _has_whole_numbers(values: np.ndarray) -> bool:
+    if values.dtype.kind != "f":
+        return is_discrete(values)
+    # The first few elements mostly settle it.
+    return all(np.array_equal(x, np.rint(x)) for x in (values.flat[:8], values))
 
 
 def _is_unsteady(values: np.ndarray) -> bool:

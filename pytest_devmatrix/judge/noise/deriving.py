@@ -199,5 +199,6 @@ def _unrepeatable(op: str) -> UnboundedReferenceError:
     return UnboundedReferenceError(
         f"op {op!r}: no error bound can be derived, since the reference gave another result when "
         "it was called again. Does it keep state, test for ndarray, or draw random numbers? "
-        "Pass those, such as a dropout's mask, as an argument."
+        "Pass those, such as a dropout's mask, as an argument. If it caches a table, call it once "
+        "beforehand."
     )

@@ -7,7 +7,7 @@ primitive on plain arrays in double precision, and says which of these kinds tha
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -21,6 +21,8 @@ from .runs import EXACT, RANDOM, RANGED
 Call: TypeAlias = Callable[..., Sequence[np.ndarray]]
 Kind: TypeAlias = Callable[..., Sequence[Noisy]]
 """Takes the `Computation`, a `Call` and the call's operands, and returns the call's results."""
+
+CHOOSING_ADVICE = "Use where(mask, a, b), or pass the choice, such as a router's, as an argument"
 
 # The roundoffs by which an algorithm that is stable as a whole may move its input and its result.
 _OPAQUE_ROUNDOFFS = 8
@@ -40,7 +42,7 @@ def exact(c: Computation, call: Call, *operands: Noisy) -> list[Noisy]:
 
     runs = [in_run(run) for run in range(c.runs.size)]
     if len({tuple(y.shape for y in results) for results in runs}) > 1:
-        c.refuse("a result whose shape a rounding error could change", "Choose with where")
+        c.refuse("a result whose shape a rounding error could change", CHOOSING_ADVICE)
     return [Noisy(c, np.stack(each)) for each in zip(*runs, strict=True)]
 
 
@@ -112,11 +114,20 @@ def linear(
     return [result]
 
 
-def opaque(c: Computation, call: Call, *operands: Noisy) -> list[Noisy]:
+def opaque(
+    c: Computation, call: Call, *operands: Noisy, batch_axes: Collection[int] = (), more: float = 0
+) -> list[Noisy]:
     """It is an algorithm that is stable as a whole, as a factorisation or an FFT is.
 
     Its result is that of a slightly different input. Each element of the input, and then of the
     result, may be off by a few roundoffs of the array's typical size. An input's zeros stay.
+
+    Parameters
+    ----------
+    batch_axes
+        Each item along these is computed alone, and so has a typical size of its own.
+    more
+        The roundoffs that it needs beyond those few.
     """
 
     def shaken(x: Noisy, is_input: bool) -> Noisy:
@@ -124,12 +135,47 @@ def opaque(c: Computation, call: Call, *operands: Noisy) -> list[Noisy]:
             return x
         size = np.abs(exact_of(x))
         size = np.where(np.isfinite(size), size, 0.0)
-        typical = np.linalg.norm(size / (size.max() or 1)) * size.max() / math.sqrt(size.size)
-        error = _OPAQUE_ROUNDOFFS * c.runs.u * (size + typical)
+        axes = tuple(axis for axis in range(x.ndim) if axis not in batch_axes)
+        top = size.max(axes, keepdims=True)
+        shares = size / np.where(top > 0, top, 1)
+        typical = top * np.sqrt(np.square(shares).mean(axes, keepdims=True))
+        error = (_OPAQUE_ROUNDOFFS + more) * c.runs.u * (size + typical)
         return c.rounded(x.values.copy(), error * (size > 0) if is_input else error)
 
     results = exact(c, call, *(shaken(x, is_input=True) for x in operands))
     return [shaken(y, is_input=False) for y in results]
+
+
+def gathering(c: Computation, call: Call, *operands: Noisy) -> list[Noisy]:
+    """It is opaque, but each result is a sum or a product of some elements, and of no others."""
+    most = max(x.ndim for x in operands)
+    return opaque(c, call, *operands, batch_axes=range(most + 1))
+
+
+def on_matrices(c: Computation, call: Call, *operands: Noisy) -> list[Noisy]:
+    """It is opaque, and takes each matrix of its first operand alone."""
+    return opaque(c, call, *operands, batch_axes=range(operands[0].ndim - 2))
+
+
+def packed(c: Computation, call: Call, *operands: Noisy) -> list[Noisy]:
+    """Its first result holds two triangular factors, each of which has a scale of its own."""
+
+    def apart(*arrays: np.ndarray) -> list[np.ndarray]:
+        factors, *more = call(*arrays)
+        return [np.tril(factors, -1), np.triu(factors), *more]
+
+    lower, upper, *more = on_matrices(c, apart, *operands)
+    is_lower = np.tri(*lower.shape[-2:], -1, dtype=bool)
+    return [Noisy(c, np.where(is_lower, lower.values, upper.values)), *more]
+
+
+def on_a_triangle(
+    is_lower: bool, has_unit_diagonal: bool, c: Computation, call: Call, a: Noisy, b: Noisy
+) -> list[Noisy]:
+    """The part of `a` that it does not read must not set the scale of the errors."""
+    skipped = int(has_unit_diagonal)
+    read = np.tril(a.values, -skipped) if is_lower else np.triu(a.values, skipped)
+    return on_matrices(c, call, Noisy(c, read), b)
 
 
 def up_to_signs(axes: Mapping[int, int], c: Computation, call: Call, *operands: Noisy) -> Any:
@@ -137,7 +183,7 @@ def up_to_signs(axes: Mapping[int, int], c: Computation, call: Call, *operands: 
 
     `axes` has the place of each such result, and the axis that tells its vectors apart.
     """
-    results = opaque(c, call, *operands)
+    results = on_matrices(c, call, *operands)
     for place, axis in axes.items():
         if results[place].ndim > 1:
             vectors = np.moveaxis(results[place].values, axis, 1)[RANDOM]

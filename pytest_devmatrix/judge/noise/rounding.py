@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..problem import Problem
@@ -34,6 +34,8 @@ class Rounding:
     """A matrix product or a convolution may cut its operands to TF32."""
     is_backward: bool
     """It is a gradient, for which a kernel may compute parts of the forward pass again."""
+    single: Rounding | None
+    """If it computes in float64, the rounding of the steps that a reference takes in float32."""
 
     @classmethod
     def of(cls, problem: Problem) -> Rounding:
@@ -49,4 +51,5 @@ class Rounding:
             has_copies=problem.repeats > 1,
             has_tf32_products=problem.has_tf32_products,
             is_backward=problem.phase == "backward",
+            single=cls.of(replace(problem, format="float32")) if computing == "float64" else None,
         )

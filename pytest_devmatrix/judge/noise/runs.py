@@ -8,7 +8,8 @@ The values of all runs form one array, whose first axis is the run. Run `EXACT` 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from random import Random
 from typing import Any, Final
@@ -83,18 +84,33 @@ class Runs:
         *,
         may_scale: bool = True,
     ) -> None:
-        self.rounding, self.size = rounding, RANDOM.start + count
-        self.gain = max(_LEAST_NOISE / ROUNDOFF[rounding.computing], 1.0) if may_scale else 1.0
-        self.u = self.gain * ROUNDOFF[rounding.computing]
-        """The roundoff of one operation, times the gain."""
-        self.operand_error = self.error_of(rounding.operands)
+        self.size = RANDOM.start + count
+        self._use(rounding, _LEAST_NOISE / ROUNDOFF[rounding.computing] if may_scale else 1.0)
         self.has_half_factors = rounding.factors != rounding.results
         self.has_overflowed = False
         self.has_jumped = False
-        """Whether the runs took different sides of a jump."""
+        """Whether the runs took different sides of a jump, or made another error with no gain."""
         self._saved = saved if rounding.inputs != rounding.results else ()
         self._saved_in = rounding.inputs if saved else rounding.computing
         self._rng, self._starts = np.random.default_rng(seed), Random(seed)
+
+    def _use(self, rounding: Rounding, gain: float) -> None:
+        self.rounding, self.gain = rounding, max(gain, 1.0)
+        self.u = self.gain * ROUNDOFF[rounding.computing]
+        """The roundoff of one operation, times the gain."""
+        self.operand_error = self.error_of(rounding.operands)
+
+    @contextmanager
+    def computing_for(self, format: str) -> Iterator[None]:
+        """Make float32's errors inside this, if a result in `format` has no use for float64."""
+        rounding, gain = self.rounding, self.gain
+        if rounding.single and self.is_coarser(format):
+            self.has_jumped = True
+            self._use(rounding.single, 1.0)
+        try:
+            yield
+        finally:
+            self._use(rounding, gain)
 
     def error_of(self, format: str) -> float:
         """The largest relative error of a value that is computed, then stored in `format`."""

@@ -38,8 +38,8 @@ _POINTWISE = _names(
 )
 # The names that the error model knows the functions by, where they are not JAX's.
 _KNOWN_AS = {"digamma": "psi", "lgamma": "gammaln"}
-_OPAQUE = _names(
-    """cholesky cholesky_update fft hessenberg householder_product ormqr qr schur symmetric_product
+_ON_MATRICES = _names(
+    """cholesky cholesky_update hessenberg householder_product ormqr qr schur symmetric_product
     tridiagonal tridiagonal_solve"""
 )
 _PACKED = _names("geqp3 geqrf lu")
@@ -110,13 +110,16 @@ def of(
         call = _by_xla(lambda x, ranks: bound(x, ranks.astype(x.dtype)), dtypes)
         return Model(call, partial(_added_in_place, dtypes[0]))
     if name in _PACKED:
-        return Model(call, _packed)
+        return Model(call, kinds.packed)
     if name == "triangular_solve":
-        return Model(call, partial(_on_a_triangle, params["lower"], params["unit_diagonal"]))
+        return Model(call, partial(kinds.on_a_triangle, params["lower"], params["unit_diagonal"]))
+    if name == "fft":
+        batch_axes = range(len(operands[0].shape) - len(params["fft_lengths"]))
+        return Model(call, partial(kinds.opaque, batch_axes=batch_axes))
     if name in _FREE_SIGNS:
         axes = {place: axis for place, axis in _FREE_SIGNS[name].items() if place < len(dtypes)}
-        return Model(call, partial(kinds.up_to_signs, axes) if axes else kinds.opaque)
-    return Model(call, kinds.opaque) if name in _OPAQUE else None
+        return Model(call, partial(kinds.up_to_signs, axes) if axes else kinds.on_matrices)
+    return Model(call, kinds.on_matrices) if name in _ON_MATRICES else None
 
 
 def conversion(source: str, target: str) -> Model:
@@ -225,28 +228,7 @@ def _scatter(name: str, params: Mapping[str, Any], dtypes: Sequence[str]) -> Mod
         )
     if name == "scatter-add":
         return Model(call, partial(_added_in_place, dtypes[0]))
-    return Model(call, kinds.opaque) if name == "scatter-mul" else Model(call, kinds.exact, True)
-
-
-def _packed(c: Computation, call: Call, *operands: Noisy) -> list[Noisy]:
-    """Its first result holds two triangular factors, each of which has a scale of its own."""
-
-    def apart(*arrays: np.ndarray) -> list[np.ndarray]:
-        factors, *more = call(*arrays)
-        return [np.tril(factors, -1), np.triu(factors), *more]
-
-    lower, upper, *more = kinds.opaque(c, apart, *operands)
-    is_lower = np.tri(*lower.shape[-2:], -1, dtype=bool)
-    return [Noisy(c, np.where(is_lower, lower.values, upper.values)), *more]
-
-
-def _on_a_triangle(
-    is_lower: bool, has_unit_diagonal: bool, c: Computation, call: Call, a: Noisy, b: Noisy
-) -> list[Noisy]:
-    """The part of `a` that it does not read must not set the scale of the errors."""
-    skipped = int(has_unit_diagonal)
-    read = np.tril(a.values, -skipped) if is_lower else np.triu(a.values, skipped)
-    return kinds.opaque(c, call, Noisy(c, read), b)
+    return Model(call, kinds.gathering) if name == "scatter-mul" else Model(call, kinds.exact, True)
 
 
 def _product(c: Computation, call: Call, *operands: Noisy) -> list[Noisy]:

@@ -79,6 +79,8 @@ class Recorded(NDArrayOperatorsMixin):
             return self.recorder.apply(getattr, self, name)
         if name in ("reshape", "transpose", "flatten"):
             return partial(self.recorder.apply, partial(_method, name), self)
+        if name == "copy":
+            return lambda order="C": np.copy(self, order)
         if name not in METHODS:
             raise self.recorder.refuse(f"ndarray.{name}")
         return partial(getattr(np, name), self)

@@ -23,7 +23,7 @@ from ...noise.rebinding import ArrayNamespace, Rebinder
 from ...roundoff import ROUNDOFF, widen
 from ..casts import Model, cast
 from ..memory import wide_dtype
-from ..tape import Tape
+from ..tape import Tape, read_only
 from .recorded import Block, Recorded
 
 _WRITING = frozenset(
@@ -41,7 +41,7 @@ def record(
 ) -> None:
     recorder, given = _Recorder(tape), []
     for x, dtype in zip(arrays, dtypes, strict=True):
-        given.append(recorder.new(x, dtype))
+        given.append(recorder.new(x, np.empty(x.shape, numpy_dtype(dtype))))
         tape.argument(given[-1].place, x)
     token = _running.set(recorder)
     try:
@@ -74,10 +74,14 @@ class _Recorder:
         self._tape, self.refuse = tape, tape.refuse
         self.namespace = ArrayNamespace(_rebinder())
 
-    def new(self, values: Any, dtype: str) -> Recorded:
-        """Return an array with a buffer of its own, which the caller must fill."""
-        whole = np.array(values, order="C").astype(numpy_dtype(dtype))
-        block = Block(whole, self._tape.buffer(whole.size, dtype))
+    def new(self, values: Any, like: Any) -> Recorded:
+        """Return an array with a buffer of its own, which the caller must fill.
+
+        It has the dtype and the order of axes of `like`, which decide what later makes a view.
+        """
+        whole = np.empty_like(like)
+        np.copyto(whole, values, "unsafe")
+        block = Block(whole, self._tape.buffer(whole.size, whole.dtype.name))
         self._tape.free_with(block, block.buffer)
         return Recorded(self, whole, block)
 
@@ -85,7 +89,7 @@ class _Recorder:
         if isinstance(x, Recorded):
             return x
         x = to_host(x)
-        constant = self.new(x, x.dtype.name)
+        constant = self.new(x, x)
         self._tape.constant(constant.place, np.array(widen(x)))
         return constant
 
@@ -93,10 +97,13 @@ class _Recorder:
         return self._tape.escape(name, x.place)
 
     def cast(self, x: Any, dtype: Any, copy: bool = True, device: Any = None) -> Any:
-        x, target = self.of(x), np.dtype(dtype).name
-        if x.dtype.name == target and not copy:
+        x = self.of(x)
+        if x.dtype == dtype and not copy:
             return x
-        return self._step("astype", cast(x.dtype.name, target), [x], [target])[0]
+        return self._copied(x, np.empty_like(x.array, dtype))
+
+    def _copied(self, x: Recorded, like: np.ndarray) -> Recorded:
+        return self._step("astype", cast(x.dtype.name, like.dtype.name), [x], [like])[0]
 
     def apply(self, function: Any, /, *arguments: Any, **options: Any) -> Any:
         if function is np.astype:
@@ -108,40 +115,48 @@ class _Recorder:
         if function in _WRITING or getattr(function, "__name__", "") == "at":
             return self._write(function, arguments, options)
         call = _Call(function, arguments, options)
-        result = call.on([x.array for x in call.operands], is_real=True)
+        result = self._real_result(call)
         if not trees.has_arrays(result):
             return result
-        views = [self._view(y, call.operands) for y in trees.flat(result)]
-        if not any(view is None for view in views):
-            return trees.refill(result, views)
-        dtypes = [y.dtype.name for y in trees.flat(result)]
-        made = self._call(call, dtypes)
+        if all(_base(y, call.operands) is not None for y in trees.flat(result)):
+            # These views may be written to.
+            result = call.on([x.array for x in call.operands], is_real=True)
+            return trees.map_arrays(lambda y: Recorded(self, y, _base(y, call.operands)), result)
+        made = self._call(call, trees.flat(result))
         for y, real in zip(made, trees.flat(result), strict=True):
             y.is_scalar = isinstance(real, np.generic)
         return trees.refill(result, made)
+
+    def _real_result(self, call: _Call) -> Any:
+        """Call it on read-only arrays, since the tape would miss a write to one."""
+        try:
+            return call.on([read_only(x.array) for x in call.operands], is_real=True)
+        except ValueError:
+            pass
+        call.on([x.array.copy() for x in call.operands], is_real=True)
+        advice = "Assign its result, or pass out= by name"
+        raise self.refuse(f"{call.name}, where it changes an argument", advice)
 
     def _converted(self, function: Any, x: Any, dtype: Any = None, **options: Any) -> Any:
         if not any(isinstance(part, Recorded) for part in trees.flat(x)):
             return self.of(function(x, dtype, **options))
         x = x if isinstance(x, Recorded) else np.stack([self._converted(function, p) for p in x])
-        return self.cast(x, dtype or x.dtype, copy=options.get("copy", function is np.array))
+        real = function(x.array, dtype, **options)
+        if _base(real, [x]):
+            return Recorded(self, real, x.block)
+        return self._copied(x if x.shape == real.shape else x.reshape(real.shape), real)
 
-    def _view(self, y: Any, operands: Sequence[Recorded]) -> Recorded | None:
-        arrays = operands if isinstance(y, np.ndarray) else ()
-        bases = (x for x in arrays if np.may_share_memory(x.array, y))
-        return next((Recorded(self, y, base.block) for base in bases), None)
-
-    def _call(self, call: _Call, dtypes: Sequence[str]) -> list[Recorded]:
+    def _call(self, call: _Call, likes: Sequence[Any]) -> list[Recorded]:
         # The tape keeps the call, which must not keep the arrays alive.
         operands, call.operands = call.operands, []
-        return self._step(call.name, call.model(dtypes), operands, dtypes)
+        return self._step(call.name, call.model([y.dtype.name for y in likes]), operands, likes)
 
     def _step(
-        self, name: str, model: Model, operands: Sequence[Recorded], dtypes: Sequence[str]
+        self, name: str, model: Model, operands: Sequence[Recorded], likes: Sequence[Any]
     ) -> list[Recorded]:
         places = [x.place for x in operands]
         exact = model.call(*map(self._tape.read, places))
-        results = list(map(self.new, exact, dtypes))
+        results = list(map(self.new, exact, likes))
         made = [y.place for y in results]
         self._tape.add(self._tape.step(name, model, places, made), exact)
         return results
@@ -165,7 +180,7 @@ class _Recorder:
             if part.block is target.block:
                 return self._assign(part, rest[1])
         call = _Call(function, arguments, options, writes=True)
-        return self._assign(target, *self._call(call, [target.dtype.name]))
+        return self._assign(target, *self._call(call, [np.empty(target.shape, target.dtype)]))
 
     def _assign(self, target: Any, value: Any) -> None:
         if not isinstance(target, Recorded):
@@ -176,6 +191,12 @@ class _Recorder:
         # NumPy drops the leading axes of length 1 that the target lacks.
         source = source.reshape(source.shape[max(source.ndim - target.ndim, 0) :])
         self._tape.copy(self.apply(np.broadcast_to, source, target.shape).place, target.place)
+
+
+def _base(y: Any, operands: Sequence[Recorded]) -> Any:
+    """Return the block of the operand that `y` is a view of, if there is one."""
+    arrays = operands if isinstance(y, np.ndarray) else ()
+    return next((x.block for x in arrays if np.may_share_memory(x.array, y)), None)
 
 
 class _Call:

@@ -4,6 +4,7 @@ from ....core.private_names import check_names
 
 check_names(
     {
+        "torch:_C.DisableTorchFunction": "",
         "torch:_C._dispatch_has_kernel_for_dispatch_key": "",
         "torch:_C._set_mkldnn_enabled": "",
         "torch._decomp:decomposition_table": "",

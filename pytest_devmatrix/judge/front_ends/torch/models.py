@@ -14,7 +14,7 @@ import torch
 from ....core.dtypes import GROUPS
 from ...noise import kinds
 from ...noise.array import Computation, Noisy, exact_of, is_discrete
-from ...noise.kinds import Call
+from ...noise.kinds import Call, Kind
 from ...roundoff import ROUNDOFF
 from ..casts import Model, cast
 from ..memory import Place
@@ -66,6 +66,11 @@ _ADDED_IN_PLACE = _names(
     embedding_dense_backward max_pool2d_with_indices_backward max_pool3d_with_indices_backward
     scatter_add unfold_backward"""
 )
+_GATHERING = _names(
+    """_ctc_loss _ctc_loss_backward _embedding_bag _embedding_bag_dense_backward
+    _embedding_bag_forward_only bincount index_reduce scatter_reduce segment_reduce"""
+)
+_ON_MATRICES = ("linalg_", "cholesky", "ormqr", "triangular_solve")
 _FREE_SIGNS = {"_linalg_eigh": {1: -1}, "linalg_eig": {1: -1}, "_linalg_svd": {0: -1, 2: -2}}
 _PRIMITIVES = frozenset().union(
     *(_UNWRITTEN, _EXACT_POINTWISE, _EXACT, _CHOOSING, _POINTWISE, _LINEAR, _ADDED_IN_PLACE),
@@ -103,7 +108,11 @@ def of(operator: Operator, operands: Sequence[Place]) -> Model:
         return Model(operator, kinds.exact_pointwise if is_pointwise else kinds.exact)
     if name in _EXACT_POINTWISE and not (name == "abs" and operands[0].dtype in GROUPS["complex"]):
         return Model(operator, kinds.exact_pointwise, moves=True)
-    if arguments.get("accumulate") or name in _ADDED_IN_PLACE or arguments.get("transposed"):
+    is_added = arguments.get("accumulate") or (name, arguments.get("reduce")) == (
+        "scatter_reduce",
+        "sum",
+    )
+    if is_added or name in _ADDED_IN_PLACE or arguments.get("transposed"):
         return Model(operator, partial(_linear, dtype))
     if name in _CHOOSING or (name in ("median", "nanmedian") and "dim" in arguments):
         return Model(operator, kinds.choosing, moves=True)
@@ -122,9 +131,54 @@ def of(operator: Operator, operands: Sequence[Place]) -> Model:
         return Model(partial(_on_floats, operator), kind)
     if name == "arange":
         return Model(operator, lambda c, call: [c.exact(call()[0]) * 1.0 + 0.0])
+    return Model(operator, _opaque_kind(name, arguments))
+
+
+def _opaque_kind(name: str, arguments: Mapping[str, Any]) -> Kind:
+    """Return the kind of an operator that is not followed inside. It says which elements mix."""
     if name in _FREE_SIGNS:
-        return Model(operator, partial(kinds.up_to_signs, _FREE_SIGNS[name]))
-    return Model(operator, kinds.opaque)
+        return partial(kinds.up_to_signs, _FREE_SIGNS[name])
+    if name in ("geqrf", "linalg_lu_factor_ex"):
+        return kinds.packed
+    if name == "linalg_solve_triangular":
+        return partial(kinds.on_a_triangle, not arguments["upper"], arguments["unitriangular"])
+    if name == "linalg_lu_solve":
+        return _from_packed
+    if name.lstrip("_").startswith(_ON_MATRICES):
+        return kinds.on_matrices
+    if name.startswith("_fft_"):
+        others = set(range(len(arguments["self"].shape))).difference(arguments["dim"])
+        return partial(kinds.opaque, batch_axes=others)
+    if "upsample" in name:
+        # Its weights come from coordinates, whose errors grow with the length of a side.
+        longest = max((arguments.get("input_size") or arguments["self"].shape)[2:])
+        more = 0 if "nearest" in name else longest / 2
+        return partial(kinds.opaque, batch_axes=(0, 1), more=more)
+    if name in ("histc", "histogram"):
+        return _histogram
+    if name in ("logcumsumexp", "_logcumsumexp"):
+        return partial(_running_logsumexp, arguments["dim"])
+    return kinds.gathering if name in _GATHERING else kinds.opaque
+
+
+def _from_packed(c: Computation, call: Call, factors: Noisy, *others: Noisy) -> list[Noisy]:
+    """Its first operand holds two triangular factors, each of which has a scale of its own."""
+    lower, upper = Noisy(c, np.tril(factors.values, -1)), Noisy(c, np.triu(factors.values))
+    return kinds.on_matrices(c, lambda a, b, *rest: call(a + b, *rest), lower, upper, *others)
+
+
+def _histogram(c: Computation, call: Call, *operands: Noisy) -> list[Noisy]:
+    """Whole numbers often lie on the edges of the bins, and no kernel puts them in other bins."""
+    is_whole = len(operands) == 1 and not np.any(exact_of(operands[0]) % 1)
+    return (kinds.exact if is_whole else kinds.opaque)(c, call, *operands)
+
+
+def _running_logsumexp(dim: int, c: Computation, call: Call, x: Noisy) -> list[Noisy]:
+    """A kernel may subtract a row's maximum, but a very negative element adds no error."""
+    (y,) = kinds.exact(c, call, x)
+    top = np.fmax.reduce(exact_of(x).real, dim if x.ndim else None, keepdims=True, initial=-np.inf)
+    size = np.abs(exact_of(y)) + np.nan_to_num(np.abs(top), posinf=0) + 1
+    return [c.rounded(y.values, 8 * c.runs.u * size)]
 
 
 def _on_floats(operator: Operator, *operands: np.ndarray) -> list[np.ndarray]:

@@ -19,7 +19,8 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 from torch.utils.weak import WeakIdKeyDictionary
 
-from ....core.dtypes import DTYPES
+from ....core.dtypes import DTYPES, GROUPS
+from ...noise import kinds
 from ..casts import Model
 from ..memory import Buffer, Place, wide_dtype
 from ..primitives import RANDOM_ADVICE, reinterpreted
@@ -37,11 +38,16 @@ from .operator import (
     widened,
 )
 
+__tracebackhide__ = True
+
 # Their schemas do not say that they give views.
 _VIEWS = frozenset("_unsafe_view unsafe_split unsafe_split_with_sizes lift".split())  # noqa: SIM905
 # In 16 bits a CPU can take minutes over these, so PyTorch is asked only for the result's form.
 _SLOW = frozenset(("mm", "bmm", "convolution", "convolution_backward"))
 _LEAVING = frozenset(("numpy", "__array__", "__dlpack__", "data_ptr"))
+# These read their data without calling an operator. Each has the place of that argument.
+_FROM_DATA = {"as_tensor": 0, "asarray": 0, "new_tensor": 1, "tensor": 0}
+_KEEP_TO_PYTORCH = "Keep to PyTorch's own operators"
 
 
 def record(
@@ -77,6 +83,10 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         self._buffers: dict[Any, Buffer] = WeakIdKeyDictionary()
         self._callers: set[int] = set()
         """The buffers of tensors that existed before the call, which must stay as they are."""
+        self._shared: set[int] = set()
+        """The buffers of tensors whose memory NumPy may read or write without our seeing it."""
+        self._unwritten: set[int] = set()
+        """The buffers from ``empty`` that no operator has written to. Their tensors hold zeros."""
         self._reinterpreted: set[int] = set()
         self._decomposing: list[Any] = []
 
@@ -95,21 +105,42 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
     def _require_dense(self, x: Any) -> None:
         if x.layout != torch.strided or x.is_nested or dtype_of(x.dtype) not in DTYPES:
             form = x.dtype if x.layout == torch.strided and not x.is_nested else x.layout
-            raise self.refuse(f"a tensor of {form}")
+            raise self.refuse(
+                f"a tensor of {form}", "Keep to dense tensors, and give bits as uint8"
+            )
 
     def place(self, x: Any) -> Place:
+        """Return where `x` lies on the tape. A tensor that it has not met becomes a constant."""
         self._require_dense(x)
         if x.untyped_storage() not in self._buffers:
-            self._callers.add(self._constant(x).buffer.number)
+            self._constant(x)
+            self._callers.add(self._buffers[x.untyped_storage()].number)
+        elif self._buffers[x.untyped_storage()].number in self._unwritten:
+            self._note_filling(x)
         buffer, dtype = self._buffers[x.untyped_storage()], dtype_of(x.dtype)
         where = (tuple(x.shape), x.stride(), x.storage_offset())
-        return Place(buffer, dtype, *where, x.is_conj(), x.is_neg())
-
-    def _constant(self, x: Any) -> Place:
-        whole = torch.empty(0, dtype=x.dtype, device=x.device).set_(x.untyped_storage())
-        values = whole.cpu().to(widened(x.dtype), copy=True).numpy()
-        self.tape.constant(place := self.new_place(whole), values)
+        place = Place(buffer, dtype, *where, x.is_conj(), x.is_neg())
+        if buffer.number in self._shared and not np.array_equal(
+            _values_of(x), self.tape.read(place), equal_nan=True
+        ):
+            raise self.refuse("a tensor whose memory was changed through NumPy", "Copy it")
         return place
+
+    def share(self, x: Any) -> None:
+        number = self.place(x).buffer.number
+        # The memory of the caller's tensors is never written, so it may differ from the tape's.
+        self._shared |= {number} - self._callers
+
+    def _constant(self, x: Any) -> None:
+        whole = _whole_storage(x)
+        self.tape.constant(self.new_place(whole), _values_of(whole))
+
+    def _note_filling(self, x: Any) -> None:
+        """PyTorch's C++ makes a tensor of lengths by writing into the memory of an empty one."""
+        if (values := _values_of(_whole_storage(x))).any():
+            if np.any(values != values.round()):
+                raise self.refuse("a tensor that no operator has filled", _KEEP_TO_PYTORCH)
+            self._constant(x)
 
     def escape(self, name: str, x: Any) -> np.ndarray:
         return self.tape.escape(name, self.place(x))
@@ -117,13 +148,24 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
     def __torch_dispatch__(
         self, op: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
     ) -> Any:
-        name, kwargs = name_of(op), kwargs or {}
+        # `_OnTheHost` is still on if the operator came from TorchScript or ``from_numpy``.
+        with torch._C.DisableTorchFunction():
+            return self._record(op, args, kwargs or {})
+
+    def _record(self, op: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        name = name_of(op)
         if op.namespace == "prims":
             return self._inside(op, op.impl_aten, args, kwargs)
         if composite := rewrites.composite(op):
             return self._inside(op, composite, args, kwargs)
         if name == "lift_fresh":
+            is_numpy_s = not args[0].untyped_storage().resizable()
             self._constant(args[0])
+            if is_numpy_s:
+                self.share(args[0])
+        if name == "_conj" and isinstance(args[0], complex):
+            # Autograd conjugates the number in ``z * 1j`` as if it were a tensor.
+            return torch.tensor(args[0].conjugate(), dtype=torch.complex128)
         if name == "_local_scalar_dense":
             return self.escape("item()", args[0]).item()
         if op is torch.ops.aten.view.dtype and args[0].dtype != args[1]:
@@ -200,9 +242,12 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         place = self.place(target)
         if place.buffer.number in self._reinterpreted:
             raise self.refuse("a change to a tensor that is also viewed as another dtype")
+        if place.buffer.number in self._shared:
+            raise self.refuse("a change to a tensor that shares memory with NumPy", "Clone it")
         with self:
             source = torch.as_tensor(source).to(target.dtype).expand(target.shape)
         self.tape.copy(self.place(source), place)
+        self._unwritten.discard(place.buffer.number)
         if place.buffer.number not in self._callers:
             target.copy_(source.clone())
         return target
@@ -223,13 +268,27 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         model = models.of(operator, operands)
         try:
             exact = model.call(*values)
-        except NotImplementedError as error:
-            raise self.refuse(f"{op}, which PyTorch lacks in float64") from error
+        except RuntimeError as error:
+            raise self.refuse(f"{op}, which PyTorch cannot run in float64: {error}") from error
         made = iter(map(partial(_agreeing, has_values), real, exact))
         result = map_tensors(lambda _: next(made), result)
         results = [self.new_place(y) for y in tensors_in(result)]
         self.tape.add(self.tape.step(str(op), model, operands, results), exact)
+        if model.kind is kinds.unwritten and result.is_cpu:
+            result.untyped_storage().fill_(0)
+            self._unwritten.add(results[0].buffer.number)
         return result
+
+
+def _whole_storage(x: Any) -> Any:
+    with _disable_current_modes(), torch._C.DisableTorchFunction():
+        return torch.empty(0, dtype=x.dtype, device=x.device).set_(x.untyped_storage())
+
+
+def _values_of(x: Any) -> Any:
+    """Return a copy of what a tensor really holds, in double precision."""
+    with _disable_current_modes(), torch._C.DisableTorchFunction():
+        return x.detach().cpu().to(widened(x.dtype), copy=True).numpy(force=True)
 
 
 def _real_result(op: Any, arguments: Mapping[str, Any]) -> tuple[Any, bool]:
@@ -266,11 +325,14 @@ class _OnTheHost(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         self, function: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
     ) -> Any:
         name, kwargs = getattr(function, "__name__", ""), dict(kwargs or {})
-        if name == "tolist":
+        if name in ("tolist", "__float__"):
             with _disable_current_modes():
-                return self._recorder.escape("tolist()", args[0]).tolist()
-        if name in _LEAVING and is_inexact(args[0].dtype):
-            raise self._recorder.refuse(f"Tensor.{name}", "Keep to PyTorch's own operators")
+                values = self._recorder.escape(f"{name.strip('_')}()", args[0])
+                return values.tolist() if name == "tolist" else float(values.item())
+        if function is torch.autograd.grad:
+            return self._gradients(*args, **kwargs)
+        if name in _LEAVING:
+            self._leave(name, args[0])
         if name in ("__repr__", "__format__"):
             with _disable_current_modes():
                 return function(*args, **kwargs)
@@ -281,4 +343,43 @@ class _OnTheHost(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         if kwargs.get("device") is not None and str(kwargs["device"]) != "meta":
             kwargs["device"] = "cpu"
         args = map_tensors(lambda x: x if x.is_cpu or x.is_meta else x.cpu(), args)
-        return function(*args, **kwargs)
+        result = function(*args, **kwargs)
+        if name in _FROM_DATA:
+            data = args[_FROM_DATA[name] :] or [kwargs.get("data", kwargs.get("obj"))]
+            return _from_data(data[0], result)
+        return result
+
+    def _gradients(
+        self, outputs: Any, inputs: Any, *, materialize_grads: bool = False, **options: Any
+    ) -> tuple[Any, ...]:
+        """Call ``autograd.grad`` so that this mode stays on in the reference's own `backward`.
+
+        PyTorch turns it off for a call that has tensors, but not for one that has their edges.
+        """
+        if not all(x.requires_grad for x in tensors_in((outputs, inputs))):
+            return tuple(torch.autograd.grad(outputs, inputs, **options))
+        edges = map_tensors(torch.autograd.graph.get_gradient_edge, (outputs, inputs))
+        with self:
+            found = torch.autograd.grad(*edges, **options)
+        pairs = zip(inputs, found, strict=True)
+        return tuple(
+            torch.zeros_like(x) if g is None and materialize_grads else g for x, g in pairs
+        )
+
+    def _leave(self, name: str, x: Any) -> None:
+        if is_inexact(x.dtype):
+            raise self._recorder.refuse(f"Tensor.{name}", _KEEP_TO_PYTORCH)
+        if name != "data_ptr":
+            with _disable_current_modes():
+                self._recorder.escape(f"Tensor.{name}", x)
+                self._recorder.share(x)
+
+
+def _from_data(data: Any, result: Any) -> Any:
+    """Make the result of ``torch.tensor(data)`` again, so that the tape sees what was rounded."""
+    is_half = dtype_of(result.dtype) in GROUPS["half"]
+    has_tensors = isinstance(data, list | tuple) and next(tensors_in(data), None) is not None
+    if not has_tensors and not (is_half and isinstance(data, list | tuple | float | int)):
+        return result
+    exact = torch.tensor(map_tensors(torch.Tensor.item, data), dtype=widened(result.dtype))
+    return exact.to(result.dtype).requires_grad_(result.requires_grad)

@@ -14,13 +14,14 @@ import torch
 from torch._decomp import decomposition_table
 
 from ..primitives import MOST_STORED_SUMS
-from .operator import arguments_of, name_of, tensors_in
+from .operator import arguments_of, is_inexact, name_of, tensors_in
 
 aten = torch.ops.aten
 Rewrite = Callable[..., Any]
 
 # Its decomposition has jumps that cancel one another, which noise would take one by one.
 _KEPT_WHOLE = frozenset(("grid_sampler_2d",))
+_REDUCING = frozenset(("cumprod", "cumsum", "prod", "sum"))
 
 
 def find(op: Any, arguments: Mapping[str, Any]) -> Rewrite | None:
@@ -28,6 +29,8 @@ def find(op: Any, arguments: Mapping[str, Any]) -> Rewrite | None:
     name = name_of(op)
     if op.namespace != "aten" or op._schema.is_mutable:
         return None
+    if casts := _implied_casts(name, arguments):
+        return partial(_after_casts, op, casts)
     if name == "convolution" and arguments["bias"] is not None:
         return _convolution
     if name == "convolution_backward":
@@ -37,6 +40,23 @@ def find(op: Any, arguments: Mapping[str, Any]) -> Rewrite | None:
         is_in_parts = mask[1] and _has_few_half_rows(arguments["input"], len(arguments["input"]))
         return _weight_gradient if is_in_parts else None
     return None if arguments.get("dropout_p") else _REWRITES.get(name)
+
+
+def _implied_casts(name: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the operands that the operator rounds before it starts, with their new dtypes."""
+    x, other, dtype = arguments.get("self"), arguments.get("other"), arguments.get("dtype")
+    if name in _REDUCING and dtype and is_inexact(x.dtype):
+        return {"self": dtype} if torch.promote_types(x.dtype, dtype) != dtype else {}
+    if name in ("add", "sub") and torch.is_tensor(x) and torch.is_tensor(other):
+        # A scalar tensor takes the dtype of the other operand, even if that is narrower.
+        dtype, operands = torch.result_type(x, other), {"self": x, "other": other}
+        wider = (k for k, y in operands.items() if is_inexact(y.dtype) and y.dtype != dtype)
+        return dict.fromkeys(wider, dtype) if dtype.itemsize == 2 else {}
+    return {}
+
+
+def _after_casts(op: Any, casts: Mapping[str, Any], /, **arguments: Any) -> Any:
+    return op(**{**arguments, **{key: arguments[key].to(dtype) for key, dtype in casts.items()}})
 
 
 def decompositions(op: Any) -> Iterator[Rewrite]:
@@ -258,6 +278,7 @@ _REWRITES: Mapping[str, Rewrite] = {
     "_scaled_dot_product_flash_attention_for_cpu_backward": _attention_backward,
     "_scaled_mm": _scaled_mm,
     "copy": lambda self, src, **_: torch.empty_like(self).copy_(src),
+    "equal": lambda self, other: self.shape == other.shape and bool((self == other).all()),
     "native_batch_norm": _batch_norm,
     "native_layer_norm_backward": _layer_norm_backward,
     "rsub": lambda self, other, alpha=1: aten.add(-(self if alpha == 1 else self * alpha), other),
