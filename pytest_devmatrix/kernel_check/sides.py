@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -163,7 +164,7 @@ class Side:
             before = dict(self._reached(values))
             returned = function(*passed.positional.values(), **passed.keywords)
             if is_reference:
-                self._refuse_additions(values, before)
+                self._check_changes(values, before)
             return returned, {
                 id(before[path]): x
                 for path, x in self._reached(values)
@@ -182,13 +183,20 @@ class Side:
                     yield path, x
                 yield from ((f"{path}.{k}", y) for k, y in self.library.state_of(x).items())
 
-    def _refuse_additions(self, values: Mapping[str, Any], before: Mapping[str, Any]) -> None:
+    def _check_changes(self, values: Mapping[str, Any], before: Mapping[str, Any]) -> None:
+        """Refuse a new array in a place that has no name of its own among `arrays`."""
+        counts = Counter(map(id, before.values()))
         # A module may make a cache for itself.
-        for path, _ in self._reached({k: x for k, x in values.items() if not callable(x)}):
+        for path, x in self._reached({k: x for k, x in values.items() if not callable(x)}):
             if path not in before:
                 raise UnboundedReferenceError(
                     f"the reference adds {path} to its argument, where it cannot be judged. "
                     "Return it, or pass an array for it to replace"
+                )
+            if x is not before[path] and counts[id(before[path])] > 1:
+                raise UnboundedReferenceError(
+                    f"the reference replaces {path}, whose array is passed in several places. "
+                    "Pass a copy in each"
                 )
 
 

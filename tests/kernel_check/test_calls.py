@@ -385,3 +385,11 @@ def test_an_array_that_is_added_to_an_argument_is_refused():
 
     with pytest.raises(ValueError, match=r"the reference adds cache\[0\] to its argument"):
         check_kernel(store, store, ([], normal(4)))
+
+
+def test_one_array_that_is_replaced_in_several_places_is_refused():
+    def step(states, x):
+        states[:] = x * 3, x * 5
+
+    with pytest.raises(ValueError, match=r"replaces states\[0\], whose array is passed in several"):
+        check_kernel(step, step, ([torch.zeros(4)] * 2, normal(4)))
