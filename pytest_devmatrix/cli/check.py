@@ -1,5 +1,6 @@
 """Validate the matrices, and find rules that are expired, never match or that another covers.
 
+It says when a change to `devices` or `device_from` has given scanned rules another meaning.
 Given results files of the whole suite, it also finds `test` patterns that match nothing.
 It exits 1 on a finding, and 4 on a mistake in a file.
 """

@@ -1,7 +1,7 @@
 """Find the vendor checks in a suite's source, and move them into a matrix.
 
 It reads the files, and never imports, runs or edits them. Each check is dead, convertible or
-manual. It exits 0, or 1 if --baseline finds a new check.
+manual. It exits 0, or 1 if --baseline finds a new check, or a file that it cannot read.
 """
 
 from __future__ import annotations
@@ -66,34 +66,31 @@ def run(options: argparse.Namespace) -> int:
         _print_patch(found, with_rules=bool(options.rules))
     if baseline is not None:
         count = counted(len(new), "new vendor check") if new else "no new vendor checks"
-        show([*summary.listing(new), f"{count} since {options.baseline}"])
+        result = f"{count} since {options.baseline}"
+        if found.passed_over:
+            unread = f"cannot compare with {options.baseline}, since some source was not read"
+            result = f"{result}; {unread}" if new else unread
+        show([*summary.listing(new), result])
     elif options.diff:
         show(summary.totals(found))
     elif not options.json:
         checks = ["", *summary.listing(found.checks)] if found.checks else []
         show([*summary.totals(found), *summary.unknown_names(found), *checks])
-    return FINDINGS if new else OK
+    return FINDINGS if new or (baseline is not None and found.passed_over) else OK
 
 
 def _write_rules(found: Scan, path: Path) -> None:
     others = {rule.id for rule in found.matrix.rules if rule.path.resolve() != path.resolve()}
-    text = mask(matrix_text(found.checks, found.devices_for_rules, others))
+    text = mask(matrix_text(found.checks, found.devices, found.matrix.suite.device_from, others))
     if lost := lost_rules(path, text):
         raise BadInputError(
             f"{path}: cannot write the rules: the source has no check for its rule {lost[0]!r}, "
             "which would be lost; name another file, or delete this one"
         )
     write_output(path, text, OutputKind.SCANNED_RULES)
-    if not any(check.rules for check in found.checks):
-        return
-    if path.resolve() not in map(Path.resolve, found.matrix.files):
+    is_included = path.resolve() in map(Path.resolve, found.matrix.files)
+    if not is_included and any(check.rules for check in found.checks):
         print_notes([f"note: {path} does nothing until your matrix lists it under 'include'"])
-    if found.judges_another_device:
-        warning = (
-            f"warning: these rules are meant for {found.devices[0]}, but would be judged for "
-            f"{found.matrix.devices[0]}; put {found.devices[0]} first in the matrix's 'devices'"
-        )
-        print_notes([warning])
 
 
 def _print_patch(found: Scan, with_rules: bool) -> None:

@@ -14,6 +14,7 @@ from ..matrix.analysis.solver import Solver
 from ..matrix.analysis.useless_rules import why_never
 from ..matrix.analysis.wider_rules import WiderRules
 from ..matrix.verdicts.rules import SlowMatchError
+from ..matrix.writing.scanned import changes_of_meaning
 from ..results import Run
 from ..results.attempts import job_of
 from ..results.proof import Evidence, FindingKind, prove
@@ -32,6 +33,7 @@ def review(
 ) -> tuple[list[str], list[str]]:
     """Return the findings, and then the warnings, which do not change the exit status."""
     findings = [*matrix.expiry_warnings(today), *_useless_rules(matrix), *_slow_patterns(matrix)]
+    findings += changes_of_meaning(matrix)
     warnings = list(matrix.notes)
     if evidence is not None:
         runs = evidence.runs

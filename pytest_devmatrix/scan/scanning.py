@@ -3,26 +3,27 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..core.device import ANY_ACCELERATOR
 from ..core.errors import BadInputError
 from ..matrix import Matrix
-from ..matrix.conditions.vocabulary import PLATFORMS
+from ..matrix.writing.scanned import why_misjudged
 from .finding.checks import Check
 from .finding.classifying import decide
 from .finding.finder import Finder, Findings
 from .finding.obstacles import Obstacles
+from .finding.patching import Patches
 from .finding.search import Search
 from .logic.ways import Simplifier
 from .meaning.evaluation import Evaluator
 from .meaning.vocabulary import Vocabulary
 from .source.codebase import Codebase
 from .source.modules import Module
-from .source.project import Rootdir, python_files
+from .source.project import Rootdir, python_files, text_of_other_tests
 
 Progress = Callable[[Sequence[Any], str], Iterable[Any]]
 """A function that passes on the items of a named step, and may show how far the step is."""
@@ -41,23 +42,7 @@ class Scan:
     checks: list[Check]
     found: Findings
     devices: list[str]
-    """The devices of the libraries that the checks ask, with the accelerators first."""
-    has_markers: bool
-
-    @property
-    def devices_for_rules(self) -> list[str]:
-        """The ``devices`` to write. None are written if marked tests would lose devices by it."""
-        return [] if self.has_markers and not self.matrix.devices else self.devices
-
-    @property
-    def judges_another_device(self) -> bool:
-        """The matrix's primary device is not one that the checks ask about."""
-        if not (self.devices and self.matrix.devices):
-            return False
-        first = self.matrix.devices[0]
-        library, _, platform = first.partition("-")
-        asked = {each.partition("-")[0] for each in self.devices if not any(_is_cpu(each))}
-        return "cpu" in (library, platform) or library not in {*asked, ANY_ACCELERATOR, *PLATFORMS}
+    """The ``devices`` to write with the rules, with the accelerators first."""
 
 
 def scan_files(
@@ -80,14 +65,14 @@ def scan_files(
         name = path.relative_to(root.path).as_posix()
         try:
             if not path.is_file():
-                raise OSError(0, "it is not a regular file")
+                raise OSError(0, "it is not a regular file, or cannot be opened")
             modules.append(Module(path, name, path.read_bytes()))
         except _UNREADABLE as error:
             passed_over.append(_unreadable(name, error))
 
     found = Findings()
-    codebase = Codebase(modules)
-    search = Search(Finder(Evaluator(codebase, vocabulary), simplifier, found, root.strict_xfail))
+    evaluator = Evaluator(Codebase(modules), vocabulary)
+    search = Search(Finder(evaluator, simplifier, found, root.strict_xfail))
     for module in progress(modules, "searching"):
         try:
             search.module(module)
@@ -96,15 +81,36 @@ def scan_files(
             search.forget(module)
     search.finish()
     checks = sorted(found.checks.values(), key=lambda check: (check.module.name, check.line))
-    obstacles = Obstacles(codebase, matrix.suite.device_from)
-    for check in progress(checks, "judging"):
-        check.obstacle = check.obstacle or obstacles.why(check)
-        decide(check, simplifier)
+    others = text_of_other_tests(root.path, {module.path for module in modules})
+    obstacles = Obstacles(evaluator, matrix.suite.device_from, others)
+    lesser = _lesser_libraries(checks, matrix)
+    asked = (each for each in vocabulary.devices if each.partition("-")[0] not in lesser)
     # The order matters, since an unmarked test is judged for the first device that is present.
-    devices = sorted(vocabulary.devices, key=_is_cpu)
-    return Scan(
-        root.path, matrix, len(modules), passed_over, checks, found, devices, obstacles.has_markers
-    )
+    devices = sorted(asked, key=_is_cpu)
+    misjudged = why_misjudged(devices, matrix.devices)
+    patches = Patches(evaluator)
+    for check in progress(checks, "judging"):
+        if patched := patches.why(check):
+            found.distrust(check, patched)
+        elif second := sorted(check.libraries & lesser):
+            found.distrust(check, f"it asks {second[0]}, but rules are judged for another library")
+        check.obstacle = check.obstacle or obstacles.why(check) or misjudged
+        decide(check, simplifier)
+    if obstacles.has_markers and not matrix.devices:
+        devices = []  # Marked tests would lose their other devices.
+    return Scan(root.path, matrix, len(modules), passed_over, checks, found, devices)
+
+
+def _lesser_libraries(checks: Sequence[Check], matrix: Matrix) -> set[str]:
+    """Return the libraries asked, but for the first in ``devices`` or else the one asked most.
+
+    Two libraries on one machine may differ, as when only one is installed with support for the GPU.
+    """
+    first = matrix.devices[0].partition("-")[0] if matrix.devices else ""
+    uses = Counter[str]()
+    for check in checks:
+        uses.update(dict.fromkeys(sorted(check.libraries), len(check.reach)))
+    return set(sorted(uses, key=lambda each: (each != first, -uses[each]))[1:])
 
 
 def _is_cpu(device: str) -> tuple[bool, bool]:

@@ -105,7 +105,9 @@ def test_a_report_gives_a_command_that_still_works(project):
 
 
 def test_the_scan_is_a_baseline_and_the_vocabulary_gives_the_same_rules(project):
-    scan = ["scan", "checks", "--vocabulary=vocabulary.yaml"]
+    # The sample's matrix has NumPy's device first, for which no rule could replace these checks.
+    Path("plain.yaml").write_text("devmatrix: 1\n")
+    scan = ["scan", "checks", "--vocabulary=vocabulary.yaml", "--matrix=plain.yaml"]
     assert cli.main([*scan, "--baseline=scan.json", "--rules=again.yaml"]) == 0
     assert Path("again.yaml").read_text() == Path("scanned.yaml").read_text()
     with Path("checks/sorting.py").open("a") as source:

@@ -97,6 +97,13 @@ def test_the_baseline_fails_only_on_new_checks(project):
     assert "test_it.py:8: " in project.run("--baseline", "known.json", exits=1)
 
 
+def test_the_baseline_fails_if_a_file_cannot_be_read(project):
+    Path("known.json").write_text(project.write(SUITE).run("--json"))
+    project.write("def test(:", "test_new.py")
+    assert "no new" not in project.run("--baseline", "known.json", exits=1)
+    assert "test_new.py:2" in project.errors
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [("", "not JSON"), ("[]", "not a list of checks"), ('{"format": 2}', "format 2 is newer")],
@@ -199,6 +206,7 @@ def test_progress_shows_only_on_a_terminal(project, monkeypatch):
     ],
 )
 def test_the_rules_are_judged_for_the_device_of_the_library_asked(project, library, condition):
+    project.supporting("supported: {platform: [cpu, cuda, rocm, metal]}")
     project.write(f"def test_it():\n    if {condition}: return").rules()
     assert matrix.load(["rules.yaml"], root=Path()).devices[0] in (library, f"{library}-gpu")
 

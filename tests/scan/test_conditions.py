@@ -2,6 +2,8 @@
 
 import pytest
 
+from pytest_devmatrix.matrix.conditions.ranges import parse_version_range
+
 ROCM, GPU = {"platform": "rocm"}, {"platform": ["cuda", "rocm"]}
 
 
@@ -21,17 +23,28 @@ def guarded(condition, decorators="", arguments=""):
         ("runtime.is_hip and driver.get_build_version() < 5_00_00000", [({"rocm": "<5"}, None)]),
         ("driver.get_build_version() >= 70200000", [({"hip": ">=7.2"}, None)]),
         (
-            "runtime.runtimeGetVersion() < 11020",
+            "get_local_runtime_version() < 11020",
             [({"cuda": "<11.2"}, None), ({"rocm": "<4.3"}, None)],
         ),
-        ("10010 <= runtime.runtimeGetVersion() <= 11010", [({"cuda": ">=10.1,<11.2"}, None)]),
-        ("runtime.runtimeGetVersion() == 12000", [({"cuda": ">=12,<12.1"}, None)]),
+        ("10010 <= get_local_runtime_version() <= 11010", [({"cuda": ">=10.1,<11.2"}, None)]),
+        ("get_local_runtime_version() == 12000", [({"cuda": ">=12,<12.1"}, None)]),
+        # A wheel's own runtime shares only its major version with the installed toolkit.
+        ("runtime.runtimeGetVersion() == 12000", None),
+        ("not runtime.is_hip and runtime.runtimeGetVersion() < 12000", [({"cuda": "<12"}, None)]),
+        ("get_compute_capability() == '75'", [({"compute": ">=7.5,<7.6"}, None)]),
+        ("int(get_compute_capability()) < 70", [({"compute": "<7"}, None)]),
+        ("get_compute_capability() == 70", None),
+        ("get_compute_capability() < '70'", None),
+        ("jtu.is_device_tpu(4)", [({"platform": "tpu", "facts": {"model": "*v4*"}}, None)]),
+        ("jtu.is_device_tpu(8, 'i')", None),
+        ("jtu.is_device_tpu('5e')", None),
+        ("runtime.is_hip or torch.xpu.get_device_capability() < (8, 0)", None),
         ("runtime.is_hip and runtime.runtimeGetVersion() // 10**7 < 7", None),
         (
             "runtime.is_hip and runtime.runtimeGetVersion() // 10000000 < 7",
             [({"rocm": "<7"}, None)],
         ),
-        ("jtu.test_device_matches(['gpu'])", [(GPU, None)]),
+        ("jtu.test_device_matches(['cuda', 'rocm'])", [(GPU, None)]),
         ("jtu.device_under_test() != 'tpu'", [({}, {"platform": "tpu"})]),
         ("not jtu.is_device_tpu_at_least(version=5)", [({}, {"facts": {"tpu": ">=5"}})]),
         (
@@ -65,7 +78,7 @@ def test_a_condition_becomes_these_rules_or_is_manual(project, condition, expect
     [
         ("runtime.is_hip and driver.get_build_version() < 50000000", "dead"),
         ("runtime.runtimeGetVersion() < 12000", "dead"),
-        ("runtime.runtimeGetVersion() <= 12000", "convertible"),
+        ("get_local_runtime_version() <= 12000", "convertible"),
         ("mystery() and runtime.runtimeGetVersion() < 11020", "dead"),
         ("mystery() or runtime.runtimeGetVersion() < 11020", "manual"),
         # CUDA's numbers are all below HIP's, so this skips on every NVIDIA GPU.
@@ -77,6 +90,14 @@ def test_a_condition_becomes_these_rules_or_is_manual(project, condition, expect
 )
 def test_dead_means_on_no_supported_device(project, condition, verdict):
     assert project.write(guarded(condition)).supporting().only()["verdict"] == verdict
+
+
+@pytest.mark.parametrize("least", [(6,), (6, 2), (6, 2, 0), (6, 2, 1)])
+def test_pytorch_compares_only_two_numbers_of_hips_version(project, least):
+    project.write(f"@skipIfRocmVersionLessThan({least})\ndef test(): ...")
+    ((when, _),) = project.conditions()
+    for hip in [(5, 7, 31921), (6, 0, 0), (6, 1, 40091), (6, 2, 41134), (6, 3, 0)]:
+        assert (hip in parse_version_range(when["hip"])) == (hip[:2] < least)
 
 
 def test_without_supported_an_old_version_is_not_dead(project):
@@ -95,9 +116,9 @@ def over(values):
         (over("[1, 2]"), "x >= 2", {"x": ">=2"}),
         (over("[True, False]"), "x", {"x": True}),
         (over("[(1, 2), (3,)]"), "x == (1, 2)", {"x": [[1, 2]]}),
-        (over("shapes()"), "len(x) > 3 and x[0] == 1", {"x.0": 1, "x.len": ">3"}),
-        (over("configs()"), "x['transa'] is True", {"x.transa": True}),
-        (over("DTYPES"), "x in (np.float16, torch.cfloat)", {"x": ["float16", "complex64"]}),
+        (over("shapes()"), "len(x) == 3 and x[0] > 1", {"x.0": ">1", "x.len": 3}),
+        (over("configs()"), "x['transa'] is None", {"x.transa": None}),
+        (over("[np.float16]"), "x in (np.float16, torch.cfloat)", {"x": ["float16", "complex64"]}),
         (over("['fd', 'ee']"), "'e' in x", {"x": "ee"}),
         ("@parameterize_elsewhere", "x == 1", None),
         ("", "x == 1", None),
@@ -106,6 +127,8 @@ def over(values):
         # Python tells each of these pairs apart, and a rule does not.
         (over("[np.float16]"), "x == 'float16'", None),
         (over("DTYPES"), "x == 'float16'", None),
+        (over("DTYPES"), "x == np.float16", None),
+        (over("shapes()"), "x == (1, 2)", None),
         (over("[[1, 2]]"), "x == (1, 2)", None),
         (over("[True]"), "x == 1", None),
         (over("[1, 2]"), "x % 2", None),

@@ -1,9 +1,14 @@
 """Checks that look convertible or dead, where a rule or the patch would change what runs."""
 
+from datetime import date
 from pathlib import Path
+from textwrap import indent
 
 import pytest
 import yaml
+
+from pytest_devmatrix import matrix
+from pytest_devmatrix.lint.check import review
 
 STAYING = {
     "own constant": """
@@ -46,6 +51,76 @@ STAYING = {
             def test(self): ...
         class TestBorrower:
             test = TestLender.test
+    """,
+    "skip above expand": """
+        from parameterized import parameterized as cases
+        class TestIt(unittest.TestCase):
+            @unittest.skipIf(runtime.is_hip, "r")
+            @cases.expand([(1,), (2,)])
+            def test(self, n): ...
+    """,
+    "mark under a decorator without wraps": """
+        def timed(test):
+            def wrapper(): return test()
+            return wrapper
+        @timed
+        @pytest.mark.skipif(runtime.is_hip, reason="r")
+        def test_it(): ...
+    """,
+    "skip above an alias of absl's decorator": """
+        each_size = parameterized.parameters(1, 2)
+        class TestIt(parameterized.TestCase):
+            @pytest.mark.skipif(runtime.is_hip, reason="r")
+            @each_size
+            def test(self, n): ...
+    """,
+    "template that a decorator copies": """
+        def shared(template):
+            for name, test in vars(template).items(): setattr(TestOther, name, test)
+            return template
+        @pytest.mark.skipif(runtime.is_hip, reason="r")
+        @shared
+        class Template:
+            def test(self): ...
+    """,
+    "guard under a decorator that was not scanned": """
+        @elsewhere.in_a_subprocess
+        def test():
+            if runtime.is_hip: pytest.skip()
+    """,
+    "template that is copied": """
+        @unittest.skipIf(runtime.is_hip, "r")
+        class Template(unittest.TestCase):
+            def test(self): ...
+        class TestIt(unittest.TestCase): ...
+        copy_tests(Template, TestIt)
+    """,
+    "template that a loop copies": """
+        class Template(unittest.TestCase):
+            def setUp(self):
+                if runtime.is_hip: self.skipTest("r")
+            def test(self): ...
+        for name, test in Template.__dict__.items(): add(name, test)
+    """,
+    "subclass that type makes": """
+        class Base:
+            mode = "a"
+            def test(self):
+                if runtime.is_hip and self.mode == "a": pytest.skip()
+        TestIt = type("TestIt", (Base,), {"mode": "b"})
+    """,
+    "helper with a computed name": """
+        class TestIt:
+            def need_fft(self):
+                if runtime.is_hip: pytest.skip()
+            def test_a(self): self.need_fft()
+            def test_b(self, what): getattr(self, f"need_{what}")()
+    """,
+    "return after a computation": """
+        def test():
+            y = fft(x)
+            if runtime.is_hip: return
+            assert y
     """,
     "mark above parameterize": """
         @pytest.mark.skipif(runtime.is_hip, reason="r")
@@ -150,10 +225,148 @@ def test_the_rules_take_no_device_from_marked_tests(project):
 
 
 @pytest.mark.parametrize(
-    ("devices", "warns"),
+    ("devices", "stays"),
     [("numpy, torch", True), ("torch-cpu", True), ("torch-gpu", False), ("cuda", False)],
 )
-def test_it_warns_if_the_rules_would_be_judged_for_another_device(project, devices, warns):
+def test_it_stays_if_its_rule_would_be_judged_for_another_device(project, devices, stays):
     project.supporting(f"devices: [{devices}]")
-    project.write("@unittest.skipIf(not torch.cuda.is_available(), 'r')\ndef test(): ...").rules()
-    assert ("put torch-gpu first" in project.errors) == warns
+    project.write("@unittest.skipIf(not torch.cuda.is_available(), 'r')\ndef test(): ...")
+    assert ("must be judged for torch-gpu" in project.only()["why"]) == stays
+
+
+def skipping_if(condition):
+    return f"@pytest.mark.skipif({condition}, reason='r')\ndef test_it(): ...\n"
+
+
+@pytest.mark.parametrize(
+    ("condition", "on_known_gpus", "with_the_cpu"),
+    [
+        ("not torch.accelerator.is_available()", "dead", "convertible"),
+        ("not tf.test.is_gpu_available()", "dead", "convertible"),
+        ("jtu.test_device_matches(['cpu'])", "dead", "convertible"),
+        ("not jtu.test_device_matches(['gpu'])", "dead", "convertible"),
+        ("jax.default_backend() != 'gpu'", "dead", "convertible"),
+        ("jax.default_backend() == 'neuron'", "dead", "dead"),
+        ("jtu.device_under_test() in ('tpu', 'METAL')", "dead", "dead"),
+        ("jtu.test_device_matches(['METAL'])", "manual", "manual"),
+        ("torch.version.cuda is None", "convertible", "manual"),
+        ("test.is_built_with_cuda()", "convertible", "manual"),
+        ("not TEST_WITH_ROCM", "convertible", "manual"),
+    ],
+)
+def test_it_stays_unless_supported_rules_out_the_devices_that_a_rule_would_mistake(
+    project, condition, on_known_gpus, with_the_cpu
+):
+    assert project.write(skipping_if(condition)).only()["verdict"] == "manual"
+    assert project.supporting().only()["verdict"] == on_known_gpus
+    project.supporting("supported: {platform: [cpu, cuda, rocm]}")
+    assert project.only()["verdict"] == with_the_cpu
+
+
+def test_it_stays_if_a_supported_accelerator_is_not_built_in(project):
+    project.write(skipping_if("not torch.accelerator.is_available()"))
+    project.supporting("profiles: {a: {device: torch-npu}}\nsupported: {platform: [cpu, npu]}")
+    assert project.only()["verdict"] == "manual"
+
+
+@pytest.mark.parametrize(
+    ("below", "verdict"),
+    [
+        ("torch.set_default_dtype(torch.float64)", "manual"),
+        ("else:\n    torch.set_default_dtype(torch.float64)", "manual"),
+        ("os.environ['MODE'] = 'fast'", "manual"),
+        ("import kernels", "manual"),
+        ("DEVICE = open_device()", "manual"),
+        ("@register\ndef kernel(): ...", "manual"),
+        ("def helper(x=allocate()): ...", "manual"),
+        ("class Config:\n    torch.manual_seed(0)", "manual"),
+        ("SIZES = [1, 2]\n@pytest.fixture(params=SIZES)\ndef n(): set_up()", "convertible"),
+        ("if __name__ == '__main__':\n    main()", "convertible"),
+    ],
+)
+def test_a_modules_skip_stays_unless_only_definitions_follow(project, below, verdict):
+    skip = "if runtime.is_hip:\n    pytest.skip(allow_module_level=True)"
+    assert project.write(f"{skip}\n{below}\ndef test(): ...").only()["verdict"] == verdict
+
+
+@pytest.mark.parametrize(
+    "patch",
+    [
+        "@mock.patch('cupy.cuda.runtime.is_hip', True)\ndef test(self):\n    GUARD",
+        "@mock.patch.object(runtime, 'is_hip', True)\ndef test(self):\n    GUARD",
+        "@mock.patch.multiple(runtime, is_hip=True)\ndef test(self):\n    GUARD",
+        "@mock.patch('test_it.runtime')\ndef test(self, _):\n    GUARD",
+        "@mock.patch('test_it.on_amd')\ndef test(self, _):\n    GUARD",
+        "def test(self):\n    runtime.is_hip = True\n    GUARD",
+        "def test(self, pretend):\n    GUARD",
+        "def setup_method(self):\n    setattr(runtime, 'is_hip', 1)\ndef test(self):\n    GUARD",
+    ],
+)
+@pytest.mark.parametrize("supported", ["rocm", "cuda"])
+def test_a_check_under_a_mock_is_neither_converted_nor_dead(project, patch, supported):
+    fixture = "@pytest.fixture\ndef pretend(monkeypatch): monkeypatch.setattr(runtime, 'is_hip', 1)"
+    project.write(fixture, "conftest.py").supporting(f"supported: {{platform: {supported}}}")
+    members = indent(patch.replace("GUARD", "if on_amd(): pytest.skip()"), "    ")
+    project.write(f"def on_amd(): return runtime.is_hip\nclass TestIt:\n{members}")
+    assert project.only()["verdict"] == "manual"
+
+
+def test_a_mock_in_another_test_is_no_obstacle(project):
+    other = "def test_other(monkeypatch): monkeypatch.setattr(runtime, 'is_hip', True)"
+    assert project.write(skipping_if("runtime.is_hip") + other).only()["verdict"] == "convertible"
+
+
+@pytest.mark.parametrize("is_readable", [True, False])
+def test_it_stays_if_a_file_that_was_not_scanned_imports_its_own(project, is_readable):
+    project.write("class TestIt:\n    def test(self):\n        if runtime.is_hip: pytest.skip()")
+    heir = "from test_it import TestIt\nclass TestMore(TestIt): ..."
+    project.write(heir + "(" * (not is_readable), "test_more.py")
+    assert "test_more.py imports" in project.run("test_it.py" if is_readable else ".")
+
+
+def test_only_the_checks_that_ask_the_primary_devices_library_are_converted(project):
+    project.write("ON_GPU = torch.cuda.is_available()", "flags.py")
+    project.write("from flags import ON_GPU\n" + skipping_if("ON_GPU"), "test_a.py")
+    for name in ("test_b.py", "test_c.py"):
+        project.write(skipping_if("jtu.is_device_cuda()"), name)
+    assert [each["verdict"] for each in project.checks()] == ["manual", *["convertible"] * 2]
+    project.rules()
+    assert yaml.safe_load(Path("rules.yaml").read_text())["devices"] == ["jax-gpu", "jax-cpu"]
+    project.supporting("devices: [torch-gpu]")
+    assert [each["verdict"] for each in project.checks()] == ["convertible", *["manual"] * 2]
+
+
+def test_check_says_when_device_from_changes_what_scanned_rules_mean(project):
+    project.write(skipping_if("not torch.cuda.is_available()"))
+    project.supporting("suite: {device_from: xp}").rules()
+
+    def findings(device_from, more=""):
+        project.supporting(f"include: [rules.yaml]\nsuite: {{device_from: {device_from}}}\n{more}")
+        return review(matrix.load(["devmatrix.yaml"], root=Path()), date.today())[0]
+
+    assert findings("xp") == []
+    (finding,) = findings("[xp, device]")
+    assert "in a test with the parameter 'device'," in finding
+    with Path("rules.yaml").open("a") as rules:
+        rules.write(finding.split("'")[-2])
+    assert findings("[xp, device]") == []
+    assert "must be judged for torch-gpu" in findings("xp", "devices: [numpy]")[0]
+
+
+def test_stars_that_lead_back_to_their_package_are_followed_once(project):
+    project.write("".join(f"from pkg.{each} import *\n" for each in "abc"), "pkg/__init__.py")
+    for each in "ab":
+        project.write("from pkg import *\ndef amd(): return False", f"pkg/{each}.py")
+    project.write("def amd(): return runtime.is_hip", "pkg/c.py")
+    project.write("import pkg\n" + skipping_if("pkg.fc() and runtime.is_hip"))
+    assert project.only()["verdict"] == "manual"
+    project.write("import pkg\n" + skipping_if("pkg.amd()"))
+    assert project.conditions() == [({"platform": "rocm"}, None)]
+
+
+def test_helpers_that_each_call_the_next_many_times_are_not_followed_for_ever(project):
+    helpers = "".join(f"def f{n}(): return {f'f{n + 1}() or ' * 20}False\n" for n in range(9))
+    assert (
+        project.write(helpers + skipping_if("runtime.is_hip and f0()")).only()["verdict"]
+        == "manual"
+    )

@@ -50,7 +50,7 @@ def test_a_todo_moves_into_its_rule_with_its_link(project):
         @pytest.mark.skipif(
             runtime.is_hip,  # noqa
             reason='no "sort": yet')
-        @other
+        @pytest.mark.slow
         def test_it(): ...
     """)
     (rule,) = project.rules()
@@ -58,7 +58,7 @@ def test_a_todo_moves_into_its_rule_with_its_link(project):
         rule["reason"] == 'no "sort": yet (TODO(ann): retry on ROCm 8, see https://example.org/7.)'
     )
     assert rule["link"] == "https://example.org/7"
-    assert project.patched() == "# About the test.\n@other\ndef test_it(): ...\n"
+    assert project.patched() == "# About the test.\n@pytest.mark.slow\ndef test_it(): ...\n"
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])

@@ -7,10 +7,10 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from support.generated_suites import CONFTEST, MACHINES, Writer
+from support.generated_suites import CONFTEST, MACHINES, STRANGERS, Writer
 from support.scanning import Scanned
 
-FILES = 5
+FILES = 3
 SEEDS = range(int(os.environ.get("SCAN_SEEDS", "2")))
 
 
@@ -34,20 +34,26 @@ def test_generated_suites_do_the_same_work_before_and_after(
 ):
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     writer = Writer(random.Random(seed))
-    for number in range(FILES):
-        Path(f"test_{number}.py").write_text(writer.file())
+    texts = [*(writer.file() for _ in range(FILES)), writer.traps(), writer.skipping_module()]
+    files = [f"test_{number}.py" for number in range(len(texts))]
+    for name, text in zip(files, texts, strict=True):
+        Path(name).write_text(text)
     Path("conftest.py").write_text(CONFTEST)
-    project = Scanned(capsysbinary).supporting()
-    before = {name: work_done(pytester, monkeypatch, facts) for name, facts in MACHINES.items()}
+    project, machines = Scanned(capsysbinary), MACHINES
+    if has_supported := seed % 2 == 0:
+        project.supporting()
+    else:
+        machines = {"cuda12": MACHINES["cuda12"], "rocm7": MACHINES["rocm7"], **STRANGERS}
+    before = {name: work_done(pytester, monkeypatch, facts) for name, facts in machines.items()}
     capsysbinary.readouterr()
 
-    files = [f"test_{number}.py" for number in range(FILES)]
     verdicts = Counter(check["verdict"] for check in project.checks())
-    assert min(verdicts["dead"], verdicts["convertible"], verdicts["manual"]) >= 5
+    assert min(verdicts["convertible"], verdicts["manual"]) >= 5
+    assert verdicts["dead"] >= 5 or not has_supported
     project.run(*files, "--rules", "rules.yaml")
     project.apply()
 
-    for name, facts in MACHINES.items():
+    for name, facts in machines.items():
         after = work_done(pytester, monkeypatch, facts, "--dm-matrix=rules.yaml")
         assert (after - before[name], before[name] - after) == ({}, {}), name
     # The patch alone must show, or this test could not fail.

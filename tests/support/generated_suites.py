@@ -8,6 +8,13 @@ MACHINES = {
     "rocm7": {"platform": "rocm", "rocm": "7.0", "hip": "7.0.51831"},
     "rocm8": {"platform": "rocm", "rocm": "8.1", "hip": "8.1.0"},
 }
+# No backend finds this accelerator, so the rules are judged for the CPU beside it.
+STRANGERS = {
+    "cpu": {"platform": "cpu"},
+    "npu": {"platform": "cpu", "unseen": "npu"},
+    "oneapi": {"platform": "cpu", "unseen": "gpu"},
+    "tpu": {"platform": "tpu", "tpu": 8, "model": "TPU8i"},
+}
 
 # The suite's own helpers. They are written from the libraries' meaning, not from the vocabulary.
 CONFTEST = """
@@ -17,11 +24,16 @@ from pytest_devmatrix import Backend
 
 FACTS = eval(os.environ["MACHINE"])
 is_hip = FACTS["platform"] == "rocm"
-parts = [int(part) for part in FACTS["hip" if is_hip else "cuda"].split(".")]
+parts = [int(part) for part in FACTS.get("hip" if is_hip else "cuda", "0").split(".")]
 number = sum(map(int.__mul__, parts, (10**7, 10**5, 1) if is_hip else (1000, 10)))
 
+platform = FACTS.pop("unseen", FACTS["platform"])
+backend = "gpu" if platform in ("cuda", "rocm") else platform
+if backend != "gpu" or platform == "gpu":
+    number = float("nan")  # There is no toolkit, so no version is below or above a limit.
+
 def matches(tags):
-    return "gpu" in tags or FACTS["platform"] in tags
+    return backend in tags or platform in tags
 
 def skipping(skips):
     def decorate(test):
@@ -43,6 +55,24 @@ vendor.run_on_devices = lambda *tags: skipping(not matches(tags))
 compute = float(FACTS.get("compute", 0))
 vendor.is_cuda_compute_capability_at_least = lambda least: compute >= float(least)
 vendor.mystery = lambda: parts[0] % 2 == 0
+vendor.default_backend = lambda: backend
+vendor.accelerator = types.SimpleNamespace(is_available=lambda: platform != "cpu")
+vendor.is_device_tpu = lambda number, variant: FACTS.get("model") == f"TPU{number}{variant}"
+vendor.get_compute_capability = lambda: str(int(compute * 10)) if compute else "90" * is_hip
+vendor.skipIfRocmVersionLessThan = lambda least: skipping(is_hip and tuple(parts[:2]) < least)
+vendor.STATE = []
+
+def expand(test):
+    # As parameterized.expand does, it writes the cases into the class and returns nothing.
+    case = functools.wraps(test)(lambda self: test(self))
+    sys._getframe(1).f_locals[test.__name__ + "_0"] = case
+
+def copy_tests(template, into):
+    for name, test in vars(template).items():
+        if name.startswith("test"):
+            setattr(into, name, test)
+
+vendor.expand, vendor.copy_tests = expand, copy_tests
 vendor.LOG = []
 vendor.work = lambda *what: vendor.LOG.append((os.environ["PYTEST_CURRENT_TEST"], *what))
 
@@ -57,6 +87,7 @@ def pytest_devmatrix_backends():
 
 HEAD = """\
 import unittest
+from unittest import mock
 import numpy as np
 import pytest
 import vendor
@@ -64,6 +95,12 @@ from absl.testing import parameterized
 from vendor import TEST_WITH_ROCM, driver, mystery, runtime, work
 
 ON_AMD = runtime.is_hip
+jax, torch = vendor, vendor
+
+def unwrapped(test):
+    def wrapper():
+        return test()
+    return wrapper
 
 def is_old(limit=13000):
     if runtime.is_hip:
@@ -82,6 +119,13 @@ _DEVICE = [
     "vendor.test_device_matches(['gpu'])",
     "vendor.test_device_matches(['tpu', 'rocm'])",
     "vendor.is_cuda_compute_capability_at_least('8.0')",
+    "vendor.test_device_matches(['cpu'])",
+    "torch.accelerator.is_available()",
+    "jax.default_backend() == 'npu'",
+    "jax.default_backend() == 'gpu'",
+    "vendor.is_device_tpu(8, 'i')",
+    "vendor.get_compute_capability() == 75",
+    "vendor.get_compute_capability() == '75'",
 ]
 _NUMBERS = [402, 11020, 12000, 12001, 13010, 50000000, 70051831, 70100000, 80100000]
 _PARAMETERS = [
@@ -101,6 +145,32 @@ _PARAMETERS = [
     "shape == [1]",
 ]
 _CASES = "[(0, np.float16, (1,)), (1, np.complex64, (2, 3)), (2, np.float32, (1, 1))]"
+_TRAPS = """
+@unwrapped
+@pytest.mark.skipif({}, reason='r')
+def test_unwrapped(): work(0)
+
+class TestExpanded(unittest.TestCase):
+    @unittest.skipIf({}, 'r')
+    @vendor.expand
+    def test_it(self): work(0)
+
+@pytest.mark.skipif({}, reason='r')
+class Template:
+    def test_it(self): work(0)
+class TestCopy: pass
+vendor.copy_tests(Template, TestCopy)
+
+@mock.patch.object(runtime, 'is_hip', False)
+def test_mocked():
+    if runtime.is_hip: pytest.skip()
+    work(0)
+
+{least}
+def test_least(): work(0)
+
+def test_state(): work(len(vendor.STATE))
+"""
 
 
 class Writer:
@@ -154,6 +224,7 @@ class Writer:
         ]
         if not for_class:
             options += ["@vendor.skip_on_devices('rocm')\n", "@vendor.run_on_devices('rocm')\n"]
+            options += ["@vendor.skipIfRocmVersionLessThan((7, 0, 1))\n"]
         return self.rng.choice(options) if self.rng.random() < 0.25 else ""
 
     def function(self, name):
@@ -183,6 +254,21 @@ class Writer:
                 f"def {test}(self, n, dtype, shape):\n{indent(body, '    ')}"
             )
         return f"{self.decorator(True)}class {name}({base}):\n{indent(''.join(members), '    ')}\n"
+
+    def traps(self):
+        """Each device condition alone, and the places where a check does not act as a rule does."""
+        parts = [HEAD]
+        for number, condition in enumerate(_DEVICE):
+            for name, test in ((f"if_{number}", condition), (f"not_{number}", f"not {condition}")):
+                parts.append(f"@unittest.skipIf({test}, 'r')\ndef test_{name}(): {self.work()}")
+        least = "@vendor.skipIfRocmVersionLessThan((7, 0, 1))"
+        conditions = (f"ON_AMD or {self.condition()}" for _ in range(3))
+        return "".join(parts) + _TRAPS.format(*conditions, least=least)
+
+    def skipping_module(self):
+        """Its skip keeps a statement from running, which the test in `traps` would notice."""
+        skip = f"if ON_AMD or {self.condition()}:\n    pytest.skip(allow_module_level=True)\n"
+        return f"{HEAD}{skip}vendor.STATE.append(1)\ndef test(): {self.work()}"
 
     def file(self):
         parts = [HEAD, *(self.function(name) for name in ("test_f", "test_f1", "test_g"))]

@@ -9,8 +9,9 @@ from collections.abc import Iterator, Sequence
 from ...core.status import Status
 from ..logic.formula import Doubt, Formula, about_device, all_of
 from ..meaning.namespaces import Namespace
+from ..meaning.values import tells_of_device
 from ..source.codebase import Function
-from ..source.modules import FunctionNode, last_line
+from ..source.modules import FunctionNode, last_line, quoted, statements_in
 from .checks import Arm, Check, Effect
 from .finder import OBSTACLES, TOLERANCE_NAME, Finder, is_removable, joined
 from .flow import Position, Stop, Walk, wording_of
@@ -100,7 +101,9 @@ class BodySearch(Walk):
             return
         check = self._check(statement, Effect.RETURN, here)
         check.silent = self._is_test
-        if not self._is_test:
+        if self._is_test:
+            check.obstacle = self._computed_before(statement)
+        else:
             check.obstacle = OBSTACLES[Effect.RETURN]
             rest = self._module.lines[statement.lineno : last_line(self.function.node)]
             check.silent = b"assert" in b"".join(rest)
@@ -108,6 +111,20 @@ class BodySearch(Walk):
                 self._guard_clauses.append(statement)
                 if not any(line.strip() not in (b"", b"pass") for line in rest):
                     del self._found.checks[statement]
+
+    def _computed_before(self, leaving: ast.Return) -> str:
+        """Name a call that the test makes before it returns. The test would fail if that raised."""
+        at = Namespace(self._module)
+        for statement in statements_in(self.function.node.body, into_definitions=False):
+            if statement is leaving:
+                break
+            is_assignment = isinstance(statement, ast.Assign | ast.AnnAssign | ast.AugAssign)
+            for node in ast.walk(statement) if is_assignment else ():
+                if isinstance(node, ast.Call) and not tells_of_device(
+                    self.evaluator.value(node, at)
+                ):
+                    return f"the test calls {quoted(node.func)} before it"
+        return ""
 
     def _check(
         self, statement: ast.stmt, effect: Effect, here: Position, whole_arm: bool = True

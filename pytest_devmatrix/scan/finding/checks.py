@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from ...core.status import Status
-from ..logic.formula import Formula
+from ..logic.formula import Formula, RuleCriterion, atoms
 from ..logic.ways import Way
 from ..source.modules import Module
 
@@ -85,3 +85,10 @@ class Check:
     link: str = ""
     note: str = ""
     """The text of its TODO."""
+
+    @property
+    def libraries(self) -> set[str]:
+        """The built-in libraries that it is known to ask."""
+        formulas = (self.formula, *(formula for _, formula in self.reach))
+        criteria = (atom for each in formulas for atom in atoms(each))
+        return {each.library for each in criteria if isinstance(each, RuleCriterion)} - {""}

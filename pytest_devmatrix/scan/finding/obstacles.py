@@ -3,39 +3,94 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Collection, Iterator, Sequence
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from ...plugin.config.options import MARKER
-from ..source.codebase import Codebase, ScannedClass
-from ..source.modules import Binding, FunctionNode, Module, dotted, statements_in
-from .checks import Check
+from ..meaning.evaluation import Evaluator
+from ..meaning.namespaces import Namespace
+from ..source.codebase import ScannedClass
+from ..source.modules import (
+    Binding,
+    FunctionNode,
+    Module,
+    callee_of,
+    dotted,
+    last_name,
+    quoted,
+    statements_in,
+)
+from .checks import Check, Target
+from .decorators import UNKNOWN, applied_by
 
 _MARK = f"mark.{MARKER}"
+_LEAVE_A_CLASS_ALONE = ("super", "isinstance", "issubclass", "instantiate_parametrized_tests")
+_COPIES_EACH_TEST = "instantiate_device_type_tests"
+"""PyTorch's copies keep all that is on and in a test, but another class's set-up comes first."""
+_IMPORTED = re.compile(rb"(?m)^[ \t]*(?:from[ \t]+\S+[ \t]+)?import[ \t]+(?:\([^)]*|.*)")
 
 
 class Obstacles:
-    """Knows which tests have their own device, are borrowed, or have a hidden subclass."""
+    """Knows which tests have their own device, are copied, or are changed out of sight."""
 
-    def __init__(self, codebase: Codebase, device_from: Collection[str]) -> None:
-        self._codebase = codebase
+    def __init__(
+        self,
+        evaluator: Evaluator,
+        device_from: Collection[str],
+        unscanned: Iterable[tuple[str, bytes]],
+    ) -> None:
+        """`unscanned` gives the name and content of each test file that was not scanned."""
+        self._evaluator = evaluator
+        self._codebase = codebase = evaluator.codebase
+        self._modules = {module.name: module for module in codebase.modules}
+        self._classes = {cls.source: cls for cls in codebase.classes.values()}
         self._device_names = {name.partition(".")[0] for name in device_from}
         self.has_markers = any(_MARK in module.text for module in codebase.modules)
         self._own_devices = list(self._with_own_devices())
-        self._borrowed_from = set(self._find_borrowed_from())
+        self._copied = set(self._find_copied())
         self._hidden_subclasses = dict(self._find_hidden_subclasses())
+        self._importers = {
+            word.decode(): name
+            for name, data in unscanned
+            for word in re.findall(rb"\w+", b" ".join(_IMPORTED.findall(data)))
+        }
 
     def why(self, check: Check) -> str:
         """Say why no rule can replace the check, or return the empty text if one can."""
         for target, _ in check.reach:
-            name = f"{target.name}::"
+            name, owner = f"{target.name}::", "::".join(target.name.split("::")[:2])
             if any(name.startswith(each) or each.startswith(name) for each in self._own_devices):
                 return "a rule would ask about the test's own device, and this asks about the run's"
-            if target.name in self._borrowed_from:
-                return "another class borrows a test of this one, and a rule would reach it there"
-            subclass = self._hidden_subclasses.get("::".join(target.name.split("::")[:2]))
+            if (owner, False) in self._copied or (target.name, True) in self._copied:
+                return (
+                    "other code may copy the tests of its class, and a rule would reach the copies"
+                )
+            subclass = self._hidden_subclasses.get(owner)
             if subclass and not isinstance(check.cut, ast.expr):
                 return f"the subclass `{subclass}`, which no rule can name, may change what it does"
+            if (decorator := self._unknown_decorator(target)) is not None:
+                return f"the decorator {quoted(callee_of(decorator))} may replace the test"
+        files = (check.module.name, *(target.name.partition("::")[0] for target, _ in check.reach))
+        for path in (self._modules[name].path for name in files):
+            stem = path.parent.name if path.stem == "__init__" else path.stem
+            if stem in self._importers:
+                return f"{self._importers[stem]} imports `{stem}`, and was not scanned"
         return ""
+
+    def _unknown_decorator(self, target: Target) -> ast.expr | None:
+        """Return a decorator on the test or its class under which a rule may act otherwise."""
+        file, *names = target.name.split("::")
+        module = self._modules[file]
+        decorated = [(module, each) for name in names[:1] for each in module.bindings.get(name, ())]
+        cls = self._classes.get("::".join([file, *names[:1]]))
+        if cls and names[1:] and (provider := cls.provider(names[1])):
+            decorated += [(provider.module, each) for each in provider.members[names[1]]]
+        for module, node in decorated:
+            for decorator in getattr(node, "decorator_list", ()):
+                if UNKNOWN in applied_by(self._evaluator, decorator, Namespace(module)):
+                    assert isinstance(decorator, ast.expr)
+                    return decorator
+        return None
 
     def _with_own_devices(self) -> Iterator[str]:
         """Yield each test that a marker or a parameter gives a device, followed by ``::``."""
@@ -76,16 +131,46 @@ class Obstacles:
                 return True
         return False
 
-    def _find_borrowed_from(self) -> Iterator[str]:
-        """Yield the classes from which another takes a test, as in ``test_a = Other.test_a``."""
-        for cls in self._codebase.classes.values():
-            for name, bindings in cls.members.items():
-                if name.startswith("test") and isinstance(bindings[-1], ast.expr):
-                    for node in ast.walk(bindings[-1]):
-                        if isinstance(node, ast.Attribute):
-                            lender = self._codebase.class_named(cls.module, node.value)
-                            lineage = lender.lineage if lender else ()
-                            yield from (each.source for each in lineage if each not in cls.lineage)
+    def _find_copied(self) -> Iterator[tuple[str, bool]]:
+        """Yield each test class that is used as a value, and whether PyTorch is what copies it.
+
+        ``copy_tests(Template, Other)``, ``type(name, (Base,), ...)`` and ``test_a = Other.test_a``
+        all make tests that a rule for the class reaches, though its checks may not.
+        """
+        with_tests = {
+            cls.node.name
+            for cls in self._classes.values()
+            if any(name.startswith("test") for each in cls.lineage for name in each.members)
+        }
+        for module in self._codebase.modules:
+            names = with_tests.intersection(re.findall(r"\w+", module.text))
+            names.update(
+                *(
+                    re.findall(rf"\b{n}\s+as\s+(\w+)", module.text)
+                    for n in names
+                    if f"{n} as" in module.text
+                )
+            )
+            if not names:
+                continue
+            harmless: set[ast.AST] = set()
+            by_torch: set[ast.AST] = set()
+            pattern = rf"^(?!class ).*\b({'|'.join(names)})\b"
+            for node in module.nodes_on_lines(pattern.encode()):
+                match node:
+                    case ast.ClassDef(bases=bases):
+                        harmless.update(bases)
+                    case ast.Call(callee, arguments):
+                        harmless.update([callee, getattr(callee, "value", callee)])
+                        harmless.update(
+                            arguments if last_name(node) in _LEAVE_A_CLASS_ALONE else ()
+                        )
+                        by_torch.update(arguments if last_name(node) == _COPIES_EACH_TEST else ())
+                    case ast.Attribute(whole, name) if not name.startswith(("test", "__dict__")):
+                        harmless.add(whole)
+                if isinstance(node, ast.Name | ast.Attribute) and node not in harmless:
+                    cls = self._codebase.class_named(module, node)
+                    yield from ((c.source, node in by_torch) for c in (cls.lineage if cls else ()))
 
     def _find_hidden_subclasses(self) -> Iterator[tuple[str, str]]:
         """Yield each class with the name of a hidden subclass that may change what its tests do.

@@ -16,7 +16,7 @@ from functools import cache
 from ..logic.formula import Formula, all_of, any_of
 from ..meaning.parameters import names_at_start
 from ..source.codebase import Definition, Function, ScannedClass
-from ..source.modules import FunctionNode, Module, dotted, last_line, last_name
+from ..source.modules import FunctionNode, Module, dotted, first_line, last_line, last_name
 from .checks import Check, Target
 from .finder import Finder
 from .flow import Position, Stop, Walk
@@ -90,7 +90,7 @@ class Reach:
             for classes in alike.values():
                 check.reach += [(each, by_class[classes[0]]) for each in _targets(classes, test)]
         for check, function in self._holders.items():
-            if not check.obstacle and not self._is_traced(function, ()):
+            if not check.obstacle and not self._is_traced(function):
                 check.obstacle = f"not every use of `{function.node.name}` could be followed"
 
     def _functions(self, module: Module) -> Iterator[tuple[Function, Target]]:
@@ -140,15 +140,19 @@ class Reach:
                     pending.append(caller)
         return {function.node for function in seen}
 
-    def _is_traced(self, function: Function, via: tuple[Function, ...]) -> bool:
-        return function in via or all(
-            caller is not None
-            and (
-                self._is_elsewhere(use, caller, function)
-                or (self.followed.get(use, False) and self._is_traced(caller, (*via, function)))
-            )
-            for use, caller in self.uses_of(function)
-        )
+    def _is_traced(self, start: Function) -> bool:
+        """Return whether every use of the function was followed, and every use of its callers."""
+        pending, seen = [start], {start}
+        while pending:
+            for use, caller in self.uses_of(function := pending.pop()):
+                if caller is not None and self._is_elsewhere(use, caller, function):
+                    continue
+                if caller is None or not self.followed.get(use, False):
+                    return False
+                if caller not in seen:
+                    seen.add(caller)
+                    pending.append(caller)
+        return True
 
     @staticmethod
     def _is_elsewhere(use: ast.AST, caller: Function, function: Function) -> bool:
@@ -168,7 +172,10 @@ class Reach:
         family = {b for c in (owner, *owner.descendants) for b in c.lineage} if owner else set()
         modules = {cls.module for cls in family} if owner else self._codebase.modules
         uses: list[tuple[ast.AST, Function | None]] = []
+        is_helper = not (is_test(function.node) or name in (*_UNITTEST_SET_UP, *_PYTEST_SET_UP))
         for module in sorted(modules, key=lambda each: each.name):
+            if (module is function.module or owner) and is_helper:
+                uses += [(key, None) for key in _computed_mentions(module, name)]
             if module.text.count(name) <= (module is function.module):
                 continue
             for node, caller in self._mentions(module, name):
@@ -195,7 +202,7 @@ class Reach:
         found: list[tuple[ast.AST, Function | None]] = []
 
         def search(node: ast.stmt, owner: ScannedClass | None) -> None:
-            first = min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
+            first = first_line(node)
             if aliases <= {name} and not any(first <= line <= last_line(node) for line in lines):
                 return
             if isinstance(node, ast.ClassDef) and node in self._codebase.classes:
@@ -214,6 +221,15 @@ class Reach:
         for statement in module.tree.body:
             search(statement, None)
         return found
+
+
+def _computed_mentions(module: Module, name: str) -> Iterator[ast.expr]:
+    """Yield each key that may turn out to be the name, as in ``getattr(self, f"need_{what}")``."""
+    for key in module.computed_names:
+        parts = key.values if isinstance(key, ast.JoinedStr) else [key]
+        texts = (re.escape(str(p.value)) if isinstance(p, ast.Constant) else ".*" for p in parts)
+        if re.fullmatch("".join(texts), name):
+            yield key
 
 
 def holds_tests(module: Module) -> bool:

@@ -13,8 +13,10 @@ from ..source.codebase import Function, ScannedClass
 from ..source.modules import FunctionNode, Module, bindings_in, dotted, last_name, listed
 from .bodies import BodySearch
 from .checks import Check, Effect, Target
+from .decorators import applied_by
 from .finder import Finder
 from .flow import Position
+from .import_time import first_effect
 from .marks import Mark, MarkSearch
 from .reach import Reach, holds_tests, is_test
 
@@ -65,6 +67,8 @@ class Search:
         for check in list(self._checks.values())[before:]:
             if check in search.at_top and whole and at.owner is None and self._is_leaf(at.module):
                 self._reach(check, whole)
+                if line := first_effect(self._finder.evaluator, at.module, check):
+                    check.obstacle = f"it also keeps line {line} from running at import"
             else:
                 check.obstacle = check.obstacle or _AT_IMPORT
         once = len(bindings_in(body).get("pytestmark", ())) == 1
@@ -148,7 +152,11 @@ class Search:
                 self._finder.switches(decorator, lines, test, Position(at))
             if found := self._marks.check(decorator, test, at):
                 check, mark = found
-                check.obstacle = _misplaced(mark, node, node.decorator_list[index + 1 :], cls)
+                above, below = (
+                    [name for each in part for name in applied_by(self._finder.evaluator, each, at)]
+                    for part in (node.decorator_list[:index], node.decorator_list[index + 1 :])
+                )
+                check.obstacle = _misplaced(mark, node, above, below, cls)
                 self._reach(check, reached)
                 checks.append(check)
             elif b"marks" in lines:
@@ -171,17 +179,24 @@ def _is_wrapper(node: FunctionNode) -> bool:
 def _misplaced(
     mark: Mark,
     node: FunctionNode | ast.ClassDef,
-    below: Sequence[ast.expr],
+    above: Sequence[str],
+    below: Sequence[str],
     cls: ScannedClass | None,
 ) -> str:
-    """Say why the decorator may not work in this place, or return the empty text if it does."""
+    """Say why the decorator may not work in this place, or return the empty text if it does.
+
+    `above` and `below` hold the full names of the libraries' decorators around it.
+    """
+    if mark.framework == "pytest" and any(name.startswith("tensorflow.") for name in above):
+        return "a decorator of TensorFlow's above it may drop the mark"
+    kinds = {name.rpartition(".")[2] for name in below}
     if isinstance(node, ast.ClassDef):
         if mark.framework == "own":
             return "the decorator may be only for functions, and hide a class from pytest"
         if mark.framework == "unittest" and cls is not None and not cls.may_be_test_case:
             return "pytest ignores unittest's skips on a class that is no TestCase"
-        if cls and cls.may_be_test_case and any(last_name(e) == "parameterize" for e in below):
+        if cls and cls.may_be_test_case and "parameterize" in kinds:
             return "it stands above `parameterize`, so it does not reach a TestCase's cases"
-    elif mark.framework != "unittest" and any(last_name(each) in ABSL for each in below):
+    elif mark.framework != "unittest" and kinds & {*ABSL, "parameterized_filterable"}:
         return "it stands above absl's decorator, so it does not reach the tests that absl makes"
     return ""

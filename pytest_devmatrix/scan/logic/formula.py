@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 from ...matrix.writing.rule_text import put
@@ -23,6 +23,8 @@ class RuleCriterion:
     """The name under ``params`` or ``facts``, else empty."""
     spelt: str
     """The values are kept as JSON, since in Python true would equal 1."""
+    library: str = field(default="", compare=False)
+    """The built-in library that the source asks, if that is known."""
 
     @classmethod
     def of(cls, label: str, values: Iterable[object]) -> RuleCriterion:
@@ -52,6 +54,10 @@ class Doubt:
     """Whether it is known to ask about the device."""
     name: str = ""
     """The unknown name behind it, which a vocabulary could teach."""
+    where: Formula | None = None
+    """If it is given, the doubt is false wherever this condition is."""
+    is_rare: bool = False
+    """It is taken to be false, unless a rule would then skip a test that runs where it is true."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +97,18 @@ def atoms(formula: Formula) -> Iterator[RuleCriterion | Doubt]:
     else:
         for part in formula.parts:
             yield from atoms(part)
+
+
+def asked_of(library: str, formula: Formula) -> Formula:
+    """Return the same formula, with a note on each criterion of the library that is asked."""
+    match formula:
+        case RuleCriterion():
+            return replace(formula, library=library)
+        case Not(part):
+            return Not(asked_of(library, part))
+        case AllOf(parts) | AnyOf(parts):
+            return replace(formula, parts=tuple(asked_of(library, part) for part in parts))
+    return formula
 
 
 def about_device(formula: Formula) -> bool:

@@ -12,9 +12,14 @@ from ...core.errors import BadInputError
 from ...matrix import Clause, Matrix, condition_from
 from ...matrix.analysis.solver import Solver
 from ...matrix.conditions.ranges import looks_like_range
-from .formula import AllOf, Doubt, Formula, Not, RuleCriterion, as_mapping
+from ...matrix.conditions.vocabulary import PLATFORMS
+from .formula import FALSE, AllOf, Doubt, Formula, Not, RuleCriterion, all_of, as_mapping
 
 _MOST_WAYS = 200
+_STRANGER = Doubt(
+    "a rule takes an accelerator that is not built in for the CPU, and 'supported' allows one",
+    device=True,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +52,8 @@ class Simplifier:
         self.clause = cache(self._clause)
         self.ways = cache(self._ways)
         self._possible = cache(self._is_possible)
+        built_in = frozenset([RuleCriterion.of("platform", PLATFORMS)])
+        self._has_strangers = self._possible(Way(unless=built_in), supported=True)
         if not self._solver.is_supported(()):
             raise BadInputError("no device fits 'supported', so every check would be dead")
 
@@ -61,14 +68,27 @@ class Simplifier:
         for way in list(found):
             if any(other is not way and self._implies(way, other) for other in found):
                 found.remove(way)
-        return tuple(found)
+        return tuple(map(self._allowing_for_strangers, found))
+
+    def _allowing_for_strangers(self, way: Way) -> Way:
+        """Put the way in doubt if it tells the CPU from a platform that is not built in.
+
+        No backend finds such a device, so a rule would be judged for the CPU beside it.
+        """
+        about = (self.clause(c) for c in way.when | way.unless if c.key == "platform")
+        if self._has_strangers and any(c.accepts("cpu") != c.accepts("?") for c in about):
+            return replace(way, doubt=way.doubt or _STRANGER)
+        return way
 
     def _expand(self, formula: Formula, holds: bool) -> list[Way]:
         """Multiply the formula out, into the ways for it to hold, or else to fail."""
         if isinstance(formula, Not):
             return self._expand(formula.part, not holds)
+        if isinstance(formula, Doubt) and formula.where is not None:
+            narrowed = all_of(formula.where, replace(formula, where=None))
+            return self._expand(narrowed if self.ways(formula.where) else FALSE, holds)
         if isinstance(formula, Doubt):
-            return [Way(doubt=formula)]
+            return [] if holds and formula.is_rare else [Way(doubt=formula)]
         if isinstance(formula, RuleCriterion):
             return [Way(when=frozenset([formula])) if holds else Way(unless=frozenset([formula]))]
         parts = [self._expand(part, holds) for part in formula.parts]

@@ -101,6 +101,8 @@ def _ordered(left: Value, sign: str, right: Value, text: str) -> Formula | None:
                 return FALSE
             pairs = zip(items, constant, strict=True)
             return all_of(*(compare(item, sign, Known(each), text) for item, each in pairs))
+        case Parameter() if constant is None:
+            return RuleCriterion.of(f"params.{left.path}", [None]) if sign in ("==", "is") else None
         case Parameter() if sign in ("==", "is"):
             return _matches(left, [constant], lambda each: holds(each, constant))
         case Parameter() if type(constant) in (int, float) and math.isfinite(constant):
@@ -147,8 +149,10 @@ def _matches(parameter: Parameter, wanted: Sequence[Any], holds: Callable[[Any],
     """Return the criterion that the parameter is among `wanted`, if it means what `holds` does.
 
     A rule is looser than ``==``: to it the text "float32" is also the dtype, and (1,) is [1]. So
-    the rule and `holds` are both tried on every value that the source spells out.
+    the rule and `holds` are both tried on every value, and the source must spell them all out.
     """
+    if not parameter.complete and not parameter.path.endswith(".len"):
+        return Doubt(f"the values of `{parameter.path}` are computed, so a rule may match others")
     doubt = Doubt(f"a rule would not tell the values of `{parameter.path}` apart as Python does")
     try:
         values = [_spelt(each, parameter.complete) for each in wanted]

@@ -11,7 +11,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from ..logic.formula import Doubt, Formula, Not, RuleCriterion, all_of, any_of
+from ...core.device import BUILTIN_PLATFORMS
+from ..logic.formula import Doubt, Formula, Not, RuleCriterion, all_of, any_of, asked_of
 from ..source.codebase import Codebase, Definition, Function
 from ..source.modules import (
     Binding,
@@ -27,11 +28,13 @@ from ..source.modules import (
 from .comparisons import compare, doubt_about, dtype_called, is_complex, truth
 from .namespaces import Namespace, argument_names, defaults_of, local
 from .values import Alias, Choice, Known, Parameter, PartlyKnown, Quantity, Value, tells_of_device
-from .versions import first_number
+from .versions import as_number, first_number
 from .vocabulary import Arguments, Vocabulary
 
 _DEEPEST = 8
 _LONGEST_HELPER = 25
+_MOST_CALLS = 300
+"""One call is followed into at most this many others, since each level may multiply them."""
 _SIGNS: dict[type, tuple[str, bool]] = {
     ast.Eq: ("==", True),
     ast.NotEq: ("==", False),
@@ -65,6 +68,7 @@ class Evaluator:
         self.codebase = codebase
         self.vocabulary = vocabulary
         self._globals: dict[Definition, Value] = {}
+        self._calls = 0
 
     def truth(self, node: ast.expr, at: Namespace) -> Formula:
         return truth(self.value(node, at))
@@ -135,7 +139,12 @@ class Evaluator:
             if self.vocabulary.may_know(name):
                 arguments = self._arguments(node, at) if isinstance(node, ast.Call) else None
                 if (found := self.vocabulary.look_up(section, name, arguments, file)) is not None:
-                    return found
+                    meaning, library = found[0], full.partition(".")[0]
+                    if library not in BUILTIN_PLATFORMS:
+                        return found
+                    if isinstance(meaning, Quantity):
+                        return replace(meaning, library=library), found[1]
+                    return asked_of(library, truth(meaning)), found[1]
         return None
 
     def _arguments(self, call: ast.Call, at: Namespace) -> Arguments:
@@ -291,7 +300,8 @@ class Evaluator:
         decorators = [last_name(each) for each in node.decorator_list]
         if at.depth >= _DEEPEST or not set(decorators) <= set(_PLAIN_DECORATORS):
             return None
-        if isinstance(node, ast.AsyncFunctionDef):
+        self._calls = self._calls + 1 if at.depth else 0
+        if isinstance(node, ast.AsyncFunctionDef) or self._calls > _MOST_CALLS:
             return None
         own = (*bindings_in(node.body), *argument_names(node))
         names: dict[str, Value] = {name: local(name) for name in own}
@@ -374,7 +384,9 @@ def _whole_number(value: Value, call: ast.Call) -> Value:
     match value:
         case Choice(test, then, otherwise):
             return Choice(test, _whole_number(then, call), _whole_number(otherwise, call))
-        case Quantity() | Known(int()):
+        case Quantity():
+            return as_number(value)
+        case Known(int()):
             return value
     return doubt_about(f"it computes {quoted(call)}", value)
 

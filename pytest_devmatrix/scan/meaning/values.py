@@ -38,6 +38,8 @@ class Reading:
     constant: object = None
     lowest: tuple[int, ...] = ()
     """A version that the quantity never falls below."""
+    is_rough: bool = False
+    """The quantity is sure to share only its first number with the fact."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,9 +48,18 @@ class Quantity:
 
     name: str
     readings: Mapping[str, Reading]
-    """The reading on each platform. On any other platform the quantity is None."""
+    """The reading on each platform. On any other the quantity is None, unless `is_everywhere`."""
     divisor: int = 1
     """The source has divided it by this, and dropped the remainder."""
+    library: str = ""
+    """The built-in library that reports it, if its name was imported from one."""
+    build: str = ""
+    """It has a value wherever the library is built for this platform, even with no device."""
+
+    @property
+    def is_everywhere(self) -> bool:
+        """A quantity that even the CPU has also has a value on platforms that it does not list."""
+        return "cpu" in self.readings
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,42 +2,96 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from ...matrix.analysis.possible_devices import HIP_IS_ROCM_UNTIL
 from ...matrix.conditions.ranges import COMPARISONS
-from ..logic.formula import FALSE, TRUE, Doubt, Formula, RuleCriterion, all_of, any_of
+from ...matrix.conditions.vocabulary import PLATFORMS
+from ..logic.formula import (
+    FALSE,
+    TRUE,
+    Doubt,
+    Formula,
+    Not,
+    RuleCriterion,
+    all_of,
+    any_of,
+    asked_of,
+)
 from .values import Quantity, Reading
 
-SPELLINGS = ("hip", "tuple", "text")
+SPELLINGS = ("hip", "tuple", "text", "digits")
 _HIP_WEIGHTS, _EARLY_HIP_WEIGHTS = (10_000_000, 100_000, 1), (100, 1)
 _FIRST_LONG_HIP = (4, 3)
 _BEYOND_ANY_RELEASE = 1000
 
 
 def compare_quantity(quantity: Quantity, sign: str, constant: object) -> Formula:
-    return any_of(
-        *(
-            all_of(
-                RuleCriterion.of("platform", [platform]),
-                _compare(quantity, reading, sign, constant),
-            )
-            for platform, reading in quantity.readings.items()
+    listed = [
+        all_of(
+            asked_of(quantity.library, _on(platform)), _compare(quantity, reading, sign, constant)
         )
+        for platform, reading in quantity.readings.items()
+    ]
+    # A name such as "tpu" belongs to its platform. Any other, even "gpu", may be a stranger's.
+    is_taken = sign == "==" and any(
+        constant == platform == each.constant for platform, each in quantity.readings.items()
     )
+    if is_taken or not (quantity.is_everywhere or quantity.build):
+        return any_of(*listed)
+    why = f"no fact tells `{quantity.name}` on every device that 'supported' allows"
+    elsewhere = all_of(has_value(quantity), Not(_on(*quantity.readings)))
+    return any_of(*listed, Doubt(why, device=True, where=elsewhere))
 
 
 def has_value(quantity: Quantity) -> Formula:
-    return RuleCriterion.of("platform", quantity.readings)
+    if quantity.build:
+        return asked_of(quantity.library, built_for(quantity.build))
+    listed = asked_of(quantity.library, _on(*quantity.readings))
+    return any_of(listed, Not(listed)) if quantity.is_everywhere else listed
+
+
+def perhaps_a_stranger(name: str) -> Formula:
+    """Return a condition that holds on no built-in platform, and may hold on any other."""
+    why = f"`{name}` may hold on an accelerator that is not built in, and 'supported' allows one"
+    return Doubt(why, device=True, where=Not(_on(*PLATFORMS)))
+
+
+def built_for(platform: str) -> Formula:
+    """Return where a library is built for the platform: there, and perhaps where it finds no GPU.
+
+    CUDA's builds are the default ones, so they often run without a GPU. Others seldom do.
+    """
+    why = f"a build for {platform} may run without a GPU, and 'supported' allows that"
+    no_gpu = Not(_on(*(each for each in PLATFORMS if each != "cpu")))
+    return any_of(_on(platform), Doubt(why, device=True, where=no_gpu, is_rare=platform != "cuda"))
+
+
+def _on(*platforms: str) -> Formula:
+    return RuleCriterion.of("platform", platforms)
 
 
 def first_number(quantity: Quantity) -> Quantity | None:
     """Return ``quantity[0]``, or None if the quantity is no tuple."""
     if any(each.spelling not in ("tuple", "unknown") for each in quantity.readings.values()):
         return None
-    readings = {p: replace(r, spelling=(1,)) for p, r in quantity.readings.items()}
-    return Quantity(f"{quantity.name}[0]", readings)
+    return replace(_respelt(quantity, "tuple", (1,)), name=f"{quantity.name}[0]")
+
+
+def as_number(quantity: Quantity) -> Quantity:
+    """Return ``int(quantity)``."""
+    return _respelt(quantity, "digits", (10, 1))
+
+
+def _respelt(quantity: Quantity, spelling: str, weights: tuple[int, ...]) -> Quantity:
+    readings = {
+        platform: replace(each, spelling=weights) if each.spelling == spelling else each
+        for platform, each in quantity.readings.items()
+    }
+    return replace(quantity, readings=readings)
 
 
 def _compare(quantity: Quantity, reading: Reading, sign: str, constant: Any) -> Formula:
@@ -58,6 +112,13 @@ def _compare(quantity: Quantity, reading: Reading, sign: str, constant: Any) -> 
         )
     # A lower limit is spelt as the other platforms spell their fact.
     spelt = max(quantity.readings.values(), key=lambda r: r.fact) if reading.lowest else reading
+    if spelt.spelling == "digits":
+        # Text is never equal to a number, and is ordered letter by letter: "100" < "70".
+        if sign == "==" and isinstance(constant, str) and re.fullmatch("[1-9][0-9]+", constant):
+            return _compare(
+                as_number(quantity), replace(reading, spelling=(10, 1)), sign, int(constant)
+            )
+        return replace(doubt, why=f"`{quantity.name}` is text, and is compared with {constant!r}")
     edges = _edges(spelt.spelling, constant, quantity.divisor)
     if edges is None:
         return doubt
@@ -84,7 +145,23 @@ def _compare(quantity: Quantity, reading: Reading, sign: str, constant: Any) -> 
     # People think in ROCm's releases, so a rule names those wherever they are the same.
     if fact == "hip" and all(len(v) <= 2 and v <= HIP_IS_ROCM_UNTIL for _, v in limits):
         fact = "rocm"
+    if not reading.is_rough:
+        return _within(fact, limits)
+    why = f"`{quantity.name}` may have another minor version than the fact `{fact}`"
+    return all_of(*(_roughly(fact, *limit, Doubt(why, device=True)) for limit in limits))
+
+
+def _within(fact: str, limits: Sequence[tuple[str, tuple[int, ...]]]) -> Formula:
     return RuleCriterion.of(fact, [",".join(s + ".".join(map(str, v)) for s, v in limits)])
+
+
+def _roughly(fact: str, sign: str, version: tuple[int, ...], doubt: Doubt) -> Formula:
+    """Return where a limit holds, if the fact tells only the major version."""
+    if len(version) == 1:
+        return _within(fact, [(sign, version)])
+    start, end = version[:1], (version[0] + 1,)
+    sure = _within(fact, [(sign, start if sign == "<" else end)])
+    return any_of(sure, replace(doubt, where=_within(fact, [(">=", start), ("<", end)])))
 
 
 def _edges(

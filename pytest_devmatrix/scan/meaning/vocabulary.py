@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ...core.device import BUILTIN_PLATFORMS
 from ...core.errors import unknown
 from ...matrix import MatrixError
 from ...matrix.document.nodes import Items, Node, Scalar, Table, listed
@@ -21,12 +22,13 @@ from ..logic.formula import Doubt, Formula, Not, RuleCriterion, all_of, any_of, 
 from ..logic.ways import Simplifier
 from ..source.modules import callee_of, dotted
 from .values import Known, Quantity, Reading, Value
-from .versions import SPELLINGS
+from .versions import SPELLINGS, built_for, perhaps_a_stranger
 
 _BUILT_IN = Path(__file__).with_name("vocabularies")
 _SECTIONS = ("conditions", "values", "skips")
 _KEYS = ("vocabulary", "devices", "words", *_SECTIONS)
-_VARIABLE = re.compile(r"\$\{?(\w+)\}?")
+_TOOLKITS = ("cuda", "hip")
+_VARIABLE = re.compile(r"\$\{?(\w+)(?::pair)?\}?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,6 +122,9 @@ class Vocabulary:
             self._read(path)
         self._reader.finish()
         self._last_names = {name for _, name in self._entries}
+        names = (entry.signature.name for each in self._entries.values() for entry in each)
+        self.parts = {part for name in names for part in name.split(".")}
+        """Each part of each entry's name, such as ``runtime`` and ``is_hip``."""
 
     def may_know(self, name: str) -> bool:
         return name.rpartition(".")[2] in self._last_names
@@ -165,7 +170,7 @@ class Vocabulary:
             else:
                 scalars = [item for item in listed(value) if isinstance(item, Scalar)]
                 values = [each for item in scalars for each in _filled(item, bound, entry)]
-                parts.append(RuleCriterion.of(label, values))
+                parts.append(_criterion(label, values, entry, name))
         return all_of(*parts)
 
     def _read(self, path: Path) -> None:
@@ -195,8 +200,7 @@ class Vocabulary:
                     continue
                 meaning: Node | Quantity = node
                 if section == "values":
-                    called = signature.name + "()" * signature.called
-                    meaning = Quantity(called, dict(self._readings(node)))
+                    meaning = self._quantity(signature.name + "()" * signature.called, node)
                 else:
                     self._check(node, signature)
                 place = ("skips" if section == "skips" else "", signature.name.rpartition(".")[2])
@@ -221,13 +225,20 @@ class Vocabulary:
                         if name not in names:
                             self._reader.complain(scalar, unknown("argument", name, names))
                     if not variables:
-                        self._check_criterion(scalar, RuleCriterion.of(label, [scalar.value]))
+                        key = "platform" if label == "build" else label
+                        self._check_criterion(scalar, RuleCriterion.of(key, [scalar.value]))
 
     def _check_criterion(self, node: Node, criterion: RuleCriterion) -> None:
         try:
             self._simplifier.clause(criterion)
         except MatrixError as error:
             self._reader.complain(node, error.problems[0].message)
+
+    def _quantity(self, name: str, node: Node) -> Quantity:
+        readings = dict(self._readings(node))
+        # The text of a toolkit's version comes from the build, as ``torch.version.hip`` does.
+        built = [p for p, r in readings.items() if r.spelling == "text" and r.fact in _TOOLKITS]
+        return Quantity(name, readings, build=built[0] if len(built) == len(readings) == 1 else "")
 
     def _readings(self, node: Node) -> Iterator[tuple[str, Reading]]:
         reader = self._reader
@@ -238,7 +249,11 @@ class Vocabulary:
                 continue
             if (table := reader.table(value, repr(platform.text), "{cuda: [1000, 10]}")) is None:
                 continue
-            if len(entries := list(_labelled(table))) != 1:
+            entries = [(label, how) for label, how in _labelled(table) if label != "only"]
+            only = reader.scalar(table.get("only"), "'only'")
+            if only is not None and only.text != "major":
+                reader.complain(only, "'only' takes the word major")
+            if len(entries) != 1:
                 reader.complain(table, "name one fact, such as {cuda: [1000, 10]}")
             for label, how in entries[:1]:
                 scalars = reader.scalars(how, repr(label))
@@ -251,10 +266,24 @@ class Vocabulary:
                     yield platform.text, Reading(lowest=whole)
                 elif text in SPELLINGS or (whole and all(whole)):
                     self._check_criterion(how, RuleCriterion.of(label, [">=1"]))
-                    yield platform.text, Reading(label, whole or text)
+                    yield platform.text, Reading(label, whole or text, is_rough=only is not None)
                 else:
                     choices = ", ".join(SPELLINGS)
                     reader.complain(how, f"give weights such as [1000, 10], or one of {choices}")
+
+
+def _criterion(label: str, values: Sequence[Any], entry: Entry, name: str) -> Formula:
+    """Return where one key of the entry holds, or raise `KeyError` if a rule would misread it."""
+    if label == "build":
+        return any_of(*map(built_for, values))
+    if label != "platform":
+        return RuleCriterion.of(label, values)
+    named = [each for each in values if each != "unknown"]
+    # To a rule, "CUDA" is cuda and "metal" is a platform. To JAX, neither names one.
+    if entry.library and not set(named) <= set(BUILTIN_PLATFORMS[entry.library]):
+        raise KeyError(values)
+    criterion = RuleCriterion.of(label, named)
+    return criterion if named == values else any_of(criterion, perhaps_a_stranger(name))
 
 
 def _labelled(table: Table) -> Iterator[tuple[str, Node]]:
@@ -276,8 +305,18 @@ def _filled(scalar: Scalar, bound: Mapping[str, Value], entry: Entry) -> list[An
         return list(dict.fromkeys(v for word in words for v in entry.words.get(word, [word])))
     if not _VARIABLE.search(scalar.text):
         return [scalar.value]
-    texts = {
-        name: ".".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
-        for name, value in known.items()
-    }
-    return [_VARIABLE.sub(lambda variable: texts[variable[1]], scalar.text)]
+
+    def text(variable: re.Match[str]) -> str:
+        value = known[variable[1]]
+        if ":pair" in variable[0]:
+            value = _first_pair_from(value)
+        return ".".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
+
+    return [_VARIABLE.sub(text, scalar.text)]
+
+
+def _first_pair_from(version: object) -> tuple[int, ...]:
+    """Return the first pair that is not below a tuple. To Python, (6, 2) is below (6, 2, 0)."""
+    if not (isinstance(version, tuple | list) and all(type(each) is int for each in version)):
+        raise KeyError(version)
+    return (version[0], version[1] + 1) if len(version) > 2 else tuple(version)

@@ -13,12 +13,12 @@ from ...matrix.document.nodes import Table, listed, to_data
 from ...matrix.document.parsing import parse_yaml
 from ...matrix.document.source import Source, read_source
 from ...matrix.writing.rule_text import matrix_file, rule_lines, unused_id
+from ...matrix.writing.scanned import heading
 from ...matrix.writing.yaml_text import as_pattern, flow
 from ..finding.checks import Check, Effect, Target
 from ..logic.formula import RuleCriterion, as_mapping
 from ..logic.ways import Way
 
-_HEADING = "Rules that `devmatrix scan` found in the source."
 _WORDS_IN_AN_ID = 5
 _FILLERS = frozenset(("a", "an", "the", "is", "are", "on", "in", "of", "for", "to", "test", "this"))
 
@@ -36,7 +36,12 @@ class _Group:
     link: str
 
 
-def matrix_text(checks: Iterable[Check], devices: Sequence[str], taken: Collection[str]) -> str:
+def matrix_text(
+    checks: Iterable[Check],
+    devices: Sequence[str],
+    device_from: Sequence[str],
+    taken: Collection[str],
+) -> str:
     """Return the matrix. Its ids avoid those in `taken`, which the project's other files use."""
     groups: dict[_Group, dict[Target, None]] = defaultdict(dict)
     for check in checks:
@@ -48,7 +53,7 @@ def matrix_text(checks: Iterable[Check], devices: Sequence[str], taken: Collecti
         ids.add(name := unused_id(_stem(group), ids))
         rules.append(_rule(name, group, [as_pattern(target.name) for target in targets]))
     sections = [f"devices: {flow(devices)}"] if devices and rules else []
-    return matrix_file([_HEADING], sections, rules)
+    return matrix_file(heading(device_from), sections, rules)
 
 
 def lost_rules(path: Path, text: str) -> list[str]:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from .modules import Binding, FunctionNode, Imported, Module, bindings_in, dotted
@@ -88,6 +88,9 @@ class Function:
 class Codebase:
     def __init__(self, modules: Sequence[Module]) -> None:
         self.modules = modules
+        self.resolve = cache(self._resolve)
+        self._module = cache(self._find_module)
+        self._with_stars = cache(self._find_with_stars)
         self._by_stem: dict[str, list[tuple[Path, Module]]] = defaultdict(list)
         for module in modules:
             path = module.path.with_suffix("")
@@ -101,18 +104,14 @@ class Codebase:
         }
         self._link_classes()
 
-    def resolve(self, module: Module, name: str, depth: int = 0) -> tuple[str, Definition | None]:
+    def _resolve(self, module: Module, name: str, depth: int = 0) -> tuple[str, Definition | None]:
         """Spell out the imports and aliases in a dotted name, and find where it is defined."""
         first, dot, rest = name.partition(".")
         if depth > _LONGEST_CHAIN:
             return name, None
         if first not in module.bindings:
-            for star in module.bindings.get("*", ()):
-                assert isinstance(star, Imported)
-                found = self._follow(module, star.dotted[:-1] + name, depth)
-                if found[1] is not None:
-                    return found
-            return name, None
+            provider = self._provider(module, first)
+            return self.resolve(provider, name, depth + 1) if provider else (name, None)
         here = Definition(module, first)
         # A name that is set to None where its import fails is still that import.
         imports = {each for each in here.bindings if isinstance(each, Imported)}
@@ -124,22 +123,37 @@ class Codebase:
         return name, None if rest else here
 
     def _follow(self, importer: Module, name: str, depth: int) -> tuple[str, Definition | None]:
-        level = len(name) - len(name.lstrip("."))
-        parts = name[level:].split(".")
+        level, parts = _split(name)
         for cut in range(len(parts) - 1, -1 if level else 0, -1):
-            if (module := self._module(importer, level, parts[:cut])) is not None:
-                found = self.resolve(module, ".".join(parts[cut:]), depth + 1)
-                if parts[cut] in module.bindings or found[1] is not None:
-                    return found
+            module = self._module(importer, level, parts[:cut])
+            if module is not None and self._provider(module, parts[cut]):
+                return self.resolve(module, ".".join(parts[cut:]), depth + 1)
         return name[level:], None
 
-    def _module(self, importer: Module, level: int, parts: list[str]) -> Module | None:
+    def _provider(self, module: Module, name: str) -> Module | None:
+        """Return the module itself if it sets the name, or else one that ``import *`` leads to."""
+        return next((each for each in self._with_stars(module) if name in each.bindings), None)
+
+    def _find_with_stars(self, start: Module) -> list[Module]:
+        """List the module and all that it imports with a star. As in Python, later stars win."""
+        found: dict[Module, None] = {}
+        pending = [start]
+        while pending:
+            if (module := pending.pop()) not in found:
+                found[module] = None
+                for star in module.bindings.get("*", ()):
+                    assert isinstance(star, Imported)
+                    level, parts = _split(star.dotted)
+                    pending += filter(None, [self._module(module, level, parts[:-1])])
+        return list(found)
+
+    def _find_module(self, importer: Module, level: int, parts: tuple[str, ...]) -> Module | None:
         beside = importer.path.parents[min(max(level, 1), len(importer.path.parents)) - 1]
         beside = beside.joinpath(*parts)
         named = self._by_stem.get(beside.name, [])
         found = [module for path, module in named if path == beside]
         if not found and not level:
-            found = [module for path, module in named if list(path.parts[-len(parts) :]) == parts]
+            found = [module for path, module in named if path.parts[-len(parts) :] == parts]
         return found[0] if len(found) == 1 else None
 
     def class_named(self, module: Module, node: ast.expr) -> ScannedClass | None:
@@ -172,3 +186,9 @@ class Codebase:
             name, _ = self.resolve(child.module, dotted(base))
             if name not in ("object", "abc.ABC"):
                 yield self.class_named(child.module, base) or name or ast.unparse(base)
+
+
+def _split(imported: str) -> tuple[int, tuple[str, ...]]:
+    """Return the number of dots that an imported name starts with, and the parts of the rest."""
+    rest = imported.lstrip(".")
+    return len(imported) - len(rest), tuple(rest.split("."))

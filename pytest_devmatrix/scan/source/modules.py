@@ -6,6 +6,7 @@ import ast
 import re
 import tokenize
 import warnings
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -66,6 +67,31 @@ class Module:
                 found.setdefault(name, []).append(None)
         return found
 
+    @cached_property
+    def computed_names(self) -> list[ast.expr]:
+        """The expressions by which it looks up an attribute of ``self``, or a global."""
+        found = []
+        for node in self.nodes_on_lines(rb"getattr\(\s*(self|cls|$)|globals\(\)\["):
+            match node:
+                case ast.Call(ast.Name("getattr"), [ast.Name("self" | "cls"), key, *_]) | (
+                    ast.Subscript(ast.Call(ast.Name("globals")), key, ast.Load())
+                ) if not isinstance(key, ast.Constant):
+                    found.append(key)
+        return found
+
+    def nodes_on_lines(self, pattern: bytes) -> Iterator[ast.AST]:
+        """Yield the nodes on the lines that match, parents first. It is quicker than a walk."""
+        search = re.compile(pattern).search
+        lines = [number for number, line in enumerate(self.lines, 1) if search(line)]
+        pending: list[ast.AST] = [self.tree] if lines else []
+        while pending:
+            node = pending.pop()
+            if not isinstance(node, ast.stmt | ast.expr) or (
+                bisect_left(lines, first_line(node)) < bisect_right(lines, last_line(node))
+            ):
+                yield node
+                pending += ast.iter_child_nodes(node)
+
     def mutates(self, name: str) -> bool:
         """Return whether the list, set or dict of this name may be changed in place."""
         change = r"\.(append|extend|insert|remove|pop|add|update|discard|clear)\(|\[.*\]\s*=[^=]"
@@ -93,6 +119,11 @@ class Module:
 def parse(text: str) -> ast.Module:
     with warnings.catch_warnings(action="ignore"):
         return ast.parse(text)
+
+
+def first_line(node: Placed) -> int:
+    """Return the line on which the node starts, or else its first decorator."""
+    return min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
 
 
 def last_line(node: Placed) -> int:

@@ -9,7 +9,8 @@ import configparser
 import os
 import shlex
 import tomllib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -92,7 +93,9 @@ def python_files(paths: Sequence[Path]) -> list[Path]:
 def _below(path: Path) -> Iterator[Path]:
     if not path.is_dir():
         yield path
-    for folder, folders, files in os.walk(path):
+        return
+    unlisted: list[OSError] = []
+    for folder, folders, files in os.walk(path, onerror=unlisted.append):
         folders[:] = [
             name
             for name in folders
@@ -101,3 +104,13 @@ def _below(path: Path) -> Iterator[Path]:
             and not Path(folder, name, "pyvenv.cfg").exists()
         ]
         yield from (Path(folder, name) for name in files if name.endswith(".py"))
+    # A folder that cannot be listed is passed on, so that it is reported like a bad file.
+    yield from (Path(error.filename) for error in unlisted)
+
+
+def text_of_other_tests(root: Path, scanned: Collection[Path]) -> Iterator[tuple[str, bytes]]:
+    """Yield the name and content of each test file below the rootdir that was not scanned."""
+    for path in _below(root):
+        if "test" in path.name and path not in scanned and path.is_file():
+            with suppress(OSError):
+                yield path.relative_to(root).as_posix(), path.read_bytes()

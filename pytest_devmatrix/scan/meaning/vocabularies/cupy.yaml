@@ -6,17 +6,20 @@ conditions:
   runtime.is_hip: {platform: rocm}
 
 values:
-  driver.get_build_version(): &toolkit
+  # The fact is the installed toolkit, and a wheel may be built with another minor version.
+  driver.get_build_version(): &wheel
+    cuda: {cuda: [1000, 10], only: major}
+    rocm: {hip: hip}
+  runtimeGetVersion(): *wheel
+  get_local_runtime_version():
     cuda: {cuda: [1000, 10]}
     rocm: {hip: hip}
-  runtimeGetVersion(): *toolkit
-  get_local_runtime_version(): *toolkit
   driverGetVersion():
     cuda: {facts: {driver: [1000, 10]}}
     rocm: {hip: hip}
   # HIP answers too, with the start of the architecture's name: 90 for gfx90a.
   get_compute_capability():
-    cuda: {compute: [10, 1]}
+    cuda: {compute: digits}
     rocm: {at_least: 9}
   cusparse.getVersion():
     cuda: {facts: {cusparse: [1000, 100, 1]}}

@@ -2,7 +2,8 @@
 vocabulary: 1
 devices: [jax-gpu, jax-cpu]
 words:
-  gpu: [cuda, rocm]
+  # A plugin's device may be a GPU too, as oneAPI's is.
+  gpu: [cuda, rocm, unknown]
 
 conditions:
   test_device_matches(device_types): {platform: $device_types}
@@ -13,8 +14,14 @@ conditions:
   is_device_tpu(version == 6, variant == 'e'): {platform: tpu, facts: {model: "*v6 lite*"}}
   is_device_tpu(version == 5, variant == 'p'): {platform: tpu, facts: {model: "*v5"}}
   is_device_tpu(version == 7, variant == 'x'): {platform: tpu, facts: {model: "*TPU7x*"}}
-  is_device_tpu(version, variant): {platform: tpu, facts: {model: "*v$version$variant*"}}
-  is_device_tpu(version): {platform: tpu, facts: {model: "*v$version*"}}
+  is_device_tpu(version == 2): &plain {platform: tpu, facts: {model: "*v$version*"}}
+  is_device_tpu(version == 3): *plain
+  is_device_tpu(version == 4): *plain
+  is_device_tpu(version == 5): *plain
+  is_device_tpu(version == 6): *plain
+  is_device_tpu(version == 7): *plain
+  # Each new model has had a case of its own, which depends on JAX's release.
+  is_device_tpu(version, variant=None): {platform: tpu, not: unknown}
   is_device_tpu_at_least(version): {facts: {tpu: ">=$version"}}
   is_cloud_tpu_at_least(year, month, day): {not: {facts: {libtpu: "<$year.$month.$day"}}}
   is_cloud_tpu(): unknown

@@ -1,10 +1,10 @@
-# A build is taken to run on the platform that it is for.
+# The two is_available() tell only what MLX was built with.
 vocabulary: 1
 devices: [mlx-gpu, mlx-cpu]
 
 conditions:
-  mlx.core.metal.is_available(): {platform: metal}
-  mlx.core.cuda.is_available(): {platform: cuda}
+  mlx.core.metal.is_available(): {build: metal}
+  mlx.core.cuda.is_available(): {build: cuda}
   mlx.core.is_available(device): unknown
 
 values:
