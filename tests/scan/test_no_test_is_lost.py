@@ -180,6 +180,18 @@ STAYING = {
             @adds
             def test(self, device): ...
     """,
+    "test whose fixture takes its device": """
+        @pytest.fixture
+        def model(place): ...
+        @pytest.mark.skipif(not torch.cuda.is_available(), reason="r")
+        def test_it(model): ...
+    """,
+    "test that an autouse fixture gives a device": """
+        @pytest.fixture(autouse=True, params=["cpu", "cuda"])
+        def place(request): ...
+        @pytest.mark.skipif(not torch.cuda.is_available(), reason="r")
+        def test_it(): ...
+    """,
     "test whose parameter is its device": """
         @unittest.skipIf(not torch.cuda.is_available(), "r")
         class TestIt(unittest.TestCase):

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from ...plugin.config.options import MARKER
 from ..meaning.evaluation import Evaluator
-from ..meaning.namespaces import Namespace
+from ..meaning.namespaces import Namespace, argument_names
 from ..source.codebase import ScannedClass
 from ..source.modules import (
     Binding,
@@ -96,6 +96,7 @@ class Obstacles:
         """Yield each test that a marker or a parameter gives a device, followed by ``::``."""
         if not (self.has_markers or self._device_names):
             return
+        yield from self._add_fixtures_with_devices()
         for module in self._codebase.modules:
             if self._gives_a_device(module, module.bindings.get("pytestmark", ())):
                 yield f"{module.name}::"
@@ -113,6 +114,23 @@ class Obstacles:
                 if self._gives_a_device(owner.module, marks):
                     tests = [""]
                 yield from (f"{each.source}::{test}" for each in cls.lineage for test in tests)
+
+    def _add_fixtures_with_devices(self) -> Iterator[str]:
+        """Count each fixture that takes a device as one. Yield the ids that autouse ones reach."""
+        fixtures = [
+            (module, node)
+            for module in self._codebase.modules
+            for node in statements_in(module.tree.body, into_definitions=True)
+            if isinstance(node, FunctionNode) and "fixture" in map(last_name, node.decorator_list)
+        ]
+        names = self._device_names
+        while (
+            more := {n.name for _, n in fixtures if names.intersection(argument_names(n))} - names
+        ):
+            names |= more
+        for module, node in fixtures:
+            if node.name in names and "autouse" in "".join(map(ast.unparse, node.decorator_list)):
+                yield "" if module.path.name == "conftest.py" else f"{module.name}::"
 
     def _has_a_device(self, module: Module, node: Binding) -> bool:
         if not (isinstance(node, FunctionNode) and node.name.startswith("test")):
