@@ -158,8 +158,10 @@ class Expectation:
         failed = [found for found in comparisons if found.worst > gauge.factor]
         if not failed:
             return None
-        lines = [found.report(gauge.factor) for found in failed[:_MOST_REPORTS]]
-        if rest := failed[_MOST_REPORTS:]:
+        worst_by_name: dict[str, Comparison] = {}
+        shown = [found for found in failed if worst_by_name.setdefault(found.name, found) is found]
+        lines = [found.report(gauge.factor) for found in shown[:_MOST_REPORTS]]
+        if rest := shown[_MOST_REPORTS:]:
             lines.append(f"also off: {', '.join(found.name for found in rest)}")
         share_off = max(float(np.mean(found.multiples > gauge.factor)) for found in failed)
         return Miss("\n".join(lines), failed[0].worst / gauge.factor, share_off, failed)

@@ -87,6 +87,13 @@ def test_a_zero_point_does_not_put_a_quantiser_s_cast_in_doubt(dtype):
     tells_apart(lambda *xs: quantised(*xs, torch.floor), quantised, *args)
 
 
+def test_a_whole_quotient_stays_in_doubt_before_a_cast():
+    def by_reciprocal(x):
+        return (x * (1 / x.amax()) * 127).to(torch.int8)
+
+    check_kernel(by_reciprocal, lambda x: (x * 127 / x.amax()).char(), (torch.full((4,), 41.0),))
+
+
 def test_a_float64_kernel_may_use_float32_only_where_the_reference_does():
     def reference(x, scale):
         return (x.float() @ x.float().T).softmax(1).double(), x * scale

@@ -49,6 +49,7 @@ def test_a_kernel_need_not_round_a_16_bit_constant(is_rounded):
         (lambda x: x * torch.from_numpy(np.arange(32, dtype=np.float32)), torch.float32),
         (lambda x: x * torch.tensor(np.ones(32, np.float32)).add_(1), torch.float32),
         (lambda x: x[x.argmax(0).numpy()], torch.float32),
+        (lambda x: torch.func.jacrev(torch.sin)(x[0, :3]), torch.float32),
         (lambda x: x * 1j, torch.complex64),
         (lambda x: x.sum(1, dtype=torch.bfloat16), torch.float32),
         (lambda x: (x + torch.tensor(0.3)).float(), torch.bfloat16),

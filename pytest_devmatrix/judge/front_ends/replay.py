@@ -16,6 +16,8 @@ from ..roundoff import ROUNDOFF
 from .memory import Memory, Place
 from .tape import Escape, Step, Tape, read_only, store
 
+_KEEPING_WHOLE = frozenset("add clip mul multiply reduce_sum sub subtract sum".split())  # noqa: SIM905
+
 
 class Plan:
     """What a tape's results need of its steps, found by going through them backwards."""
@@ -128,7 +130,7 @@ class Replay:
             number, values = place.buffer.number, c.values(y)
             self._origins[number] = (place, getattr(y, "origin", None))
             self._unrounded.rows.pop(number, None)
-            if not (are_whole and _has_whole_numbers(values[EXACT])):
+            if not (are_whole and _keeps_whole(step) and _has_whole_numbers(values[EXACT])):
                 self._whole.discard(number)
             elif number not in self._memory.rows:
                 self._whole.add(number)
@@ -143,6 +145,12 @@ class Replay:
 
 def _format_of(place: Place) -> str:
     return {"complex32": "float16", "complex64": "float32"}.get(place.dtype, place.dtype)
+
+
+def _keeps_whole(step: Step) -> bool:
+    """Whether any kernel gets a whole result exactly. A quotient or a logarithm may fall short."""
+    is_exact = step.moves or step.kind is kinds.exact_pointwise
+    return is_exact or not _KEEPING_WHOLE.isdisjoint(step.name.split("."))
 
 
 def _has_whole_numbers(values: np.ndarray) -> bool:

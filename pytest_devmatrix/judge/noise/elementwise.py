@@ -24,6 +24,10 @@ UNROUNDED = frozenset(
 _COMPARISONS = frozenset(named("equal greater greater_equal less less_equal not_equal"))
 _STEPS = frozenset(named("ceil floor heaviside rint sign signbit trunc"))
 _SCALING = frozenset(named("divide multiply reciprocal sqrt square"))
+_TO_WHOLE = frozenset(named("ceil floor rint trunc"))
+_KEEPING_WHOLE = frozenset(named("add maximum minimum subtract"))
+# The origin of an array such as ``rint(x) + zero_point``, whose noise must not decide a cast.
+_WHOLE = object()
 _OF_THE_FORMAT = frozenset(named("nextafter spacing"))
 
 # Kernels get these from one another, from exp or from a fitted curve, so that their error does not
@@ -47,6 +51,15 @@ def is_known(ufunc: np.ufunc) -> bool:
 
 
 def apply(c: Computation, ufunc: np.ufunc, inputs: Sequence[Any]) -> Any:
+    result = _applied(c, ufunc, inputs)
+    if ufunc in _TO_WHOLE or (
+        ufunc in _KEEPING_WHOLE and any(getattr(x, "origin", None) is _WHOLE for x in inputs)
+    ):
+        result.origin = _WHOLE
+    return result
+
+
+def _applied(c: Computation, ufunc: np.ufunc, inputs: Sequence[Any]) -> Any:
     operands = aligned(*inputs)
     values = ufunc(*operands)
     inexact = [i for i, x in enumerate(inputs) if isinstance(x, Noisy) and not is_discrete(x)]
@@ -143,7 +156,10 @@ def astype(c: Computation, x: Noisy, dtype: Any, copy: bool = True, device: Any 
         return apply(c, np.not_equal, (x, 0))  # type: ignore[no-any-return]
     # A narrower type is a staircase.
     exact = exact_of(x)
-    c.runs.stepped(values, x.values, lambda by: (exact + by).astype(dtype))
+    if x.origin is _WHOLE and is_discrete(values) and np.array_equal(exact, np.rint(exact)):
+        values = np.rint(x.values).astype(dtype, order="C")
+    else:
+        c.runs.stepped(values, x.values, lambda by: (exact + by).astype(dtype))
     if is_discrete(values) and (is_lost := ~np.isfinite(x.values[: RANDOM.start]).all(0)).any():
         # NaN and infinities become whatever integer the hardware likes.
         info = np.iinfo(values.dtype)

@@ -329,7 +329,7 @@ class _OnTheHost(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
             with _disable_current_modes():
                 values = self._recorder.escape(f"{name.strip('_')}()", args[0])
                 return values.tolist() if name == "tolist" else float(values.item())
-        if function is torch.autograd.grad:
+        if function is torch.autograd.grad and all(map(_has_edge, (*args[0], *args[1]))):
             return self._gradients(*args, **kwargs)
         if name in _LEAVING:
             self._leave(name, args[0])
@@ -356,8 +356,6 @@ class _OnTheHost(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
 
         PyTorch turns it off for a call that has tensors, but not for one that has their edges.
         """
-        if not all(x.requires_grad for x in tensors_in((outputs, inputs))):
-            return tuple(torch.autograd.grad(outputs, inputs, **options))
         edges = map_tensors(torch.autograd.graph.get_gradient_edge, (outputs, inputs))
         with self:
             found = torch.autograd.grad(*edges, **options)
@@ -373,6 +371,11 @@ class _OnTheHost(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
             with _disable_current_modes():
                 self._recorder.escape(f"Tensor.{name}", x)
                 self._recorder.share(x)
+
+
+def _has_edge(x: Any) -> bool:
+    """Whether it is a tensor in autograd's own graph, and not in one of ``torch.func``."""
+    return bool(torch.is_tensor(x) and x.requires_grad and torch.func.debug_unwrap(x) is x)
 
 
 def _from_data(data: Any, result: Any) -> Any:
