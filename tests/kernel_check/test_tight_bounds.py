@@ -87,6 +87,13 @@ def test_a_zero_point_does_not_put_a_quantiser_s_cast_in_doubt(dtype):
     tells_apart(lambda *xs: quantised(*xs, torch.floor), quantised, *args)
 
 
+def test_the_least_integer_may_be_a_result():
+    def quantised(x):
+        return (x * 300).round().clamp(-128, 127).to(torch.int8)
+
+    tells_apart(lambda x: quantised(x).clamp(min=-127), quantised, torch.linspace(-1, 1, 7))
+
+
 def test_a_whole_quotient_stays_in_doubt_before_a_cast():
     def by_reciprocal(x):
         return (x * (1 / x.amax()) * 127).to(torch.int8)

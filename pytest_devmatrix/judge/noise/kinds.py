@@ -165,7 +165,7 @@ def packed(c: Computation, call: Call, *operands: Noisy) -> list[Noisy]:
         return [np.tril(factors, -1), np.triu(factors), *more]
 
     lower, upper, *more = on_matrices(c, apart, *operands)
-    is_lower = np.tri(*lower.shape[-2:], -1, dtype=bool)
+    is_lower = np.tri(lower.shape[-2], lower.shape[-1], -1, dtype=bool)
     return [Noisy(c, np.where(is_lower, lower.values, upper.values)), *more]
 
 

@@ -51,9 +51,11 @@ class Spread:
     @property
     def is_nonzero(self) -> np.ndarray:
         """The elements that no rounding error makes zero, though overflow or underflow may."""
-        return np.asarray(np.isfinite(self.exact) & (np.abs(self.exact) > SIGMAS * self._random))
+        # The least integer has no absolute value in its own dtype.
+        size = np.abs(1.0 * self.exact)
+        return np.asarray(np.isfinite(size) & (size > SIGMAS * self._random))
 
     def repeats(self, expected: np.ndarray) -> bool:
         """Whether the exact run gave what the reference gives on plain arrays."""
-        slack = np.where(np.isfinite(expected), 1e-9 * np.abs(expected), 0.0)
+        slack = np.where(np.isfinite(expected), np.abs(1e-9 * expected), 0.0)
         return bool(np.all(self._error(expected) <= self.bound + slack))

@@ -44,7 +44,7 @@ def find(op: Any, arguments: Mapping[str, Any]) -> Rewrite | None:
 
 def _implied_casts(name: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
     """Return the operands that the operator rounds before it starts, with their new dtypes."""
-    x, other, dtype = arguments.get("self"), arguments.get("other"), arguments.get("dtype")
+    x, other, dtype = (arguments.get(key, ()) for key in ("self", "other", "dtype"))
     if name in _REDUCING and dtype and is_inexact(x.dtype):
         return {"self": dtype} if torch.promote_types(x.dtype, dtype) != dtype else {}
     if name in ("add", "sub") and torch.is_tensor(x) and torch.is_tensor(other):
