@@ -16,6 +16,7 @@ from support.three_libraries import OPS, disagreement
 AT_MOST = 2
 # PyTorch's gradient is exp(x - result), which loses more digits than the quotient that JAX uses.
 # These are two algorithms, so their figure is shown, but it does not decide the exit status.
+# The row logsumexp_by_formula has one algorithm in all three libraries.
 OTHER_ALGORITHM = ("logsumexp", "backward")
 
 

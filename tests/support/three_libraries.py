@@ -111,6 +111,13 @@ OPS = {
         lambda x: torch.logsumexp(x, -1),
         lambda x: jax.nn.logsumexp(x, -1),
     ),
+    "logsumexp_by_formula": Spellings(
+        X,
+        logsumexp,
+        lambda g, x: g[:, None] * softmax(x),
+        lambda x: (top := x.detach().amax(-1)) + (x - top[:, None]).exp().sum(-1).log(),
+        lambda x: jax.nn.logsumexp(x, -1),
+    ),
     "rms_norm": Spellings(
         XW,
         rms_norm,
