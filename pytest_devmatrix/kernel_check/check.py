@@ -5,12 +5,14 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ..cases.calling import Caller, overwritten
 from ..cases.calls import Call
+from ..cases.draw import View
 from ..cases.explaining import Explainer
 from ..cases.instance import COTANGENT, Instance
 from ..cases.judging import judge
@@ -114,6 +116,16 @@ class _Trial:
     omissions: list[str] = field(default_factory=list)
     """Each says which of the kernel's gradients are not judged, and what to do about it."""
 
+    @cached_property
+    def _hosts(self) -> dict[str, np.ndarray]:
+        return {name: to_host(x) for name, x in self.side.arrays.items()}
+
+    @cached_property
+    def _views(self) -> dict[int, View | None]:
+        """How each copy must lie, by the `id` of its values in `_hosts`."""
+        like, arrays = self.side.library.view_like, self.side.arrays
+        return {id(x): like(arrays[name], x) for name, x in self._hosts.items()}
+
     def run(self, declared: Declaration) -> None:
         __tracebackhide__ = True
         answers = self.answers
@@ -135,9 +147,7 @@ class _Trial:
         self, expectation: Expectation, cotangents: tuple[np.ndarray, ...], declared: Declaration
     ) -> None:
         __tracebackhide__ = True
-        side, answers = self.side, self.answers
-        hosts = {name: to_host(x) for name, x in side.arrays.items()}
-        views = {id(x): side.library.view_like(side.arrays[name], x) for name, x in hosts.items()}
+        side, answers, hosts, views = self.side, self.answers, self._hosts, self._views
         # A module may keep a cache or a count in a buffer that the reference does not have.
         private = (name for name in side.own if name not in answers.hosts)
         may_change = self.scratch.union(answers.changed, private)
@@ -205,7 +215,7 @@ class _Trial:
         return ", ".join(
             name
             for name in self.side.own
-            if name in theirs and not identical(to_host(self.side.arrays[name]), theirs[name])
+            if name in theirs and not identical(self._hosts[name], theirs[name])
         )
 
 

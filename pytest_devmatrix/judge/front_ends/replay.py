@@ -115,7 +115,9 @@ class Replay:
             place.dtype not in ROUNDOFF for place in (*step.operands, *step.results)
         )
         is_shared = all(x.values.strides[0] == 0 for x in operands)
-        are_whole = all(map(self._is_whole, step.operands, operands))
+        keeps_whole = _keeps_whole(step)
+        matters = keeps_whole or step.kind is kinds.staircase
+        are_whole = matters and all(map(self._is_whole, step.operands, operands))
         results: Sequence[np.ndarray | Noisy]
         if is_exact and is_shared and step.kind is not kinds.unwritten and not _orders(step):
             results = step.call(*map(exact_of, operands))
@@ -130,7 +132,7 @@ class Replay:
             number, values = place.buffer.number, c.values(y)
             self._origins[number] = (place, getattr(y, "origin", None))
             self._unrounded.rows.pop(number, None)
-            if not (are_whole and _keeps_whole(step) and _has_whole_numbers(values[EXACT])):
+            if not (are_whole and keeps_whole and _has_whole_numbers(values[EXACT])):
                 self._whole.discard(number)
             elif number not in self._memory.rows:
                 self._whole.add(number)
@@ -144,7 +146,7 @@ class Replay:
 
 
 def _format_of(place: Place) -> str:
-    return {"complex32": "float16", "complex64": "float32"}.get(place.dtype, place.dtype)
+    return "float32" if place.dtype == "complex64" else place.dtype
 
 
 def _keeps_whole(step: Step) -> bool:
@@ -176,9 +178,9 @@ def _orders(step: Step) -> bool:
 
 def _is_new(step: Step, place: Place, operands: Sequence[Noisy], values: np.ndarray) -> np.ndarray:
     """Return which elements of a step's result have not been rounded to its dtype before."""
-    result = Noisy(operands[0].computation, values) if operands else None
-    if result is None:
+    if not operands:
         return np.array(True)
+    result = Noisy(operands[0].computation, values)
     if step.moves:
         return kinds.is_noise_free(result)
     is_new = np.array(True)

@@ -181,11 +181,14 @@ def _running_logsumexp(dim: int, c: Computation, call: Call, x: Noisy) -> list[N
     return [c.rounded(y.values, 8 * c.runs.u * size)]
 
 
+def _promoted(operator: Operator, operands: Sequence[Any]) -> list[Any]:
+    """Return the operands in double precision, where PyTorch would make float32 of integers."""
+    is_floating = operator.dtypes[0] in ROUNDOFF
+    return [x.astype(np.float64) if is_floating and is_discrete(x) else x for x in operands]
+
+
 def _on_floats(operator: Operator, *operands: np.ndarray) -> list[np.ndarray]:
-    """Call it in double precision, where PyTorch would make float32 of integers."""
-    if operator.dtypes[0] in ROUNDOFF:
-        operands = tuple(x.astype(np.float64) if is_discrete(x) else x for x in operands)
-    return operator(*operands)
+    return operator(*_promoted(operator, operands))
 
 
 def _by_formula(formula: Callable[..., Any], operator: Operator, *operands: Any) -> list[Any]:
@@ -195,10 +198,8 @@ def _by_formula(formula: Callable[..., Any], operator: Operator, *operands: Any)
 
 
 def _formula(operator: Operator, c: Computation, call: Call, *operands: Noisy) -> list[Any]:
-    if operator.dtypes[0] in ROUNDOFF:
-        operands = tuple(x.astype(np.float64) if is_discrete(x) else x for x in operands)
     formula = partial(FORMULAS[operator.name], real_dtype=operator.dtypes[0])
-    return _by_formula(formula, operator, *operands)
+    return _by_formula(formula, operator, *_promoted(operator, operands))
 
 
 def _linear(stored_in: str | None, c: Computation, call: Any, *operands: Noisy) -> list[Noisy]:
