@@ -104,7 +104,7 @@ def check_kernel(
             warnings.warn(f"check_kernel {omission}", stacklevel=2)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class _Trial:
     """The calls of the kernel: one for its results, and one for its gradients."""
 
@@ -115,6 +115,8 @@ class _Trial:
     scratch: frozenset[str]
     omissions: list[str] = field(default_factory=list)
     """Each says which of the kernel's gradients are not judged, and what to do about it."""
+    has_gradient: bool = False
+    """Whether autodiff leads from the kernel's results to one of the differentiated arrays."""
 
     @cached_property
     def _hosts(self) -> dict[str, np.ndarray]:
@@ -142,6 +144,11 @@ class _Trial:
         if answers.cotangents:
             cotangents = tuple(g for _, g in answers.cotangents.values())
             self._judge(answers.backward(), cotangents, declared)
+        elif self.has_gradient:
+            raise ValueError(
+                "check_kernel judged no gradient, since the reference's result has none. "
+                "Is it detached, or under no_grad? If that is by design, pass gradients=False"
+            )
 
     def _judge(
         self, expectation: Expectation, cotangents: tuple[np.ndarray, ...], declared: Declaration
@@ -203,11 +210,7 @@ class _Trial:
                 f"did not judge the gradients of these tensors, which the kernel uses: {listed}. "
                 "Pass each, or its module, as an argument, or turn off its requires_grad"
             )
-        if used.keys() & shared.keys() and not self.answers.cotangents:
-            self.omissions.append(
-                "judged no gradient, since the reference's result has none. "
-                "Is it detached, or under no_grad? If that is by design, pass gradients=False"
-            )
+        self.has_gradient = bool(used.keys() & shared.keys())
 
     def _other_state(self) -> str:
         """Name the parameters and buffers whose values are not those of the reference."""

@@ -335,9 +335,11 @@ def test_a_wrong_dtype_is_named_even_beside_wrong_values(kernel):
         check_kernel(kernel, lambda x: x.double().sin(), (normal(4),))
 
 
-def test_a_reference_with_no_gradient_gets_a_warning():
-    with pytest.warns(UserWarning, match="judged no gradient, since the reference's result has"):
-        check_kernel(torch.sin, torch.no_grad()(torch.sin), (normal(4, grad=True),))
+def test_a_reference_with_no_gradient_lets_no_wrong_gradient_pass():
+    call = (with_gradient_times(0.5), torch.no_grad()(torch.sin), (normal(4, grad=True),))
+    with pytest.raises(ValueError, match="judged no gradient, since the reference's result has"):
+        check_kernel(*call)
+    check_kernel(*call, gradients=False)
 
 
 def test_a_shape_may_be_a_result():
