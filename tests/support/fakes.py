@@ -30,6 +30,14 @@ def use_fake_cupy(monkeypatch, machine="cuda", gpus=2):
     monkeypatch.syspath_prepend(FAKES)
 
 
+def use_fake_accelerator(monkeypatch, name="npu", *, lacks="", faults=""):
+    """Make ``import torch`` load the stand-in accelerator in every child process."""
+    monkeypatch.setenv("FAKE_ACCELERATOR_NAME", name)
+    monkeypatch.setenv("FAKE_ACCELERATOR_LACKS", lacks)
+    monkeypatch.setenv("FAKE_ACCELERATOR_FAULTS", faults)
+    monkeypatch.setenv("PYTHONPATH", str(FAKES / "accelerator"), prepend=os.pathsep)
+
+
 @contextmanager
 def cupy_forgotten():
     """Import CuPy afresh inside the block, and leave no trace of it afterwards."""
