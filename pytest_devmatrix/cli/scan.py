@@ -1,7 +1,8 @@
 """Find the vendor checks in a suite's source, and move them into a matrix.
 
-It reads the files, and never imports, runs or edits them. Each check is dead, convertible or
-manual. It exits 0, or 1 if --baseline finds a new check, or a file that it cannot read.
+It reads the files, and never imports, runs or edits them. Each check is dead, convertible,
+manual, or a requirement such as "needs a GPU", which stays where it is. It exits 0, or 1 if
+--baseline finds a new check that is no requirement, or a file that it cannot read.
 """
 
 from __future__ import annotations
@@ -34,6 +35,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--rules", type=Path, metavar="FILE", help="write a matrix for the convertible checks")
     add("--diff", action="store_true", help="print a patch that removes dead and converted checks")
     add("--baseline", type=Path, metavar="FILE", help="exit 1 on checks that this --json lacks")
+    add("--all", action="store_true", help="treat requirements like any other check")
     add(
         "--vocabulary",
         action="append",
@@ -53,7 +55,13 @@ def run(options: argparse.Namespace) -> int:
         check_output(options.rules, OutputKind.SCANNED_RULES)
     baseline = json_file.read_baseline(options.baseline) if options.baseline else None
     with collector_paused():
-        found = scan_files(options.paths, options.matrix, options.vocabulary, tracked)
+        found = scan_files(
+            options.paths,
+            options.matrix,
+            options.vocabulary,
+            tracked,
+            move_requirements=options.all,
+        )
     print_notes(f"warning: passed over {line}" for line in found.passed_over)
     if options.rules:
         _write_rules(found, options.rules)

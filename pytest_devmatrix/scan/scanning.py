@@ -13,7 +13,7 @@ from ..core.errors import BadInputError
 from ..matrix import Matrix
 from ..matrix.writing.scanned import why_misjudged
 from .finding.checks import Check
-from .finding.classifying import decide
+from .finding.classifying import decide, set_requirements_apart
 from .finding.finder import Finder, Findings
 from .finding.obstacles import Obstacles
 from .finding.patching import Patches
@@ -50,7 +50,10 @@ def scan_files(
     matrices: Sequence[str] = (),
     vocabularies: Sequence[Path] = (),
     progress: Progress = lambda items, step: items,
+    *,
+    move_requirements: bool = False,
 ) -> Scan:
+    """With `move_requirements`, a check that only asks for a device is judged like any other."""
     for path in paths:
         if not path.exists():
             raise BadInputError(f"{path}: no such file or folder")
@@ -83,13 +86,14 @@ def scan_files(
     checks = sorted(found.checks.values(), key=lambda check: (check.module.name, check.line))
     others = text_of_other_tests(root.path, {module.path for module in modules})
     obstacles = Obstacles(evaluator, matrix.suite.device_from, others)
+    gaps = checks if move_requirements else list(set_requirements_apart(checks, simplifier))
     lesser = _lesser_libraries(checks, matrix)
     asked = (each for each in vocabulary.devices if each.partition("-")[0] not in lesser)
     # The order matters, since an unmarked test is judged for the first device that is present.
     devices = sorted(asked, key=_is_cpu)
     misjudged = why_misjudged(devices, matrix.devices)
     patches = Patches(evaluator)
-    for check in progress(checks, "judging"):
+    for check in progress(gaps, "judging"):
         if patched := patches.why(check):
             found.distrust(check, patched)
         elif second := sorted(check.libraries & lesser):

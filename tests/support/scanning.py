@@ -22,6 +22,8 @@ class Scanned:
 
     def __init__(self, capture):
         self._capture = capture
+        self.always = ["--all"]
+        """The options of every run. Most tests are about conversions, so requirements move too."""
         Path("pytest.ini").write_text("[pytest]\n")
 
     def write(self, source, name="test_it.py"):
@@ -38,6 +40,7 @@ class Scanned:
             [
                 "scan",
                 *(arguments if arguments[:1] and arguments[0][0] != "-" else (".", *arguments)),
+                *self.always,
             ]
         )
         self.bytes, errors = self._capture.readouterr()

@@ -25,11 +25,20 @@ class Effect(StrEnum):
 
 
 class Verdict(StrEnum):
-    """A check is dead if no supported device needs it, and convertible if a rule can replace it."""
+    """A check is dead if no supported device needs it, and convertible if a rule can replace it.
+
+    A requirement only asks for some kind of device. It is no gap, so it stays in the source.
+    """
 
     DEAD = "dead"
     CONVERTIBLE = "convertible"
     MANUAL = "manual"
+    REQUIREMENT = "requirement"
+
+    @property
+    def is_removed(self) -> bool:
+        """Whether the patch takes such a check out of the source."""
+        return self in (Verdict.DEAD, Verdict.CONVERTIBLE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,6 +94,11 @@ class Check:
     link: str = ""
     note: str = ""
     """The text of its TODO."""
+
+    @property
+    def node(self) -> ast.stmt | ast.expr:
+        """The statement or expression that holds `cut`."""
+        return self.cut.fork if isinstance(self.cut, Arm) else self.cut
 
     @property
     def libraries(self) -> set[str]:

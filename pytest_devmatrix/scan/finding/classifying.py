@@ -1,11 +1,14 @@
-"""Deciding whether a check is dead, convertible or manual, and finding the words for its rule."""
+"""Deciding the verdict of a check, and finding the words for its rule."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Iterator
+from functools import cache, partial
 
 from ...core.status import Status
 from ..logic.formula import Doubt
+from ..logic.requirements import is_requirement
 from ..logic.ways import Simplifier
 from .checks import Check, Effect, Verdict
 
@@ -21,6 +24,24 @@ _ADVICE = {
     Effect.TOLERANCE: "tolerance_factor()",
     **dict.fromkeys((Effect.CONTINUE, Effect.VALUE, Effect.PART), 'supports("{}")'),
 }
+
+
+def set_requirements_apart(checks: Iterable[Check], simplifier: Simplifier) -> Iterator[Check]:
+    """Give each requirement its verdict, and yield the other checks."""
+    asks_for_a_device = cache(partial(is_requirement, clause=simplifier.clause))
+    for check in checks:
+        is_loud_skip = check.effect is Effect.SKIP and check.status is Status.UNSUPPORTED
+        tells_of_a_gap = any(each.search(check.reason) for each in (_CRASH, _TODO, _LINK))
+        # Only the conditions in `reach` know the arguments of a test or helper.
+        in_tests = [formula for _, formula in check.reach] or [check.formula]
+        if (
+            is_loud_skip
+            and not tells_of_a_gap
+            and (asks_for_a_device(check.formula) or all(map(asks_for_a_device, in_tests)))
+        ):
+            check.verdict, check.why = Verdict.REQUIREMENT, "it only asks for a kind of device"
+        else:
+            yield check
 
 
 def decide(check: Check, simplifier: Simplifier) -> None:

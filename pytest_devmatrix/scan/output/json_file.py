@@ -10,7 +10,7 @@ from typing import Any
 
 from ...core.errors import BadInputError
 from ...core.text import decode_text
-from ..finding.checks import Check
+from ..finding.checks import Check, Verdict
 
 FORMAT = 1
 _IDENTITY = ("file", "test", "condition")
@@ -58,9 +58,11 @@ def _identity(entry: dict[str, Any]) -> tuple[str, ...]:
 
 
 def new_checks(checks: Iterable[Check], baseline: Counter[tuple[str, ...]]) -> list[Check]:
+    """Return the checks that the baseline lacks. A requirement is never new."""
     left, new = baseline.copy(), []
-    for check in checks:
+    # Requirements take their entries first, so that none is left over to hide a new check.
+    for check in sorted(checks, key=lambda check: check.verdict is not Verdict.REQUIREMENT):
         left[identity := _identity(_entry(check))] -= 1
-        if left[identity] < 0:
+        if left[identity] < 0 and check.verdict is not Verdict.REQUIREMENT:
             new.append(check)
     return new

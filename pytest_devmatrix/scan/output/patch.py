@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import difflib
 import io
 import os
@@ -17,10 +18,12 @@ from .editing import Removal
 
 def edited_files(scan: Scan) -> tuple[dict[Module, bytes], list[str]]:
     """Return the new content of each file that changes, and a line for each that must stay."""
-    going = (check for check in scan.checks if check.verdict is not Verdict.MANUAL)
+    going = (check for check in scan.checks if check.verdict.is_removed)
+    staying = {each.node for each in scan.checks if each.verdict is Verdict.REQUIREMENT}
+    dead_arms = [arm for arm in scan.found.dead_arms if staying.isdisjoint(ast.walk(arm.fork))]
     edited, problems = {}, []
     for module, checks in grouped(going, lambda check: check.module).items():
-        cuts = {*scan.found.dead_arms, *(check.cut for check in checks)}
+        cuts = {*dead_arms, *(check.cut for check in checks)}
         moved = [line for check in checks if check.rules for line in check.todo]
         try:
             if module.path.is_symlink():

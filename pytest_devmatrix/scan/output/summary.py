@@ -24,6 +24,7 @@ def totals(scan: Scan) -> Iterator[str]:
         (verdicts[Verdict.DEAD], "dead", "no supported device needs them"),
         (verdicts[Verdict.CONVERTIBLE], "convertible", "a rule can replace each"),
         (verdicts[Verdict.MANUAL], "manual", "each says why, and what would replace it"),
+        (verdicts[Verdict.REQUIREMENT], "requirement", "each only asks for a device, and stays"),
         (silent, "silent", "of the above: a test passes without running"),
     )
     if checks:
