@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -83,14 +82,25 @@ def check_kernel(
         Side(library.as_reference(reference), arguments, library),
     )
     device = library.device_of([*sides[0].arrays.values()])
-    differentiated, scratch = _differentiated(*sides, gradients), _scratch(sides[0], overwrites)
-    gauge = current_gauge()
+    scratch, gauge = _scratch(sides[0], overwrites), current_gauge()
     only_zeros = gauge.only_zeros
+
+    def captured_by(ours: Side, theirs: Side) -> Sequence[Any]:
+        """Judge the kernel, and return the arrays whose gradients have been left out."""
+        __tracebackhide__ = True
+        differentiated = _differentiated(ours, theirs, gradients)
+        answers = Answers(theirs, _name_of(kernel), differentiated)
+        captured = {**ours.captured, **theirs.captured}
+        if unused := [x for name, x in captured.items() if name not in answers.used]:
+            raise _unmatched(unused)
+        trial = _Trial(ours, answers, device, differentiated, scratch, gradients is not False)
+        trial.run(declared)
+        return trial.captured
+
     try:
         with library.generators_kept(device):
-            answers = Answers(sides[1], _name_of(kernel), differentiated)
-            trial = _Trial(sides[0], answers, device, differentiated, scratch)
-            trial.run(declared)
+            if (found := captured_by(*sides)) and (left := captured_by(*_sharing(*sides, found))):
+                raise _unmatched(left)
     except VacuousBoundError as error:
         raise ValueError(f"nothing can be judged: {error}") from None
     except UnboundedReferenceError as error:
@@ -99,9 +109,6 @@ def check_kernel(
     finally:
         # The caller chose these inputs, so an answer of zeros is no sign of an idle test.
         gauge.only_zeros = only_zeros
-    if gradients is not False:
-        for omission in trial.omissions:
-            warnings.warn(f"check_kernel {omission}", stacklevel=2)
 
 
 @dataclass(eq=False)
@@ -113,8 +120,9 @@ class _Trial:
     device: Device
     differentiated: Sequence[str]
     scratch: frozenset[str]
-    omissions: list[str] = field(default_factory=list)
-    """Each says which of the kernel's gradients are not judged, and what to do about it."""
+    judges_gradients: bool
+    captured: Sequence[Any] = ()
+    """The other arrays that the kernel's results have gradients for. If any, none are judged."""
     has_gradient: bool = False
     """Whether autodiff leads from the kernel's results to one of the differentiated arrays."""
 
@@ -141,6 +149,8 @@ class _Trial:
             if other := self._other_state():
                 error.add_note(f"hint: the two modules have different values in {other}")
             raise
+        if self.captured:
+            return
         if answers.cotangents:
             cotangents = tuple(g for _, g in answers.cotangents.values())
             self._judge(answers.backward(), cotangents, declared)
@@ -163,8 +173,8 @@ class _Trial:
             __tracebackhide__ = True
             arrays = trees.matching_arrays(returned, answers.returned, "result")
             results = [*arrays, *(given[name] for name in answers.changed)]
-            if not cotangents:
-                self._note_omissions(results, given)
+            if self.judges_gradients and not cotangents:
+                self._note_sources(results, given)
             return results
 
         def kernel(*arrays: Any, **shown: Any) -> Sequence[Any]:
@@ -201,15 +211,12 @@ class _Trial:
                 )
             raise
 
-    def _note_omissions(self, results: Sequence[Any], given: Mapping[str, Any]) -> None:
+    def _note_sources(self, results: Sequence[Any], given: Mapping[str, Any]) -> None:
         sources = self.side.library.sources
         used, shared = sources(results), sources(given[name] for name in self.differentiated)
-        if others := [x for key, x in used.items() if key not in shared]:
-            listed = ", ".join(sorted(f"{dtype_name(x.dtype)}{list(x.shape)}" for x in others))
-            self.omissions.append(
-                f"did not judge the gradients of these tensors, which the kernel uses: {listed}. "
-                "Pass each, or its module, as an argument, or turn off its requires_grad"
-            )
+        # A module's parameter has been replaced by a copy, which stands for the caller's array.
+        callers = {key: x for name, x in self.side.arrays.items() for key in sources([given[name]])}
+        self.captured = [callers.get(key, x) for key, x in used.items() if key not in shared]
         self.has_gradient = bool(used.keys() & shared.keys())
 
     def _other_state(self) -> str:
@@ -271,6 +278,27 @@ def _differentiated(kernel: Side, reference: Side, gradients: bool | None) -> li
             "Give them the same names, or pass gradients=False"
         )
     return [name for name in theirs if name in ours]
+
+
+def _sharing(kernel: Side, reference: Side, found: Sequence[Any]) -> tuple[Side, Side]:
+    """Return both sides with the arrays in `found`, under the name that either has for each."""
+    known = {id(x): name for side in (kernel, reference) for name, x in side.arrays.items()}
+    named = {known.get(id(x), f"captured[{place}]"): x for place, x in enumerate(found)}
+
+    def widened(side: Side) -> Side:
+        if other := [x for name, x in named.items() if side.arrays.get(name, x) is not x]:
+            raise _unmatched(other)
+        return replace(side, captured={k: x for k, x in named.items() if k not in side.arrays})
+
+    return widened(kernel), widened(reference)
+
+
+def _unmatched(arrays: Iterable[Any]) -> ValueError:
+    listed = ", ".join(sorted(f"{dtype_name(x.dtype)}{list(x.shape)}" for x in arrays))
+    return ValueError(
+        f"the kernel has gradients for tensors that the reference does not use: {listed}. "
+        "Let both use the same ones, turn off their requires_grad, or pass gradients=False"
+    )
 
 
 def _scratch(side: Side, overwrites: Iterable[int | str]) -> frozenset[str]:

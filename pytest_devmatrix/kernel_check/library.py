@@ -6,7 +6,7 @@ import copy
 import random
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, fields, is_dataclass
 from importlib import import_module
 from inspect import ismodule
@@ -148,6 +148,10 @@ class Library:
     def sources(self, results: Iterable[Any]) -> dict[int, Any]:
         """Return by their ids the arrays that autodiff would give gradients to, from `results`."""
         return {}
+
+    def filled(self, captured: Sequence[tuple[Any, Any]]) -> AbstractContextManager[object]:
+        """Give each of the arrays that `sources` found the memory of another, for a while."""
+        return nullcontext()
 
     @contextmanager
     def generators_kept(self, device: Device) -> Iterator[None]:

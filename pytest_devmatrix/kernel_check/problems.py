@@ -37,6 +37,8 @@ class Answers:
         The structure of what it returns.
     changed
         The names of the arrays that it changes in place. They are the last results.
+    used
+        The names of the arrays that autodiff leads to from its results.
     cotangents
         For the place of each result that has a gradient, its name and its cotangent.
     """
@@ -49,6 +51,7 @@ class Answers:
         self._wide = {key: widen(self.hosts[key]) for key in self._order}
         self._takes_cotangent: list[bool] = []
         self.returned: trees.Tree = None
+        self.used: set[str] = set()
         self.changed = list(self._order)
         first = _followed(self._reference(self._first_results), [*self._wide.values()])
 
@@ -107,6 +110,8 @@ class Answers:
             )
         # What is changed in place is often returned too, and must not get two cotangents.
         arrays = trees.flat(returned)
+        reached = library.sources(arrays).keys()
+        self.used = {key for key, x in given.items() if reached & library.sources([x]).keys()}
         bases = {id(library.base_of(y)) for y in arrays}
         self._takes_cotangent = [
             library.has_gradient(y) and (place < len(arrays) or id(y) not in bases)

@@ -6,7 +6,7 @@ import inspect
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Number
 from typing import Any
@@ -60,6 +60,8 @@ class Side:
     function: Callable[..., Any]
     arguments: Arguments
     library: Library
+    captured: Mapping[str, Any] = field(default_factory=dict)
+    """The arrays with gradients that it reaches in other ways, as through a closure."""
 
     @cached_property
     def _modules(self) -> list[tuple[str, Any, Mapping[str, Any]]]:
@@ -79,7 +81,7 @@ class Side:
                 for k, x in state.items()
             ]
         by_identity: dict[int, tuple[str, Any]] = {}
-        for name, x in given:
+        for name, x in (*given, *self.captured.items()):
             by_identity.setdefault(id(x), (name, x))
         return dict(by_identity.values())
 
@@ -113,13 +115,20 @@ class Side:
         def call(variables: Sequence[Any]) -> Sequence[Any]:
             given = {**copies, **dict(zip(differentiated, variables, strict=True))}
             for name, x in self.arrays.items():
-                given[name] = library.like(given[name], x, is_for_reference=device is None)
+                if name not in self.captured:
+                    given[name] = library.like(given[name], x, is_for_reference=device is None)
             copy_of = {id(x): given[name] for name, x in self.arrays.items()}
             returned, successors = self._call(copy_of, is_reference=device is None)
             given = {name: successors.get(id(x), x) for name, x in given.items()}
             return results_of(self._as_arrays(returned, device), given)
 
-        return library.differentiated(call, [copies[name] for name in differentiated], cotangents)
+        captured = [
+            (x, library.like(copies[name], x, is_for_reference=device is None))
+            for name, x in self.captured.items()
+        ]
+        variables = [self.captured.get(name, copies[name]) for name in differentiated]
+        with library.filled(captured):
+            return library.differentiated(call, variables, cotangents)
 
     def _as_arrays(self, returned: trees.Tree, device: Device | None) -> trees.Tree:
         """Return a result with arrays for its numbers, and with plain containers."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
@@ -125,8 +125,9 @@ class Torch(Library):
     ) -> Sequence[Any]:
         if not arrays:
             return function(arrays)
+        leaves = [x if x.requires_grad else x.detach().requires_grad_() for x in arrays]
         with torch.enable_grad():
-            results = function(leaves := [x.detach().requires_grad_() for x in arrays])
+            results = function(leaves)
         if cotangents is None:
             return results
         for place, (name, _) in cotangents.items():
@@ -136,7 +137,11 @@ class Torch(Library):
                     "detach it in the reference, or pass gradients=False"
                 )
         outputs, given = [results[i] for i in cotangents], [g for _, g in cotangents.values()]
-        return tuple(torch.autograd.grad(outputs, leaves, given, materialize_grads=True))
+        # The caller may have computed something from a captured tensor, and that graph must stay.
+        keeps = any(x is leaf for x, leaf in zip(arrays, leaves, strict=True))
+        return tuple(
+            torch.autograd.grad(outputs, leaves, given, retain_graph=keeps, materialize_grads=True)
+        )
 
     def has_gradient(self, result: Any) -> bool:
         return bool(result.requires_grad)
@@ -145,13 +150,22 @@ class Torch(Library):
         return result if result._base is None else result._base
 
     def sources(self, results: Iterable[Any]) -> dict[int, Any]:
-        seen, waiting = {None}, [y.grad_fn for y in results if self.owns(y)]
+        tensors = [y for y in results if self.owns(y) and y.requires_grad]
+        seen, waiting = {None}, [y.grad_fn for y in tensors]
         while waiting:
             if (node := waiting.pop()) not in seen:
                 seen.add(node)
                 waiting += [earlier for earlier, _ in node.next_functions]
         found = (getattr(node, "variable", None) for node in seen)
-        return {id(x): x for x in found if self.owns(x)}
+        return {id(x): x for x in (*found, *tensors) if self.owns(x) and x.is_leaf}
+
+    @contextmanager
+    def filled(self, captured: Sequence[tuple[Any, Any]]) -> Iterator[None]:
+        with ExitStack() as stack:
+            for x, other in captured:
+                stack.callback(setattr, x, "data", x.data)
+                x.data = other.detach()
+            yield
 
     @contextmanager
     def generators_kept(self, device: Device) -> Iterator[None]:

@@ -71,6 +71,20 @@ def test_a_reference_that_works_in_place_has_gradients():
         check(spec, detached, phase="backward", **ON_TORCH)
 
 
+@pytest.mark.parametrize("returns_it", [False, True])
+def test_a_changed_argument_has_one_cotangent_whatever_is_returned(returns_it):
+    def add_and_square(x, residual, leak=0):
+        y = (x + residual) ** 2
+        residual += x + leak * (x - x.detach())
+        return (y, residual) if returns_it else y
+
+    spec = op_of(add_and_square, {"x": "n", "residual": "n"}).plainest
+    assert len(make_instance(spec, "float32", "backward", 0).positional["cotangent"]) == 2
+    check(spec, add_and_square, phase="backward", **ON_TORCH)
+    with pytest.raises(AssertionError, match="d_x"):
+        check(spec, lambda *given: add_and_square(*given, leak=1), phase="backward", **ON_TORCH)
+
+
 def test_a_write_counts_even_if_it_changes_no_value():
     spec = op_of(lambda x: x.clamp_(max=50), {"x": "n"}).plainest.replace(view="broadcast")
     check(spec, lambda x: x.clamp_(max=50), device="torch-cpu")

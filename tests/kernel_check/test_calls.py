@@ -285,16 +285,34 @@ def test_a_changed_argument_that_is_returned_gets_one_cotangent():
 
 
 @pytest.mark.parametrize("requires", [False, True])
-def test_a_gradient_that_is_not_judged_gets_a_warning(requires):
+def test_the_gradient_of_a_weight_in_a_closure_is_judged(requires):
     module, args = Scale(), (normal(2, 4, grad=requires),)
-    sides = (lambda x: x * module.weight, module)
-    for kernel, reference in (sides, sides[::-1]):
-        with pytest.warns(UserWarning, match=r"kernel uses: float32\[4\]\. Pass") as caught:
-            check_kernel(kernel, reference, args)
-        assert caught[0].filename == __file__
-    check_kernel(*sides, args, gradients=False)
+    weight, memory = module.weight, module.weight.data_ptr()
+    doubled = weight * 2
+
+    def right(x):
+        return x * weight
+
+    def wrong(x):
+        return x * (weight + 0.001 * (weight - weight.detach()))
+
+    for kernel, reference in ((right, module), (module, right), (lambda x: x * doubled / 2, right)):
+        check_kernel(kernel, reference, args)
+    for reference, name in ((module, "d_weight"), (right, r"d_captured\[0\]")):
+        with pytest.raises(AssertionError, match=f"^{name}: 4 of 4"):
+            check_kernel(wrong, reference, args)
+        check_kernel(wrong, reference, args, gradients=False)
+    assert weight.grad is None and weight.data_ptr() == memory
+
+
+def test_a_weight_that_the_reference_does_not_use_is_refused():
+    module, args = Scale(), (normal(2, 4, grad=True),)
+    other = copy.deepcopy(module)
+    for sides in ((lambda x: module(x), other), (module, lambda x: other(x))):
+        with pytest.raises(ValueError, match=r"does not use: float32\[4\]\. Let"):
+            check_kernel(*sides, args)
     module.requires_grad_(False)
-    check_kernel(*sides, args)
+    check_kernel(lambda x: module(x), other, args)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from inspect import Parameter
 from typing import Any
@@ -47,6 +47,8 @@ class Description:
     result_dtypes: tuple[str | None, ...]
     dependent: tuple[Recipe, ...]
     """The functions among `recipes` that take the arrays drawn before theirs."""
+    returned_too: Callable[[], Collection[str]] = tuple
+    """Names the arguments that the reference changes and returns. It may call the reference."""
 
     @property
     def needs(self) -> dict[str, str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 from ...cases.spec import OpDefinition
@@ -15,7 +15,7 @@ from . import cases
 from .description import Description, describe
 from .judging import judge_op
 from .references import inexact_parts
-from .rehearsal import has_gradients, rehearsed
+from .rehearsal import has_gradients, rehearsed, returned_arguments
 
 
 class Op(OpEntry):
@@ -102,13 +102,15 @@ class Op(OpEntry):
 
 
 def _defined(description: Description) -> OpDefinition:
-    return OpDefinition(
+    description = replace(description, returned_too=cache(lambda: returned_arguments(op)))
+    op: OpDefinition = OpDefinition(
         name=description.name,
         functions=description.functions,
         dtypes=description.dtypes,
         judge=partial(judge_op, description),
         quick=partial(cases.quick, description),
         more=cases.more,
-        differentiable=inexact_parts,
+        differentiable=partial(inexact_parts, description),
         keeps_dtype=True,
     )
+    return op

@@ -120,7 +120,7 @@ class CellReference(NeedsComputation):
         gradient = vjp_by_name(
             lambda function: partial(vjp, function),
             description.functions["forward"],
-            inexact_parts,
+            partial(inexact_parts, description),
             positional=(),
             wanted=[name for name in description.shapes if real.get(name) in ROUNDOFF],
             changed=self.changed,
@@ -132,16 +132,16 @@ def _read_only(x: Any) -> Any:
     return read_only(x) if isinstance(x, np.ndarray) else x
 
 
-def inexact_parts(result: trees.Tree) -> trees.Tree:
+def inexact_parts(description: Description, result: trees.Tree) -> trees.Tree:
     """Return the results that have cotangents: those that are no integers.
 
-    What is changed in place is mostly returned too, so it counts only if nothing else does.
+    The arguments that are changed in place come last. One that is also returned counts once.
     """
     if isinstance(result, InPlace):
-        for each in (result.returned, result.changed):
-            if kept := tuple(y for y in trees.flat(each) if dtype_name(y.dtype) in ROUNDOFF):
-                return kept[0] if len(kept) == 1 else kept
-        return ()
+        others = [x for name, x in result.changed.items() if name not in description.returned_too()]
+        arrays = trees.flat((result.returned, others))
+        kept = tuple(y for y in arrays if dtype_name(y.dtype) in ROUNDOFF)
+        return kept[0] if len(kept) == 1 else kept
     if not isinstance(result, tuple | list):
         return result
     kept = tuple(y for y in result if not trees.is_array(y) or dtype_name(y.dtype) in ROUNDOFF)

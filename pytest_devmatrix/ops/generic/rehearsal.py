@@ -12,7 +12,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from ...cases.answer import Answer
+from ...cases.answer import Answer, InPlace
 from ...cases.draw import Draw
 from ...cases.instance import COTANGENT, cotangent_of, make_instance
 from ...cases.spec import TILE, CaseSpec, OpDefinition
@@ -25,7 +25,7 @@ from ...judge.problem import Criterion, Problem
 from ...judge.roundoff import ROUNDOFF, is_inexact, widen
 from .description import NUMPY, Description
 from .differences import Derivatives
-from .references import CellReference, ForeignResultError, inexact_parts
+from .references import CellReference, ForeignResultError
 from .spec import GenericSpec
 
 _LARGEST_COST, _MOST_ELEMENTS = 2**18, 2**17
@@ -85,6 +85,19 @@ def has_gradients(op: OpDefinition) -> bool:
     return any(map(is_inexact, trees.flat(arguments))) and not ROUNDOFF.keys().isdisjoint(dtypes)
 
 
+@np.errstate(all="ignore")
+def returned_arguments(op: OpDefinition) -> frozenset[str]:
+    """Name the arguments that the reference returns whenever it changes them."""
+    plainest, found = op.plainest, dict[str, bool]()
+    choices = ({name: x} for name, values in plainest.space.options.items() for x in values)
+    for spec in filter(None, {plainest, *(plainest.replace(**each) for each in choices)}):
+        result = _answer(spec, "forward", _arguments(spec)).expected
+        for name, x in result.changed.items() if isinstance(result, InPlace) else ():
+            same = (np.array_equal(x.ravel(), y.ravel()) for y in trees.flat(result.returned))
+            found[name] = found.get(name, True) and any(same)
+    return frozenset(name for name, is_returned in found.items() if is_returned)
+
+
 def _description(spec: CaseSpec) -> Description:
     return cast(GenericSpec, spec).description
 
@@ -120,7 +133,7 @@ def _rehearse_gradient(spec: CaseSpec) -> None:
     backward = _rehearse(spec)
     others, reference = _arguments(spec, 1), cast(CellReference, backward.function)
     derivatives = Derivatives(
-        lambda **given: inexact_parts(reference.forward(**given)),
+        lambda **given: spec.definition.differentiable(reference.forward(**given)),
         reference,
         {name: backward.arguments[name] for name in others},
         backward.arguments[COTANGENT],
