@@ -20,6 +20,10 @@ BUILTIN_PLATFORMS: Mapping[str, tuple[str, ...]] = {
     "mlx": ("cpu", "metal", "cuda"),
 }
 """Each built-in backend, by the name of its folder in `backends`, with its platforms."""
+EXTENSIBLE_BACKEND = "torch"
+"""The built-in backend to which an installed package, its *extension*, can add one platform."""
+EXTENSION = "extension"
+"""The name of that platform until the probe has loaded the extension and learnt the real one."""
 
 TEXT_FACTS = ("backend", "platform", "arch", "os", "machine")
 VERSION_FACTS = ("version", "cuda", "hip", "rocm", "compute", "python", "count")
