@@ -68,7 +68,7 @@ def test_marks_on_modules_and_parameters(project):
     """)
     assert project.conditions() == [
         ({"test": "test_it.py"}, {"platform": "rocm"}),
-        ({"platform": "rocm", "params": {"m": 3, "n": 1}}, None),
+        ({"platform": "rocm", "params": {"m": 3}}, None),
     ]
     assert "pytestmark = [pytest.mark.slow, ]\n" in (text := project.patched())
     assert "(1, 2), pytest.param(1, 3)])" in text

@@ -45,7 +45,7 @@ def set_requirements_apart(checks: Iterable[Check], simplifier: Simplifier) -> I
 
 
 def decide(check: Check, simplifier: Simplifier) -> None:
-    _read_comments(check)
+    read_comments(check)
     if not simplifier.ways(check.formula):
         always = getattr(check.cut, "taken_if", True) is False and check.effect not in _STOPPING
         check.verdict = Verdict.DEAD
@@ -77,7 +77,7 @@ def _capability(check: Check) -> str:
     return "_".join(word.lower() for word in words if word.lower() != "test") or "capability"
 
 
-def _read_comments(check: Check) -> None:
+def read_comments(check: Check) -> None:
     """Take the TODO, the link and perhaps the reason from the comments above and beside it."""
     module = check.module
     above = module.comment_above(check.lines.start) if check.lines else range(0)

@@ -10,14 +10,15 @@ from typing import Literal
 
 from ...core.status import Status
 from ..logic.formula import Doubt, Formula, about_device, all_of, any_of
-from ..meaning.comparisons import compare, truth
+from ..meaning.comparisons import truth
 from ..meaning.evaluation import Evaluator
 from ..meaning.namespaces import Namespace, argument_names
-from ..meaning.parameters import is_direct, names_of, row_of, with_instance
-from ..meaning.values import Known, Parameter
+from ..meaning.parameters import with_instance
+from ..meaning.values import Known
 from ..source.codebase import Function, ScannedClass
 from ..source.modules import callee_of, dotted, last_line, last_name, listed, parse, statements_in
 from .checks import Check, Effect
+from .entries import entry_conditions
 from .finder import Finder, is_removable
 from .flow import Position, Stop, Walk, message, reason_in
 
@@ -84,31 +85,15 @@ class MarkSearch:
         self, code: ast.AST, test: str, at: Namespace
     ) -> Iterator[tuple[Check, Formula]]:
         """Yield each check on a ``pytest.param``, and the condition that picks out its entry."""
-        for entry in ast.walk(code):
-            if isinstance(entry, ast.Call) and last_name(entry) == "param":
-                for keyword in entry.keywords:
-                    for node in listed(keyword.value) if keyword.arg == "marks" else ():
-                        if found := self.check(node, test, at):
-                            yield found[0], self._entry(code, entry, at)
-
-    def _entry(self, call: ast.AST, entry: ast.Call, at: Namespace) -> Formula:
-        doubt = Doubt("a rule cannot tell its entry from the other parameters")
-        if not (
-            isinstance(call, ast.Call) and last_name(call) == "parametrize" and is_direct(call)
-        ):
-            return doubt
-        names, entries = names_of(call), getattr(call.args[-1], "elts", []) if call.args else []
-        rows = [[self._evaluator.value(n, at) for n in row_of(e, len(names))] for e in entries]
-        table = [[each.value for each in row if isinstance(each, Known)] for row in rows]
-        if entry not in entries or not names or any(len(row) != len(names) for row in table):
-            return doubt
-        own = table[entries.index(entry)]
-        if table.count(own) > 1:
-            return doubt
-        columns = zip(names, zip(*table, strict=True), own, strict=True)
-        return all_of(
-            *(compare(Parameter(n, seen, True), "==", Known(v), f"`{n}`") for n, seen, v in columns)
-        )
+        marked = [
+            (found[0], entry)
+            for entry in ast.walk(code)
+            if isinstance(entry, ast.Call) and last_name(entry) == "param"
+            for keyword in entry.keywords
+            for node in (listed(keyword.value) if keyword.arg == "marks" else ())
+            if (found := self.check(node, test, at))
+        ]
+        return entry_conditions(self._evaluator, code, marked, at)
 
     def _mark(self, node: ast.expr, at: Namespace) -> Mark | None:
         if (found := self._evaluator.in_vocabulary("skips", node, at)) is not None:
