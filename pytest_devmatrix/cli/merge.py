@@ -17,6 +17,7 @@ from pathlib import Path
 from .. import results
 from ..core.errors import BadInputError
 from ..core.garbage_collector import collector_paused
+from ..core.operators import OperatorTally
 from ..core.outputs import OutputKind, check_output, write_output
 from ..core.plurals import counted
 from ..core.status import Outcome
@@ -112,6 +113,10 @@ def _earlier_timings(path: Path) -> dict[str, timings.Timings]:
 def _summary(proof: Proof, most: int | None) -> list[str]:
     lines = [_job_line(job, runs) for job, runs in proof.jobs.items()]
     lines += [f"note: {note}" for note in (*proof.notes, *proof.narrowed)]
+    operators = OperatorTally()
+    for cell in (cell for run in proof.runs for cell in run.cells):
+        operators.add(cell)
+    lines += operators.lines(were_checked=any(run.header.checks_operators for run in proof.runs))
     if skipped := results.skipped_everywhere(proof.runs):
         lines += ["", f"skipped on every device ({len(skipped):,}):", *listed(skipped, most)]
     for finding in proof.findings:

@@ -56,11 +56,23 @@ class Failure:
 
 
 @dataclass(frozen=True, slots=True)
+class Operator:
+    """One of PyTorch's operators, in one dtype on one device."""
+
+    name: str
+    dtype: str
+    device: str
+
+    def __str__(self) -> str:
+        return f"{self.name} in {self.dtype} on {self.device}"
+
+
+@dataclass(frozen=True, slots=True)
 class Ask:
     """A call of ``require``, ``supports`` or ``expect`` that the matrix answered.
 
-    `call` is ``subtest`` for rules that match only a subtest, and ``import`` for rules that skip a
-    module which cannot be imported.
+    `call` is ``subtest`` or ``operator`` for rules that match only such a part of the test, and
+    ``import`` for rules that skip a module which cannot be imported.
     """
 
     call: str
@@ -68,6 +80,28 @@ class Ask:
     rules: tuple[str, ...] = ()
     capability: str | None = None
     axes: Mapping[str, AxisValue] = field(default_factory=dict)
+    operator: Operator | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class WrongOperator:
+    operator: Operator
+    failure: Failure
+    excused: bool = False
+    """Whether a rule or the suite's own ``xfail`` expected it."""
+
+
+@dataclass(frozen=True, slots=True)
+class OperatorsRecord:
+    """What the checks of a cell's operators found."""
+
+    judged: Mapping[str, int] = field(default_factory=dict)
+    """The number of calls, by the operator's name."""
+    unjudged: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+    """For each reason why a call was not judged, the number of calls by the operator's name."""
+    wrong: tuple[WrongOperator, ...] = ()
+    own_outcome: Outcome | None = None
+    """The test's own outcome, if a wrong operator changed it; ``not_run`` if one ended the test."""
 
 
 # It has no slots, because msgspec reads it twice as fast when the class holds the defaults.
@@ -118,6 +152,8 @@ class CellRecord:
     """What rules and the test declared for its ``case.check``; ``None`` if it made none."""
     doubts: tuple[Doubt, ...] = ()
     """What it suggests about a rule or about its test, which `WholeTests` settles."""
+    operators: OperatorsRecord | None = None
+    """``None`` if none of its operators was checked."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,9 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Allowance:
+    """How far the bound of one operator is loosened."""
+
+    arithmetic: frozenset[str] = frozenset()
+    factor: float = 1.0
 
 
 @dataclass(slots=True)
@@ -24,6 +32,8 @@ class Gauge:
     """All that held for the checks of cases, their own too; ``None`` if there was no such check."""
     only_zeros: bool | None = None
     """Whether every case that passed had an empty or all-zero answer; ``None`` if none passed."""
+    check_operators: Callable[[frozenset[str]], AbstractContextManager[None]] | None = None
+    """Makes a ``check_operators`` block that obeys the rules. It takes the block's arithmetic."""
 
     def record(self, multiple: float) -> None:
         self.worst = max(float(multiple), self.worst or 0.0)

@@ -99,6 +99,10 @@ def _assemble(config: pytest.Config) -> Runner:
         "fixtures": runner.fixtures,
         "runner": runner,
     }
+    if project.settings.checks_operators and project.settings.assume is None:
+        from .run.operator_hooks import OperatorHooks
+
+        plugins["operators"] = OperatorHooks(runner)
     limit = None if project.trial is None else project.trial.timeout
     if worker is not None:
         runner.retire, worker.unrun = worker.retire, runner.unrun

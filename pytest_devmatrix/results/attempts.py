@@ -94,8 +94,8 @@ def split_of(header: RunRecord) -> Hashable:
 
 
 def inputs_of(header: RunRecord) -> Hashable:
-    """Return the settings that decide which cases a test has, and their values."""
-    return header.release, header.seed, header.cases, header.search
+    """Return the settings that decide which cases a test has, their values, and what is judged."""
+    return header.release, header.seed, header.cases, header.search, header.checks_operators
 
 
 def job_of(header: RunRecord) -> str:

@@ -75,6 +75,8 @@ class RunRecord:
     cases: str = "quick"
     search: int = 0
     """The count of ``--dm-search``."""
+    checks_operators: bool = False
+    """Whether ``--dm-check-operators`` was given."""
     release: str = FIRST_RELEASE
     """The version of pytest-devmatrix, which decides what cells a test has."""
     seed: int = 0

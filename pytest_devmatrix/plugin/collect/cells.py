@@ -12,6 +12,7 @@ import pytest
 
 from ...core.axes import AxisValue
 from ...core.cell import CONFORMANCE_PREFIX, USUAL_VALUES, Cell
+from ...core.device import DeviceInfo
 from ...core.dtypes import dtype_name
 from ...core.errors import BadInputError
 from ...core.records import CellRecord
@@ -153,6 +154,10 @@ class Cells:
         axes = {**cell.axes, **dict(self._axes_among(given, cell.id, cell.marked))}
         cell = replace(cell, axes=axes, params={**cell.params, **given})
         return cell if cell.marked else self._as_the_matrix_says(cell)
+
+    def device_of(self, native: object) -> DeviceInfo:
+        """Return the device that a library's own device object stands for."""
+        return self._param_devices.of(native)
 
     def _axes_among(
         self, params: Mapping[str, object], cell_id: str, marked: bool

@@ -47,6 +47,11 @@ def add_options(parser: pytest.Parser) -> None:
         action="store_true",
         help="do not look for the smallest failing call when a case fails",
     )
+    group.addoption(
+        "--dm-check-operators",
+        action="store_true",
+        help="judge each PyTorch operator that a test or its fixtures run",
+    )
     parser.addini(
         "devmatrix_paths",
         "matrix files, folders or builtin:NAME, relative to the rootdir (default: devmatrix.yaml)",
@@ -60,6 +65,7 @@ def asks_for_plugin(config: pytest.Config) -> bool:
     """Whether a flag or a matrix is there. If not, only a marked test wakes the plugin."""
     return (
         any(config.getoption(flag) is not None for flag in _FLAGS)
+        or config.getoption("dm_check_operators")
         or bool(config.getini("devmatrix_paths"))
         or any((config.rootpath / name).exists() for name in DEFAULT_MATRICES)
     )

@@ -30,6 +30,7 @@ class Settings:
     seed: int
     search: int
     shrinks: bool
+    checks_operators: bool
     save: Path | None
     shard: str | None
     split: str
@@ -72,6 +73,7 @@ def read_settings(config: pytest.Config) -> Settings:
         seed=_whole_number("--dm-seed", given.dm_seed, least=0) or 0,
         search=search,
         shrinks=not given.dm_no_shrink and given.dm_trial is None,
+        checks_operators=given.dm_check_operators,
         save=_folder(_path(given.dm_save, here)),
         shard=given.dm_shard,
         split=_split(given.dm_split, config.getini("devmatrix_split")),

@@ -109,13 +109,14 @@ class CellRun:
             self.blocks.remove(verdict)
             self._set_gauge()
 
-    def excuse(self, error: BaseException) -> Rule | None:
+    def excuse(self, error: BaseException, part: Verdict | None = None) -> Rule | None:
+        """`part` is the verdict for one of the test's operators."""
         if not can_be_excused(error):
             return None
         own, *required = self.verdicts
-        if self.subtest is not None:
-            own = self.subtest
-            # A subtest cannot be skipped before it has run, so such a rule excuses it instead.
+        if (part := part or self.subtest) is not None:
+            own = part
+            # A part cannot be skipped before it has run, so such a rule excuses it instead.
             if own.status.skips and own.deciding:
                 return own.deciding[0]
         return self.excuse_among([own, *required], error)
@@ -158,7 +159,7 @@ class CellRun:
         return None
 
     def conclude(self, outcome: Outcome, failure: Failure | None = None) -> None:
-        if _GRAVITY.index(outcome) > _GRAVITY.index(self.outcome):
+        if is_graver(outcome, self.outcome):
             self.outcome = outcome
             self.failure = failure or self.failure
 
@@ -188,6 +189,10 @@ class CellRun:
             where=self.where,
             doubts=tuple(self.doubts),
         )
+
+
+def is_graver(outcome: Outcome, other: Outcome) -> bool:
+    return _GRAVITY.index(outcome) > _GRAVITY.index(other)
 
 
 def can_be_mended(rule: Rule) -> bool:

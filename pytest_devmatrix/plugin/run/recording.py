@@ -9,6 +9,7 @@ from dataclasses import replace
 import pytest
 
 from ...core.errors import BadInputError
+from ...core.operators import OperatorTally
 from ...core.records import CellRecord
 from ...core.secrets import secrets_in
 from ...core.status import Outcome
@@ -27,6 +28,7 @@ class Recorder:
         self._probes_here, self._devices_shown = probes_here, False
         self._shard_count = 1 if project.shard is None else project.shard[0].total
         self._tally = Tally(assumed=project.settings.assume is not None)
+        self._operators = OperatorTally()
         self.whole_tests = WholeTests()
         self._finished = 0
         self._collected: Collected | None = None
@@ -69,6 +71,7 @@ class Recorder:
     def finished(self, record: CellRecord) -> None:
         self.whole_tests.add(record)
         self._tally.add(record)
+        self._operators.add(record)
         self._finished += 1
         if self._file is not None:
             self._file.finished(record)
@@ -123,6 +126,7 @@ class Recorder:
         rules = self._project.matrix.rules_with(self._tally.rule_ids)
         grid = self._tally.grid([device.name for device in self._collected.devices])
         affected = list(self._tally.rules(rules, verbose=self._config.get_verbosity() > 0))
+        affected += self._operators.lines(were_checked=self._project.settings.checks_operators)
         warnings = [
             *self._collected.warnings,
             *(w for w in self._collected.rule_warnings if w.lacking not in self._tally.supplied),

@@ -76,6 +76,7 @@ class ResultsFile:
             cases=settings.cases,
             seed=settings.seed,
             search=settings.search,
+            checks_operators=settings.checks_operators,
             roster=collected.roster,
             matrix=matrix.digest,
             narrowed=narrowing_arguments(config),

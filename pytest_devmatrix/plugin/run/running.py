@@ -6,9 +6,10 @@ import inspect
 import os
 import traceback
 from collections.abc import Callable, Container, Generator
-from contextlib import ExitStack, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pytest
 
@@ -35,6 +36,9 @@ from .health import Health
 from .runner_protocol import Shrink
 from .whole_tests import WholeTestJudge
 
+if TYPE_CHECKING:
+    from .operators import OperatorRun
+
 
 class Runner:
     def __init__(self, cells: Cells, listener: Listener) -> None:
@@ -45,6 +49,7 @@ class Runner:
         self.item: pytest.Item | None = None
         self.current: CellRun | None = None
         self.shrink: Shrink | None = None
+        self._operators: OperatorRun | None = None
         self._whole_tests = WholeTestJudge(cells, listener)
         self.retire: Callable[[pytest.TestReport], None] | None = None
         """In a worker: ends the process, leaving the controller to log this teardown report."""
@@ -57,6 +62,19 @@ class Runner:
     def required_at_import(self, verdict: Verdict) -> None:
         """What a module requires as it is imported holds for each of its tests."""
         self._of_module.setdefault(self.collecting.importing, []).append(verdict)
+
+    @property
+    def operators(self) -> OperatorRun:
+        """The checks of the current cell's operators. Most cells have none, and import nothing."""
+        if self._operators is None:
+            from .operators import OperatorRun
+
+            assert self.current is not None
+            self._operators = OperatorRun(self.current, self.cells)
+        return self._operators
+
+    def _check_operators(self, declared: frozenset[str]) -> AbstractContextManager[None]:
+        return self.operators.block(declared)
 
     def abort(self, error: BadInputError) -> None:
         """Stop the run, with exit status 4, once pytest is back in our hands."""
@@ -96,7 +114,7 @@ class Runner:
             raise pytest.UsageError(str(error)) from None
         finally:
             self._cell_settings.close()
-            self.item = self.current = None
+            self.item = self.current = self._operators = None
         return result
 
     def _warm_up(self, info: DeviceInfo) -> None:
@@ -115,7 +133,8 @@ class Runner:
         cell = self.cells.cell_of(item)
         verdict = self.project.matrix.verdict(cell)
         before = record_before_running(cell, verdict)
-        run = CellRun(cell, before, [verdict], Gauge(), item.path)
+        gauge = Gauge(check_operators=self._check_operators)
+        run = CellRun(cell, before, [verdict], gauge, item.path)
         for required in self._of_module.get(file_of(cell.id), ()):
             run.apply(required)
         return run
@@ -136,6 +155,10 @@ class Runner:
     def _record(self) -> CellRecord:
         assert self.current is not None
         record = self.current.record()
+        if self._operators is not None:
+            record = self._operators.added_to(record)
+        if record.failure is not None and record.where is None and self.item is not None:
+            record = replace(record, where=self._where(self.item))
         lost = record.outcome is Outcome.SKIPPED and not record.status.skips
         if lost and self.health.broken_by.get(record.device or "", record.id) != record.id:
             return replace(record, outcome=Outcome.NOT_RUN)
@@ -168,7 +191,7 @@ class Runner:
             # but it cannot mend a device.
             if self.current.outcome is Outcome.CRASHED and self.current.failure is not None:
                 pytest.fail(self.current.failure.message, pytrace=False)
-            self.current = self._begin(item)
+            self.current, self._operators = self._begin(item), None
         run, self._attempted = self.current, True
         if run.before.status.skips:
             raise compat.skip_at_test(str(run.before.reason))
@@ -258,9 +281,12 @@ class Runner:
         late = None if run.in_call else self._late_error(run, report)
         broken = None if run.in_call else self._check_devices(run, report, error)
         if broken is None:
+            suites_xfail = getattr(report, "wasxfail", None)
             outcomes.judge(run, report, error, excusing=not item.config.option.runxfail)
             if late is not None:
                 outcomes.judge_late_error(run, report, late)
+            if self._operators is not None:
+                self._operators.settle(report, error, suites_xfail)
             is_last = report.when == "call" or (report.when == "setup" and report.skipped)
             if is_last and not run.in_call:
                 self._whole_tests.settle(item, run, report)
@@ -293,8 +319,6 @@ class Runner:
         if self.current is not None and not self._attempted:
             self.current.seconds += report.duration
             outcomes.conclude(self.current, report, None)
-            if self.current.failure is not None and self.item is not None:
-                self.current.where = self._where(self.item)
 
     def _ask_about_subtest(self, run: CellRun) -> Verdict | None:
         """The verdict for the subtest that has just ended, if it has parameters of its own."""

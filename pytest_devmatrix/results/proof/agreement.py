@@ -76,6 +76,7 @@ def _describe_split(header: RunRecord) -> str:
     size = "" if header.selected is None else f", {counted(header.selected, 'test')} selected"
     cases = f"{header.cases} cases"
     cases += f" and a search of {header.search}" * bool(header.search)
+    cases += ", with --dm-check-operators" * header.checks_operators
     inputs = f"seed {header.seed}, {cases}, release {header.release}"
     return f"fingerprint {header.fingerprint}{size}, {inputs}"
 

@@ -1,0 +1,202 @@
+"""Checking the operators of a running cell, and putting each wrong one to the rules.
+
+The test's own outcome is judged first and kept apart, so a rule about an operator never excuses
+one of the test's own assertions, and never fails it as stale.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from ...core.arithmetic import with_remedy
+from ...core.operators import OPERATOR, operator_cell
+from ...core.records import Ask, CellRecord, Operator, OperatorsRecord, WrongOperator
+from ...core.running_cell import Allowance
+from ...core.status import Outcome, Status
+from ...matrix import Rule, Verdict
+from ...matrix.conditions.operators import name_an_operator
+from ...matrix.verdicts.rules import SlowMatchError
+from ..collect.cells import Cells
+from . import outcomes
+from .cell_run import CellRun, is_graver
+from .errors import failure_of
+
+if TYPE_CHECKING:
+    from ...operator_check import OperatorCheck, WrongCall
+
+
+@dataclass(slots=True)
+class _Finding:
+    call: WrongCall
+    operator: Operator
+    error: AssertionError
+    excuse: str | None
+    """Why it is an expected failure, if it is one."""
+
+
+class OperatorRun:
+    """What the checks of one cell's operators have found so far."""
+
+    def __init__(self, run: CellRun, cells: Cells) -> None:
+        self._run, self._cells = run, cells
+        self._ask = cache(self._ask_the_matrix)
+        self._judged: Counter[str] = Counter()
+        self._unjudged: dict[str, Counter[str]] = defaultdict(Counter)
+        self._findings: list[_Finding] = []
+        self._reported = 0
+        """How many of the findings a report has shown."""
+        self._raised: list[tuple[AssertionError, list[_Finding]]] = []
+        """The error of each block that failed. Its findings count unless the test catches it."""
+        self._outcome, self._error = Outcome.NOT_RUN, AssertionError()
+        """What the wrong operators make of the cell, whatever the test itself did."""
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """Check the operators of a part of the test. Its next report shows the wrong ones."""
+        with self._checking(frozenset(), self._findings):
+            yield
+
+    @contextmanager
+    def block(self, declared: frozenset[str]) -> Iterator[None]:
+        """Be the test's own ``with check_operators():``, which raises what no rule excuses."""
+        __tracebackhide__ = True
+        found: list[_Finding] = []
+        with self._checking(declared, found):
+            yield
+        self._findings += (each for each in found if each.excuse)
+        if unexcused := [each for each in found if not each.excuse]:
+            error = self._error_for(unexcused)
+            self._raised.append((error, unexcused))
+            raise error
+
+    @contextmanager
+    def _checking(self, declared: frozenset[str], found: list[_Finding]) -> Iterator[None]:
+        from ...operator_check import OperatorCheck
+
+        check = OperatorCheck(partial(self._allowance, declared))
+        try:
+            with check:
+                yield
+        finally:
+            self._count(check)
+            found += map(self._finding, check.wrong)
+
+    def _ask_the_matrix(self, name: str, dtype: str, device: object) -> tuple[Operator, Verdict]:
+        """The test's own rules hold on any device, since an unmarked test's is only a guess."""
+        run, matrix, info = self._run, self._cells.project.matrix, self._cells.device_of(device)
+        operator = Operator(name, dtype, info.name)
+        there = matrix.verdict(operator_cell(run.cell, operator, info))
+        here = matrix.verdict(operator_cell(run.cell, operator, run.cell.device))
+        rules = (*there.rules, *(rule for rule in here.rules if rule.id in run.before.rules))
+        verdict = Verdict.of(tuple(dict.fromkeys(rules)), there.needs, None)
+        if verdict.status is Status.SKIP:
+            self._note(operator, verdict, lambda rule: rule.status is Status.SKIP)
+        return operator, verdict
+
+    def _allowance(
+        self, declared: frozenset[str], name: str, dtype: str, device: object
+    ) -> Allowance | None:
+        _, verdict = self._ask(name, dtype, device)
+        if any(rule.status is Status.SKIP for rule in verdict.rules):
+            return None
+        in_force = [verdict, *self._run.verdicts[1:], *self._run.blocks]
+        arithmetic = declared.union(*(each.arithmetic for each in in_force))
+        return Allowance(arithmetic, max(each.factor for each in in_force))
+
+    def _note(self, operator: Operator, verdict: Verdict, matters: Callable[[Rule], bool]) -> None:
+        """Record those rules that matter, and that match only with this operator."""
+        run = self._run
+        own = tuple(r for r in verdict.rules if r.id not in run.before.rules and matters(r))
+        status, ids = Verdict.of(own, verdict.needs, None).status, tuple(r.id for r in own)
+        if own and (ask := Ask(OPERATOR, status, ids, operator=operator)) not in run.asks:
+            run.asks.append(ask)
+
+    def _count(self, check: OperatorCheck) -> None:
+        wrong = {(call.operator, call.dtype, call.device) for call in check.wrong}
+        for key, calls in check.judged.items():
+            operator, verdict = self._ask(*key)
+            self._judged[operator.name] += calls
+            self._note(operator, verdict, (lambda _: True) if key in wrong else _bears_on_a_pass)
+        for (name, reason), calls in check.unjudged.items():
+            self._unjudged[reason][name] += calls
+
+    def _finding(self, call: WrongCall) -> _Finding:
+        run = self._run
+        operator, verdict = self._ask(call.operator, call.dtype, call.device)
+        error = with_remedy(AssertionError(f"{operator} is wrong\n{call.message}"), call.remedy)
+        try:
+            excusing = not self._cells.project.config.option.runxfail
+            rule = run.excuse(error, part=verdict) if excusing else None
+        except SlowMatchError as slow:
+            rule, error = None, AssertionError(f"{error}\n\n{slow}")
+        return _Finding(call, operator, error, rule and str(rule))
+
+    def _error_for(self, findings: Sequence[_Finding]) -> AssertionError:
+        from ...operator_check import describe
+
+        return AssertionError(describe([each.call for each in findings], {}))
+
+    def settle(
+        self, report: pytest.TestReport, error: BaseException | None, suites_xfail: str | None
+    ) -> None:
+        """Amend a report whose own outcome has been judged, for the operators that led up to it."""
+        run = self._run
+        for raised, findings in self._raised:
+            if raised is error:
+                excuse = None if report.failed else getattr(report, "wasxfail", "") or "xfail"
+                self._findings[:0] = (replace(each, excuse=excuse) for each in findings)
+                self._reported += len(findings)
+        if run.in_call or (report.when == "setup" and report.passed):
+            return
+        new, self._reported = self._findings[self._reported :], len(self._findings)
+        for each in new if suites_xfail is not None else ():
+            each.excuse = each.excuse or suites_xfail or "xfail"
+        if unexcused := [each for each in new if not each.excuse]:
+            error = self._error_for(unexcused)
+            _add_failure(report, f"AssertionError: {error}")
+            self._conclude(Outcome.FAILED if report.when == "call" else Outcome.ERROR, error)
+        elif new and report.passed and report.when == "call":
+            report.outcome, report.wasxfail = "skipped", str(new[0].excuse)
+            self._conclude(Outcome.XFAILED, new[0].error)
+            run.passed_under.clear()
+
+    def _conclude(self, outcome: Outcome, error: AssertionError) -> None:
+        if is_graver(outcome, self._outcome):
+            self._outcome, self._error = outcome, error
+
+    def added_to(self, record: CellRecord) -> CellRecord:
+        """Return the record of the test's own outcome, with its operators added."""
+        if not (self._judged or self._unjudged):
+            return record
+        own_outcome = None
+        if is_graver(self._outcome, record.outcome):
+            own_outcome = record.outcome
+            record = replace(record, outcome=self._outcome, failure=failure_of(self._error))
+        elif any(record.failure == failure_of(error) for error, _ in self._raised):
+            own_outcome = Outcome.NOT_RUN
+        wrong = (
+            WrongOperator(f.operator, failure_of(f.error), bool(f.excuse)) for f in self._findings
+        )
+        unjudged = {reason: dict(counts) for reason, counts in self._unjudged.items()}
+        found = OperatorsRecord(dict(self._judged), unjudged, tuple(wrong), own_outcome)
+        return replace(record, operators=found)
+
+
+def _bears_on_a_pass(rule: Rule) -> bool:
+    """A rule that skips float64 tests, say, claims nothing of a right float64 call in another."""
+    return bool(rule.arithmetic or rule.tolerance_factor) or name_an_operator(rule.when.clauses())
+
+
+def _add_failure(report: pytest.TestReport, text: str) -> None:
+    shown: Any = report.longrepr
+    if report.failed and hasattr(shown, "addsection"):
+        shown.addsection("wrong operators", text)
+    else:
+        outcomes.fail(report, f"{shown}\n\n{text}" if report.failed else text)
