@@ -1,6 +1,8 @@
 """The census of `devmatrix scan` on a checkout, and its CPU time as a multiple of ast.parse's.
 
 python benchmarks/scan/census.py CHECKOUT [--supported '{platform: cuda, cuda: ">=12"}' ...]
+
+It also compares scan's checks, place by place, with those that recount.py finds by their words.
 """
 
 import argparse
@@ -15,6 +17,8 @@ import warnings
 from collections import Counter
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
+
+from recount import Recount
 
 from pytest_devmatrix.cli import main as devmatrix
 
@@ -44,11 +48,35 @@ def timed_parse(folder):
     return len(sources), time.process_time() - start
 
 
+def compare(checks, places, show):
+    """Print the share of the places that scan found, and with `show` each disagreement."""
+    reported = {(check["file"], check["line"]) for check in checks}
+    missed = [p for p in places if reported.isdisjoint((p.file, line) for line in p.lines)]
+    counted = {(place.file, line) for place in places for line in place.lines}
+    further = [check for check in checks if (check["file"], check["line"]) not in counted]
+    misses = Counter(place.kind for place in missed)
+    kinds = sorted(Counter(place.kind for place in places).items())
+    found = len(places) - len(missed)
+    print(
+        f"scan finds {found} of {len(places)} recounted, {found / max(len(places), 1):.1%}:", end=""
+    )
+    print(*(f" {kind} {total - misses[kind]}/{total}" for kind, total in kinds), sep=",")
+    print(f"{len(further)} of scan's are not in the recount")
+    for place in missed if show else ():
+        print(f"missed {place.kind} {place.file}:{place.lines[0]}: {place.text}")
+    for check in further if show else ():
+        print(f"further {check['file']}:{check['line']}: {check['condition']}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkout", type=Path)
     parser.add_argument("--folder", default="tests")
     parser.add_argument("--supported", nargs="+", default=[], metavar="CONDITION")
+    parser.add_argument("--vocabulary", type=Path)
+    parser.add_argument("--files", default="*.py", help="compare only the files of this pattern")
+    parser.add_argument("--words", nargs="+", default=[], help="further words for the recount")
+    parser.add_argument("--show", action="store_true", help="list each disagreement")
     options = parser.parse_args()
     folder = options.checkout / options.folder
     files, parsing = timed_parse(folder)
@@ -56,9 +84,11 @@ def main():
         matrix, rules = Path(scratch, "supported.yaml"), Path(scratch, "rules.yaml")
         listed = f"supported: [{', '.join(options.supported)}]" if options.supported else ""
         matrix.write_text(f"devmatrix: 1\n{listed}\n")
-        listing, scanning = timed_scan(folder, "--matrix", matrix, "--json")
+        given = [folder, "--matrix", matrix]
+        given += ["--vocabulary", options.vocabulary] if options.vocabulary else []
+        listing, scanning = timed_scan(*given, "--json")
         gc.collect()
-        _, converting = timed_scan(folder, "--matrix", matrix, "--rules", rules, "--diff")
+        _, converting = timed_scan(*given, "--rules", rules, "--diff")
         written = rules.read_text().count("\n  - id:")
     checks = json.loads(listing)["checks"]
     verdicts = Counter(check["verdict"] for check in checks)
@@ -69,6 +99,9 @@ def main():
     print(
         f"--json: {scanning / parsing:.1f} times that; --rules --diff: {converting / parsing:.1f}"
     )
+    recount = Recount(options.checkout, sorted(folder.rglob(options.files)), options.words)
+    compared = [check for check in checks if Path(check["file"]).match(options.files)]
+    compare(compared, list(recount.places()), options.show)
     return converting > MOST_TIMES_PARSING * parsing
 
 
