@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .kernel_check import check_kernel
     from .ops.generic import Op
     from .plugin.queries import expect, require, supports, tolerance_factor
+    from .plugin.unittest_runs import use_with_unittest
 
 __all__ = [
     "Backend",
@@ -30,6 +31,7 @@ __all__ = [
     "require",
     "supports",
     "tolerance_factor",
+    "use_with_unittest",
 ]
 
 _HOMES = {
@@ -43,6 +45,7 @@ _HOMES = {
     "require": ".plugin.queries",
     "supports": ".plugin.queries",
     "tolerance_factor": ".plugin.queries",
+    "use_with_unittest": ".plugin.unittest_runs",
 }
 
 

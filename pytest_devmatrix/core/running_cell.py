@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from threading import get_ident
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,7 +16,7 @@ class Allowance:
     factor: float = 1.0
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Gauge:
     """Tells a check how far the matrix loosens its bound, and keeps how near it came."""
 
@@ -40,18 +41,20 @@ class Gauge:
 
 
 # Not a context variable: a check made in a thread that the test started belongs to the cell too.
-_in_use: list[Gauge] = []
+_in_use: list[tuple[int, Gauge]] = []
+"""Each gauge, with the thread that runs its cell. Some runners of `unittest` use several."""
 
 
 def current_gauge() -> Gauge:
     """The running cell's gauge; outside a cell, one that nobody reads."""
-    return _in_use[-1] if _in_use else Gauge()
+    in_use = [entry for entry in _in_use if entry[0] == get_ident()] or _in_use[:]
+    return in_use[-1][1] if in_use else Gauge()
 
 
 @contextmanager
 def using(gauge: Gauge) -> Iterator[Gauge]:
-    _in_use.append(gauge)
+    _in_use.append(entry := (get_ident(), gauge))
     try:
         yield gauge
     finally:
-        _in_use.pop()
+        _in_use.remove(entry)

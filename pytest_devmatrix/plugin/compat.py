@@ -8,17 +8,22 @@ from __future__ import annotations
 import dataclasses
 import inspect
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from traceback import walk_stack, walk_tb
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
 from _pytest import config as _config
 
 from ..core.private_names import MovedNameError, check_names, check_names_if_imported
+from .config.nested_runs import SERVES_UNITTEST
+
+if TYPE_CHECKING:
+    from unittest import TestCase, TestSuite
 
 _TEST_CASE_FIXTURES = ("_callSetUp", "_callTearDown", "_callCleanup")
+_REPORTING_SUBTESTS = ("_pytest.", "pytest_subtests", "pytest_devmatrix.plugin.unittest_runs.")
 _TIMEOUT_HANDLER = ("pytest_timeout", "timeout_sigalrm")
 
 _OF_PYTEST = {
@@ -55,6 +60,14 @@ _OF_TIMEOUT = {
     "pytest_timeout:Settings": "func_only timeout",
     "pytest_timeout:TimeoutHooks": "pytest_timeout_set_timer",
 }
+OF_UNITTEST_RUNS = {
+    "_pytest.config:get_config": "",
+    "_pytest.mark.structures:get_unpacked_marks": "",
+    "pytest:Config.parse": "addopts",
+    "unittest:TestCase": "_testMethodName",
+    "unittest:TestSuite": "_handleClassSetUp _handleModuleFixture _tests",
+    "unittest.loader:_FailedTest": "_exception",
+}
 
 # Importing this module must not fail: it is the check that reports a missing name.
 ConftestImportFailure: type[Exception] = getattr(_config, "ConftestImportFailure", ImportError)
@@ -88,6 +101,55 @@ def configured(args: Sequence[str]) -> Iterator[pytest.Config]:
         yield config
     finally:
         config._ensure_unconfigure()
+
+
+def config_for_unittest(args: Sequence[str]) -> pytest.Config:
+    """pytest's configuration for these arguments, with the plugin and without ``addopts``."""
+    check_names(_OF_PYTEST)
+    config = _config.get_config()
+    config.pluginmanager.register(sys.modules[__name__.rpartition(".")[0]], "devmatrix")
+    config.stash[SERVES_UNITTEST] = True
+    config.parse(list(args), addopts=False)
+    return config
+
+
+def configure(config: pytest.Config) -> None:
+    config._do_configure()
+
+
+def give_object(node: pytest.Module | pytest.Class, thing: object) -> None:
+    """Give a collector the module or class that it would import or look up, and its markers."""
+    from _pytest.mark.structures import get_unpacked_marks
+
+    node.obj = thing
+    node.own_markers.extend(get_unpacked_marks(thing))
+
+
+def method_item(cls: pytest.Class, test: object, name: str) -> pytest.Function:
+    """The item of a method of `test`. It has no fixtures."""
+    from _pytest.fixtures import FuncFixtureInfo
+
+    method, fixtures = getattr(test, name), FuncFixtureInfo((), (), [], {})
+    return pytest.Function.from_parent(cls, name=name, callobj=method, fixtureinfo=fixtures)
+
+
+def is_called_by_pytest() -> bool:
+    frames = walk_stack(inspect.currentframe())
+    return any(frame.f_globals is vars(_config) for frame, _ in frames)
+
+
+def method_name(test: TestCase) -> str:
+    return test._testMethodName
+
+
+def replace_tests(suite: TestSuite, replacement: Callable[[Any], Any]) -> None:
+    suite._tests[:] = map(replacement, suite._tests)
+
+
+def skip_failed_import(test: TestCase, reason_in: Callable[[str], str]) -> None:
+    """Make a loader's failed import a skip, if `reason_in` finds a reason in its error's text."""
+    if reason := reason_in(str(vars(test).get("_exception"))):
+        vars(test)["_exception"] = sys.modules["unittest"].SkipTest(reason)
 
 
 def leave_our_asserts_alone(config: pytest.Config) -> None:
@@ -215,7 +277,7 @@ def importorskip_module(skip: BaseException) -> str | None:
 def subtest_params() -> Mapping[str, object]:
     """The keywords of the subtest whose report is being made. No hook is told them in time."""
     for frame, _ in walk_stack(inspect.currentframe()):
-        if frame.f_globals.get("__name__", "").startswith(("_pytest.", "pytest_subtests")):
+        if frame.f_globals.get("__name__", "").startswith(_REPORTING_SUBTESTS):
             if frame.f_code.co_name in ("addSubTest", "_addSubTest"):
                 return dict(frame.f_locals["test"].params)
             if frame.f_code.co_qualname == "_SubTestContextManager.__exit__":

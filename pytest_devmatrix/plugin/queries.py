@@ -24,6 +24,7 @@ from .config.project import Project, project_of
 from .run.cell_run import CellRun, can_be_mended, stale_message
 from .run.errors import BadQuestionError, can_be_excused
 from .run.running import Runner
+from .unittest_runs import unittest_runner
 
 REFUSALS = (pytest.UsageError, BadQuestionError)
 """What a question raises if it cannot be answered."""
@@ -108,6 +109,8 @@ def _apply(verdict: Verdict, runner: Runner | None) -> None:
     elif runner is not None:
         runner.required_at_import(verdict)
     if verdict.status.skips:
+        if (outside_pytest := unittest_runner()) is not None:
+            outside_pytest.skip(verdict.reason)
         if not compat.session_has_started(running_configs[-1]):
             raise pytest.UsageError(
                 f"nothing can be skipped while pytest is starting ({verdict.reason}); call "
@@ -120,17 +123,18 @@ def _ask(
     call: str, capability: str | None, given: Mapping[str, object]
 ) -> tuple[Verdict, Runner | None]:
     __tracebackhide__ = True
-    if not running_configs:
+    runner: Runner | None = unittest_runner()
+    if runner is None and not running_configs:
         raise RuntimeError(
             f"{call}() needs pytest with the devmatrix plugin; if plugins are not loaded "
-            "automatically, pass '-p devmatrix'"
+            "automatically, pass '-p devmatrix'. Without pytest, call use_with_unittest() first"
         )
     if capability is None and not given:
         raise BadQuestionError(f"{call}() needs a capability or an axis to ask about")
-    config = running_configs[-1]
+    config = running_configs[-1] if runner is None else runner.project.config
     try:
         project = project_of(config)
-        runner = runner_of(config) if compat.is_configured(config) else None
+        runner = runner or (runner_of(config) if compat.is_configured(config) else None)
         cell = _cell(project, runner)
     except BadInputError as error:
         raise pytest.UsageError(str(error)) from None

@@ -171,6 +171,11 @@ class Collecting:
             rule_warnings=tuple(of_rules),
         )
 
+    def check_devices(self, items: Sequence[pytest.Item]) -> None:
+        """Raise unless each of these tests has one device, whose library works."""
+        self._stop_for_broken_libraries(items)
+        self._devices_of_unmarked(items)
+
     def _stop_for_broken_libraries(self, items: Sequence[pytest.Item]) -> list[DeviceInfo]:
         """Raise if a test would run on one. Return the stand-ins whose cells are all skipped."""
         project, cells = self._project, self._cells
