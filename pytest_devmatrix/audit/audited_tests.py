@@ -10,7 +10,7 @@ from ..core.cell import CONFORMANCE_PREFIX
 from ..core.node_ids import enclosing_ids, file_of
 from ..core.status import Outcome
 from ..matrix import Rule
-from ..matrix.conditions.clauses import Alternative, IdClause, SourceClause
+from ..matrix.conditions.clauses import Alternative, IdClause, ListClause, SourceClause
 from ..matrix.conditions.patterns import IdPattern
 from .trials import TrialResults
 
@@ -105,6 +105,9 @@ class AuditedTests:
             ran = self.ran_all_of if isinstance(clause, IdClause) else self._ran_all_from
             if all(ran(pattern.text) for pattern in clause.patterns):
                 return True
+        if any(isinstance(clause, ListClause) for clause in alternative.clauses):
+            # A list gains lines, so a fix must not take today's for all of its tests.
+            return False
         # A module that skips itself on this device counts only if the rule names it.
         paths = [IdPattern.parse(each.path) for clause in places for each in clause.patterns]
         return (

@@ -130,8 +130,8 @@ class ClaimTester:
 
     def harmful_fixes(
         self, exceptions: Mapping[str, list[dict[str, Any]]], factors: Collection[str]
-    ) -> dict[str, str]:
-        """Take step 6: return some rules whose `exceptions` make a test fail, each with that test.
+    ) -> dict[str, list[str]]:
+        """Take step 6: return some rules whose `exceptions` make tests fail, each with those tests.
 
         The test can be anywhere in the suite: a freed test may leave state behind, and a shared
         fixture passes one answer on to many tests. `factors` are the rules that keep their factor.
@@ -144,18 +144,18 @@ class ClaimTester:
             return _failing(self._trials.run(trial, title)) - _failing(self._ordinary)
 
         failing = sorted(newly_failing(len(names), "with the fixes")) if names else []
-        harmful: dict[str, str] = {}
+        harmful: dict[str, list[str]] = {}
         for test in failing:
             claims = self._testable(test) or self._testable(file_of(test))
             for name in exceptions.keys() & {claim.rule.id for claim in claims}:
-                harmful.setdefault(name, test)
+                harmful.setdefault(name, []).append(test)
         if failing and not harmful:
             # No mended rule is about that test. Find the first fix with which it fails, by halving.
             title = "finding the fix that breaks a test"
             at = bisect_left(
                 range(1, len(names)), True, key=lambda n: failing[0] in newly_failing(n, title)
             )
-            harmful[names[at]] = failing[0]
+            harmful[names[at]] = failing[:1]
         return harmful
 
     def _note_claims(self, run: TrialResults) -> None:

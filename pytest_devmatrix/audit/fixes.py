@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..core.grouping import grouped
@@ -15,9 +15,11 @@ from ..matrix.reading.sections import LOOSENING_KEYS
 from ..matrix.writing.device_scope import CannotFreeError, DeviceScopes
 from ..matrix.writing.narrowing import narrowed
 from ..matrix.writing.pending_edits import Edit, PendingEdits, copy_of
+from ..matrix.writing.yaml_text import as_pattern
 from .audited_tests import AuditedTests
 from .claim_testing import ClaimResult, ClaimTester
 from .claims import Result, why_never_fixed
+from .list_entries import unlisting
 from .unless_conditions import exceptions
 from .verdicts import AuditedRule, AuditVerdict, judge
 
@@ -26,7 +28,8 @@ def audit(tester: ClaimTester, matrix: Matrix, edits: PendingEdits) -> list[Audi
     """Judge every rule that could apply to the tests that ran, and leave the fixes in `edits`.
 
     The fixes are tried on the suite. Those that make a test fail are dropped, and the rest are
-    tried again, until no test fails that did not fail before.
+    tried again, until no test fails that did not fail before. If that test had just lost its line
+    in a list, only the line is put back, since the fix may have thousands of others.
     """
     results, tested = tester.test_every_claim()
     by_rule = grouped(results, lambda result: result.claim.rule)
@@ -49,13 +52,23 @@ def audit(tester: ClaimTester, matrix: Matrix, edits: PendingEdits) -> list[Audi
 
         fixes = [each.fix.plainest for each in (*broken, *others) if each.fix]
         more = tester.harmful_fixes(
-            {fix.rule.id: list(fix.unless) for fix in fixes},
+            {fix.rule.id: _as_unless(fix) for fix in fixes},
             [fix.rule.id for fix in fixes if fix.copy],
         )
         if not more:
             return audited
-        harmful |= more
+        for fix in (fix for fix in fixes if fix.rule.id in more):
+            if relapsed := {c.id for c in fix.freed_by_unlisting}.intersection(more[fix.rule.id]):
+                fixer.relapsed.update(relapsed)
+            else:
+                harmful[fix.rule.id] = more[fix.rule.id][0]
         edits.forget()
+
+
+def _as_unless(fix: Edit) -> list[dict[str, Any]]:
+    """Return alternatives that free the same cells as the fix does, for a trial of it."""
+    ids = [as_pattern(cell.id) for cell in fix.freed_by_unlisting]
+    return [*fix.unless, {"test": ids}] if ids else [*fix.unless]
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +77,8 @@ class _Fixer:
     scopes: DeviceScopes
     tested: AuditedTests
     edits: PendingEdits
+    relapsed: set[str] = field(default_factory=set)
+    """The listed tests that passed among few others, and failed in the whole suite."""
 
     def mend(self, rules: Sequence[AuditedRule], still_broken: Collection[str]) -> None:
         """Edit the rules that have cells to free, and note for each what was done, or why not."""
@@ -88,9 +103,11 @@ class _Fixer:
 
     def not_freed(self, audited: AuditedRule) -> Iterator[str]:
         """Yield the id and the file of each cell that could be freed, and that the rule keeps."""
-        unless = audited.fix and condition_from(audited.fix.plainest.unless, self.matrix)
+        fix = audited.fix.plainest if audited.fix else Edit(audited.rule)
+        unless = fix.unless and condition_from(fix.unless, self.matrix)
+        unlisted = set(map(id, fix.freed_by_unlisting))
         for cell in (each.claim.cell for each in audited.results if each.can_be_freed):
-            if not (unless and unless.holds(cell)):
+            if not (id(cell) in unlisted or (unless and unless.holds(cell))):
                 yield from (cell.id, file_of(cell.id))
 
     def _fix(self, audited: AuditedRule, held: Collection[str]) -> Edit:
@@ -98,6 +115,10 @@ class _Fixer:
         rule, cells = audited.rule, [each.claim.cell for each in audited.results]
         is_asked = any(e.claim.question and not e.claim.of_module for e in audited.results)
         tested = self.tested.for_rule(rule, is_asked=is_asked)
+        if (why := why_never_fixed(rule)) is not None:
+            raise CannotFreeError(why)
+        if rule.when.lists:
+            return self._fix_of_listed(audited, {*held, *self.relapsed}, tested)
         edit = self._with_exceptions(audited, held, tested)
         frees = condition_from(edit.unless, self.matrix).holds
         rest: str | None
@@ -113,13 +134,32 @@ class _Fixer:
             return narrowed(edit, cells, self.scopes) or edit
         return edit
 
+    def _fix_of_listed(self, audited: AuditedRule, held: set[str], tested: AuditedTests) -> Edit:
+        """Delete the lines that can go, and add an ``unless`` for the other cells that passed."""
+        lines = unlisting(audited, held, tested, self.scopes)
+        audited.note = lines.obstacle or audited.note
+        held |= {cell.id for cell in lines.for_others}
+        freed = set(map(id, lines.freed))
+        rest = [each for each in audited.results if id(each.claim.cell) not in freed]
+        edit = Edit(audited.rule)
+        if any(each.can_be_freed and each.claim.cell.id not in held for each in rest):
+            try:
+                edit = self._with_exceptions(replace(audited, results=rest), held, tested)
+            except CannotFreeError as error:
+                if not lines.entries:
+                    raise
+                audited.note = f"some lines stay: {error}"
+        elif not lines.entries:
+            raise CannotFreeError(
+                lines.obstacle or "what passed fails in the whole suite, or under a 'broken' rule"
+            )
+        return replace(edit, unlisted=lines.entries, freed_by_unlisting=lines.freed)
+
     def _with_exceptions(
         self, audited: AuditedRule, held: Collection[str], tested: AuditedTests
     ) -> Edit:
         """Return the edit that adds an ``unless``. A looser bound that is needed gets a copy."""
         rule, results = audited.rule, audited.results
-        if (why := why_never_fixed(rule)) is not None:
-            raise CannotFreeError(why)
         released = {e for e in results if e.can_be_freed and e.claim.cell.id not in held}
         if not released:
             raise CannotFreeError("a 'broken' rule that stays would fail its cells for passing")

@@ -15,6 +15,7 @@ from .verdicts import AuditedRule, AuditVerdict
 
 _INDENT = " " * 11
 _WIDTH = 160
+_MOST_LINES = 10
 
 
 def as_json(audited: AuditedRule) -> dict[str, Any]:
@@ -32,6 +33,7 @@ def as_json(audited: AuditedRule) -> dict[str, Any]:
         "fixable": fix is not None,
         "unless": (fix and fix.unless) or None,
         "removed": fix is not None and fix.removes,
+        "deleted": _deleted_lines(audited) or None,
         "note": audited.note,
     }
 
@@ -60,10 +62,20 @@ def _details(audited: AuditedRule, fixed: bool) -> Iterator[str]:
             yield f"{'narrowed' if fixed else '--fix narrows'} its 'when' to {left}"
         elif fix.copy and not fix.plainest.copy:
             yield f"{'moved' if fixed else '--fix moves'} {left} to a new rule, {fix.copy['id']}"
+        if lines := _deleted_lines(audited):
+            yield f"{'deleted' if fixed else '--fix deletes'} {counted(len(lines), 'line')}:"
+            yield from (f"  {one_line(line, 300)}" for line in lines[:_MOST_LINES])
+            if len(lines) > _MOST_LINES:
+                yield f"  ... and {len(lines) - _MOST_LINES:,} more, which --json lists"
         for unless in fix.unless:
             yield from block(f"{'added' if fixed else '--fix adds'} unless:", unless, width=_WIDTH)
     if audited.note is not None:
         yield one_line(audited.note, 500)
+
+
+def _deleted_lines(audited: AuditedRule) -> list[str]:
+    unlisted = audited.fix.unlisted if audited.fix else {}
+    return [line for listing, entries in unlisted.items() for line in listing.cited(entries)]
 
 
 def summary(rules: Sequence[AuditedRule], *, fixed: bool) -> str:

@@ -56,7 +56,9 @@ def judge(rule: Rule, results: Sequence[ClaimResult], matrix: Matrix) -> Audited
     failed = [each.claim.cell for each in results if each.failure is not None]
     if passed and failed:
         audited.verdict = AuditVerdict.TOO_BROAD
-        audited.narrower = [piece.when for piece in describe(failed, passed, matrix)]
+        # A list narrows by losing lines, and thousands of them have no short description.
+        if not rule.when.lists:
+            audited.narrower = [piece.when for piece in describe(failed, passed, matrix)]
     elif passed:
         audited.verdict = AuditVerdict.STALE
     elif any(each.result.confirms_the_rule for each in results):

@@ -1,7 +1,8 @@
 """Validate the matrices, and find rules that are expired, never match or that another covers.
 
 It says when a change to `devices` or `device_from` has given scanned rules another meaning.
-Given results files of the whole suite, it also finds `test` patterns that match nothing.
+Given results files of the whole suite, it also finds the `test` patterns and the lines of lists
+that match nothing.
 It exits 1 on a finding, and 4 on a mistake in a file.
 """
 
@@ -44,6 +45,8 @@ def run(options: argparse.Namespace) -> int:
     findings, warnings = review(matrix, date.today(), evidence)
     for line in (*findings, *(f"warning: {each}" for each in (*warnings, *misspelt))):
         print(line)
+    if matrix.lists and evidence is None:
+        print("note: give --results to find the lines of lists that match no test")
     if matrix.files or matrix.project_rules:
         files = {*matrix.files, *(rule.path for rule in matrix.project_rules)}
         scope = f"{counted(len(matrix.project_rules), 'rule')} in {counted(len(files), 'file')}"

@@ -43,13 +43,15 @@ class Definitions:
 
     def lines(self, conditions: Sequence[dict[str, Any]]) -> Iterator[str]:
         """Yield the sections that define what these conditions name."""
-        used: dict[str, dict[str, object]] = {name: {} for name in self._own}
+        used: dict[str, dict[str, object]] = {name: {} for name in (*self._own, "suite")}
         pending = list(conditions)
         while pending:
             for key, given in pending.pop().items():
                 values = given if isinstance(given, list) else [given]
                 if key == "needs":
                     pending += self._capabilities(values, used["capabilities"])
+                elif key == "op" and not set(values) <= set(self._project.axes()[key]):
+                    used["suite"]["op_from"] = list(self._project.suite.op_from)
                 elif key == "op" and not set(values) <= set(OPS):
                     used["axes"][key] = [op for op in self._project.axes()[key] if op not in OPS]
                 elif key in self._own["axes"] and key not in ("op", "dtype", "ndim"):

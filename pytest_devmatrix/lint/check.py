@@ -18,7 +18,12 @@ from ..matrix.writing.scanned import changes_of_meaning
 from ..results import Run
 from ..results.attempts import job_of
 from ..results.proof import Evidence, FindingKind, prove
-from .unmatched import unmatched_patterns, unreached_rules, why_tests_may_still_match
+from .unmatched import (
+    unmatched_lines,
+    unmatched_patterns,
+    unreached_rules,
+    why_tests_may_still_match,
+)
 
 _ORDINARY_ERROR = (
     "The operation failed because the input array has an unexpected number of axes: 5."
@@ -34,7 +39,7 @@ def review(
     """Return the findings, and then the warnings, which do not change the exit status."""
     findings = [*matrix.expiry_warnings(today), *_useless_rules(matrix), *_slow_patterns(matrix)]
     findings += changes_of_meaning(matrix)
-    warnings = list(matrix.notes)
+    warnings = [*matrix.notes, *(line for each in matrix.lists for line in each.warnings())]
     if evidence is not None:
         runs = evidence.runs
         unmatched = unmatched_patterns(matrix, runs)
@@ -48,6 +53,9 @@ def review(
                 warnings += [f"{each} (but {why})" for each in found]
             else:
                 findings += map(str, found)
+        sure, doubtful = unmatched_lines(matrix, runs, doubt or _masked_name(runs))
+        findings += sure
+        warnings += doubtful
     return findings, warnings
 
 

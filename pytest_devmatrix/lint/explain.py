@@ -15,7 +15,7 @@ from ..core.node_ids import function_of, split_id
 from ..core.secrets import mask
 from ..core.status import Status
 from ..matrix import Clause, Matrix, Rule, Verdict
-from ..matrix.conditions.clauses import ABSENT, DeviceClause, IdClause, SourceClause
+from ..matrix.conditions.clauses import ABSENT, DeviceClause, IdClause, ListClause, SourceClause
 from ..matrix.conditions.patterns import IdPattern
 from ..plugin.commands import collect, open_project
 from ..plugin.config.ids import top_level
@@ -114,7 +114,7 @@ def _paragraph(matrix: Matrix, cells: list[Cell]) -> Iterator[str]:
     yield from _labels_and_support(matrix, cells)
     yield "  matching rules:" if verdict.rules else "  no rule matches"
     for rule in verdict.rules:
-        yield from _matching(rule)
+        yield from _matching(rule, cells)
     misses = _near_misses(matrix, cells, verdict)
     if misses:
         yield "  missed by one key:"
@@ -161,7 +161,7 @@ def _shown(value: object) -> str:
     return value if isinstance(value, str) and value else " ".join(reprlib.repr(value).split())
 
 
-def _matching(rule: Rule) -> Iterator[str]:
+def _matching(rule: Rule, cells: list[Cell]) -> Iterator[str]:
     factor = rule.tolerance_factor and f"tolerance_factor {rule.tolerance_factor:g}"
     arithmetic = rule.arithmetic and spelled(rule.arithmetic)
     effects = ", ".join(str(effect) for effect in (rule.status, factor, arithmetic) if effect)
@@ -169,6 +169,7 @@ def _matching(rule: Rule) -> Iterator[str]:
     details = {
         "reason": rule.reason,
         "when": rule.when,
+        "listed": _first_lines(rule.when.lines_for(cells), "\n" + 14 * " "),
         "unless": rule.unless,
         "raises": ", ".join(rule.raises),
         "match": rule.match and rule.match.pattern,
@@ -177,6 +178,11 @@ def _matching(rule: Rule) -> Iterator[str]:
         "seen": rule.seen,
     }
     yield from (f"      {key}: {value}" for key, value in details.items() if value)
+
+
+def _first_lines(lines: list[str], separator: str) -> str:
+    more = [f"... and {len(lines) - _MAX_IDS:,} more"] if len(lines) > _MAX_IDS else []
+    return separator.join([*lines[:_MAX_IDS], *more])
 
 
 def _near_misses(matrix: Matrix, cells: list[Cell], verdict: Verdict) -> list[tuple[Rule, str]]:
@@ -216,17 +222,24 @@ def _why_not(rule: Rule, cells: list[Cell]) -> str | None:
         exception = next((each for each in rule.unless.alternatives if each.holds(cell)), None)
         if exception is not None:
             if rule.when.holds(cell):
-                return f"'when' holds, but so does unless: {exception}"
+                lines = "".join(f" ({line})" for line in rule.unless.lines_for([cell]))
+                return f"'when' holds, but so does unless: {exception}{lines}"
             continue
         for alternative in rule.when.alternatives:
             if len(missed := alternative.misses(cell)) == 1:
-                value = missed[0].value_in(cell)
-                failing[missed[0]]["" if value is ABSENT else _shown(value)] = None
+                failing[missed[0]][_value_that_misses(missed[0], cell)] = None
     reasons = (
         f"it wants {_briefly(clause)}, but {_instead(clause, list(values))}"
         for clause, values in failing.items()
     )
     return "; ".join(reasons) or None
+
+
+def _value_that_misses(clause: Clause, cell: Cell) -> str:
+    """Return the cell's value, or for a list the place of a line that is for other platforms."""
+    if isinstance(clause, ListClause):
+        return next((each.where(e) for each in clause.lists for e in each.naming(cell.id)), "")
+    return "" if (value := clause.value_in(cell)) is ABSENT else _shown(value)
 
 
 def _briefly(clause: Clause) -> str:
@@ -239,6 +252,9 @@ def _instead(clause: Clause, values: list[str]) -> str:
     """Say what the cells have in place of what the clause wants. An empty value is a lack."""
     if isinstance(clause, IdClause | SourceClause):
         return "this is another test"
+    if isinstance(clause, ListClause):
+        place = max(values)
+        return f"{place} is for other platforms" if place else "no line there names this test"
     if not any(values):
         if clause.key in ("env", "packages"):
             return "it is not set" if clause.key == "env" else "it is not installed"

@@ -2,25 +2,67 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from ..core.device import DeviceInfo
+from ..core.errors import did_you_mean, nearest
 from ..core.recorded_cells import cell_of
 from ..matrix import Matrix, Rule
-from ..matrix.analysis.idle_rules import RuleWarning, absent_tests, names_a_test_in
+from ..matrix.analysis.idle_lines import IdleLines
+from ..matrix.analysis.idle_rules import RuleWarning, absent_tests, names_a_test_in, own_clauses
 from ..matrix.analysis.reachability import unreachable
 from ..matrix.conditions.clauses import AxisClause
 from ..results import CellRecord, Run
 
 _ANY_DEVICE = DeviceInfo({"backend": "any", "platform": "device"})
+_MOST_DOUBTFUL_LINES = 10
 
 
 def unmatched_patterns(matrix: Matrix, runs: Sequence[Run]) -> list[RuleWarning]:
     cells = [cell for run in runs for cell in run.cells]
-    ids = {cell.id for cell in cells}.union(*(run.header.planned for run in runs))
+    ids = _ids_in(runs)
     unseen = {module.id for run in runs for module in run.modules}
     sources = ids.union(*(cell.sources for cell in cells)) - {c.id for c in cells if c.sources}
-    return absent_tests(matrix, ids, unseen, sources)
+    return [*absent_tests(matrix, ids, unseen, sources), *_unmatched_ops(matrix, runs)]
+
+
+def _ids_in(runs: Sequence[Run]) -> set[str]:
+    ran = {cell.id for run in runs for cell in run.cells}
+    return ran.union(*(run.header.planned for run in runs))
+
+
+def _unmatched_ops(matrix: Matrix, runs: Sequence[Run]) -> Iterator[RuleWarning]:
+    """Warn of the ops that no test has. With ``op_from``, loading lets any name through."""
+    ops = {cell.axes.get("op", "") for run in runs for cell in run.cells}
+    known = ops.union(matrix.vocabulary.axes["op"])
+    for rule, clause in own_clauses((*matrix.project_rules, *matrix.suite.labels)):
+        if isinstance(clause, AxisClause) and clause.key == "op":
+            for op in sorted({str(name) for _, name in clause.choices.tokens} - known):
+                problem = f"op {op!r} matches nothing{did_you_mean(nearest(op, ops))}"
+                yield RuleWarning.of(rule, problem)
+
+
+def unmatched_lines(
+    matrix: Matrix, runs: Sequence[Run], doubt: str | None
+) -> tuple[list[str], list[str]]:
+    """Return the lines of lists that match nothing as findings, and the doubtful as warnings.
+
+    `doubt` says why the results may lack tests, if they may. Most of a long list is then doubtful,
+    so only the first few lines are shown.
+    """
+    unseen = {module.id for run in runs for module in run.modules if not module.outcome.ran}
+    lines = IdleLines(matrix, _ids_in(runs), [d for run in runs for d in run.header.devices])
+    findings, warnings = list[str](), list[str]()
+    for listing in matrix.lists:
+        idle = lines.of(listing)
+        doubtful = {e for e in idle if doubt or any(listing.may_be_in(e, m) for m in unseen)}
+        findings += lines.messages(listing, set(idle) - doubtful)
+        why = doubt or "some modules were not imported"
+        shown = listing.in_order(doubtful)[:_MOST_DOUBTFUL_LINES]
+        warnings += (f"{each} (but {why})" for each in lines.messages(listing, shown))
+        if more := len(doubtful) - len(shown):
+            warnings.append(f"{listing.source.name}: and {more:,} more such lines")
+    return findings, warnings
 
 
 def unreached_rules(
@@ -50,7 +92,8 @@ def _why_unreached(rule: Rule, cells: Sequence[CellRecord]) -> str:
     problem = "no recorded test could match it, on any device"
     for axis in (clause.key for clause in rule.when.clauses() if isinstance(clause, AxisClause)):
         if not any(axis in cell.axes for cell in cells):
-            remedy = "'dtype_from' under 'suite'" if axis == "dtype" else "'labels'"
+            remedies = {"dtype": "'dtype_from' under 'suite'", "op": "'labels' or 'op_from'"}
+            remedy = remedies.get(axis, "'labels'")
             return f"{problem}: none has the axis {axis!r}; give it with a marker, or {remedy}"
     return problem
 

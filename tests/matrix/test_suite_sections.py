@@ -1,9 +1,12 @@
 """The sections ``suite``, ``labels`` and ``supported``."""
 
+from types import SimpleNamespace
+
 import jsonschema
 import numpy as np
 import pytest
 import yaml
+from support.auditing import Scratch
 from support.matrices import CUDA, ROCM, cell, matrix_of, problems, text_of
 
 from pytest_devmatrix.core.errors import BadInputError
@@ -37,6 +40,36 @@ def test_the_first_parameter_that_holds_a_dtype_gives_it():
     assert described("t.py::f", cfg=cfg, lhs_dtype=np.int8).axes == {"dtype": "int8"}
     assert described("t.py::f", cfg=cfg, lhs_dtype=None).axes == {"dtype": "float16"}
     assert described("t.py::f", other=np.float16).axes == {}
+
+
+def test_op_from_gives_any_op_to_rules_and_labels():
+    head = "suite: {op_from: [op.name, op]}\nlabels: [{when: {op: half}, needs: complex_blas}]"
+    matrix = matrix_of("when: {op: [linalg.det, cos]}, status: skip", head=head)
+    info = described("t.py::f", head, op=SimpleNamespace(name="half"))
+    assert (info.axes, info.needs) == ({"op": "half"}, {"complex_blas"})
+    assert not matrix.verdict(info).rules
+    assert matrix.verdict(described("t.py::f", head, op=np.cos)).rules
+    assert described("t.py::f", head, op=object()).axes == {}
+    assert "unknown op 'cos'" in problems(text_of("when: {op: cos}, status: skip"))[0]
+
+
+def test_learn_writes_rules_on_ops_from_parameters_and_check_finds_a_misspelt_one(tmp_path):
+    scratch = Scratch(tmp_path)
+    scratch.tests("""
+        from types import SimpleNamespace
+        ops = pytest.mark.parametrize("op", [SimpleNamespace(name=n) for n in ("cos", "sinh")])
+        @ops
+        def test_a(op): assert op.name == "cos"
+        @ops
+        def test_b(op): assert op.name == "cos"
+    """)
+    scratch.matrix({"slip": "when: {op: [cos, sinhh]}, status: flaky"}, "suite: {op_from: op.name}")
+    assert scratch.pytest()[0] == 1
+    found = scratch.devmatrix("check", "--results", "results.jsonl").stdout
+    assert "op 'sinhh' matches nothing; did you mean 'sinh'?" in found
+    scratch.write("learnt.yaml", learnt := scratch.devmatrix("learn", "results.jsonl").stdout)
+    assert [rule["when"]["op"] for rule in yaml.safe_load(learnt)["rules"]] == ["sinh"]
+    assert scratch.pytest("--dm-matrix=learnt.yaml", "--dm-device=toy")[0] == 0
 
 
 def test_two_labels_that_disagree_are_both_named():

@@ -53,7 +53,7 @@ class Grid:
         rules.update(
             rule
             for rule, alternative in self._rules_about(capability.name)
-            if _may_hold(alternative, plain)
+            if alternative.may_hold_on(plain)
             and not any(_always_holds(each, plain) for each in rule.unless.alternatives)
         )
         deciding = sorted((rule for rule in rules if rule.status), key=lambda rule: rule.id)
@@ -85,10 +85,6 @@ class Grid:
             for each in rule.when.alternatives
             if name in named_needs(each.clauses) or self._solver.needs(each.clauses, name)
         ]
-
-
-def _may_hold(alternative: Alternative, cell: Cell) -> bool:
-    return all(c.holds(cell) for c in alternative.clauses if isinstance(c, DeviceClause))
 
 
 def _always_holds(alternative: Alternative, cell: Cell) -> bool:

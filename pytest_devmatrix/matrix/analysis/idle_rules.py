@@ -41,6 +41,10 @@ class RuleWarning:
     running test supplies it, in a subtest or in a question such as ``supports(dtype=...)``."""
     of_label: bool = False
 
+    @classmethod
+    def of(cls, rule: Rule, problem: str) -> RuleWarning:
+        return cls(rule.id, rule.where, problem, of_label=isinstance(rule, Label))
+
     def __str__(self) -> str:
         title = "label" if self.of_label else f"rule {self.rule_id!r}"
         return f"{self.where}: {title}: {self.problem}"
@@ -92,7 +96,7 @@ def named_files(matrix: Matrix) -> Callable[[str], bool]:
     return is_named
 
 
-class _Tests:
+class SuiteIds:
     """A suite's ids, sorted by file and function so that a pattern is tried on few of them."""
 
     def __init__(self, ids: Iterable[str]) -> None:
@@ -149,7 +153,7 @@ def unmatched_tests(
     A path with a wildcard names no file for certain: it may mean one that was not collected.
     """
 
-    def is_sure(pattern: IdPattern, tests: _Tests) -> bool:
+    def is_sure(pattern: IdPattern, tests: SuiteIds) -> bool:
         return pattern.path in whole_files or tests.with_path(pattern) is not None
 
     return list(_unmatched(matrix, ids, sources, is_sure))
@@ -164,7 +168,7 @@ def absent_tests(
     """
     ran_conformance = any(each.startswith(CONFORMANCE_PREFIX) for each in ids)
 
-    def is_sure(pattern: IdPattern, _: _Tests) -> bool:
+    def is_sure(pattern: IdPattern, _: SuiteIds) -> bool:
         is_elsewhere = pattern.text.startswith(CONFORMANCE_PREFIX[:-1]) and not ran_conformance
         return not is_elsewhere and not any(_may_be_in(pattern, file) for file in unseen_files)
 
@@ -175,27 +179,26 @@ def _unmatched(
     matrix: Matrix,
     ids: Iterable[str],
     sources: Iterable[str],
-    is_sure: Callable[[IdPattern, _Tests], bool],
+    is_sure: Callable[[IdPattern, SuiteIds], bool],
 ) -> Iterator[RuleWarning]:
     """`is_sure` tells whether all the tests that a pattern could name are among those given."""
-    tests_for = cache(lambda key: _Tests(ids if key == "test" else sources))
+    tests_for = cache(lambda key: SuiteIds(ids if key == "test" else sources))
     for rule, key, pattern in _own_patterns(matrix):
         tests = tests_for(key)
         is_idle = is_sure(pattern, tests) and not tests.has(pattern)
-        if is_idle and not _cell_is_elsewhere(pattern, tests, matrix):
+        if is_idle and not cell_is_elsewhere(pattern.text, tests, matrix):
             advice = did_you_mean(tests.with_path(pattern) or tests.nearest(pattern))
             problem = f"{key} {pattern.text!r} matches nothing{advice}"
-            yield RuleWarning(rule.id, rule.where, problem, of_label=isinstance(rule, Label))
+            yield RuleWarning.of(rule, problem)
 
 
-def _cell_is_elsewhere(pattern: IdPattern, tests: _Tests, matrix: Matrix) -> bool:
+def cell_is_elsewhere(pattern: str, tests: SuiteIds, matrix: Matrix) -> bool:
     """Whether the pattern names a real function's cells on a device that this run does not have."""
-    function, brackets = split_id(pattern.text)
-    ids = list(tests.matching(IdPattern.parse(function))) if brackets else []
+    function, brackets = split_id(pattern)
     names = (f"{backend}-{platform}" for backend, platform in matrix.vocabulary.devices)
-    return bool(ids) and any(
-        name in brackets and not any(name in each for each in ids) for name in names
-    )
+    named = [name for name in names if name in brackets] if brackets else []
+    ids = list(tests.matching(IdPattern.parse(function))) if named else []
+    return bool(ids) and any(all(name not in each for each in ids) for name in named)
 
 
 def blind_rules(matrix: Matrix, cells: Iterable[Cell]) -> list[RuleWarning]:
@@ -212,7 +215,7 @@ def blind_rules(matrix: Matrix, cells: Iterable[Cell]) -> list[RuleWarning]:
         by_name["test"][cell.id].append(cell)
         for source in sources_of(cell):
             by_name["source"][source].append(cell)
-    tests = {key: _Tests(names) for key, names in by_name.items()}
+    tests = {key: SuiteIds(names) for key, names in by_name.items()}
     warnings = []
     for rule, alternative, clauses in watched:
         named = (

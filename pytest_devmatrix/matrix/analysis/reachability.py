@@ -7,7 +7,15 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from ...core.cell import Cell
-from ..conditions.clauses import NEVER, CaseClause, Clause, Condition, DeviceClause, ParamClause
+from ..conditions.clauses import (
+    NEVER,
+    CaseClause,
+    Clause,
+    Condition,
+    DeviceClause,
+    ListClause,
+    ParamClause,
+)
 from ..verdicts.index import Index
 from ..verdicts.matrix import Matrix
 from ..verdicts.rules import Rule
@@ -45,6 +53,9 @@ def _relaxed(condition: Condition, unknown: frozenset[str]) -> Condition:
     def is_known(clause: Clause) -> bool:
         if isinstance(clause, CaseClause):
             # A search may draw any size or regime.
+            return False
+        if isinstance(clause, ListClause):
+            # A list may be empty, or for other platforms. Its lines are checked one by one instead.
             return False
         if isinstance(clause, ParamClause):
             # A record holds an object's name, and not its attributes.

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from ...core.cell import Cell
 from ...core.device import DeviceInfo
-from ..conditions.clauses import Clause, DeviceClause, IdClause
+from ..conditions.clauses import Clause, DeviceClause, IdClause, ListClause
 from ..verdicts.matrix import Matrix
 from ..verdicts.rules import Rule, Verdict
 from ..verdicts.suite import Suite
@@ -36,6 +36,8 @@ def _excepts_none(rule: Rule, cell: Cell) -> bool:
     def never_holds(clause: Clause) -> bool:
         if isinstance(clause, IdClause):
             return not any(pattern.may_match_below(cell.id) for pattern in clause.patterns)
+        if isinstance(clause, ListClause):
+            return not any(each.may_name_below(cell.id) for each in clause.lists)
         return isinstance(clause, DeviceClause) and not clause.holds(cell)
 
     return all(any(map(never_holds, each.clauses)) for each in rule.unless.alternatives)

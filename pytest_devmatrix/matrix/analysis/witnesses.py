@@ -18,6 +18,7 @@ from ..conditions.clauses import (
     Clause,
     FactClause,
     IdClause,
+    ListClause,
     MemberClause,
     NameClause,
     ParamClause,
@@ -54,7 +55,7 @@ class Demand:
         for clause in self.holding:
             if clause not in together and _has_samples(clause):
                 yield _tried([clause], self.failing)
-            if self.failing and isinstance(clause, ParamClause | FactClause):
+            if self.failing and isinstance(clause, ParamClause | FactClause | ListClause):
                 yield iter(written_values(clause).difference(*map(written_values, self.failing)))
 
 
@@ -91,6 +92,8 @@ def written_values(clause: Clause) -> frozenset[Hashable]:
     """Return the values that a clause lists, in a form that another clause's can equal."""
     if isinstance(clause, MemberClause):
         return clause.names
+    if isinstance(clause, ListClause):
+        return frozenset(clause.lists)
     assert isinstance(clause, AxisClause | ParamClause | FactClause), clause
     return frozenset((*clause.choices.tokens, *clause.choices.sequences, *clause.choices.mappings))
 
@@ -110,7 +113,12 @@ def _has_ranges(clause: Clause) -> bool:
 
 
 def _has_samples(clause: Clause) -> bool:
-    """A parameter or fact may be any object, so only its numbers and versions can be sampled."""
+    """A parameter or fact may be any object, so only its numbers and versions can be sampled.
+
+    A list changes from day to day, so all that counts of it is which file it is.
+    """
+    if isinstance(clause, ListClause):
+        return False
     if isinstance(clause, ParamClause):
         return clause.choices.are_numbers
     return not isinstance(clause, FactClause) or compares_versions(clause)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -19,6 +19,7 @@ from ...core.dtypes import dtype_name
 from ...core.facts import installed_version
 from ...core.node_ids import function_of
 from ..document.nodes import Node, render
+from .lists import ListFile
 from .params import ABSENT as ABSENT
 from .params import look_up
 from .patterns import IdPattern, glob_matches
@@ -218,6 +219,19 @@ class SourceClause(Clause):
         return any(pattern.matches(source) for pattern in self.patterns for source in value)
 
 
+@dataclass(slots=True, eq=False)
+class ListClause(Clause):
+    """The key ``listed_in``. A cell's value is the entries that match it, each after its list."""
+
+    lists: tuple[ListFile, ...]
+
+    def value_in(self, cell: Cell) -> Any:
+        return [(each, entry) for each in self.lists for entry in each.matching(cell)]
+
+    def accepts(self, value: Any) -> bool:
+        return bool(value)
+
+
 def named_needs(clauses: Iterable[Clause]) -> list[str]:
     """Return the capabilities that the clauses list under ``needs``."""
     listing = (c for c in clauses if isinstance(c, MemberClause) and c.key == "needs")
@@ -249,6 +263,10 @@ class Alternative:
     def holds(self, cell: Cell) -> bool:
         return all(clause.holds(cell) for clause in self.clauses)
 
+    def may_hold_on(self, cell: Cell) -> bool:
+        """Whether the keys that are about the device hold for this cell's."""
+        return all(each.holds(cell) for each in self.clauses if isinstance(each, DeviceClause))
+
     def misses(self, cell: Cell) -> list[Clause]:
         return [clause for clause in self.clauses if not clause.holds(cell)]
 
@@ -269,6 +287,20 @@ class Condition:
 
     def clauses(self) -> Iterable[Clause]:
         return (clause for alternative in self.alternatives for clause in alternative.clauses)
+
+    @property
+    def lists(self) -> list[ListFile]:
+        """The files that the condition names under ``listed_in``."""
+        listing = (clause for clause in self.clauses() if isinstance(clause, ListClause))
+        return list(dict.fromkeys(each for clause in listing for each in clause.lists))
+
+    def lines_for(self, cells: Sequence[Cell]) -> list[str]:
+        """Cite each line of the condition's lists that matches one of the cells."""
+        return [
+            line
+            for each in self.lists
+            for line in each.cited(entry for cell in cells for entry in each.matching(cell))
+        ]
 
     def __bool__(self) -> bool:
         return bool(self.alternatives)

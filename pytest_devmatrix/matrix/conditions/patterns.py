@@ -40,14 +40,19 @@ class IdPattern:
 
     @classmethod
     def parse(cls, written: str) -> IdPattern:
+        text = cls.normalised(written)
+        return cls(text, tuple(text.split("*")))
+
+    @staticmethod
+    def normalised(written: str) -> str:
+        """Return a pattern's text with its path spelt as pytest spells one."""
         path, separator, rest = written.strip().partition("::")
         if "[" not in path:
             path = path.replace("\\", "/")
         while path.startswith("./"):
             path = path[2:]
         path = path.rstrip("/")
-        text = (("*" if path in ("", ".") else path) + separator + rest).removesuffix("::")
-        return cls(text, tuple(text.split("*")))
+        return (("*" if path in ("", ".") else path) + separator + rest).removesuffix("::")
 
     @property
     def path(self) -> str:
@@ -68,6 +73,17 @@ class IdPattern:
     def may_match_below(self, prefix: str) -> bool:
         """Return false only if no id that starts with `prefix` can match."""
         return self.parts[0].startswith(prefix) or prefix.startswith(self.parts[0])
+
+
+def ids_at_or_above(node_id: str, start: int = 0) -> list[str]:
+    """Return the patterns without a wildcard that match the id and end at `start` or later."""
+    found = [node_id]
+    for boundary in _BOUNDARIES:
+        at = node_id.find(boundary, start)
+        while at >= 0:
+            found.append(node_id[:at])
+            at = node_id.find(boundary, at + 1)
+    return found
 
 
 def _is_boundary(node_id: str, at: int) -> bool:

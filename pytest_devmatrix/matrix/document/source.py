@@ -1,14 +1,13 @@
-"""The text of a YAML file, and the mistakes that are found at places in it."""
+"""The text of a matrix or a list, and the mistakes that are found at places in it."""
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...core.errors import BadInputError
 from ...core.text import NotTextError, decode_text, encode_like, line_and_column
-
-MAX_BYTES = 8 * 1024 * 1024
 
 
 @dataclass(frozen=True, slots=True, order=True)
@@ -57,21 +56,35 @@ class Source:
 
 
 def read_source(
-    path: Path, name: str, *, builtin: bool = False, data: bytes | None = None
+    path: Path,
+    name: str,
+    *,
+    builtin: bool = False,
+    data: bytes | None = None,
+    most_mebibytes: int = 8,
 ) -> Source:
     """Read a file, or take `data` in place of what it holds."""
+    most_bytes = most_mebibytes * 2**20
     try:
         if data is None:
             with path.open("rb") as file:
-                data = file.read(MAX_BYTES + 1)
-        if len(data) <= MAX_BYTES:
+                data = file.read(most_bytes + 1)
+        if len(data) <= most_bytes:
             return Source(path, name, decode_text(data), data, builtin)
-        problem = Diagnostic(
-            name, 1, 1, "the file is larger than 8 MiB; split it and use 'include'"
-        )
+        message = f"the file is larger than {most_mebibytes} MiB; split it into several"
+        problem = Diagnostic(name, 1, 1, message)
     except OSError as error:
         problem = Diagnostic(name, 0, 0, f"cannot read: {error.strerror}")
     except NotTextError as error:
         message = f"{error}: the file is in another encoding, or is not text; save it as UTF-8"
         problem = Diagnostic(name, error.line, error.column, message)
     raise MatrixError(problem)
+
+
+def shown_path(path: Path, root: Path) -> str:
+    return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
+
+
+def real_path(path: Path) -> Path:
+    # Unlike Path.resolve before Python 3.13, this does not raise on a loop of links.
+    return Path(os.path.realpath(path))

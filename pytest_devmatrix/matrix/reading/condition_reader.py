@@ -20,6 +20,7 @@ from ..conditions.clauses import (
     EnvClause,
     FactClause,
     IdClause,
+    ListClause,
     MemberClause,
     NameClause,
     PackageClause,
@@ -37,19 +38,23 @@ from ..conditions.ranges import (
 from ..conditions.values import Choices, Token, tokens_of
 from ..conditions.vocabulary import Vocabulary, is_slip
 from ..document.nodes import Node, Scalar, is_empty, listed, to_number
+from .lists import Lists
 from .reader import Reader
 
 NAME_KEYS = ("device", *TEXT_FACTS)
 NESTED_KEYS = ("packages", "facts", "env", "params")
 RESERVED_KEYS = (*NAME_KEYS, *VERSION_FACTS, *NESTED_KEYS, "needs", "test", "marker")
-HIDEABLE_KEYS = ("source", "sizes", "options", "values")
+HIDEABLE_KEYS = ("source", "sizes", "options", "values", "listed_in")
 """A matrix may define an axis of one of these names. The key then means that axis."""
 CONDITION_KEYS = (*RESERVED_KEYS, *HIDEABLE_KEYS)
 
 
 class ConditionReader:
-    def __init__(self, reader: Reader, vocabulary: Vocabulary) -> None:
-        self._reader = reader
+    def __init__(
+        self, reader: Reader, vocabulary: Vocabulary, lists: Lists, *, any_op: bool = False
+    ) -> None:
+        """With `any_op`, an op need not be declared, since ``op_from`` may give a test any."""
+        self._reader, self._lists, self.any_op = reader, lists, any_op
         self._vocabulary = vocabulary
         self._mistake = cache(vocabulary.mistake)
         self.axes = vocabulary.axes
@@ -68,12 +73,17 @@ class ConditionReader:
 
     def axis_value(self, axis: str, scalar: Scalar) -> AxisValue | None:
         """Return the value of the axis that the scalar names. It must name exactly one."""
-        values = _axis_values(axis, scalar, self.axes[axis])
+        values = self._axis_values(axis, scalar)
         if len(values) > 1:
             self._reader.complain(scalar, f"{scalar.text!r} is several values of {axis}; name one")
         elif not values:
             self._unknown_value(axis, scalar)
         return values[0] if len(values) == 1 else None
+
+    def _axis_values(self, axis: str, scalar: Scalar) -> tuple[AxisValue, ...]:
+        if axis == "op" and self.any_op:
+            return (scalar.text.strip(),)
+        return _declared_values(axis, scalar, self.axes[axis])
 
     def _unknown_value(self, axis: str, scalar: Scalar) -> None:
         known = (*DTYPES, *GROUPS) if axis == "dtype" else self.axes[axis]
@@ -99,6 +109,9 @@ class ConditionReader:
             yield AxisClause(key, None, node, self._axis_choices(key, node))
         elif key == "source":
             yield SourceClause(key, None, node, self._reader.values(node, key, _source_pattern))
+        elif key == "listed_in":
+            lists = map(self._lists.read, self._reader.scalars(node, repr(key)))
+            yield ListClause(key, None, node, tuple(filter(None, lists)))
         elif key == "values":
             yield CaseClause(key, None, node, Choices.of(self._reader.scalars(node, repr(key))))
         else:
@@ -145,7 +158,7 @@ class ConditionReader:
         tokens: set[Token] = set()
         ranges = []
         for scalar in self._reader.scalars(node, repr(axis)):
-            if values := _axis_values(axis, scalar, declared):
+            if values := self._axis_values(axis, scalar):
                 tokens.update(tokens_of(value)[0] for value in values)
             elif looks_like_range(scalar.text) and any(type(v) in (int, float) for v in declared):
                 if (numbers := parse_number_range(scalar.text)) is None:
@@ -206,7 +219,9 @@ def _test_pattern(text: str) -> IdPattern:
     if pattern.text.startswith("/") or pattern.text[1:3] == ":/":
         advice = "a node id starts at the rootdir, like tests/test_x.py::test_y"
         raise ValueError(f"bad pattern {text!r}; {advice}")
-    if "[" in pattern.parts[-1].partition("::")[2] and not pattern.text.endswith("]"):
+    names = pattern.parts[-1].partition("::")[2]
+    # The name that PyTorch gives a test may go on after its brackets, as `test_[1]_cpu` does.
+    if names.rfind("[") > names.rfind("]"):
         raise ValueError(f"bad pattern {text!r}; close the bracket, or end it with *")
     return pattern
 
@@ -218,7 +233,7 @@ def _source_pattern(text: str) -> IdPattern:
     return _test_pattern(text)
 
 
-def _axis_values(
+def _declared_values(
     axis: str, scalar: Scalar, declared: tuple[AxisValue, ...]
 ) -> tuple[AxisValue, ...]:
     """Return the values of the axis that the scalar names. A group of dtypes names several."""

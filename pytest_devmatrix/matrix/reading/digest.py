@@ -1,4 +1,4 @@
-"""A hash of what a project's matrices say, by which two processes can tell that they agree."""
+"""A hash of what a project's matrices and lists say, by which processes tell that they agree."""
 
 from __future__ import annotations
 
@@ -8,12 +8,14 @@ from collections.abc import Iterator
 
 from ..document.nodes import Table, to_data
 from .files import Files
+from .lists import Lists
 from .sections import SECTIONS
 
 
-def digest_of(files: Files) -> str:
+def digest_of(files: Files, lists: Lists) -> str:
     """Hash the entries alone, so that paths, comments, layout and order make no difference."""
     entries = {entry for table in files.project for entry in _entries(table)}
+    entries |= {json.dumps([name, each.content()]) for name, each in set(lists.named)}
     included = sorted(path.stem for path in files.included_builtins)
     return hashlib.sha256(json.dumps([sorted(entries), included]).encode()).hexdigest()[:16]
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import TypeAlias
 from ...core.errors import nearest, unknown
 from ..document.nodes import Node, Table, to_number
 from ..document.parsing import parse_yaml
-from ..document.source import Diagnostic, MatrixError, read_source
+from ..document.source import Diagnostic, MatrixError, read_source, real_path, shown_path
 from ..verdicts.rules import BUILTIN_PREFIX
 from .reader import Reader
 from .sections import FORMAT, SECTIONS
@@ -45,7 +44,7 @@ class Files:
 
     def __init__(self, reader: Reader, root: Path, of_backends: BackendFiles = ()) -> None:
         self._reader = reader
-        self._root = _real(root)
+        self.root = real_path(root)
         self._builtin_paths = builtin_files()
         self._seen: set[Path] = set()
         self._chain: list[Path] = []
@@ -57,7 +56,7 @@ class Files:
         """Every file could be read, so a name that none of them defines is really unknown."""
         for name in DEFINING:
             self._read_builtin(self._builtin_paths[name])
-        self.of_backends = tuple((name, _real(path)) for name, path in of_backends)
+        self.of_backends = tuple((name, real_path(path)) for name, path in of_backends)
         for backend, path in self.of_backends:
             if path not in self._builtin:
                 self._add_of_backend(backend, path)
@@ -118,10 +117,7 @@ class Files:
             self._fail(origin, text, f"cannot read {text!r}: {getattr(error, 'strerror', error)}")
 
     def shown(self, path: Path) -> str:
-        path = _real(path)
-        return (
-            path.relative_to(self._root) if path.is_relative_to(self._root) else path
-        ).as_posix()
+        return shown_path(real_path(path), self.root)
 
     def _add_folder(self, folder: Path, origin: Node | None) -> None:
         paths = sorted(
@@ -134,12 +130,12 @@ class Files:
             self._fail(origin, shown, f"the folder {shown!r} holds no .yaml or .yml file")
         for path in paths:
             # A file may include the folder that it is in.
-            if self._chain[-1:] != [_real(path)]:
+            if self._chain[-1:] != [real_path(path)]:
                 self.add_file(path, origin)
 
     def add_file(self, written: Path, origin: Node | None, data: bytes | None = None) -> None:
         """Add a file and all that it includes. `data` stands in for what the file holds."""
-        path = _real(written)
+        path = real_path(written)
         if data is None and path in self._builtin_paths.values():
             self._include_builtin(path)
         elif path in self._chain and origin is not None:
@@ -200,8 +196,3 @@ class Files:
         problem = Diagnostic(name, 0, 0, message) if origin is None else origin.problem(message)
         self._reader.problems.append(problem)
         self.complete = False
-
-
-def _real(path: Path) -> Path:
-    # Unlike Path.resolve before Python 3.13, this does not raise on a loop of links.
-    return Path(os.path.realpath(path))

@@ -19,9 +19,10 @@ from ..verdicts.rules import BUILTIN_PREFIX, Capability, Rule
 from .condition_reader import HIDEABLE_KEYS, ConditionReader
 from .digest import digest_of
 from .files import BackendFiles, Files
+from .lists import Lists
 from .reader import Reader, describe
 from .sections import read_axis, read_capability, read_profile, read_rule, sections
-from .suite import read_suite, read_supported
+from .suite import read_labels, read_suite, read_supported
 
 T = TypeVar("T")
 _Axes = Mapping[str, tuple[AxisValue, ...]]
@@ -37,6 +38,7 @@ def load(
     *,
     root: Path,
     backends: Iterable[str] = (),
+    devices: Iterable[tuple[str, str]] = (),
     ops: Sequence[OpListing] = (),
     backend_files: BackendFiles = (),
     unsaved: tuple[Path, bytes] | None = None,
@@ -45,6 +47,7 @@ def load(
 
     Relative sources start at the working folder; `root` only shortens paths in messages.
     Rules may name the third-party `backends`, and the project's own `ops` and their needs.
+    They may name the `devices`, each a backend and a platform, as if each had a profile.
     `backend_files` are the files of rules that backends bring to the built-in suite.
     `unsaved` is a file to read first, with the bytes to take for its content.
     """
@@ -54,7 +57,7 @@ def load(
         files.add_file(unsaved[0], None, unsaved[1])
     for source in sources:
         files.add(source, Path())
-    return _assemble(reader, files, backends, ops)
+    return _assemble(reader, files, backends, devices, ops)
 
 
 def loads(text: str | bytes, *, path: Path = Path("devmatrix.yaml"), **options: Any) -> Matrix:
@@ -67,13 +70,21 @@ def loads(text: str | bytes, *, path: Path = Path("devmatrix.yaml"), **options: 
 def condition_from(data: object, matrix: Matrix) -> Condition:
     """Compile a mapping, or a list of them, given as plain Python data."""
     reader = Reader()
-    condition = ConditionReader(reader, matrix.vocabulary).condition(from_data(data), "when")
+    lists = Lists(reader, Path(), matrix.vocabulary.environment)
+    conditions = ConditionReader(
+        reader, matrix.vocabulary, lists, any_op=bool(matrix.suite.op_from)
+    )
+    condition = conditions.condition(from_data(data), "when")
     reader.finish()
     return condition
 
 
 def _assemble(
-    reader: Reader, files: Files, backends: Iterable[str], ops: Sequence[OpListing]
+    reader: Reader,
+    files: Files,
+    backends: Iterable[str],
+    devices: Iterable[tuple[str, str]],
+    ops: Sequence[OpListing],
 ) -> Matrix:
     if files.of_backends:
         # A backend's file may be one of ours, or repeat the id of a rule in one.
@@ -103,14 +114,16 @@ def _assemble(
         axes={name: (*own, *_extra(builtin_axes, name, own)) for name, own in project_axes.items()},
         capabilities={key.text: None for each in declared for key, _ in each} | needs,
         registered=registered,
-        profiled=frozenset(
+        profiled=frozenset(devices).union(
             (str(p.facts["backend"]), str(p.facts["platform"])) for p in profiles.values()
         ),
     )
-    conditions = ConditionReader(reader, vocabulary)
+    suite = read_suite(reader, project)
+    lists = Lists(reader, files.root, vocabulary.environment)
+    conditions = ConditionReader(reader, vocabulary, lists, any_op=bool(suite.op_from))
     # In a built-in file these keys never mean a project's axis.
     shared = {name: own for name, own in vocabulary.axes.items() if name not in HIDEABLE_KEYS}
-    of_builtin = ConditionReader(reader, replace(vocabulary, axes=shared))
+    of_builtin = ConditionReader(reader, replace(vocabulary, axes=shared), lists)
     builtin_capabilities, own_capabilities = (
         {key.text: read_capability(reader, reading, key.text, node) for key, node in each}
         for reading, each in zip((of_builtin, conditions), declared, strict=True)
@@ -121,7 +134,7 @@ def _assemble(
     unread_rules = cache(lambda: _rules(reader, of_builtin, files.read_other_builtins()))
     disabled = _disabled(reader, files, rules, unread_rules)
     devices = _devices(reader, conditions, project)
-    suite = read_suite(reader, conditions, project)
+    labels = read_labels(reader, conditions, project)
     supported = read_supported(reader, conditions, project)
     reader.finish()
 
@@ -153,11 +166,11 @@ def _assemble(
         profiles=profiles,
         documents=tuple(project),
         backend_files=files.of_backends,
-        digest=digest_of(files),
+        digest=digest_of(files, lists),
         notes=tuple(dict.fromkeys(reader.notes)),
         default_ops=tuple(op for op in project_axes["op"] if op not in left_out),
         added_ops=tuple(ops),
-        suite=suite,
+        suite=replace(suite, labels=labels),
         supported=supported,
     )
 

@@ -60,7 +60,7 @@ def json_schema(matrix: Matrix) -> Schema:
         "capabilities": ("What a device may or may not have.", _each(_capability())),
         "profiles": ("Devices to assume with --dm-assume.", _each(_profile(matrix))),
         "rules": ("What to do with the cells that match.", {"type": "array", "items": _rule()}),
-        "suite": ("The parameters that give an unmarked test its device and dtype.", _suite()),
+        "suite": ("The parameters that give an unmarked test its device, dtype and op.", _suite()),
         "labels": ("What a marker would say, for tests that have none.", _one_or_more(_label())),
         "supported": ("All the devices that the project still runs on.", _CONDITION),
     }
@@ -120,6 +120,7 @@ def _suite() -> Schema:
     properties = {
         "device_from": _about("Parameters that hold a namespace, a device or its name.", _texts()),
         "dtype_from": _about("Parameters that hold a dtype; the first one counts.", _texts()),
+        "op_from": _about("Parameters that hold an op's name, such as op.name.", _texts()),
     }
     return _table(properties)
 
@@ -156,6 +157,7 @@ def _keys(matrix: Matrix) -> Schema:
         "sizes": _about("Named sizes of a case: numbers or ranges.", _some(_one_or_more(_SCALAR))),
         "options": _about("Options of a case, and its view.", _some(_ANY_VALUES)),
         "values": _about("The regime of a case's values, such as offset.", _texts()),
+        "listed_in": _about("A file that lists tests; a path starts at this file.", _texts()),
         **{key: _about("An axis.", _one_or_more(body)) for key, body in axes.items()},
         "packages": _about("Versions of installed distributions.", _some(versions)),
         "facts": _about("Library versions, and the hook's facts.", _some(_one_or_more(_SCALAR))),

@@ -76,7 +76,12 @@ def read_capability(
     if not is_null(node) and (table := reader.table(node, "a capability", "{about: ...}")):
         reader.check_keys(table, ("about", "needed_by"))
         about, needed_by = reader.text(table, "about"), table.get("needed_by")
-    return Capability(name, _one_line(about), conditions.condition(needed_by, "needed_by"))
+    condition = conditions.condition(needed_by, "needed_by")
+    if needed_by and condition.lists:
+        # `learn` copies a capability into a file of its own, from which the path would lead astray.
+        advice = f"write a label, as in {{when: {{listed_in: FILE}}, needs: {name}}}"
+        reader.complain(needed_by, f"'needed_by' takes no 'listed_in'; {advice}")
+    return Capability(name, _one_line(about), condition)
 
 
 def read_profile(

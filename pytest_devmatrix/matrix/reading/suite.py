@@ -9,11 +9,11 @@ from .condition_reader import CONDITION_KEYS, ConditionReader
 from .reader import Reader
 from .sections import sections
 
-_SUITE_KEYS = ("device_from", "dtype_from")
+_SUITE_KEYS = ("device_from", "dtype_from", "op_from")
 _LABEL_KEYS = ("when", "unless", "needs")
 
 
-def read_suite(reader: Reader, conditions: ConditionReader, tables: list[Table]) -> Suite:
+def read_suite(reader: Reader, tables: list[Table]) -> Suite:
     """Join the lists of all the files. A file's entries come before those of its includes."""
     names: dict[str, list[str]] = {key: [] for key in _SUITE_KEYS}
     for node in sections(tables, "suite"):
@@ -22,13 +22,15 @@ def read_suite(reader: Reader, conditions: ConditionReader, tables: list[Table])
                 names[key.text] += reader.values(value, key.text, str)
             else:
                 reader.unknown_key(key, _SUITE_KEYS)
+    return Suite(*(tuple(dict.fromkeys(names[key])) for key in _SUITE_KEYS))
+
+
+def read_labels(
+    reader: Reader, conditions: ConditionReader, tables: list[Table]
+) -> tuple[Label, ...]:
     items = [item for node in sections(tables, "labels") for item in listed(node)]
     labels = (_label(reader, conditions, item, number) for number, item in enumerate(items))
-    return Suite(
-        device_from=tuple(dict.fromkeys(names["device_from"])),
-        dtype_from=tuple(dict.fromkeys(names["dtype_from"])),
-        labels=tuple(label for label in labels if label is not None),
-    )
+    return tuple(label for label in labels if label is not None)
 
 
 def read_supported(reader: Reader, conditions: ConditionReader, tables: list[Table]) -> Condition:
@@ -66,12 +68,13 @@ def _label(reader: Reader, conditions: ConditionReader, node: Node, number: int)
 
     when = conditions.condition(table.get("when"), "when")
     unless = conditions.condition(table.filled("unless"), "unless")
+    given = ("dtype", "op") if conditions.any_op else ("dtype",)
     for clause in (*when.clauses(), *unless.clauses()):
         if isinstance(clause, CaseClause):
             reader.complain(
                 clause.node, f"a test without a marker has no case, so no {clause.key!r}"
             )
-        elif clause.key == "needs" or (isinstance(clause, AxisClause) and clause.key != "dtype"):
+        elif clause.key == "needs" or (isinstance(clause, AxisClause) and clause.key not in given):
             reader.complain(
                 clause.node,
                 f"a test without a marker has no {clause.key!r} until a label gives it; "

@@ -14,7 +14,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from ...core.node_ids import file_of, split_id
-from ..conditions.patterns import IdPattern
+from ..conditions.patterns import IdPattern, ids_at_or_above
 from .bit_sets import bits, memoized, union
 
 _Clues = list[tuple[str, int]]
@@ -84,13 +84,7 @@ class IdIndex:
 
     def _literal_users(self, node_id: str, start: int) -> int:
         """Look up the id, and each folder, file or class above it that ends after `start`."""
-        users = self._literal.get(node_id, 0)
-        for boundary in ("/", "::", "["):
-            at = node_id.find(boundary, start)
-            while at >= 0:
-                users |= self._literal.get(node_id[:at], 0)
-                at = node_id.find(boundary, at + 1)
-        return users
+        return union([self._literal.get(each, 0) for each in ids_at_or_above(node_id, start)])
 
 
 def _grouped(pairs: Iterable[tuple[str, int]]) -> _Clues:

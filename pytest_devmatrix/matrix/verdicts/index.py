@@ -27,6 +27,7 @@ from ..conditions.clauses import (
     Condition,
     DeviceClause,
     IdClause,
+    ListClause,
     MemberClause,
     ParamClause,
     SourceClause,
@@ -112,6 +113,7 @@ class Index:
         sources: dict[IdPattern, int] = defaultdict(int)
         self._members: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
         self._on_device: list[tuple[DeviceClause, int]] = []
+        self._listing: list[tuple[ListClause, int]] = []
         for clause, bit in self._clauses:
             if isinstance(clause, DeviceClause):
                 self._on_device.append((clause, bit))
@@ -125,6 +127,8 @@ class Index:
             elif isinstance(clause, IdClause | SourceClause):
                 for pattern in clause.patterns:
                     (patterns if isinstance(clause, IdClause) else sources)[pattern] |= bit
+            elif isinstance(clause, ListClause):
+                self._listing.append((clause, bit))
             elif isinstance(clause, MemberClause):
                 for name in clause.names:
                     self._members[clause.key][name] |= bit
@@ -170,6 +174,9 @@ class Index:
             alive &= self._ids.allowed(cell.id, alive)
         if alive & self._sources.users:
             alive &= union(map(self._for_source, sources_of(cell)))
+        for listing, bit in self._listing:
+            if alive & bit and not listing.holds(cell):
+                alive &= ~bit
         return self._verdict_of(alive, cell.needs, lacks)
 
     def _for_shape(self, cell: Cell) -> tuple[int, list[tuple[str, _Values]]]:

@@ -14,6 +14,7 @@ from ...core.device import DeviceInfo
 from ...core.dtypes import dtype_name
 from ...core.ops import OpListing
 from ..conditions.clauses import NEVER, Condition
+from ..conditions.lists import ListFile
 from ..conditions.vocabulary import Vocabulary
 from ..document.nodes import Table
 from .index import Index
@@ -70,6 +71,15 @@ class Matrix:
     def project_rules(self) -> tuple[Rule, ...]:
         """The rules that apply to the project's own tests."""
         return self.project.rules()
+
+    @cached_property
+    def lists(self) -> dict[ListFile, list[Rule]]:
+        """Each list that the project's own rules and labels name, with those that name it."""
+        users: dict[ListFile, list[Rule]] = {}
+        for rule in (*self.project_rules, *self.suite.labels):
+            for each in () if rule.builtin else dict.fromkeys(rule.when.lists + rule.unless.lists):
+                users.setdefault(each, []).append(rule)
+        return users
 
     def axes(self, conformance: bool = False) -> Mapping[str, tuple[AxisValue, ...]]:
         return (self.conformance if conformance else self.project).axes

@@ -11,6 +11,7 @@ from ...core.cell import Cell
 from ...core.dtypes import dtype_name
 from ...core.errors import BadInputError
 from ..conditions.params import ABSENT, look_up
+from ..conditions.values import tokens_of
 from .index import Index
 from .rules import Rule
 
@@ -28,6 +29,7 @@ class Suite:
     device_from: tuple[str, ...] = ()
     """The names of parameters. The first that a test has gives its device."""
     dtype_from: tuple[str, ...] = ()
+    op_from: tuple[str, ...] = ()
     labels: tuple[Label, ...] = ()
 
     def device_param(self, cell: Cell) -> object:
@@ -36,12 +38,16 @@ class Suite:
         return next((value for value in given if value is not ABSENT and value is not None), None)
 
     def describe(self, cell: Cell) -> Cell:
-        """Give an unmarked cell the dtype that its parameters name, and then its labels."""
-        for name in self.dtype_from:
-            given = look_up(name, cell.params)
-            if given is not ABSENT and (dtype := dtype_name(given)) is not None:
-                cell = replace(cell, axes={**cell.axes, "dtype": dtype})
-                break
+        """Give an unmarked cell the dtype and op that its parameters name, and then its labels."""
+        for axis, names, name_of in (
+            ("dtype", self.dtype_from, dtype_name),
+            ("op", self.op_from, _op_name),
+        ):
+            for name in names:
+                given = look_up(name, cell.params)
+                if given is not ABSENT and (value := name_of(given)):
+                    cell = replace(cell, axes={**cell.axes, axis: value})
+                    break
         return self._labelled(cell) if self.labels else cell
 
     def _labelled(self, cell: Cell) -> Cell:
@@ -63,3 +69,8 @@ class Suite:
     @cached_property
     def _index(self) -> Index:
         return Index(self.labels, ())
+
+
+def _op_name(given: object) -> str | None:
+    """Return the text that stands for an op: a text itself, or a function's or an enum's name."""
+    return next((str(value) for kind, value in tokens_of(given) if kind == "text"), None)

@@ -1,11 +1,11 @@
-"""Edits to the rules of a project's files: made in memory, checked, and written at the end."""
+"""Edits to the rules and lists of a project: made in memory, checked, and written at the end."""
 
 from __future__ import annotations
 
 import difflib
 import io
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,6 +14,7 @@ from ...core.errors import BadInputError
 from ...core.files import replace_file
 from ...core.grouping import grouped
 from .. import Matrix, MatrixError, Rule, Source
+from ..conditions.lists import ListFile
 from ..document.nodes import Items, Table, listed
 from ..document.parsing import parse_yaml
 from . import text_edits
@@ -37,6 +38,9 @@ class Edit:
     """Some cells, each with whether the edited rule or its copy must match it."""
     fallback: Edit | None = None
     """An edit with the same effect, for when this one cannot be made."""
+    unlisted: Mapping[ListFile, Collection[str]] = field(default_factory=dict)
+    """The entries to delete from the rule's lists."""
+    freed_by_unlisting: Sequence[Cell] = ()
 
     @property
     def plainest(self) -> Edit:
@@ -110,6 +114,7 @@ class PendingEdits:
         return [*_outline(after, ())] == [*_outline(file.document, edits)]
 
     def diff(self) -> str:
+        """Return the changes to the matrices. Lists only lose lines, which each `Edit` names."""
         return "".join(
             line.rstrip("\r\n") + "\n"
             for old, file in self._files.items()
@@ -120,8 +125,11 @@ class PendingEdits:
 
     def write(self) -> None:
         """Write every edited file, or none if one is read-only or has changed since it was read."""
-        edited = [file for file in self._files.values() if file.edits]
-        for source in (file.source for file in edited):
+        texts = {source: file.edited_text for source, file in self._files.items()}
+        for edit in (edit for file in self._files.values() for edit in file.edits):
+            texts |= {each.source: each.without(gone) for each, gone in edit.unlisted.items()}
+        edited = {source: text for source, text in texts.items() if text != source.text}
+        for source in edited:
             try:
                 unchanged = source.path.read_bytes() == source.data
                 # The superuser passes os.access whatever the file's mode says.
@@ -132,8 +140,8 @@ class PendingEdits:
                 raise BadInputError(f"{source.name} changed during the audit; nothing was written")
             if not writable:
                 raise BadInputError(f"{source.name} is read-only; nothing was written")
-        for file in edited:
-            replace_file(file.source.path, file.source.encode(file.edited_text))
+        for source, text in edited.items():
+            replace_file(source.path, source.encode(text))
 
 
 def _splices(edit: Edit, file: Table) -> Iterator[text_edits.Splice]:

@@ -8,6 +8,7 @@ import pytest
 
 from ...core.node_ids import file_of
 from ...matrix.analysis import idle_rules
+from ...matrix.analysis.idle_lines import IdleLines
 from ...matrix.analysis.idle_rules import RuleWarning, blind_rules
 from ...matrix.conditions.clauses import NameClause
 from .cells import Cells
@@ -23,7 +24,7 @@ def rule_warnings(
     for item in items:
         if item.parent not in files:
             file = file_of(ids.of(item))
-            is_wanted = is_named(file) and file not in modules_not_imported
+            is_wanted = (matrix.lists or is_named(file)) and file not in modules_not_imported
             files[item.parent] = file if is_wanted else None
         if files[item.parent] is not None:
             named.append(item)
@@ -34,6 +35,9 @@ def rule_warnings(
     unmatched = idle_rules.unmatched_tests(
         matrix, map(ids.of, named), whole, _sources(cells, items)
     )
+    if matrix.lists:
+        devices = (*cells.project.present, *cells.project.primary_candidates)
+        unmatched += IdleLines(matrix, list(map(ids.of, named)), devices).in_files(whole)
     return [*unmatched, *_blind_rules(cells, named), *_backend_rules_that_miss_xp(cells, items)]
 
 

@@ -47,7 +47,9 @@ class WholeTestJudge:
             what = "this test" if set(stale) <= set(run.rules_with(Status.BROKEN)) else "the block"
             if len(self._cells.siblings(item)) > 1:
                 what = f"in each cell that the rule matches, {what}"
-            failure = Failure(FailureKind.ASSERTION, stale_message(what, stale))
+            cells = list(map(self._cells.cell_of, self._cells.siblings(item))) or [run.cell]
+            lines = (f"\n  {line}" for rule in stale for line in rule.when.lines_for(cells))
+            failure = Failure(FailureKind.ASSERTION, stale_message(what, stale) + "".join(lines))
         else:
             return
         outcomes.fail(report, failure.message)

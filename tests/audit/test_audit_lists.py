@@ -1,0 +1,100 @@
+"""What ``audit --fix`` does to the lists that rules name under ``listed_in``."""
+
+import json
+
+import pytest
+from support.auditing import Scratch
+
+HERE = "when: {listed_in: skips, device: toy-cpu}, status: unsupported"
+TESTS = """
+    def test_passes(): pass
+    def test_fails(): assert False
+    @pytest.mark.parametrize("n", [1, 2])
+    def test_half(n): assert n == 1
+    class TestOpsCPU:
+        def test_add_cpu_int8(self): pass
+        def test_add_cpu_bool(self): pass
+        def test_mul_cpu_int8(self): pass
+"""
+
+
+def project(path, lines, rules=None, tests=TESTS):
+    scratch = Scratch(path)
+    scratch.tests(tests)
+    scratch.matrix(rules or {"listed": HERE})
+    (path / "skips").write_bytes(lines.encode())
+    return scratch
+
+
+def skipped(scratch):
+    status, cells = scratch.pytest()
+    return status, {name for name, cell in cells.items() if cell["outcome"] == "skipped"}
+
+
+@pytest.mark.parametrize("status", ["unsupported", "broken"])
+def test_the_lines_that_pass_go_and_all_else_stays(tmp_path, status):
+    kept = "\ufeff# Gaps\r\n\r\ntest_it.py::test_fails # 1\r\ntest_it.py::test_half[2]\r\nx.py\r\n"
+    gone = "test_it.py::test_passes\r\ntest_it.py::test_half[1] # 2\r\ntest_it.py::TestOpsCPU"
+    scratch = project(tmp_path, kept + gone, {"listed": HERE.replace("unsupported", status)})
+    matrix = scratch.text
+    done = scratch.devmatrix("audit", "--fix")
+    assert "deleted 3 lines:\n             skips:6: test_it.py::test_passes\n" in done.stdout
+    assert (tmp_path / "skips").read_bytes() == kept.encode()
+    assert scratch.text == matrix
+    assert scratch.pytest()[0] == 0
+
+
+def test_a_line_stays_if_one_of_its_tests_fails_or_did_not_run(tmp_path):
+    lines = "test_it.py::test_half\ntest_it.py::TestOpsCPU\ntest_it.py::test_fails\n"
+    scratch = project(tmp_path, lines + "test_it.py::test_passes\n")
+    scratch.audit("--fix", "--", "-k", "not mul")
+    assert (tmp_path / "skips").read_text() == lines
+    left = {"test_fails", "test_half[2]", "TestOpsCPU::test_mul_cpu_int8"}
+    assert skipped(scratch) == (0, left)
+
+
+@pytest.mark.parametrize(
+    ("rules", "note"),
+    [
+        ({"listed": HERE.replace("}", ", version: '<3'}")}, "stay for other values of 'version'"),
+        ({"listed": HERE, "gpu": HERE.replace("toy-cpu", "cupy-rocm")}, "another condition reads"),
+    ],
+)
+def test_a_list_that_others_need_is_left_alone_and_the_rule_gets_an_unless(tmp_path, rules, note):
+    scratch = project(tmp_path, "test_it.py::test_passes\n", rules)
+    _, audited = scratch.audit("--fix")
+    assert note in audited["listed"]["note"]
+    assert (tmp_path / "skips").read_text() == "test_it.py::test_passes\n"
+    assert skipped(scratch)[1] == set()
+
+
+def test_json_loses_the_keys_that_are_for_this_platform_alone(tmp_path):
+    kept = {"test_mul (__main__.TestOps)": ["", ["A2"]], "test_x (__main__.T)": ["", []]}
+    text = json.dumps({**kept, "test_add (__main__.TestOps)": ["", [""]]}, indent=2)
+    scratch = project(tmp_path, text)
+    status, rules = scratch.audit()
+    assert (status, (tmp_path / "skips").read_text()) == (1, text)
+    assert rules["listed"]["deleted"] == ["skips:12: test_add (__main__.TestOps)"]
+    assert rules["listed"]["note"] == "skips:2 stays, since it names other platforms too"
+    scratch.audit("--fix")
+    assert (tmp_path / "skips").read_text() == json.dumps(kept, indent=2)
+    assert skipped(scratch)[1] == {"TestOpsCPU::test_mul_cpu_int8"}
+
+
+def test_a_test_that_fails_only_among_the_others_keeps_its_line(tmp_path):
+    tests = """
+        def test_first(): os.environ["TAKEN"] = "1"
+        def test_second(): assert "TAKEN" not in os.environ
+        def test_third(): pass
+    """
+    scratch = project(tmp_path, "test_it.py::test_second\ntest_it.py::test_third\n", tests=tests)
+    scratch.audit("--fix")
+    assert (tmp_path / "skips").read_text() == "test_it.py::test_second\n"
+
+
+def test_a_list_that_changed_during_the_audit_is_not_written(tmp_path):
+    tests = 'def test_a():\n    with open("skips", "a") as file: file.write("# new\\n")'
+    scratch = project(tmp_path, "test_it.py::test_a\n", tests=tests)
+    done = scratch.devmatrix("audit", "--fix")
+    assert "skips changed during the audit" in done.stderr
+    assert (tmp_path / "skips").read_text().startswith("test_it.py::test_a\n# new\n")
