@@ -19,6 +19,7 @@ OPS = ["conv", "max_pool", "avg_pool", "fft", "lu", "logm", "gru", "lstm"]
 DEVICES = ["numpy-cpu", "strict-cpu"]
 CELLS_A_TEST = len(DEVICES) * len(DTYPES) * len(NDIMS) * len(LAYOUTS)
 TESTS_A_FILE = 10
+LISTED = 30_000
 
 MARKED = """
 @pytest.mark.devmatrix(op={op!r}, dtype={dtypes})
@@ -30,6 +31,12 @@ PLAIN = f"""
 @pytest.mark.parametrize("dtype", {DTYPES})
 @pytest.mark.parametrize("device", {DEVICES})
 def test_{{n}}(device, dtype, ndim, layout): pass
+"""
+# The classes and names are those that PyTorch's `instantiate_device_type_tests` makes.
+GENERATED = """
+class TestOpsCPU: pass
+for name in {names}:
+    setattr(TestOpsCPU, name, lambda self: None)
 """
 # The plugin leaves each verdict until its cell runs; this asks for all of them at once.
 JUDGE_EVERY_CELL = """
@@ -121,6 +128,34 @@ def collect(root, cells, repeats):
     return {name: min(each[name] for each in seen) for name in runs}
 
 
+def seconds_added_by_lists(root, repeats):
+    """Compare a rule that lists every test of a suite with one that has no list."""
+    (folder := root / "listed").mkdir()
+    (folder / "pytest.ini").write_text("[pytest]\n")
+    (folder / "judge_every_cell.py").write_text(JUDGE_EVERY_CELL)
+    ids, keys = [], []
+    for file in range(LISTED // 1000):
+        names = [f"test_reference_{file}_op{n // 5}_cpu_{DTYPES[n % 5]}" for n in range(1000)]
+        (folder / f"test_{file}.py").write_text(GENERATED.format(names=names))
+        ids += (f"test_{file}.py::TestOpsCPU::{name}" for name in names)
+        keys += (f"{name} (__main__.TestOpsCPU)" for name in names)
+    (folder / "skips.txt").write_text("\n".join(ids))
+    (folder / "skips.json").write_text(json.dumps(dict.fromkeys(keys, ("", [""])), indent=2))
+    whens = {
+        "none": "device: numpy-cpu",
+        "text": "listed_in: skips.txt",
+        "JSON": "listed_in: skips.json",
+    }
+    seen = {form: [] for form in whens}
+    for form, when in [*whens.items()] * repeats:
+        rule = f"{{id: listed, when: {{{when}}}, status: unsupported, reason: listed}}"
+        (folder / "devmatrix.yaml").write_text(f"devmatrix: 1\ndevices: numpy\nrules: [{rule}]")
+        command = ["-m", "pytest", "--collect-only", "-p", "devmatrix", "-p", "judge_every_cell"]
+        seen[form].append(run(folder, command)[0])
+    without = min(seen.pop("none"))
+    return {form: min(times) - without for form, times in seen.items()}
+
+
 def idle_milliseconds(root, repeats):
     folder = root / "idle"
     folder.mkdir()
@@ -142,6 +177,7 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         small, large = (collect(Path(name), cells, repeats) for cells in (10_000, 100_000))
         idle = idle_milliseconds(Path(name), 10 * repeats)
+        lists = seconds_added_by_lists(Path(name), repeats)
     growth = (large["marked"][0] / 100_000) / (small["marked"][0] / 10_000)
     rows = [
         ("CPU time, 100,000 cells, over plain", large["marked"][0] / large["plain"][0], 1.25),
@@ -149,6 +185,7 @@ def main():
         ("CPU time with every verdict too", large["judged"][0] / large["plain"][0], None),
         ("CPU time for a cell, 100,000 over 10,000", growth, 1.0),
         ("Added to 100 tests that do not use the plugin, ms", idle, 10),
+        *((f"Added by a list of {LISTED:,} in {form}, s", lists[form], 1.0) for form in lists),
     ]
     print(f"Plain: {large['plain'][0]:.1f} s and {large['plain'][1]:.0f} MB for 100,000 items.\n")
     print("| Under 1,000 rules | Measured | At most |\n|---|---|---|")

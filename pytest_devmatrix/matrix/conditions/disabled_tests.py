@@ -61,7 +61,7 @@ class DisabledTests(ListFile):
             return []
         own = holder.rpartition("::")[2].rpartition(".")[2]
         # The brackets may be pytest's, or a part of the name that PyTorch's `parametrize` made.
-        names = (method, method + node_id[len(function) :])
+        names = {method, method + node_id[len(function) :]}
         methods = {*names, *(_SUFFIX.sub("", name) for name in names)}
         keys = (each for name in methods for each in self._by_method.get(name, ()))
         return sorted(key for start, key in keys if own.startswith(start))
@@ -104,8 +104,8 @@ class DisabledTests(ListFile):
         is_exact = entry.startswith(f"{method} ") and entry.endswith((f".{holder})", f"({holder})"))
         return node_id if is_exact else file_of(node_id)
 
-    def content(self) -> list[object]:
-        return [[key, sorted(self._platforms[key])] for key in sorted(self._platforms)]
+    def content(self) -> list[str]:
+        return sorted("\n".join([key, *sorted(names)]) for key, names in self._platforms.items())
 
     def warnings(self) -> Iterator[str]:
         known = self._holding_on(DeviceInfo({"backend": "torch", "platform": "cpu"}))
@@ -135,7 +135,7 @@ class DisabledTests(ListFile):
         return ((member.key, member.start) for member in _members(self.source.text))
 
 
-def _platforms_by_key(source: Source) -> dict[str, list[str]]:
+def _platforms_by_key(source: Source) -> dict[str, tuple[str, ...]]:
     try:
         data = json.loads(source.text)
     except json.JSONDecodeError as error:
@@ -148,7 +148,7 @@ def _platforms_by_key(source: Source) -> dict[str, list[str]]:
     for key, value in data.items():
         match value:
             case [_, list(names)] if all(type(name) is str for name in names):
-                platforms[key] = names
+                platforms[key] = tuple(names)
             case _:
                 start = max(each.start for each in _members(source.text) if each.key == key)
                 message = f"{key[:60]!r} needs a link and a list of platforms, as in {_EXAMPLE}"

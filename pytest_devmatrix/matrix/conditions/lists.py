@@ -63,9 +63,9 @@ class ListFile(ABC):
     def _starts(self) -> Iterable[tuple[str, int]]:
         """Yield the entries in the file's order, each with its offset in the text."""
 
-    def content(self) -> list[object]:
+    def content(self) -> list[str]:
         """Return what the list says, apart from its order, comments and layout."""
-        return [*sorted(self.entries)]
+        return sorted(self.entries)
 
     def warnings(self) -> Iterable[str]:
         """Return what ``check`` should say of entries that may not do what was meant."""

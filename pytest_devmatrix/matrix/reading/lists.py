@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from ...core.errors import did_you_mean, nearest
+from ...core.garbage_collector import collector_paused
 from ..conditions.clauses import Environment
 from ..conditions.lists import IdList, ListFile
 from ..document.nodes import Scalar
@@ -28,7 +29,8 @@ class Lists:
         try:
             path = real_path(real_path(name.source.path).parent / written.replace("\\", "/"))
             if path not in self._by_path:
-                self._by_path[path] = self._parsed(path, name)
+                with collector_paused():
+                    self._by_path[path] = self._parsed(path, name)
         except MatrixError as error:
             self._reader.problems += error.problems
             return None
@@ -49,7 +51,7 @@ class Lists:
             advice = did_you_mean(guess) or "; a list's path starts at the matrix's folder"
             raise name.error(f"no such file: {shown!r}{advice}")
         source = read_source(path, shown, most_mebibytes=_MOST_MEBIBYTES)
-        if not source.text.lstrip().startswith(("{", "[")):
+        if path.suffix.lower() != ".json" and not source.text.lstrip().startswith(("{", "[")):
             return IdList(source)
         from ..conditions.disabled_tests import DisabledTests
 
