@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from .devices import Backend, Device
     from .judge import assert_close
     from .kernel_check import check_kernel
+    from .operator_check import check_operators
     from .ops.generic import Op
     from .plugin.queries import expect, require, supports, tolerance_factor
     from .plugin.unittest_runs import use_with_unittest
@@ -27,6 +28,7 @@ __all__ = [
     "Op",
     "assert_close",
     "check_kernel",
+    "check_operators",
     "expect",
     "require",
     "supports",
@@ -41,6 +43,7 @@ _HOMES = {
     "Op": ".ops.generic",
     "assert_close": ".judge",
     "check_kernel": ".kernel_check",
+    "check_operators": ".operator_check",
     "expect": ".plugin.queries",
     "require": ".plugin.queries",
     "supports": ".plugin.queries",

@@ -27,7 +27,7 @@ def _names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-_UNWRITTEN = _names("empty empty_like empty_permuted empty_strided new_empty new_empty_strided")
+UNWRITTEN = _names("empty empty_like empty_permuted empty_strided new_empty new_empty_strided")
 _FILLED = _names("full_like new_full new_ones new_zeros ones_like zeros_like")
 _EXACT_POINTWISE = _names(
     """abs bitwise_and bitwise_not bitwise_or bitwise_xor clamp clamp_max clamp_min complex
@@ -73,7 +73,7 @@ _GATHERING = _names(
 _ON_MATRICES = ("linalg_", "cholesky", "ormqr", "triangular_solve")
 _FREE_SIGNS = {"_linalg_eigh": {1: -1}, "linalg_eig": {1: -1}, "_linalg_svd": {0: -1, 2: -2}}
 _PRIMITIVES = frozenset().union(
-    *(_UNWRITTEN, _EXACT_POINTWISE, _EXACT, _CHOOSING, _POINTWISE, _LINEAR, _ADDED_IN_PLACE),
+    *(UNWRITTEN, _EXACT_POINTWISE, _EXACT, _CHOOSING, _POINTWISE, _LINEAR, _ADDED_IN_PLACE),
     *(FORMULAS, ORDERINGS, ("_to_copy", "arange")),
 )
 
@@ -88,14 +88,14 @@ def unread(op: Any, arguments: Mapping[str, Any]) -> tuple[str, ...]:
     if name == "convolution_backward":
         return ("input",) if arguments["output_mask"][0] else ("weight",)
     is_pool = name in _ADDED_IN_PLACE and "pool" in name
-    return ("self",) if is_pool or name in _FILLED or name in _UNWRITTEN else ()
+    return ("self",) if is_pool or name in _FILLED or name in UNWRITTEN else ()
 
 
 def of(operator: Operator, operands: Sequence[Place]) -> Model:
     name, dtype = operator.name, operator.dtypes[0]
     arguments = operator.arguments(operands)
     is_inexact = any(x.dtype in ROUNDOFF for x in operands)
-    if name in _UNWRITTEN:
+    if name in UNWRITTEN:
         return Model(lambda *xs: [np.zeros_like(y) for y in operator(*xs)], kinds.unwritten)
     if name == "_to_copy":
         return cast(operands[0].dtype, dtype, partial(_rounded, getattr(torch, dtype)))

@@ -55,9 +55,10 @@ def map_tensors(function: Any, value: Any) -> Any:
 
 
 def arguments_of(op: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
-    """Return all of a call's arguments by the names in the operator's schema."""
+    """Return all of a call's arguments by the names in the operator's schema, in its order."""
     names, defaults = _schema(op)
-    return {**defaults, **dict(zip(names, args, strict=False)), **kwargs}
+    given = {**defaults, **dict(zip(names, args, strict=False)), **kwargs}
+    return {name: given[name] for name in names if name in given}
 
 
 @cache

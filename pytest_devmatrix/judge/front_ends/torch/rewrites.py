@@ -21,6 +21,17 @@ Rewrite = Callable[..., Any]
 
 # Its decomposition has jumps that cancel one another, which noise would take one by one.
 _KEPT_WHOLE = frozenset(("grid_sampler_2d",))
+_KEYWORDS = ("alpha", "dtype", "memory_format", "value")
+_ON_EACH: Mapping[str, Rewrite] = {
+    "copy": lambda x, source, _: torch.empty_like(x).copy_(source),
+    "maximum": torch.clamp_min,
+    "minimum": torch.clamp_max,
+    "norm": torch.linalg.vector_norm,
+    "powsum": lambda x, power, dtype=None: (
+        _computing(x).abs().pow(power).sum().to(dtype or x.dtype)
+    ),
+    "zero": torch.zeros_like,
+}
 _REDUCING = frozenset(("cumprod", "cumsum", "prod", "sum"))
 
 
@@ -29,6 +40,8 @@ def find(op: Any, arguments: Mapping[str, Any]) -> Rewrite | None:
     name = name_of(op)
     if op.namespace != "aten" or op._schema.is_mutable:
         return None
+    if name.startswith("_foreach_"):
+        return partial(_for_each, name.removeprefix("_foreach_"))
     if casts := _implied_casts(name, arguments):
         return partial(_after_casts, op, casts)
     if name == "convolution" and arguments["bias"] is not None:
@@ -53,6 +66,23 @@ def _implied_casts(name: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
         wider = (k for k, y in operands.items() if is_inexact(y.dtype) and y.dtype != dtype)
         return dict.fromkeys(wider, dtype) if dtype.itemsize == 2 else {}
     return {}
+
+
+def _for_each(name: str, /, **arguments: Any) -> list[Any]:
+    """Apply a function to the tensors at each place of some lists, as optimizers do."""
+    arguments = {
+        "value" if key == "scalars" and "addc" in name else key: x for key, x in arguments.items()
+    }
+    if torch.is_tensor(arguments.get("value")):
+        arguments["value"] = arguments["value"].tolist()
+    function = _ON_EACH.get(name) or getattr(torch, name)
+    count = max(len(x) for x in arguments.values() if isinstance(x, list | tuple))
+    results = []
+    for place in range(count):
+        given = {k: x[place] if isinstance(x, list | tuple) else x for k, x in arguments.items()}
+        options = {key: given.pop(key) for key in _KEYWORDS if key in given}
+        results.append(function(*given.values(), **options))
+    return results
 
 
 def _after_casts(op: Any, casts: Mapping[str, Any], /, **arguments: Any) -> Any:
@@ -212,7 +242,7 @@ def _for_each_head(x: Any, query: Any) -> Any:
     return _computing(x if groups == 1 else x.repeat_interleave(groups, 1))
 
 
-def _attention(
+def attention(
     query: Any, key: Any, value: Any, is_causal: bool, attn_mask: Any, scale: Any, **_: Any
 ) -> Any:
     scale = query.shape[-1] ** -0.5 if scale is None else scale
@@ -228,7 +258,7 @@ def _attention(
     return result, (top + total.log()).squeeze(-1)
 
 
-def _attention_backward(
+def attention_gradients(
     grad_out: Any,
     query: Any,
     key: Any,
@@ -240,6 +270,8 @@ def _attention_backward(
     scale: Any,
     **_: Any,
 ) -> Any:
+    """Return the gradients of the query, the key, the value and the mask."""
+
     def held(x: Any) -> Any:
         return _computing(x.to(query.dtype))
 
@@ -256,6 +288,7 @@ def _attention_backward(
         (d_scores @ _for_each_head(key, query) * scale).to(query.dtype),
         shared(d_scores.mT @ _computing(query) * scale),
         shared(held(weights).mT @ cotangent),
+        None if attn_mask is None else d_scores.sum_to_size(attn_mask.shape).to(query.dtype),
     )
 
 
@@ -274,8 +307,10 @@ def _slice_backward(grad_output: Any, input_sizes: Any, **where: Any) -> Any:
 
 _REWRITES: Mapping[str, Rewrite] = {
     "_efficientzerotensor": aten.zeros,
-    "_scaled_dot_product_flash_attention_for_cpu": _attention,
-    "_scaled_dot_product_flash_attention_for_cpu_backward": _attention_backward,
+    "_scaled_dot_product_flash_attention_for_cpu": attention,
+    "_scaled_dot_product_flash_attention_for_cpu_backward": lambda **x: attention_gradients(**x)[
+        :3
+    ],
     "_scaled_mm": _scaled_mm,
     "copy": lambda self, src, **_: torch.empty_like(self).copy_(src),
     "equal": lambda self, other: self.shape == other.shape and bool((self == other).all()),

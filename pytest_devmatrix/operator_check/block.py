@@ -1,0 +1,58 @@
+"""`check_operators`, the block that users write."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from importlib.util import find_spec
+from typing import Any
+
+from ..core.arithmetic import declaration
+from ..core.running_cell import Allowance, current_gauge
+from .findings import describe, describe_unjudged
+
+
+def check_operators(*, arithmetic: Any = None) -> AbstractContextManager[None]:
+    """Assert that each PyTorch operator in a block is right for the inputs that it got.
+
+    Each is held to the CPU's result in float64, within a bound that is derived for that call. So
+    errors do not pile up, and the first wrong operator is the one to blame. The block runs to its
+    end with its results unchanged. A warning counts the calls that could not be judged.
+
+    Parameters
+    ----------
+    arithmetic
+        How the device is coarser by design, beyond what PyTorch's own switches say.
+
+    Raises
+    ------
+    AssertionError
+        When the block ends, if any operator was wrong.
+    """
+    declared, gauge = declaration(arithmetic), current_gauge()
+    if find_spec("torch") is None:
+        raise ImportError("check_operators judges PyTorch's operators, but it is not installed")
+    if gauge.check_operators:
+        return gauge.check_operators(declared)
+    return _checking(Allowance(declared | gauge.arithmetic, gauge.factor))
+
+
+@contextmanager
+def _checking(allowance: Allowance) -> Iterator[None]:
+    from .watching import OperatorCheck
+
+    __tracebackhide__ = True
+    try:
+        with OperatorCheck(lambda *_: allowance) as check:
+            yield
+    except Exception as error:
+        # A wrong operator may be why the block raised.
+        if check.wrong:
+            error.add_note(describe(check.wrong, check.unjudged))
+        raise
+    if check.wrong:
+        raise AssertionError(describe(check.wrong, check.unjudged))
+    if check.unjudged or not check.judged:
+        text = describe_unjudged(check.unjudged) or "no operator ran in the block"
+        warnings.warn(f"check_operators: {text}", stacklevel=3)

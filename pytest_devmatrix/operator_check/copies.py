@@ -1,0 +1,145 @@
+"""One call of an operator, with copies on the CPU of what it was given and of what it made."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from ..core.dtypes import DTYPES
+from ..judge.front_ends.torch.operator import arguments_of, dtype_of, map_tensors, tensors_in
+from .findings import NotJudgedError
+
+MOST_ELEMENTS = 2**26
+"""In the tensors that a call is given, and again in those that it makes."""
+
+_CPU = torch.device("cpu")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Copy:
+    """A tensor's values in a contiguous tensor on the CPU, and how the tensor itself lies."""
+
+    values: Any
+    strides: tuple[int, ...]
+    offset: int
+    fills_storage: bool
+
+    @classmethod
+    def of(cls, x: Any) -> Copy:
+        values = torch.empty(x.shape, dtype=x.dtype, device=_CPU).copy_(x)
+        is_whole = x.untyped_storage().nbytes() == values.nbytes and 0 not in x.stride()
+        return cls(values, x.stride(), x.storage_offset(), is_whole)
+
+    def laid_out(self) -> Any:
+        """Return a tensor on the CPU with these values and strides."""
+        x = torch.empty_strided(self.values.shape, self.strides, dtype=self.values.dtype)
+        # PyTorch refuses to write into a broadcast, so this writes each of its elements once.
+        once = tuple(slice(None) if stride else slice(1) for stride in self.strides)
+        x[once] = self.values[once]
+        return x
+
+
+def require_plain(value: Any) -> None:
+    """Refuse tensors that cannot be copied as they are, or are too large to."""
+    tensors = [*tensors_in(value)]
+    for x in tensors:
+        if x.is_nested or x.layout != torch.strided:
+            raise NotJudgedError("sparse or nested")
+        if dtype_of(x.dtype) not in DTYPES:
+            raise NotJudgedError(dtype_of(x.dtype))
+    if sum(x.numel() for x in tensors) > MOST_ELEMENTS:
+        raise NotJudgedError("too large")
+
+
+def _copies(tensors: Sequence[Any]) -> dict[int, Copy]:
+    # Reading the device waits for it, and so for a copy to the CPU that did not block.
+    ordered = sorted({id(x): x for x in tensors}.values(), key=lambda x: x.is_cpu)
+    return {id(x): Copy.of(x) for x in ordered}
+
+
+class CopiedCall:
+    """Make one before the operator runs, and then call `finish`.
+
+    Attributes
+    ----------
+    arguments
+        By name, with the values of each tensor in its place, and the CPU for each device.
+    before, after
+        The copies of each of those tensors, by the ``id`` of its values in `arguments`.
+    returned
+        What the operator returned, with the values of each tensor in its place.
+    """
+
+    def __init__(self, op: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
+        self.op, self._given = op, arguments_of(op, args, kwargs)
+        self._tensors = [*tensors_in([*self._given.values()])]
+        require_plain(self._tensors)
+        self._before = _copies(self._tensors)
+
+    def finish(self, result: Any) -> None:
+        require_plain(result)
+        before, after = self._before, _copies([*self._tensors, *tensors_in(result)])
+        outs = [self._given[x.name] for x in self.op._schema.arguments if x.is_out]
+        inputs = [self._given.get(x.name) for x in self.op._schema.arguments if not x.is_out]
+        for key in {*map(id, tensors_in(outs))}.difference(map(id, tensors_in(inputs))):
+            # The operator may have resized it, and what it held before does not count.
+            made = after[key]
+            before[key] = Copy(torch.zeros_like(made.values), made.strides, made.offset, False)
+
+        def on_cpu(name: str, value: Any) -> Any:
+            if isinstance(value, torch.device):
+                return _CPU
+            is_pinning = name == "pin_memory" and value
+            return False if is_pinning else map_tensors(lambda x: before[id(x)].values, value)
+
+        self.arguments = {name: on_cpu(name, value) for name, value in self._given.items()}
+        self.before = {id(copy.values): copy for copy in before.values()}
+        self.after = {id(copy.values): after[key] for key, copy in before.items()}
+        self.returned = map_tensors(lambda y: after[id(y)].values, result)
+        del self._tensors
+
+    def laid_out(self) -> dict[str, Any]:
+        """Return the arguments with the device's strides, and with the devices that they named."""
+        made = {key: copy.laid_out() for key, copy in self.before.items()}
+        return {
+            name: self._given[name]
+            if isinstance(value, torch.device)
+            else map_tensors(lambda x: made[id(x)], value)
+            for name, value in self.arguments.items()
+        }
+
+    def arguments_after(self) -> dict[str, Any]:
+        """Return the arguments with the values that the call left in them."""
+        return {
+            name: map_tensors(lambda x: self.after[id(x)].values, value)
+            for name, value in self.arguments.items()
+        }
+
+    @property
+    def text(self) -> str:
+        """The arguments that are not at their defaults, as a message shows them."""
+
+        def show(value: Any) -> str:
+            if isinstance(value, list | tuple):
+                more = ["..."] if len(value) > 8 else []
+                return f"[{', '.join([*map(show, value[:8]), *more])}]"
+            if not torch.is_tensor(value):
+                return str(value).removeprefix("torch.")
+            strides = self.before[id(value)].strides
+            is_plain = torch.empty_strided(value.shape, strides, device="meta").is_contiguous()
+            layout = "" if is_plain else f" with strides {list(strides)}"
+            return f"{dtype_of(value.dtype)}{list(value.shape)}{layout}"
+
+        defaults = arguments_of(self.op, (), {})
+        given = {
+            name: self._given[name] if isinstance(value, torch.device) else value
+            for name, value in self.arguments.items()
+        }
+        return ", ".join(
+            f"{name}={show(value)}"
+            for name, value in given.items()
+            if [*tensors_in(value)] or value != defaults.get(name)
+        )

@@ -1,0 +1,232 @@
+"""Seeing each operator that runs, and choosing the calls to judge."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any, Self
+
+from ..core.private_names import check_names
+
+check_names(
+    {
+        "torch:_C._current_autograd_node": "",
+        "torch:_C._get_fp32_precision_getter": "",
+        "torch:autograd._get_sequence_nr": "",
+        "torch.nn:Module._call_impl": "self",
+        "torch.utils._python_dispatch:_get_current_dispatch_mode_stack": "",
+        "torch.utils._python_dispatch:_pop_mode_temporarily": "",
+    }
+)
+
+import torch  # noqa: E402
+from torch.utils import _python_dispatch as modes  # noqa: E402
+
+from ..core.arithmetic import remedy_of  # noqa: E402
+from ..core.running_cell import Allowance  # noqa: E402
+from ..judge.front_ends.torch import models  # noqa: E402
+from ..judge.front_ends.torch.operator import (  # noqa: E402  # noqa: E402
+    arguments_of,
+    dtype_of,
+    is_inexact,
+    name_of,
+    tensors_in,
+)
+from . import switches  # noqa: E402
+from .copies import CopiedCall  # noqa: E402
+from .findings import NotJudgedError, Unjudged, WrongCall  # noqa: E402
+from .judging import judge_call  # noqa: E402
+from .places import Places, is_the_judge_s  # noqa: E402
+from .references import has_kernel, require_reference  # noqa: E402
+
+TIMES = 3
+"""How often calls with the same operator, shapes, strides, dtypes and options are judged."""
+
+# These compute nothing: they allocate memory, or only tell PyTorch something.
+_IDLE = models.UNWRITTEN.union(
+    "alias detach detach_ is_pinned is_same_size is_set_to lift_fresh resize_ resize_as_".split(),  # noqa: SIM905
+    ("set_", "record_stream", "_fused_sdp_choice", "_has_compatible_shallow_copy_type"),
+)
+_PLAIN = (torch.Tensor, torch.nn.Parameter)
+_open: list[OperatorCheck] = []
+
+
+class OperatorCheck:
+    """A block in which each operator is judged. Only the innermost one judges, and none raises.
+
+    Parameters
+    ----------
+    allowance
+        Says for an operator's name, dtype and device how its bound is loosened, or gives ``None``
+        if it is not to be judged.
+
+    Attributes
+    ----------
+    wrong
+        The calls that were wrong, in order. Of like calls it has the first.
+    judged
+        Counts the judged calls by operator, dtype and device.
+    unjudged
+        Counts the calls that could not be judged. Like calls count a few times at most.
+    """
+
+    def __init__(self, allowance: Callable[[str, str, Any], Allowance | None]) -> None:
+        self.wrong: list[WrongCall] = []
+        self.judged: Counter[tuple[str, str, Any]] = Counter()
+        self.unjudged: Counter[Unjudged] = Counter()
+        self.times: dict[Hashable, int] = {}
+        """For each distinct call, how often it has been looked at."""
+        self._allowance, self._mode, self._process = allowance, _Mode(self), os.getpid()
+        self.places = Places()
+        # A new thread has none of the state that PyTorch keeps while it dispatches an operator.
+        self._thread = ThreadPoolExecutor(1, "devmatrix")
+
+    def __enter__(self) -> Self:
+        self._mode.__enter__()
+        _open.append(self)
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        _open.remove(self)
+        self._thread.shutdown(wait=False)
+        # A fixture may have entered a mode of its own that outlasts this block.
+        with ExitStack() as stack:
+            while modes._get_current_dispatch_mode() is not self._mode:
+                stack.enter_context(modes._pop_mode_temporarily())
+            self._mode.__exit__(None, None, None)
+
+    def look_at(
+        self, key: Hashable, op: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
+    ) -> Any:
+        """Make a call, and judge it if that can be done."""
+        run = partial(op, *args, **kwargs)
+        if os.getpid() != self._process or is_the_judge_s():
+            return run()
+        name, arguments = _name(op), arguments_of(op, args, kwargs)
+        tensors = [*tensors_in([*arguments.values()])]
+        devices = [arguments.get("device"), *(x.device for x in tensors)]
+        device = next((x for x in devices if x and x.type != "cpu"), torch.device("cpu"))
+        if device.type == "meta" or not all(type(x) in _PLAIN for x in tensors):
+            return run()
+        if _decomposes_on(op, device.type):
+            with self._mode:
+                return op._op_dk(torch._C.DispatchKey.CompositeImplicitAutograd, *args, **kwargs)
+        self.times[key] = self.times.get(key, 0) + 1
+        try:
+            require_reference(op, arguments)
+            if device.type == "cuda" and torch.cuda.is_current_stream_capturing():
+                raise NotJudgedError("captured in a graph")
+            with modes._disable_current_modes():
+                call = CopiedCall(op, args, kwargs)
+        except NotJudgedError as reason:
+            self.unjudged[Unjudged(name, str(reason))] += 1
+            return run()
+        result = run()
+        try:
+            if all(type(y) in _PLAIN for y in tensors_in(result)):
+                with modes._disable_current_modes():
+                    call.finish(result)
+                if self._is_wrong(call, name, _dtype([*tensors, *tensors_in(result)]), device):
+                    self.times[key] = TIMES
+        except NotJudgedError as reason:
+            self.unjudged[Unjudged(name, str(reason))] += 1
+        return result
+
+    def _is_wrong(self, call: CopiedCall, name: str, dtype: str, device: Any) -> bool:
+        if (declared := self._allowance(name, dtype, device)) is None:
+            raise NotJudgedError("a rule skips it")
+        allowed = declared.arithmetic | switches.arithmetic_allowed(name, dtype, device.type)
+        format = switches.format_allowed(name, dtype, device.type)
+        work = self._thread.submit(judge_call, call, replace(declared, arithmetic=allowed), format)
+        error = work.result()
+        self.judged[name, dtype, device] += 1
+        if error is not None:
+            text, arguments = self._thread.submit(lambda: (call.text, call.laid_out())).result()
+            self.wrong.append(
+                WrongCall(
+                    *(name, dtype, device, *self.places.current(), f"{name}({text})", str(error)),
+                    *(remedy_of(error), declared.arithmetic, call.op, arguments),
+                )
+            )
+        return error is not None
+
+
+class _Mode(modes.TorchDispatchMode):  # type: ignore[misc]
+    supports_higher_order_operators = True
+
+    def __init__(self, check: OperatorCheck) -> None:
+        super().__init__()
+        self._check = check
+
+    @classmethod
+    def ignore_compile_internals(cls) -> bool:
+        return True
+
+    def __torch_dispatch__(
+        self, op: Any, types: Sequence[type], args: Sequence[Any] = (), kwargs: Any = None
+    ) -> Any:
+        check, kwargs = self._check, kwargs or {}
+        if not _open or _open[-1] is not check:
+            return op(*args, **kwargs)
+        check.places.note()
+        if types and any(each not in _PLAIN for each in types):
+            # A subclass, such as DTensor, calls operators on plain tensors, which come here.
+            return NotImplemented
+        if not _computes(op):
+            if isinstance(op, torch._ops.HigherOrderOperator):
+                check.unjudged[Unjudged(op.name(), "takes a function")] += 1
+            return op(*args, **kwargs)
+        key = (op, _key(args), _key([*kwargs.items()]) if kwargs else None)
+        if check.times.get(key, 0) >= TIMES:
+            return op(*args, **kwargs)
+        with torch._C.DisableTorchFunction():
+            return check.look_at(key, op, args, kwargs)
+
+
+def _key(values: Sequence[Any]) -> tuple[Hashable, ...]:
+    """Return what makes calls alike. Every operator waits for this."""
+    parts: list[Hashable] = []
+    for x in values:
+        if type(x) in _PLAIN:
+            try:
+                parts.append((x.shape, x.stride(), x.dtype, x.device))
+            except RuntimeError:
+                # It is sparse or nested.
+                parts.append(x.dtype)
+        elif isinstance(x, list | tuple):
+            parts.append(_key(x))
+        else:
+            parts.append(x if isinstance(x, _OPTIONS) else type(x))
+    return tuple(parts)
+
+
+_OPTIONS = (int, float, complex, str, torch.dtype, torch.device, torch.layout, torch.memory_format)
+
+
+@cache
+def _computes(op: Any) -> bool:
+    if not isinstance(op, torch._ops.OpOverload) or op.namespace in ("prim", "profiler"):
+        return False
+    has_results = bool(op._schema.returns or op._schema.is_mutable)
+    return has_results and not (op.namespace == "aten" and name_of(op) in _IDLE)
+
+
+def _name(op: Any) -> str:
+    return name_of(op) if op.namespace == "aten" else f"{op.namespace}.{name_of(op)}"
+
+
+def _decomposes_on(op: Any, platform: str) -> bool:
+    """Whether it only calls other operators. Such a one comes here only in inference mode."""
+    key = torch._C._dispatch_key_for_device(platform)
+    return has_kernel(op, "CompositeImplicitAutograd") and not has_kernel(op, key)
+
+
+def _dtype(tensors: Sequence[Any]) -> str:
+    """Return the dtype of a call's first floating tensor, or else of its first tensor."""
+    dtypes = [x.dtype for x in tensors]
+    return dtype_of(next(filter(is_inexact, dtypes), dtypes[0] if dtypes else torch.int64))
