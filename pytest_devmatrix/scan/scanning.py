@@ -36,13 +36,17 @@ class Scan:
 
     root: Path
     matrix: Matrix
-    files: int
+    evaluator: Evaluator
     passed_over: list[str]
     """A line for each file that could not be read."""
     checks: list[Check]
     found: Findings
     devices: list[str]
     """The ``devices`` to write with the rules, with the accelerators first."""
+
+    @property
+    def files(self) -> int:
+        return len(self.evaluator.codebase.modules)
 
 
 def scan_files(
@@ -102,7 +106,7 @@ def scan_files(
         decide(check, simplifier)
     if obstacles.has_markers and not matrix.devices:
         devices = []  # Marked tests would lose their other devices.
-    return Scan(root.path, matrix, len(modules), passed_over, checks, found, devices)
+    return Scan(root.path, matrix, evaluator, passed_over, checks, found, devices)
 
 
 def _lesser_libraries(checks: Sequence[Check], matrix: Matrix) -> set[str]:

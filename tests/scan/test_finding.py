@@ -70,7 +70,7 @@ def test_marks_on_modules_and_parameters(project):
         ({"test": "test_it.py"}, {"platform": "rocm"}),
         ({"platform": "rocm", "params": {"m": 3}}, None),
     ]
-    assert "pytestmark = [pytest.mark.slow, ]\n" in (text := project.patched())
+    assert "pytestmark = [pytest.mark.slow]\n" in (text := project.patched())
     assert "(1, 2), pytest.param(1, 3)])" in text
 
 

@@ -11,7 +11,9 @@ OLD = "driver.get_build_version() < 402"
 @pytest.mark.parametrize(
     ("before", "after"),
     [
-        ("# why\nif HIP:\n    return\n\nrun()  # it", "# why\n\nrun()  # it"),
+        ("# why\nif HIP:\n    return\n\nrun()  # it", "run()  # it"),
+        ("# why\nif HIP:\n    return\nrun()", "# why\nrun()"),
+        ("n = 1\n\nif HIP:\n    skip()\n\nif OLD:\n    skip()\n\nrun()", "n = 1\n\nrun()"),
         ("if HIP: return", "pass"),
         ("if HIP:\n    skip()\nelif n:\n    run()", "if n:\n    run()"),
         ("if n:\n    skip()\nelif HIP:\n    skip()\nrun()", "if n:\n    skip()\nrun()"),
@@ -68,7 +70,7 @@ def test_encodings_and_line_ends_survive(project, encoding, end, last):
     word = "値" if encoding == "shift_jis" else "é"
     head = dedent(f"""\
         # coding: {encoding.removesuffix("-sig")}
-        from cupy.cuda import runtime
+        from cupy.cuda import runtime  # noqa
         def test_it():
         \tx = '{word}\f'
         """)
@@ -82,7 +84,12 @@ def test_encodings_and_line_ends_survive(project, encoding, end, last):
 
 @pytest.mark.parametrize(
     ("marks", "left"),
-    [("[(SKIP), slow]", "[slow]"), ("((SKIP), slow)", "(slow)"), ("(slow, SKIP)", "(slow, )")],
+    [
+        ("[(SKIP), slow]", "[slow]"),
+        ("((SKIP), slow)", "(slow)"),
+        ("(slow, SKIP)", "(slow,)"),
+        ("[slow, SKIP]", "[slow]"),
+    ],
 )
 def test_a_mark_goes_with_its_own_brackets(project, marks, left):
     source = "@pytest.mark.parametrize('n', [pytest.param(1, marks={})])\ndef test(n): ..."

@@ -12,7 +12,7 @@ from pytest_devmatrix.cli import main
 IMPORTS = (
     "import unittest, numpy as np, pytest, torch; from absl.testing import parameterized; "
     "from cupy import testing; from cupy.cuda import driver, runtime; "
-    "from jax._src import test_util as jtu\n"
+    "from jax._src import test_util as jtu  # noqa\n"
 )
 MODERN = 'supported: [{platform: cuda, cuda: ">=12"}, {platform: rocm, rocm: ">=7"}]'
 
@@ -74,5 +74,6 @@ class Scanned:
             subprocess.run(["git", "apply", "--whitespace=nowarn"], input=self.bytes, check=True)
 
     def patched(self, name="test_it.py"):
+        """Return the file after the patch, without its line of imports."""
         self.apply()
         return Path(name).read_text().removeprefix(IMPORTS)

@@ -23,18 +23,20 @@ _PURE = ("staticmethod", "classmethod", "property", "range", "list", "tuple", "d
 def first_effect(evaluator: Evaluator, module: Module, check: Check) -> int | None:
     """Return the first line from the check on that may do more than define a name."""
     at = Namespace(module)
-
-    def is_harmless(call: ast.expr) -> bool:
-        name, _ = evaluator.full_name(callee_of(call), at)
-        known = (evaluator.in_vocabulary(section, call, at) for section in ("", "skips"))
-        return name.startswith(_ONLY_DESCRIBE_TESTS) or name in _PURE or any(known)
-
     effects = (
         node.lineno
         for node in _actions(module.tree.body)
-        if node.lineno >= check.line and not (isinstance(node, ast.expr) and is_harmless(node))
+        if node.lineno >= check.line
+        and not (isinstance(node, ast.expr) and is_harmless(evaluator, node, at))
     )
     return min(effects, default=None)
+
+
+def is_harmless(evaluator: Evaluator, call: ast.expr, at: Namespace) -> bool:
+    """Return whether a call or decorator only describes tests, or asks about the device."""
+    name, _ = evaluator.full_name(callee_of(call), at)
+    known = (evaluator.in_vocabulary(section, call, at) for section in ("", "skips"))
+    return name.startswith(_ONLY_DESCRIBE_TESTS) or name in _PURE or any(known)
 
 
 def _actions(block: Sequence[ast.stmt]) -> Iterator[ast.stmt | ast.expr]:

@@ -14,11 +14,20 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from ..finding.checks import Arm
-from ..source.modules import Module, Placed, blocks_of, callee_of, dotted, last_line, parse
+from ..source.modules import (
+    Module,
+    Placed,
+    blocks_of,
+    callee_of,
+    dotted,
+    first_line,
+    last_line,
+    parse,
+)
 
 _TO_THE_COLON = re.compile(rb"(?:[\s)\\]|#[^\r\n]*)*:")
 _TO_A_BRACKET = re.compile(rb"(?:\s|#[^\r\n]*)*\)")
-_NEXT_COMMA = re.compile(rb"[ \t]*,?[ \t]*")
+_NEXT_COMMA = re.compile(rb"([ \t]*,[ \t]*)?")
 _NOTHING = re.compile(rb"\s*(;\s*)?(#.*)?\s*")
 
 
@@ -37,13 +46,15 @@ class Removal:
     def __init__(
         self, module: Module, cuts: Collection[object], setup_of_checks: Collection[ast.stmt]
     ) -> None:
-        """`cuts` has the arms that are never taken, and the statements and marks to remove."""
+        """`cuts` has the arms that are never taken, and the other nodes to remove."""
         self._module = module
         self._cuts = cuts
         self._setup_of_checks = setup_of_checks
         self._text = b"".join(module.lines)
         self._kept = bytearray(b"\1" * len(self._text))
         self._inserted: dict[int, bytes] = {}
+        self._openings = {1}
+        """The lines on which a block starts."""
 
     def apply(self, comments: Iterable[int]) -> bytes:
         """Return the new file, or raise `ValueError`. The lines in `comments` are removed too."""
@@ -53,6 +64,7 @@ class Removal:
         for line in comments:
             self._delete_lines(line, line)
         self._block(module.tree.body)
+        self._close_gaps()
         pieces = []
         edges = sorted({0, len(self._text), *self._inserted})
         for start, end in pairwise(edges):
@@ -65,6 +77,22 @@ class Removal:
         except SyntaxError as error:
             raise ValueError(f"its layout defeats the patch ({error.msg})") from None
         return text.encode(module.encoding)
+
+    def _close_gaps(self) -> None:
+        """Leave one run of blank lines where deleted lines parted several, and none at an edge."""
+        starts, kinds = self._module.line_starts, ""
+        for start, end in pairwise(starts):
+            is_deleted = self._kept.find(1, start, end) < 0
+            kinds += "-" if is_deleted else "x" if self._text[start:end].strip() else " "
+        for gap in re.finditer(r" *-[ -]*", kinds):
+            first, last = gap.start() + 1, gap.end()
+            blanks = list(re.compile(" +").finditer(kinds, *gap.span()))
+            after_a_comment = self._module.lines[first - 2].lstrip().startswith(b"#") and first > 1
+            opens = not self._openings.isdisjoint(range(first, last + 1)) and not after_a_comment
+            if blanks and not opens and last < len(kinds):
+                blanks.remove(max(blanks, key=lambda run: len(run[0])))
+            for run in blanks:
+                self._delete_lines(run.start() + 1, run.end())
 
     def _delete(self, start: int, end: int) -> None:
         self._kept[start:end] = bytes(end - start)
@@ -87,10 +115,24 @@ class Removal:
     def _block(self, body: Sequence[ast.stmt], in_arm: bool = False) -> bool:
         """Edit the statements, and say whether none is left."""
         gone = [each for each in body if self._statement(each)]
+        self._openings.update(first_line(each) for each in body[:1])
+        for statement in gone:
+            self._remove_comment_of(statement)
         left = [each for each in body if each not in gone]
         if gone and in_arm and all(each in self._setup_of_checks for each in left):
             return all(self._remove(each) for each in left)
         return not left
+
+    def _remove_comment_of(self, statement: ast.stmt) -> None:
+        """Delete the comment above a statement that has gone, unless it heads more code too."""
+        module, first, last = self._module, first_line(statement), last_line(statement)
+        following = b"".join(module.lines[last : last + 1])
+        ends_there = not following.strip() or len(self._indent(last + 1)) < statement.col_offset
+        is_a_check = isinstance(statement, ast.If) and self._kept[module.line_starts[last] - 1] == 0
+        above = module.comment_above(first)
+        # A comment at the top of a file is about the file.
+        if (is_a_check or statement in self._cuts) and ends_there and above.start > 1:
+            self._delete_lines(above.start, first - 1)
 
     def _fill(self, body: Sequence[ast.stmt]) -> None:
         """Put a ``pass`` in a block that has lost all its statements."""
@@ -103,14 +145,14 @@ class Removal:
     def _remove(self, statement: ast.stmt) -> bool:
         """Say whether it is gone. One that shares its line with other code becomes ``pass``."""
         if self._has_own_lines(statement):
-            self._delete_lines(statement.lineno, last_line(statement))
+            self._delete_lines(first_line(statement), last_line(statement))
             return True
         self._replace(*self._module.span(statement), b"pass")
         return False
 
     def _statement(self, statement: ast.stmt) -> bool:
         """Edit the statement, and say whether it is gone."""
-        if statement in self._cuts or self._is_spent_mark(statement):
+        if statement in self._cuts or self._is_spent(statement):
             return self._remove(statement)
         if isinstance(statement, ast.If):
             return self._fork(statement)
@@ -123,9 +165,11 @@ class Removal:
                 self._fill(block)
         return False
 
-    def _is_spent_mark(self, statement: ast.stmt) -> bool:
-        """Return whether the statement sets ``pytestmark`` to marks that are all removed."""
+    def _is_spent(self, statement: ast.stmt) -> bool:
+        """Return whether it is an import or a ``pytestmark`` whose items are all removed."""
         match statement:
+            case ast.Import(aliases) | ast.ImportFrom(names=aliases):
+                return all(each in self._cuts for each in aliases)
             case ast.Assign([target], value) | ast.AnnAssign(target, _, ast.expr() as value):
                 return dotted(target) == "pytestmark" and self._is_all_cut(value)
         return False
@@ -155,7 +199,9 @@ class Removal:
                 self._delete(self._comma_before(start), end)
             elif child in self._cuts and isinstance(node, ast.List | ast.Tuple):
                 assert isinstance(child, ast.expr)
-                self._remove_item(child, self._module.span(node)[0] + 1)
+                self._remove_item(child, self._module.span(node)[0] + 1, type(node) is ast.Tuple)
+            elif child in self._cuts and isinstance(child, ast.alias):
+                self._remove_item(child, len(self._text), keep_a_comma=False)
             elif child not in self._cuts and not isinstance(child, ast.stmt):
                 self._expressions(child)
         return None
@@ -166,7 +212,7 @@ class Removal:
         commented = b"#" in before.rpartition(b"\n")[2] and b"\n" in self._text[len(before) : at]
         return len(before) - 1 if before.endswith(b",") and not commented else at
 
-    def _remove_item(self, item: ast.expr, inside: int) -> None:
+    def _remove_item(self, item: Placed, inside: int, keep_a_comma: bool) -> None:
         """Remove an item, its comma and its parentheses. The list's content starts at `inside`."""
         start, end = self._module.span(item)
         while (before := self._text[:start].rstrip()).endswith(b"(") and len(before) > inside:
@@ -180,6 +226,15 @@ class Removal:
             self._delete_lines(item.lineno, last_line(item))
         else:
             self._delete(start, end)
+            if rest.lstrip(b" \t")[:1] in b")];#\r\n":
+                goes_on = keep_a_comma or b"," in self._text[self._module.span(item)[1] : end]
+                self._trim_before(start, b" \t" if goes_on else b", \t")
+
+    def _trim_before(self, at: int, characters: bytes) -> None:
+        """Delete the characters that would end a list, now that its last item has gone."""
+        while not self._kept[at - 1] or self._text[at - 1] in characters:
+            at -= 1
+            self._kept[at] = 0
 
     def _keep_only(self, live: ast.expr, whole: ast.IfExp) -> None:
         (start, end), (first, last) = self._module.span(whole), self._module.span(live)

@@ -8,12 +8,14 @@ import io
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 from ...core.grouping import grouped
 from ..finding.checks import Verdict
 from ..scanning import Scan
 from ..source.modules import Module
 from .editing import Removal
+from .unused import UnusedNames
 
 
 def edited_files(scan: Scan) -> tuple[dict[Module, bytes], list[str]]:
@@ -21,6 +23,7 @@ def edited_files(scan: Scan) -> tuple[dict[Module, bytes], list[str]]:
     going = (check for check in scan.checks if check.verdict.is_removed)
     staying = {each.node for each in scan.checks if each.verdict is Verdict.REQUIREMENT}
     dead_arms = [arm for arm in scan.found.dead_arms if staying.isdisjoint(ast.walk(arm.fork))]
+    unused = UnusedNames(scan.evaluator, scan.root)
     edited, problems = {}, []
     for module, checks in grouped(going, lambda check: check.module).items():
         cuts = {*dead_arms, *(check.cut for check in checks)}
@@ -28,10 +31,20 @@ def edited_files(scan: Scan) -> tuple[dict[Module, bytes], list[str]]:
         try:
             if module.path.is_symlink():
                 raise ValueError("it is a link")
-            edited[module] = Removal(module, cuts, scan.found.setup_of_checks).apply(moved)
+            data = Removal(module, cuts, scan.found.setup_of_checks).apply(moved)
+            edited[module] = _without_unused(module, data, unused)
         except ValueError as error:
             problems.append(f"{module.name}: the patch leaves it alone, since {error}")
     return edited, problems
+
+
+def _without_unused(module: Module, data: bytes, unused: UnusedNames) -> bytes:
+    """Remove what only the checks used, and then what only that used."""
+    # A layout that defeats this is no reason to leave the checks in.
+    with suppress(ValueError):
+        while cuts := unused.left_in(module, new := Module(module.path, module.name, data)):
+            data = Removal(new, cuts, ()).apply(())
+    return data
 
 
 def unified_diff(module: Module, new: bytes) -> Iterator[bytes]:

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 FunctionNode: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef
-Placed: TypeAlias = ast.stmt | ast.expr | ast.keyword
+Placed: TypeAlias = ast.stmt | ast.expr | ast.keyword | ast.alias
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,173 @@
+"""Finding the imports and definitions that only the removed checks used.
+
+A name goes only if the file used it before the patch, and nothing can want it afterwards.
+"""
+
+from __future__ import annotations
+
+import ast
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache, cached_property
+from pathlib import Path
+from typing import TypeAlias
+
+from ...core.device import BUILTIN_PLATFORMS
+from ..finding.import_time import is_harmless
+from ..finding.reach import holds_tests
+from ..meaning.evaluation import Evaluator
+from ..meaning.namespaces import Namespace
+from ..source.modules import FunctionNode, Module, dotted, last_name, parse, statements_in
+from ..source.project import python_files
+
+_Import: TypeAlias = ast.Import | ast.ImportFrom
+_WITHOUT_EFFECTS = frozenset((*sys.stdlib_module_names, *BUILTIN_PLATFORMS, "pytest", "absl"))
+_ADDS_A_DEVICE = re.compile(r"torch_\w+|\w+_for_(pytorch|tensorflow)|habana_frameworks|jax_plugins")
+_FOUND_BY_NAME = re.compile(r"test|Test|pytest|(?i:set_?up|tear_?down)|load_tests|__")
+_LOOKS_UP_GLOBALS = re.compile(r"\b(globals|locals|vars)\(\)|(?<![\w.])(eval|exec)\(|(?m:^\s*>>> )")
+
+
+class UnusedNames:
+    def __init__(self, evaluator: Evaluator, root: Path) -> None:
+        self._evaluator = evaluator
+        self._root = root
+        self._mentioning = cache(self._find_mentioning)
+
+    @cached_property
+    def _texts(self) -> dict[Path, bytes]:
+        """The content of every Python file of the project, scanned or not."""
+        texts = {}
+        for path in filter(Path.is_file, python_files([self._root])):
+            with suppress(OSError):
+                texts[path] = path.read_bytes()
+        return texts
+
+    def left_in(self, old: Module, new: Module) -> set[ast.stmt | ast.alias]:
+        """Return the parts of `new`, which is `old` without its checks, that are now unused."""
+        if _LOOKS_UP_GLOBALS.search(new.text):
+            return set()
+        unused: set[ast.stmt | ast.alias] = set()
+        before = dict(_scopes(old.tree))
+        for path, scope in _scopes(new.tree):
+            imports = list(_imports(scope))
+            if path and not imports:
+                continue
+            dropped = _mentions(before.get(path, scope)) - _mentions(scope)
+            dropped = {name for name in dropped if path or not self._is_exported(old, name)}
+            for statement, alias in imports:
+                name = alias.asname or alias.name
+                is_dropped = {name, name.partition(".")[0]} <= dropped
+                if is_dropped and not self._is_wanted(old, new, statement, alias):
+                    others = (pair for pair in _imports(new.tree) if pair[1] is not alias)
+                    loaded = {_source(*pair) for pair in others if pair[1] not in unused}
+                    if _source(statement, alias) in loaded or not self._acts(old, statement, alias):
+                        unused.add(alias)
+            if not path and holds_tests(old):
+                unused.update(each for each in scope.body if self._defined(old, each) in dropped)
+        return unused
+
+    def _defined(self, module: Module, statement: ast.stmt) -> str | None:
+        """Return the name of a helper or constant, if the statement does nothing but define it."""
+        match statement:
+            case ast.FunctionDef(name, decorator_list=decorators):
+                is_plain = {*map(last_name, decorators)} <= {"cache", "lru_cache"}
+            case ast.Assign([ast.Name(name)], value):
+                calls = (node for node in ast.walk(value) if isinstance(node, ast.Call))
+                is_plain = all(is_harmless(self._evaluator, c, Namespace(module)) for c in calls)
+            case _:
+                return None
+        return name if is_plain and not _FOUND_BY_NAME.match(name) else None
+
+    def _is_wanted(self, old: Module, new: Module, statement: _Import, alias: ast.alias) -> bool:
+        """Return whether the import is marked as one to keep, or may bring tests or a fixture."""
+        if b"noqa" in new.text_of(statement) or alias.asname == alias.name:
+            return True
+        _, definition = self._evaluator.codebase.resolve(old, alias.asname or alias.name)
+        match definition and definition.only:
+            case ast.ClassDef(name, bases):
+                return bool(bases) or name.startswith("Test")
+            case ast.FunctionDef(name, decorator_list=decorators):
+                return name.startswith("test") or "fixture" in map(last_name, decorators)
+        return False
+
+    def _acts(self, module: Module, statement: _Import, alias: ast.alias) -> bool:
+        """Return whether the imported module may do something that the tests need as it loads."""
+        package = _source(statement, alias).partition(".")[0]
+        if package in _WITHOUT_EFFECTS or _ADDS_A_DEVICE.fullmatch(package):
+            return package not in _WITHOUT_EFFECTS
+        _, definition = self._evaluator.codebase.resolve(module, alias.asname or alias.name)
+        if definition is None or definition.module is module:
+            # People write a bare `import` where they want what an unknown module does.
+            return isinstance(statement, ast.Import)
+        for each in statements_in(definition.module.tree.body, into_definitions=False):
+            match each:
+                case ast.Expr(ast.Call()) | ast.Assign([ast.Attribute() | ast.Subscript(), *_]):
+                    return True
+        return False
+
+    def _is_exported(self, module: Module, name: str) -> bool:
+        """Return whether another file may take the name from this one."""
+        if module.path.name == "__init__.py":
+            return True
+        stem, name = re.escape(module.path.stem), re.escape(name)
+        for text in self._mentioning(module):
+            spellings = "|".join([stem, *re.findall(rf"\b{stem}\s+as\s+(\w+)", text)])
+            imported = rf"\b{stem}\s+import\b(\s*\([^)]*|(\\\r?\n|.)*)(\b{name}\b|\*)"
+            looked_up = rf"\b({spellings})(\.|,\s*['\"]){name}\b"
+            if re.search(f"{imported}|{looked_up}", text):
+                return True
+        return False
+
+    def _find_mentioning(self, module: Module) -> list[str]:
+        stem = os.fsencode(module.path.stem)
+        others = (data for path, data in self._texts.items() if path != module.path)
+        return [data.decode(errors="replace") for data in others if stem in data]
+
+
+def _scopes(
+    node: ast.Module | ast.ClassDef | FunctionNode, path: tuple[str, ...] = ()
+) -> Iterator[tuple[tuple[str, ...], ast.Module | FunctionNode]]:
+    """Yield the module and each function, with the names that lead to it."""
+    if not isinstance(node, ast.ClassDef):
+        yield path, node
+    for statement in statements_in(node.body, into_definitions=False):
+        if isinstance(statement, FunctionNode | ast.ClassDef):
+            yield from _scopes(statement, (*path, statement.name))
+
+
+def _mentions(code: ast.AST) -> set[str]:
+    """Return the dotted names that code uses.
+
+    An argument counts, since it may ask for a fixture. So does a text that is an expression, as in
+    ``__all__``, an annotation, the condition of a mark or the target of a mock.
+    """
+    names, pending = set(), [code]
+    while pending:
+        match node := pending.pop():
+            case ast.Name(ctx=ast.Load() | ast.Del()) | ast.Attribute():
+                names.add(dotted(node))
+            case ast.arg(name) | ast.AugAssign(ast.Name(name)):
+                names.add(name)
+            case ast.Constant(str(text)):
+                with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
+                    parse(text.strip())
+                    names.update(re.findall(r"\w+", text))
+        pending += ast.iter_child_nodes(node)
+    return names
+
+
+def _imports(scope: ast.Module | FunctionNode) -> Iterator[tuple[_Import, ast.alias]]:
+    """Yield what a scope always imports. An import under ``try`` or ``if`` may be a probe."""
+    for statement in scope.body:
+        if isinstance(statement, _Import):
+            yield from ((statement, alias) for alias in statement.names)
+
+
+def _source(statement: _Import, alias: ast.alias) -> str:
+    """Return the name of the module that is imported."""
+    if isinstance(statement, ast.Import):
+        return alias.name
+    return "." * statement.level + (statement.module or "")

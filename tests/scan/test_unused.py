@@ -1,0 +1,116 @@
+"""The patch removes the imports and helpers that only its checks used, and no others."""
+
+from pathlib import Path
+
+import pytest
+
+HIP = "from cupy.cuda import runtime\n"
+
+
+def patched(project, head, condition="runtime.is_hip", tail="", name="test_it.py"):
+    """Return what is left above a test whose check is removed."""
+    test = f"def test_it():\n    if {condition}: return\n    run()\n"
+    Path(name).write_text(head + test + tail)
+    project.supporting("supported: {platform: [cuda, rocm]}").apply()
+    left, found, _ = Path(name).read_text().partition("def test_it():\n    run()\n")
+    assert found
+    return left
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (HIP, ""),
+        (f"import os\n\n{HIP}\n\n", "import os\n\n\n"),
+        ("from cupy.cuda import a, runtime, b\n", "from cupy.cuda import a, b\n"),
+        ("from cupy.cuda import a, runtime  # it\n", "from cupy.cuda import a  # it\n"),
+        ("from cupy.cuda import (runtime, a)\n", "from cupy.cuda import (a)\n"),
+        ("from cupy.cuda import (\n  a,\n  runtime,\n)\n", "from cupy.cuda import (\n  a,\n)\n"),
+        ("from cupy.cuda import (\n  runtime,\n)\n", ""),
+        (f"# Copyright\n{HIP}\n", "# Copyright\n\n"),
+        ("from elsewhere import runtime\n", ""),
+    ],
+)
+def test_an_import_goes_and_the_rest_stays_tidy(project, before, after):
+    assert patched(project, before) == after
+
+
+def test_what_only_an_unused_helper_used_goes_too(project):
+    head = f"{HIP}\nAMD = runtime.is_hip\n\n\n# It asks.\ndef on_amd():\n"
+    head += "    return AMD\n\n\ndef idle(): ...\n"
+    assert patched(project, head, "on_amd()") == "def idle(): ...\n"
+
+
+def test_an_alias_of_a_mark_goes_with_its_last_use(project):
+    alias = "no_amd = pytest.mark.skipif(runtime.is_hip, reason='r')\n"
+    Path("test_it.py").write_text(f"import pytest\n{HIP}{alias}@no_amd\ndef test(): ...\n")
+    assert project.patched() == "def test(): ...\n"
+
+
+def test_an_import_in_a_function_goes_though_another_function_has_its_own(project):
+    other = f"def test_b():\n    {HIP}    runtime.free()\n"
+    Path("test_it.py").write_text(
+        f"def test():\n    {HIP}\n    if runtime.is_hip: return\n    run()\n{other}"
+    )
+    assert project.patched() == f"def test():\n    run()\n{other}"
+
+
+@pytest.mark.parametrize(
+    ("head", "condition"),
+    [
+        ("from cupy.cuda import runtime  # noqa: F401\n", "runtime.is_hip"),
+        ("from cupy.cuda import runtime as runtime\n", "runtime.is_hip"),
+        (f"try:\n    {HIP}except ImportError:\n    give_up()\n", "runtime.is_hip"),
+        ("from cupy.cuda import a, \\\n    runtime\n", "runtime.is_hip"),
+        ("import vendor\n", "vendor.runtime.is_hip"),
+        ("from torch_npu import runtime\n", "runtime.is_hip"),
+        ("from registering import on_amd\n", "on_amd()"),
+        ("from fixtures import gpu\n", "jtu.is_device_tpu() and gpu"),
+        ("from fixtures import Shared\n", "jtu.is_device_tpu() and Shared.slow"),
+        ("READY = start_driver()\n", "jtu.is_device_tpu() and READY"),
+    ],
+)
+def test_what_may_have_an_effect_stays(project, head, condition):
+    project.write("register()\ndef on_amd(): return runtime.is_hip", "registering.py")
+    fixtures = "@pytest.fixture(autouse=True)\ndef gpu(): ...\nclass Shared(unittest.TestCase): ..."
+    assert patched(project.write(fixtures, "fixtures.py"), head, condition) == head
+
+
+def test_an_import_of_a_submodule_that_no_check_named_stays(project):
+    head = "import torch\nimport torch._dynamo\n"
+    assert patched(project, head, "torch.version.hip") == "import torch._dynamo\n"
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "runtime.free()",
+        "del runtime",
+        "__all__ = ['runtime']",
+        "def test_b(runtime): ...",
+        "def test_b(x: 'runtime.Stream'): ...",
+        "@mark.usefixtures('runtime')\ndef test_b(): ...",
+        "@mark.skipif('not runtime.ready()')\ndef test_b(): ...",
+        "def test_b(): globals()[name]",
+        "def test_b():\n    '''\n    >>> runtime.free()\n    '''",
+    ],
+)
+def test_a_name_that_the_file_still_needs_stays(project, use):
+    assert patched(project, HIP, tail=use) == HIP
+
+
+@pytest.mark.parametrize(
+    ("other", "left"),
+    [
+        ("from test_it import (\n    a,\n    runtime,\n)", HIP),
+        ("from .test_it import *", HIP),
+        ("import test_it as it\nit.runtime.free()", HIP),
+        ("patch('test_it.runtime.free')", HIP),
+        (f"from test_it import a\n{HIP}", ""),
+    ],
+)
+def test_a_name_that_an_unscanned_file_takes_stays(project, other, left):
+    Path("tool.py").write_text(other)
+    Path("test_it.py").write_text(f"{HIP}def test():\n    if runtime.is_hip: run()\n")
+    project.supporting("supported: {platform: cuda}").apply("test_it.py")
+    assert Path("test_it.py").read_text() == f"{left}def test():\n    pass\n"
