@@ -14,6 +14,7 @@ from ...core.grouping import grouped
 from ..finding.checks import Verdict
 from ..scanning import Scan
 from ..source.modules import Module
+from ..unittest_call import files_needing_the_call, with_the_call
 from .editing import Removal
 from .unused import UnusedNames
 
@@ -35,6 +36,9 @@ def edited_files(scan: Scan) -> tuple[dict[Module, bytes], list[str]]:
             edited[module] = _without_unused(module, data, unused)
         except ValueError as error:
             problems.append(f"{module.name}: the patch leaves it alone, since {error}")
+    for module in files_needing_the_call(scan.evaluator.codebase.modules, scan.checks):
+        if not module.path.is_symlink():
+            edited[module] = with_the_call(edited.get(module, module.data), module.encoding)
     return edited, problems
 
 
