@@ -340,6 +340,15 @@ rules:
 
   ## FFTs
 
+  - id: builtin:no-complex-numbers
+    when:
+      backend: torch
+      facts: {lacks: "*complex64*"}
+      op: [fft, ifft, rfft, irfft, fftn, ifftn, rfftn, irfftn, logm]
+    status: unsupported
+    reason: the device has no complex numbers, which this op needs even for real input
+    seen: torch 2.13.0, a stand-in accelerator
+
   - id: builtin:torch-cpu-half-fft
     when: {device: torch-cpu, needs: half_fft}
     unless: {impl: reference}

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 LIBRARY_FACTS = (
-    *("driver", "tpu", "libtpu"),
+    *("driver", "tpu", "libtpu", "extension"),
     *("cublas", "cudnn", "cufft", "cusolver", "cusparse"),
     *("rocblas", "miopen", "rocfft", "rocsolver", "hipsparse"),
 )
-"""Versions of the driver and the vendor's libraries, and a TPU's generation.
+"""Versions of the driver, the vendor's libraries and PyTorch's extension, and a TPU's generation.
 
 A rule names them under ``facts``, where a bare 9.1 then means every 9.1.x.
 """

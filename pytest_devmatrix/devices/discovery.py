@@ -2,18 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import sys
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from ..core.device import DeviceInfo, pattern_matches
+from ..core.device import EXTENSIBLE_BACKEND, EXTENSION, DeviceInfo, pattern_matches
 from ..core.dtypes import DTYPES, expand_dtype
 from ..core.errors import BadInputError, unknown
 from .device import Backend, Device
 from .facts import Facts, implied_facts, machine_facts, plain_facts
-from .inventory import NO_DEVICE, NOT_INSTALLED, Absent, Inventory, could_match, short_name
+from .inventory import (
+    NO_DEVICE,
+    NOT_INSTALLED,
+    Absent,
+    Inventory,
+    could_match,
+    named_platforms,
+    short_name,
+)
 from .library import is_builtin
-from .probe_child import ProbeResult, describe
+from .probe_child import ProbeResult, describe, examine
 from .registry import by_name
 
 if TYPE_CHECKING:
@@ -32,19 +41,24 @@ def discover(
     from .probe import Job
 
     named = by_name(backends)
-    jobs = [
-        Job(backend, tuple(p for p in backend.platforms if _wanted(patterns, name, p)))
-        for name, backend in named.items()
-        if not patterns or any(could_match(p, name, backend.platforms, named) for p in patterns)
-    ]
+    jobs = []
+    for name, backend in named.items():
+        asked = patterns or [name]
+        wanted = _platforms_to_probe(backend, asked, named)
+        if wanted or any(could_match(p, name, backend.platforms, named) for p in asked):
+            jobs.append(Job(backend, wanted))
     found = _probe(jobs)
+    platforms = {name: tuple(backend.platforms) for name, backend in named.items()}
     devices: list[DeviceInfo] = []
     absent: list[Absent] = []
-    for backend in (job.backend for job in jobs):
-        results = found[backend.name]
+    for job in jobs:
+        backend, results = job.backend, found[job.backend.name]
+        if EXTENSION in job.platforms:
+            platforms[backend.name] += _added_platform(backend, results)
+        declared = platforms[backend.name]
         absent += dict.fromkeys(_absences(backend, results, patterns))
         for result in results:
-            if result.facts and backend.platforms and result.platform not in backend.platforms:
+            if result.facts and declared and result.platform not in declared:
                 # A run that named only this platform would never have probed the backend.
                 raise BadInputError(
                     f"{type(backend).__name__}.probe() found the platform {result.platform!r}, but "
@@ -52,7 +66,6 @@ def discover(
                 )
             if result.facts and _wanted(patterns, backend.name, str(result.platform)):
                 devices.append(_device(backend, result.facts, extra_facts))
-    platforms = {name: tuple(backend.platforms) for name, backend in named.items()}
     return Inventory(tuple(devices), tuple(absent), platforms)
 
 
@@ -64,7 +77,7 @@ def assume(backends: Iterable[Backend], facts: Mapping[str, Any]) -> DeviceInfo:
     if name not in named:
         raise BadInputError(unknown("backend", name, named))
     backend = named[name]
-    if backend.platforms and platform not in backend.platforms:
+    if backend.platforms and platform not in backend.platforms and name != EXTENSIBLE_BACKEND:
         raise BadInputError(f"{name}: {unknown('platform', platform, backend.platforms)}")
     return _describe(backend, _with_defaults(stated, implied_facts(stated)))
 
@@ -73,11 +86,37 @@ def _wanted(patterns: Sequence[str], backend: str, platform: str) -> bool:
     return not patterns or any(pattern_matches(p, backend, platform) for p in patterns)
 
 
+def _platforms_to_probe(
+    backend: Backend, patterns: Sequence[str], backends: Collection[str]
+) -> tuple[str, ...]:
+    possible = (*backend.platforms, EXTENSION)
+    named = {
+        p for each in patterns for p in named_platforms(each, backend.name, possible, backends)
+    }
+    if EXTENSION in named and not (is_builtin(backend) and backend.may_have_extension()):
+        named.remove(EXTENSION)
+    return tuple(platform for platform in possible if platform in named)
+
+
+def _added_platform(backend: Backend, results: Sequence[ProbeResult]) -> tuple[str, ...]:
+    """Return the platform of the backend's extension, which is the last to be probed."""
+    last = results[-1]
+    if last == ProbeResult(EXTENSION) or last == ProbeResult(None, why=NOT_INSTALLED):
+        return ()
+    # The probe may have died before it came to the extension.
+    return (EXTENSION if last.platform in (None, *backend.platforms) else str(last.platform),)
+
+
 def _probe(jobs: Sequence[Job]) -> dict[str, list[ProbeResult]]:
     """Probe, and give a second chance to a CPU that a broken accelerator may have taken down."""
     from .probe import probe
 
     found = probe(jobs)
+    for job in jobs:
+        results = found[job.backend.name]
+        if results[-1:] == [ProbeResult(EXTENSION)] and job.backend.module in sys.modules:
+            # A conftest.py may have loaded an extension of which a fresh interpreter knows nothing.
+            results[-1:] = examine(job.backend, [EXTENSION])
     retries = [
         replace(job, platforms=("cpu",), environment=job.backend.cpu_only_environment)
         for job in jobs
@@ -165,6 +204,8 @@ def _ask(backend: Backend, method: str, facts: Facts) -> list[object]:
     where = f"{type(backend).__name__}.{method}()"
     try:
         values = getattr(backend, method)(dict(facts))
+    except BadInputError:
+        raise
     except Exception as error:
         raise BadInputError(f"{where} raised {describe(error)}") from error
     if isinstance(values, str) or not isinstance(values, Iterable):

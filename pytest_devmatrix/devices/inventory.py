@@ -6,7 +6,14 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from ..core.device import ANY_ACCELERATOR, BUILTIN_PLATFORMS, DeviceInfo, pattern_matches
+from ..core.device import (
+    ANY_ACCELERATOR,
+    BUILTIN_PLATFORMS,
+    EXTENSIBLE_BACKEND,
+    EXTENSION,
+    DeviceInfo,
+    pattern_matches,
+)
 from ..core.errors import BadInputError, unknown
 
 NOT_INSTALLED = "not installed"
@@ -31,7 +38,11 @@ class Inventory:
     devices: tuple[DeviceInfo, ...]
     absent: tuple[Absent, ...] = ()
     platforms: Mapping[str, tuple[str, ...]] = field(default_factory=lambda: BUILTIN_PLATFORMS)
-    """Every backend, probed or not, with the platforms that it declares (perhaps none)."""
+    """Every backend, probed or not, with the platforms that it declares (perhaps none).
+
+    A backend whose extension was probed has its platform too, or `EXTENSION` if that is too broken
+    to give its name.
+    """
 
     def require(self, patterns: Iterable[str]) -> None:
         """Raise `BadInputError`, with the causes, unless each pattern has a working device."""
@@ -65,6 +76,8 @@ class Inventory:
                 f"no device can match {pattern!r}: "
                 f"{backend} runs on {', '.join(self.platforms[backend])}"
             )
+        if backend == EXTENSIBLE_BACKEND and not causes:
+            causes = [f"\n  {backend}: no extension here adds the platform {platform!r}"]
         # A backend that declares no platforms may have meant this one, had its probe worked.
         return unknown("device", pattern, names) + "".join(causes)
 
@@ -73,7 +86,7 @@ class Inventory:
             return whole
         if not platforms:
             return []
-        matched = [name for name in platforms if pattern_matches(pattern, backend, name)]
+        matched = named_platforms(pattern, backend, platforms, self.platforms)
         names = {f"{backend}-{name}" for name in matched}
         parts = [absent for absent in self.absent if absent.name in names]
         if not parts and matched != ["cpu"]:
@@ -102,9 +115,22 @@ def could_match(
 ) -> bool:
     """Whether a probe of `backend` could find a device for `pattern`."""
     if platforms:
-        return any(pattern_matches(pattern, backend, platform) for platform in platforms)
+        return bool(named_platforms(pattern, backend, platforms, backends))
     owners = [name for name in backends if f"{pattern.lower()}-".startswith(f"{name}-")]
     return not owners or backend in owners
+
+
+def named_platforms(
+    pattern: str, backend: str, platforms: Sequence[str], backends: Collection[str]
+) -> list[str]:
+    """Return those of the backend's `platforms` that the pattern may mean.
+
+    A name that is none of them may be that of its extension.
+    """
+    named = [platform for platform in platforms if pattern_matches(pattern, backend, platform)]
+    if not named and EXTENSION in platforms and could_match(pattern, backend, (), backends):
+        return [EXTENSION]
+    return named
 
 
 def short_name(backend: str, some: Sequence[str], platforms: Sequence[str]) -> str:

@@ -48,6 +48,14 @@ class Library(Backend):
         """The platform's facts, or ``None`` if the library was not built for it."""
         raise NotImplementedError
 
+    def may_have_extension(self) -> bool:
+        """Whether a package here may add a platform to the library. It imports neither."""
+        return False
+
+    def load_extension(self) -> str | None:
+        """Load that package, and return the platform that it adds, if any."""
+        return None
+
     def global_settings(self) -> Sequence[GlobalSetting]:
         """What a test may change for the whole process. Every library's tests use NumPy."""
         import numpy as np

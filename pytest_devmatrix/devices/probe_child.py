@@ -13,6 +13,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import NoReturn
 
+from ..core.device import EXTENSION
 from ..core.errors import BadInputError
 from ..core.secrets import mask
 from .device import Backend
@@ -53,11 +54,15 @@ def examine(backend: Backend, platforms: Sequence[str]) -> Iterator[ProbeResult]
 
 def _examine_platform(backend: Library, platform: str) -> ProbeResult:
     try:
+        if platform == EXTENSION:
+            if (added := backend.load_extension()) is None:
+                return ProbeResult(EXTENSION)
+            platform = added
         facts = backend.probe_platform(platform)
         return ProbeResult(platform, None if facts is None else probed_facts([facts])[0])
     except NoDeviceError:
         return ProbeResult(platform, why=NO_DEVICE)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         return ProbeResult(platform, why=broken(error))
 
 

@@ -6,25 +6,32 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import takewhile
 
-from ..core.device import DeviceInfo
+from ..core.device import EXTENSIBLE_BACKEND, DeviceInfo
 from ..core.errors import BadInputError
 from ..core.plurals import counted
 
 _CUDA = "CUDA_VISIBLE_DEVICES"
 _HIP = "HIP_VISIBLE_DEVICES"
 _ROCR = "ROCR_VISIBLE_DEVICES"
-_XPU = "ZE_AFFINITY_MASK"
 _TPU = "TPU_VISIBLE_CHIPS"
+_OF_EXTENSIONS = {
+    "npu": "ASCEND_RT_VISIBLE_DEVICES",
+    "musa": "MUSA_VISIBLE_DEVICES",
+    "mlu": "MLU_VISIBLE_DEVICES",
+    "hpu": "HABANA_VISIBLE_MODULES",
+}
+# On these platforms one variable is all that it takes.
+_ONLY_LIST = {"xpu": "ZE_AFFINITY_MASK", **_OF_EXTENSIONS}
 
-LISTS = (_CUDA, _HIP, _ROCR, _XPU, _TPU)
+LISTS = (_CUDA, _HIP, _ROCR, _TPU, *_ONLY_LIST.values())
 """The variables that list the accelerators which a process may use."""
-SHARED_OUT: Mapping[str, tuple[str, ...]] = {
+_SHARED_OUT: Mapping[str, tuple[str, ...]] = {
     "cuda": (_CUDA, _HIP, _ROCR),
     "rocm": (_CUDA, _HIP, _ROCR),
-    "xpu": (_XPU,),
     "tpu": (_TPU,),
     "mps": (),
     "metal": (),
+    **{platform: (name,) for platform, name in _ONLY_LIST.items()},
 }
 """The platforms on which no two workers share an accelerator, with the lists that count there."""
 
@@ -58,6 +65,12 @@ class _Demand:
         return entries
 
 
+def is_shared_out(device: DeviceInfo) -> bool:
+    """Whether workers get accelerators of their own. Another library's ``npu`` is of any make."""
+    is_namesake = device.platform in _OF_EXTENSIONS and device.backend != EXTENSIBLE_BACKEND
+    return device.platform in _SHARED_OUT and not is_namesake
+
+
 def gpu_slices(
     environ: Mapping[str, str], per_worker: int, workers: int, *, present: Iterable[DeviceInfo] = ()
 ) -> list[dict[str, str]]:
@@ -71,12 +84,14 @@ def gpu_slices(
     demand = _Demand(per_worker, workers)
     accelerators = [device for device in present if device.is_accelerator]
     platforms = {device.platform for device in accelerators}
-    if not platforms or not platforms.issubset(SHARED_OUT):
+    if not platforms or not all(map(is_shared_out, accelerators)):
         # An empty list hides a vendor's devices on purpose.
-        platforms |= {"cuda", *(p for p in ("xpu", "tpu") if environ.get(SHARED_OUT[p][0]) != "")}
+        others = (p for p in ("tpu", *_ONLY_LIST) if environ.get(_SHARED_OUT[p][0]) != "")
+        platforms |= {"cuda", *others}
     lists = _gpu_lists(environ, demand) if platforms & {"cuda", "rocm"} else {}
-    if "xpu" in platforms:
-        lists[_XPU] = demand.entries(environ, _XPU)
+    for platform, name in _ONLY_LIST.items():
+        if platform in platforms:
+            lists[name] = demand.entries(environ, name)
     in_all = {}
     if "tpu" in platforms and per_worker in _TPU_BOUNDS:
         lists[_TPU] = demand.entries(environ, _TPU)
@@ -89,8 +104,8 @@ def gpu_slices(
         raise BadInputError(f"--dm-gpus-per-worker is {per_worker}; on a TPU give 1, 2, 4 or 8")
     for device in accelerators:
         # A list is taken at its word: of several parts of a GPU, a process may see only one.
-        names = SHARED_OUT.get(device.platform)
-        if names is not None and "count" in device.facts and not any(map(environ.get, names)):
+        is_counted = is_shared_out(device) and "count" in device.facts
+        if is_counted and not any(map(environ.get, _SHARED_OUT[device.platform])):
             demand.require(int(device.facts["count"]), f"{device.name} has")
     return [
         in_all | {name: ",".join(gpus[start : start + per_worker]) for name, gpus in lists.items()}

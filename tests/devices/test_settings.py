@@ -116,7 +116,7 @@ def test_torch_makes_new_tensors_on_the_cells_device():
 def test_torch_selects_its_gpu_and_restores_what_it_can_when_that_dies(monkeypatch):
     select = mock.Mock(side_effect=[None, RuntimeError("illegal memory access")])
     monkeypatch.setattr(torch.cuda, "set_device", select)
-    monkeypatch.setattr(torch.cuda, "current_device", lambda: 3)
+    monkeypatch.setattr(torch.cuda, "current_device", mock.Mock(side_effect=[3, 0]))
     before = torch_state()
     with assumed("torch-rocm", arch="gfx942").activated("tf32"):
         assert torch.get_default_device() == torch.device("cuda:0")

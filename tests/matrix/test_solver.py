@@ -67,6 +67,13 @@ def test_a_third_party_device_may_match_what_no_built_in_one_can():
     assert why_never("when: {op: lu}", head=only_theirs, backends=["myrt"]) is None
 
 
+def test_an_extension_may_give_pytorch_a_platform_that_no_list_has():
+    others = "unless: {platform: [cpu, cuda, rocm, mps, xpu, tpu]}"
+    assert why_never(f"when: {{backend: torch}}, {others}") is None
+    assert why_never(f"when: {{backend: jax}}, {others}")
+    assert why_never("when: {backend: torch, rocm: 6}, unless: {platform: rocm}")
+
+
 def test_a_long_unless_is_not_tried_in_every_combination():
     each = [{"op": op, "ndim": n} for op in ("lu", "conv") for n in range(100)]
     when = "when: {op: [lu, conv], ndim: '>=0'}"

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from functools import partial, wraps
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ...core.dtypes import COMMON_DTYPES, DTYPES, ML_DTYPES
+from ...core.errors import BadInputError, unknown
 from ...core.private_names import PrivateNames
 from ...devices.facts import amd_arch, gpu_precisions, nvidia_facts, rocm_of_hip
 from ...devices.library import SAMPLE, Library, NoDeviceError, verify_doubled
-from ...devices.settings import GlobalSetting
+from ...devices.settings import GlobalSetting, set_to
 from ...devices.versions import driver_version, library_versions
+from . import extension
 from .settings import SWITCHES, settings_of
 
 if TYPE_CHECKING:
@@ -22,7 +24,6 @@ if TYPE_CHECKING:
 
     from ...devices.device import Device, Kernel
 
-_NATIVE = {"cpu": "cpu", "cuda": "cuda:0", "rocm": "cuda:0", "mps": "mps:0", "xpu": "xpu:0"}
 # The switches that every supported release has; `precision` looks for the newer ones itself.
 _SWITCHES = (
     *SWITCHES,
@@ -40,23 +41,38 @@ class Torch(Library):
     private_names: ClassVar[PrivateNames] = {
         "torch:_GLOBAL_DEVICE_CONTEXT": "",
         "torch:_neg_view": "",
+        "torch:_C._get_privateuse1_backend_name": "",
+        "torch:backends.__allow_nonbracketed_mutation": "",
         **{f"torch:_C._{verb}_{name}": "" for name in _SWITCHES for verb in ("get", "set")},
     }
+
+    def may_have_extension(self) -> bool:
+        return extension.may_be_installed()
+
+    def load_extension(self) -> str | None:
+        import torch
+
+        return extension.load(torch)
 
     def probe_platform(self, platform: str) -> Mapping[str, Any] | None:
         import torch
 
-        facts = _FACTS[platform](torch)
+        facts = _FACTS[platform](torch) if platform in _FACTS else extension.facts(torch, platform)
         if facts is None:
             return None
-        _add(torch, _NATIVE[platform])
+        _add(torch, _native_name(platform))
         return {"platform": platform, "version": torch.__version__, **facts}
 
     def dtypes(self, facts: Mapping[str, Any]) -> Collection[str]:
+        names = set(COMMON_DTYPES if facts["platform"] == "mps" else DTYPES)
         # A profile's facts may be text.
-        lacks_doubles = str(facts.get("has_fp64")).lower() == "false" or facts["platform"] == "mps"
-        names = COMMON_DTYPES if facts["platform"] == "mps" else DTYPES
-        return set(names) - {"float64", "complex128"} if lacks_doubles else names
+        if str(facts.get("has_fp64")).lower() == "false" or facts["platform"] == "mps":
+            names -= {"float64", "complex128"}
+        for lacking in str(facts.get("lacks", "")).replace(",", " ").split():
+            if lacking not in DTYPES:
+                raise BadInputError(f"the fact 'lacks' has an {unknown('dtype', lacking, DTYPES)}")
+            names.discard(lacking)
+        return names
 
     def modes(self, facts: Mapping[str, Any]) -> Collection[str]:
         return ("eager", "jit", "recompute", "offload")
@@ -72,7 +88,9 @@ class Torch(Library):
     def native(self, device: Device) -> Any:
         import torch
 
-        return torch.device(_NATIVE[device.platform])
+        if device.platform not in self.platforms:
+            extension.load(torch)
+        return torch.device(_native_name(device.platform))
 
     def dtype(self, device: Device, name: str) -> Any:
         import torch
@@ -105,10 +123,8 @@ class Torch(Library):
         with ExitStack() as stack:
             stack.enter_context(float32_precision(torch, precision))
             stack.enter_context(full_precision_sums(torch))
-            if native.type in ("cuda", "xpu"):
-                api = getattr(torch, native.type)
-                stack.callback(_select_if_alive, api, api.current_device())
-                api.set_device(native.index)
+            stack.enter_context(extension.without_tf32(torch, device.platform))
+            stack.enter_context(_selected(torch, native))
             # This sends every op through Python, so it is left out where it would change nothing.
             if torch.get_default_device() != native:
                 stack.enter_context(native)
@@ -129,7 +145,9 @@ class Torch(Library):
                 import_module("torch.utils.mkldnn")
             # After eight compilations of one function, PyTorch would quietly run it eagerly.
             torch.compiler.reset()
-            compiled: Callable[..., Any] = torch.compile(function)
+            vendor = extension.VENDORS.get(device.platform)
+            options = {"backend": vendor.compiler} if vendor and vendor.compiler else {}
+            compiled: Callable[..., Any] = torch.compile(function, **options)
             return compiled
 
         @wraps(function, updated=())
@@ -157,10 +175,16 @@ class Torch(Library):
     def synchronize(self, device: Device) -> None:
         import torch
 
-        if device.native.type == "mps":
-            torch.mps.synchronize()
-        elif device.native.type != "cpu":
-            getattr(torch, device.native.type).synchronize(device.native)
+        native = device.native
+        api = getattr(torch, native.type)
+        if native.type in ("cuda", "xpu"):
+            api.synchronize(native)
+        elif hasattr(api, "synchronize"):
+            # Those of MPS and Gaudi take no device.
+            api.synchronize()
+        else:
+            # A copy to the host waits for the work before it.
+            _add(torch, native)
 
     def check(self, device: Device) -> None:
         import torch
@@ -170,8 +194,9 @@ class Torch(Library):
     def release_memory(self, device: Device) -> None:
         import torch
 
-        if device.native.type != "cpu":
-            getattr(torch, device.native.type).empty_cache()
+        native = device.native
+        if release := getattr(getattr(torch, native.type), "empty_cache", None):
+            release()
 
     def kernel(self, device: Device, op: str) -> Kernel | None:
         from .kernels import KERNELS
@@ -196,10 +221,16 @@ def _add(torch: Any, native: Any) -> None:
     verify_doubled((x + x).cpu().tolist())
 
 
-def _select_if_alive(api: Any, index: int) -> None:
-    """A dead device fails this call too; the health check reports it, against the right cell."""
-    with suppress(RuntimeError):
-        api.set_device(index)
+def _native_name(platform: str) -> str:
+    return {"cpu": "cpu", "rocm": "cuda:0"}.get(platform, f"{platform}:0")
+
+
+def _selected(torch: Any, native: Any) -> AbstractContextManager[None]:
+    """Make the device the current one of its type, if the type has a current one."""
+    api = getattr(torch, native.type)
+    if native.type == "cpu" or not (hasattr(api, "current_device") and hasattr(api, "set_device")):
+        return nullcontext()
+    return set_to(GlobalSetting(api.current_device, api.set_device), native.index)
 
 
 def _first_gpu(torch: Any) -> tuple[Any, dict[str, Any]]:

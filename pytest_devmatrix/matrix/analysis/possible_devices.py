@@ -7,7 +7,7 @@ from functools import cache
 from itertools import product
 from typing import TypeAlias
 
-from ...core.device import ANY_ACCELERATOR
+from ...core.device import ANY_ACCELERATOR, EXTENSIBLE_BACKEND
 from ..conditions.clauses import Clause, NameClause
 from ..conditions.ranges import Release, release
 from ..conditions.vocabulary import PLATFORMS
@@ -35,7 +35,8 @@ class PossibleDevices:
     """The devices that a matrix knows of, and a stranger that stands for all the others.
 
     Among the built-in platforms, only one has a fact such as ``rocm`` or an arch such as gfx942. A
-    platform that a profile or a third-party backend brings may have any of them.
+    platform that a profile or a third-party backend brings may have any of them. PyTorch also runs
+    on whatever platform an extension adds, which has none of them.
     """
 
     def __init__(self, matrix: Matrix) -> None:
@@ -43,8 +44,9 @@ class PossibleDevices:
         # A third-party backend may run on a platform that only a condition names.
         platforms = {*known.platforms, *_platforms_named_in(matrix), _STRANGER} - {ANY_ACCELERATOR}
         others = product((*known.registered, _STRANGER), platforms)
-        self._all = frozenset((*known.devices, *others))
-        self._open = {d for d in self._all if d[1] not in PLATFORMS} - {(_STRANGER, _STRANGER)}
+        devices = frozenset((*known.devices, *others))
+        self._open = {d for d in devices if d[1] not in PLATFORMS} - {(_STRANGER, _STRANGER)}
+        self._all = devices.union(product([EXTENSIBLE_BACKEND], platforms.difference(PLATFORMS)))
         self._named: dict[object, Devices] = {}
         self._with_facts_of = cache(self._find_with_facts_of)
 

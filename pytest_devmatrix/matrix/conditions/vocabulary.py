@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from ...core.axes import AxisValue
-from ...core.device import ANY_ACCELERATOR, BUILTIN_PLATFORMS
+from ...core.device import ANY_ACCELERATOR, BUILTIN_PLATFORMS, EXTENSIBLE_BACKEND
 from ...core.errors import unknown
 from .clauses import Environment
 from .patterns import glob_matches
@@ -92,6 +92,12 @@ class Vocabulary:
             if platform == ANY_ACCELERATOR and own != ["cpu"]:
                 return None
             return f"unknown device {name!r}; {backend} runs on {', '.join(own)}"
+        is_misspelt = is_slip(platform, self.platforms) or platform in _OTHER_NAMES["platform"]
+        if backend == EXTENSIBLE_BACKEND and not is_misspelt:
+            return (
+                f"unknown device {name!r}; if an extension of {backend} that is not installed here "
+                f"adds it, give it a profile, as in 'profiles: {{{platform}: {{device: {name}}}}}'"
+            )
         return unknown("device", name, names)
 
 
@@ -104,6 +110,9 @@ def profile_mistake(backend: str, platform: str, registered: Collection[str]) ->
         if backend in _OTHER_NAMES["backend"] or _looks_mistyped(backend, BUILTIN_PLATFORMS):
             return unknown("backend", backend, BUILTIN_PLATFORMS)
     elif platform not in own:
+        # PyTorch reaches a TPU through an extension.
+        if (backend, platform) == (EXTENSIBLE_BACKEND, "tpu"):
+            return None
         if is_slip(platform, own):
             return unknown("platform", platform, own)
         if platform in (*PLATFORMS, ANY_ACCELERATOR, *_OTHER_NAMES["platform"]):

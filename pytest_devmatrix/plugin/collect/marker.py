@@ -126,7 +126,9 @@ class KnownNames:
             bool(others) and nearest(pattern, known) is None
         )
         if pattern not in known and not could_be_theirs:
-            raise BadInputError(unknown("device", given, sorted(known)))
+            known.update(_patterns_for(project.extension_devices))
+            if pattern not in known:
+                raise BadInputError(unknown("device", given, sorted(known)))
         return pattern
 
 

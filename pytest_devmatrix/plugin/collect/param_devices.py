@@ -10,6 +10,7 @@ from types import ModuleType
 
 from ...core.device import DeviceInfo, pattern_matches
 from ...devices import Backend, Device
+from ...matrix.conditions.vocabulary import PLATFORMS
 from ..config.project import Project
 
 
@@ -95,6 +96,9 @@ class ParamDevices:
             if platform in backend.platforms
             and (backend.name == primary or backend.module in sys.modules)
         ]
+        profiled = self._project.matrix.vocabulary.profiled
+        if platform not in PLATFORMS:
+            fitting += sorted(backend for backend, its_own in profiled if its_own == platform)
         return primary if primary in fitting or not fitting else fitting[0]
 
     def _backend(self, library: str) -> Backend | None:

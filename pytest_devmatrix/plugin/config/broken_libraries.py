@@ -11,7 +11,13 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ...core.device import ANY_ACCELERATOR, BUILTIN_PLATFORMS, DeviceInfo, pattern_matches
+from ...core.device import (
+    ANY_ACCELERATOR,
+    BUILTIN_PLATFORMS,
+    EXTENSION,
+    DeviceInfo,
+    pattern_matches,
+)
 from ...core.errors import BadInputError
 from ...devices import Absent, Inventory
 
@@ -77,13 +83,16 @@ def _backend_of(name: str) -> str:
 def _platforms(
     found: Inventory, absent: Absent, backend: str, patterns: Sequence[str]
 ) -> list[str]:
-    if absent.name not in (backend, f"{backend}-{ANY_ACCELERATOR}"):
+    if absent.name not in (backend, f"{backend}-{ANY_ACCELERATOR}", f"{backend}-{EXTENSION}"):
         # The library did look at this platform, and would have said so if it had no device there.
         return [absent.name.removeprefix(f"{backend}-")]
-    if declared := found.platforms[backend]:
-        return [p for p in declared if pattern_matches(absent.name, backend, p) and may_have(p)]
+    declared = found.platforms[backend]
+    lost = [p for p in declared if pattern_matches(absent.name, backend, p) and may_have(p)]
+    if declared and EXTENSION not in lost:
+        return lost
     # Only its probe knew its platforms, so any unfamiliar one that a pattern names may be its own.
     familiar = {ANY_ACCELERATOR, *found.platforms}.union(*BUILTIN_PLATFORMS.values())
+    familiar |= {f"{backend}-{platform}" for platform in (*declared, ANY_ACCELERATOR)}
     names = [pattern.lower() for pattern in patterns if pattern.lower() not in familiar]
     own = (name for name in names if _backend_of(name) in ("", backend))
-    return ["unknown", *dict.fromkeys(name.rpartition("-")[2] for name in own)]
+    return [*(lost or ["unknown"]), *dict.fromkeys(name.rpartition("-")[2] for name in own)]

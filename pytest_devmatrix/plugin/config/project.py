@@ -12,11 +12,17 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from ... import devices
-from ...core.device import ANY_ACCELERATOR, BUILTIN_PLATFORMS, DeviceInfo
+from ...core.device import (
+    ANY_ACCELERATOR,
+    BUILTIN_PLATFORMS,
+    EXTENSIBLE_BACKEND,
+    EXTENSION,
+    DeviceInfo,
+)
 from ...core.errors import BadInputError, unknown
 from ...devices import Absent, Backend, Device, Inventory
-from ...devices.visibility import SHARED_OUT
-from ...matrix import Matrix, load, loads
+from ...devices.visibility import is_shared_out
+from ...matrix import Matrix, MatrixError, load, loads
 from ...ops import Registry
 from .. import compat
 from .broken_libraries import BrokenLibraries
@@ -121,23 +127,34 @@ class Project:
     def matrix_with(self) -> Callable[..., Matrix]:
         """Loads the project's matrix, with some text in place of what the file `path` holds."""
         return partial(
-            loads,
-            root=self.root,
-            backends=self.third_parties,
-            backend_files=self.backend_files,
-            sources=self.settings.matrices,
-            ops=self.ops.added,
+            self._read, loads, backend_files=self.backend_files, sources=self.settings.matrices
         )
 
     def _load(self, without: Sequence[Backend]) -> Matrix:
         left_out = {backend.name for backend in without}
-        return load(
-            self.settings.matrices,
-            root=self.root,
-            backends=self.third_parties,
-            backend_files=[file for file in self.backend_files if file[0] not in left_out],
-            ops=self.ops.added,
-        )
+        files = [file for file in self.backend_files if file[0] not in left_out]
+        return self._read(load, self.settings.matrices, backend_files=files)
+
+    def _read(self, reader: Callable[..., Matrix], source: object, **options: object) -> Matrix:
+        """Read a matrix, which may name the device of an installed extension without a profile.
+
+        Only a probe can tell that name, so it is asked for only if the matrix fails without it.
+        """
+        options |= {"root": self.root, "backends": self.third_parties, "ops": self.ops.added}
+        try:
+            return reader(source, **options)
+        except MatrixError:
+            if not self.extension_devices:
+                raise
+        return reader(source, devices=self.extension_devices, **options)
+
+    @cached_property
+    def extension_devices(self) -> list[tuple[str, str]]:
+        """The backend and platform that an installed extension adds, whether it works or not."""
+        name = EXTENSIBLE_BACKEND
+        backend = self._backend_named(name)
+        platforms = devices.discover([backend], [f"{name}-{EXTENSION}"]).platforms[name]
+        return [(name, platform) for platform in platforms if platform not in backend.platforms]
 
     @cached_property
     def shard(self) -> tuple[Shard, str | None] | None:
@@ -299,7 +316,7 @@ class Project:
 
     def _as_a_worker_sees(self, device: DeviceInfo) -> DeviceInfo:
         share = self.settings.gpus_per_worker
-        shared_out = device.platform in SHARED_OUT and "count" in device.facts
+        shared_out = is_shared_out(device) and "count" in device.facts
         if share is None or not shared_out or not hasattr(self.config, "workerinput"):
             return device
         return replace(device, facts={**device.facts, "count": share})

@@ -11,7 +11,15 @@ from fake_accelerator.memory import CPU_KERNELS, DEVICE, follow, is_on_device, o
 _KEY = "PrivateUse1"
 _COMPOSITE = ("CompositeExplicitAutograd", "CompositeExplicitAutogradNonFunctional")
 # PyTorch makes these of `empty` and `copy_`, so they put each result on the right device.
-_TRANSFERS = {"_to_copy", "copy", "_to_cpu", "lift_fresh_copy", "_pin_memory", "is_pinned"}
+_TRANSFERS = {
+    "_to_copy",
+    "copy",
+    "_to_cpu",
+    "lift_fresh_copy",
+    "_pin_memory",
+    "is_pinned",
+    "_pack_padded_sequence",
+}
 # Real backends also take the CPU's indices, and copy from the CPU and to it.
 _MIXING_DEVICES = {"copy_", "index", "index_put", "index_put_", "_index_put_impl_", "_ctc_loss"}
 _libraries = []

@@ -2,6 +2,9 @@
 
 cpu, cuda, rocm, old-rocm, mps and xpu work. So does the CPU of cuda-no-gpu, cuda-old-driver,
 cuda-no-kernel, cuda-segfault and cuda-hang, but not their GPU.
+
+An extension adds the platform npu on extension, extension-no-device and extension-segfault. On
+extension-unloadable it makes the import fail.
 """
 
 import os
@@ -10,6 +13,7 @@ import subprocess
 import sys
 import time
 import warnings
+from array import array
 from types import SimpleNamespace
 
 MACHINE = os.environ["FAKE_TORCH"]
@@ -19,7 +23,28 @@ print('{"platform": "noise"}')
 os.write(2, b"\xff\xfe not UTF-8\n" * 20_000)
 
 __version__ = "2.9.0+fake"
-float32 = "float32"
+if MACHINE == "extension-unloadable":
+    raise RuntimeError("Failed to load the backend extension: torch_npu")
+
+_C = SimpleNamespace(_get_privateuse1_backend_name=lambda: "privateuseone")
+
+
+def __getattr__(name):
+    if name.startswith(("bool", "int", "uint", "float", "bfloat", "complex")):
+        return name
+    raise AttributeError(name)
+
+
+def _register_device_module(name, module):
+    _C._get_privateuse1_backend_name = lambda: name
+    globals()[name] = module
+
+
+if MACHINE.startswith("extension"):
+    _register_device_module(
+        "npu", SimpleNamespace(is_available=lambda: MACHINE != "extension-no-device")
+    )
+
 version = SimpleNamespace(
     cuda="12.8" if MACHINE.startswith("cuda") else None,
     hip={"rocm": "7.16.26332", "old-rocm": "6.2.41133-dd7f95766"}.get(MACHINE),
@@ -28,6 +53,15 @@ version = SimpleNamespace(
 
 
 class Tensor(list):
+    dtype = None
+
+    def to(self, where):
+        """As on Cambricon's cards, doubles keep their dtype but are stored as floats."""
+        return Tensor(array("f", self)) if where.endswith(":0") else self
+
+    def item(self):
+        return self[0]
+
     def __add__(self, other):
         return Tensor(a + b for a, b in zip(self, other, strict=True))
 
@@ -42,7 +76,7 @@ def tensor(values, *, dtype, device):
     if device != "cpu":
         if MACHINE == "cuda-no-kernel":
             raise RuntimeError("CUDA error: no kernel image is available\nSearch for it online.")
-        if MACHINE == "cuda-segfault":
+        if MACHINE.endswith("segfault"):
             os.write(2, b"driver: bad page\n")
             signal.raise_signal(signal.SIGSEGV)
         if MACHINE == "cuda-hang":
