@@ -10,7 +10,9 @@ does a call of `load`. PyTorch cannot unload it, so tests use it in a child proc
 It always lacks the fused cells of LSTM and GRU, for which the CPU has no kernel.
 """
 
+import atexit
 import os
+import time
 
 from fake_accelerator.faults import plant, planted
 
@@ -39,6 +41,9 @@ def load():
     # A backend in Python has no streams and no allocator, which these two would otherwise use.
     torch._C._accelerator_synchronizeDevice = device_module.synchronize
     torch.UntypedStorage.clone = memory.cloned
+    # Autograd's thread takes the GIL once more after `backward` returns. If the interpreter is
+    # ending by then, the process aborts.
+    atexit.register(time.sleep, 0.2)
     return name
 
 

@@ -41,7 +41,7 @@ def register():
         if namespace != "aten" or not (has("CPU") or any(map(has, _COMPOSITE))):
             continue
         packet, _, overload = name.partition(".")
-        if packet in _TRANSFERS or has("CompositeImplicitAutograd"):
+        if packet in _TRANSFERS or (has("CompositeImplicitAutograd") and not has("CPU")):
             continue
         operator = getattr(getattr(torch.ops.aten, packet), overload or "default")
         if not _only_changes_layout(operator):
