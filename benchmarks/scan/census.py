@@ -15,7 +15,7 @@ import tempfile
 import time
 import warnings
 from collections import Counter
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 
 from recount import Recount
@@ -43,7 +43,8 @@ def timed_parse(folder):
     start = time.process_time()
     with warnings.catch_warnings(action="ignore"):
         for source in sources:
-            ast.parse(source)
+            with suppress(SyntaxError):
+                ast.parse(source)
     gc.enable()
     return len(sources), time.process_time() - start
 
@@ -70,7 +71,7 @@ def compare(checks, places, show):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("checkout", type=Path)
+    parser.add_argument("checkout", type=Path, help="pytest's rootdir")
     parser.add_argument("--folder", default="tests")
     parser.add_argument("--supported", nargs="+", default=[], metavar="CONDITION")
     parser.add_argument("--vocabulary", type=Path)

@@ -8,6 +8,7 @@ import ast
 import re
 import warnings
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 
 DEVICE_WORDS = (
@@ -51,8 +52,10 @@ def words_of(node):
 class Recount:
     def __init__(self, root, files, more_words=()):
         self.speaks = re.compile(rf"\b({'|'.join([DEVICE_WORDS, *more_words])})\b").search
-        with warnings.catch_warnings(action="ignore"):
-            self.trees = {f.relative_to(root).as_posix(): ast.parse(f.read_bytes()) for f in files}
+        self.trees = {}
+        for file in files:
+            with warnings.catch_warnings(action="ignore"), suppress(SyntaxError):
+                self.trees[file.relative_to(root).as_posix()] = ast.parse(file.read_bytes())
         self.defined = defaultdict(dict)
         for file, tree in self.trees.items():
             for node in tree.body:

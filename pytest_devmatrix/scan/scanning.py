@@ -22,12 +22,11 @@ from .logic.ways import Simplifier
 from .meaning.evaluation import Evaluator
 from .meaning.vocabulary import Vocabulary
 from .source.codebase import Codebase
-from .source.modules import Module
+from .source.modules import UNREADABLE, Module
 from .source.project import Rootdir, python_files, text_of_other_tests
 
 Progress = Callable[[Sequence[Any], str], Iterable[Any]]
 """A function that passes on the items of a named step, and may show how far the step is."""
-_UNREADABLE = (OSError, SyntaxError, ValueError, LookupError, RecursionError, MemoryError)
 
 
 @dataclass(frozen=True)
@@ -74,11 +73,11 @@ def scan_files(
             if not path.is_file():
                 raise OSError(0, "it is not a regular file, or cannot be opened")
             modules.append(Module(path, name, path.read_bytes()))
-        except _UNREADABLE as error:
+        except UNREADABLE as error:
             passed_over.append(_unreadable(name, error))
 
     found = Findings()
-    evaluator = Evaluator(Codebase(modules), vocabulary)
+    evaluator = Evaluator(Codebase(modules, root.checkout), vocabulary)
     search = Search(Finder(evaluator, simplifier, found, root.strict_xfail))
     for module in progress(modules, "searching"):
         try:

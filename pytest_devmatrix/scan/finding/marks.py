@@ -9,14 +9,24 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from ...core.status import Status
-from ..logic.formula import Doubt, Formula, about_device, all_of, any_of
+from ..logic.formula import Doubt, Formula, about_device, all_of, any_of, atoms
 from ..meaning.comparisons import truth
 from ..meaning.evaluation import Evaluator
 from ..meaning.namespaces import Namespace, argument_names
 from ..meaning.parameters import with_instance
 from ..meaning.values import Known
+from ..meaning.vocabulary import ABOUT_A_COPY
 from ..source.codebase import Function, ScannedClass
-from ..source.modules import callee_of, dotted, last_line, last_name, listed, parse, statements_in
+from ..source.modules import (
+    Module,
+    callee_of,
+    dotted,
+    last_line,
+    last_name,
+    listed,
+    parse,
+    statements_in,
+)
 from .checks import Check, Effect
 from .entries import entry_conditions
 from .finder import Finder, is_removable
@@ -25,7 +35,8 @@ from .flow import Position, Stop, Walk, message, reason_in
 _PYTEST = re.compile(r"(.*\.)?mark\.(skipif|xfail)")
 _UNITTEST = re.compile(r"(.*\.)?(unittest|absltest)\.(case\.)?skip(If|Unless)")
 _SOUNDS_LIKE_A_SKIP = re.compile(r"(?i)skip|only|require|disable|xfail|expectedFailure|run_?on")
-_OTHER_CONDITIONALS = ("disable_with_predicate", "skipCUDAIf")
+_MAY_SKIP = re.compile(rb"(?i)skip|xfail|expectedFailure")
+_MAY_BE_A_MARK = rb"(?i)skip|only|xfail|expectedFailure|decorate"
 _FRAMEWORKS = ("pytest.", "unittest.", "absl.")
 
 
@@ -78,6 +89,8 @@ class MarkSearch:
             mark.status,
             mark.raises,
         )
+        if any(isinstance(a, Doubt) and a.why == ABOUT_A_COPY for a in atoms(mark.formula)):
+            check.obstacle = ABOUT_A_COPY
         self._finder.found.checks[node] = check
         return check, mark
 
@@ -95,24 +108,54 @@ class MarkSearch:
         ]
         return entry_conditions(self._evaluator, code, marked, at)
 
+    def in_tables(self, module: Module) -> None:
+        """Note the marks that are items of a list, such as the ``skips`` of PyTorch's ``OpInfo``.
+
+        Other code decides which tests they reach, so they are neither converted nor called dead.
+        """
+        at, checks = Namespace(module), self._finder.found.checks
+        for table in module.nodes_on_lines(_MAY_BE_A_MARK):
+            for node in _items(table):
+                if node in checks or not re.search(_MAY_BE_A_MARK, last_name(node).encode()):
+                    continue
+                if found := self.check(node, module.name, at):
+                    check = found[0]
+                    check.formula = Doubt("it is an entry of a table", device=True)
+                    check.obstacle, check.effect = check.formula.why, _effect_of(check, node)
+
     def _mark(self, node: ast.expr, at: Namespace) -> Mark | None:
         if (found := self._evaluator.in_vocabulary("skips", node, at)) is not None:
-            return Mark(truth(found[0]), "own", reason_in(found[1]))
+            is_xfail = self._evaluator.in_vocabulary("xfails", node, at) is not None
+            status = Status.BROKEN if is_xfail else Status.UNSUPPORTED
+            return Mark(truth(found[0]), "own", reason_in(found[1]), status)
         callee = callee_of(node)
         name, definition = self._evaluator.full_name(callee, at)
         if isinstance(node, ast.Call):
             if _PYTEST.fullmatch(name):
                 return self._pytest(node, name.endswith("xfail"), at)
-            if _UNITTEST.fullmatch(name) or last_name(node) in _OTHER_CONDITIONALS:
+            if _UNITTEST.fullmatch(name) or last_name(node) == "disable_with_predicate":
                 return self._conditional(node, name, at)
         if at.depth > 4:
             return None
         mark = None
         if (helper := self._evaluator.function(callee, at)) is not None:
-            mark = self._helper(helper, node, at)
-        elif definition and isinstance(definition.only, ast.expr) and callee is node:
-            mark = self._mark(definition.only, Namespace(definition.module, depth=at.depth + 1))
+            mark = self._helper(helper, node, at) or self._unreadable(helper, at)
+        elif definition and callee is node:
+            there = Namespace(definition.module, depth=at.depth + 1)
+            given = (each for each in definition.bindings if isinstance(each, ast.expr))
+            mark = next(filter(None, (self._mark(each, there) for each in given)), None)
+            if mark and definition.only is None:
+                doubt = Doubt(f"`{definition.name}` may be set to another mark")
+                mark = replace(mark, formula=replace(doubt, device=about_device(mark.formula)))
         return mark and replace(mark, wording="")
+
+    def _unreadable(self, decorator: Function, at: Namespace) -> Mark | None:
+        """Read a decorator of which it is only known that it may skip, and asks for the device."""
+        text = decorator.module.text_of(decorator.node)
+        if not (_MAY_SKIP.search(text) and self._evaluator.asks(decorator, at)):
+            return None
+        why = f"`{decorator.node.name}` may do more than skip, and no vocabulary says what"
+        return Mark(Doubt(why, device=True), "own")
 
     def _pytest(self, call: ast.Call, is_xfail: bool, at: Namespace) -> Mark | None:
         named = {keyword.arg: keyword.value for keyword in call.keywords}
@@ -157,7 +200,7 @@ class MarkSearch:
     def _conditional(self, call: ast.Call, name: str, at: Namespace) -> Mark | None:
         """Read a decorator that takes a condition and then a reason."""
         named = {keyword.arg: keyword.value for keyword in call.keywords}
-        first = [named[key] for key in ("condition", "pred", "dep") if key in named]
+        first = [named[key] for key in ("condition", "pred") if key in named]
         given = [*call.args, *first, *(each for each in named.values() if each not in first)]
         if not given:
             return None
@@ -169,8 +212,6 @@ class MarkSearch:
         if name.endswith("Unless"):
             condition = ast.UnaryOp(ast.Not(), condition)
         formula = self._evaluator.truth(condition, at)
-        if name.endswith("skipCUDAIf"):
-            formula = all_of(formula, Doubt("it skips only the test's copy for the GPU"))
         reason = message(given[1] if given[1:] else None, at, self._evaluator)
         mark = Mark(formula, "own", reason, wording=ast.unparse(condition))
         return replace(mark, framework="unittest") if _UNITTEST.fullmatch(name) else mark
@@ -224,6 +265,26 @@ class _WrapperWalk(Walk):
 
     def on_stop(self, statement: ast.stmt, stop: Stop, here: Position) -> None:
         self.stops[statement] = all_of(self.reached(here), stop.condition), stop.reason
+
+
+def _items(node: ast.AST) -> list[ast.expr]:
+    """Return the items of a list, tuple or set, the values of a dict, or what a call appends."""
+    match node:
+        case ast.List(items) | ast.Tuple(items) | ast.Set(items) | ast.Dict(values=items):
+            return items
+        case ast.Call(ast.Attribute(attr="append" | "add"), items):
+            return items
+        case ast.keyword("skips" | "decorators", value):
+            return [value]
+    return []
+
+
+def _effect_of(check: Check, entry: ast.expr) -> Effect:
+    """Return what a table's entry does, which the decorator that it carries may tell."""
+    carried = last_name(entry.args[0]) if isinstance(entry, ast.Call) and entry.args else ""
+    if carried in ("toleranceOverride", "precisionOverride"):
+        return Effect.TOLERANCE
+    return Effect.XFAIL if carried == "expectedFailure" else check.effect
 
 
 def _only_passes_on(wrapper: ast.FunctionDef, test: str) -> bool:

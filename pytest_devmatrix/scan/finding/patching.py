@@ -69,7 +69,7 @@ class Patches:
         uses = (ast.Name(name), ast.Call(ast.Name(name), [], []))
         return any(
             tells_of_device(self._evaluator.value(use, Namespace(module)))
-            for module in self._modules
+            for module in self._evaluator.codebase.read_modules
             if name in module.bindings
             for use in uses
         )

@@ -15,8 +15,9 @@ from functools import cache
 
 from ..logic.formula import Formula, all_of, any_of
 from ..meaning.parameters import names_at_start
-from ..source.codebase import Definition, Function, ScannedClass
+from ..source.codebase import Function, ScannedClass
 from ..source.modules import FunctionNode, Module, dotted, first_line, last_line, last_name
+from ..source.resolver import Definition
 from .checks import Check, Target
 from .finder import Finder
 from .flow import Position, Stop, Walk

@@ -37,6 +37,7 @@ class Search:
         at = Namespace(module)
         whole = [Target("test", module.name)] if holds_tests(module) else []
         self._scope(module.tree.body, module.name, at, whole)
+        self._marks.in_tables(module)
 
     def forget(self, module: Module) -> None:
         """Drop what was found in a file whose search did not end."""
@@ -156,7 +157,7 @@ class Search:
                     [name for each in part for name in applied_by(self._finder.evaluator, each, at)]
                     for part in (node.decorator_list[:index], node.decorator_list[index + 1 :])
                 )
-                check.obstacle = _misplaced(mark, node, above, below, cls)
+                check.obstacle = check.obstacle or _misplaced(mark, node, above, below, cls)
                 self._reach(check, reached)
                 checks.append(check)
             elif b"marks" in lines:

@@ -6,30 +6,46 @@ import ast
 import math
 import operator
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from ...core.device import BUILTIN_PLATFORMS
-from ..logic.formula import Doubt, Formula, Not, RuleCriterion, all_of, any_of, asked_of
-from ..source.codebase import Codebase, Definition, Function
+from ..logic.formula import (
+    Doubt,
+    Formula,
+    Not,
+    RuleCriterion,
+    about_device,
+    all_of,
+    any_of,
+    asked_of,
+    atoms,
+)
+from ..source.codebase import Codebase, Function
 from ..source.modules import (
     Binding,
     FunctionNode,
     Imported,
+    Module,
     bindings_in,
     bound_by,
     callee_of,
+    chained,
     dotted,
     last_name,
     quoted,
+    statements_in,
 )
+from ..source.resolver import Definition
 from .comparisons import compare, doubt_about, dtype_called, is_complex, truth
 from .namespaces import Namespace, argument_names, defaults_of, local
+from .signatures import Arguments
 from .values import Alias, Choice, Known, Parameter, PartlyKnown, Quantity, Value, tells_of_device
 from .versions import as_number, first_number
-from .vocabulary import Arguments, Vocabulary
+from .vocabulary import Vocabulary
 
 _DEEPEST = 8
 _LONGEST_HELPER = 25
@@ -59,6 +75,11 @@ _CONSTANTS: dict[str, Value] = {
 _PASSES_ON = re.compile(r"any|all|map|str|float|tuple|min|max|(?i:.*version.*|parse)")
 """The names of functions whose result still tells of the device if an argument does."""
 _PLAIN_DECORATORS = ("staticmethod", "classmethod", "cache", "lru_cache")
+_DEVICE_TYPE = re.compile(r"(cuda|rocm|mps|xla|mtia|[cgnhtx]pu)(:\d*)?")
+_NAMES_A_DEVICE = re.compile(r"(?i)device|\bdev\b|accel")
+_WHERE_A_TENSOR_IS = ("is_cuda", "is_xpu", "is_mps", "is_cpu")
+_ASKS = re.compile(r"_?(is|has|on|can|use|should|supports?)_.*|.*(available|supported|reason)")
+_TAKES_A_CONDITION = re.compile(r"(?i).*skip.*(if|unless)|xfail")
 
 
 class Evaluator:
@@ -68,6 +89,10 @@ class Evaluator:
         self.codebase = codebase
         self.vocabulary = vocabulary
         self._globals: dict[Definition, Value] = {}
+        self._results: dict[tuple[object, ...], tuple[Value | None, int]] = {}
+        """The result of each call of a plain function, and how many calls it led to."""
+        self._asking: dict[FunctionNode, bool] = {}
+        self._locals = cache(lambda node: (*bindings_in(node.body), *argument_names(node)))
         self._calls = 0
 
     def truth(self, node: ast.expr, at: Namespace) -> Formula:
@@ -119,14 +144,20 @@ class Evaluator:
         return Doubt("it computes a value")
 
     def full_name(self, node: ast.expr, at: Namespace) -> tuple[str, Definition | None]:
-        """Resolve a dotted name as `Codebase` does. A name that starts at a variable is empty."""
-        name = dotted(node)
+        """Spell out a name's imports, and find its definition. A variable's full name is empty."""
+        name, call, of_result = chained(node).partition("()")
         first, dot, rest = name.partition(".")
-        if not name or first not in at.names:
-            return self.codebase.resolve(at.module, name) if name else ("", None)
-        if isinstance(alias := at.names[first], Alias):
-            return alias.dotted + dot + rest, None
-        return (name if first in ("self", "cls") else ""), None
+        if not name:
+            return "", None
+        if first not in at.names:
+            full, definition = self.codebase.resolve(at.module, name)
+            definition = definition or self.codebase.origin(at.module, name)
+        elif isinstance(alias := at.names[first], Alias):
+            full = alias.dotted + dot + rest
+            definition = self.codebase.origin_of_import(at.module, full)
+        else:
+            return (name if first in ("self", "cls") and not call else ""), None
+        return (full + call + of_result, None) if call else (full, definition)
 
     def in_vocabulary(
         self, section: str, node: ast.expr, at: Namespace
@@ -135,8 +166,8 @@ class Evaluator:
         callee = callee_of(node)
         full, definition = self.full_name(callee, at)
         file = definition.module.path if definition else None
-        for name in dict.fromkeys((full, dotted(callee))) if full else ():
-            if self.vocabulary.may_know(name):
+        for name in dict.fromkeys((full, chained(callee))) if full else ():
+            if self.vocabulary.may_know(section, name):
                 arguments = self._arguments(node, at) if isinstance(node, ast.Call) else None
                 if (found := self.vocabulary.look_up(section, name, arguments, file)) is not None:
                     meaning, library = found[0], full.partition(".")[0]
@@ -173,12 +204,15 @@ class Evaluator:
                 return Known(_TYPES[node.id])
         elif dotted(node.value) in ("self", "cls"):
             return self._attribute(node.attr, at)
-        elif not full or full.startswith(("self.", "cls.")):
+        else:
             whole = self.value(node.value, at)
             if isinstance(whole, Parameter):
                 return Parameter(f"{whole.path}.{node.attr}")
-            return doubt_about(f"it depends on {quoted(node)}", whole)
-        return dtype_called(full) or Doubt(f"it depends on {quoted(node)}", name=dotted(node))
+            if node.attr in _WHERE_A_TENSOR_IS and not full:
+                return Doubt(f"{quoted(node)} asks where a tensor is", device=True)
+            if not full or full.startswith(("self.", "cls.")) or tells_of_device(whole):
+                return doubt_about(f"it depends on {quoted(node)}", whole)
+        return dtype_called(full) or Doubt(f"it depends on {quoted(node)}", name=chained(node))
 
     def _global(self, definition: Definition) -> Value:
         if definition not in self._globals:
@@ -187,13 +221,37 @@ class Evaluator:
             value = self._bound(definition.bindings, Namespace(module), doubt)
             if isinstance(value, Known) and type(value.value) is list and module.mutates(name):
                 value = doubt
-            self._globals[definition] = value
+            if value == doubt and self._is_chosen_by_device(definition):
+                value = replace(doubt, device=True)
+            self._globals[definition] = value if self._is_trusted(value, module) else doubt
         return self._globals[definition]
+
+    def _is_chosen_by_device(self, definition: Definition) -> bool:
+        """Return whether an ``if`` about the device sets the name to a flag or a stand-in."""
+        module, name = definition.module, definition.name
+        is_a_flag = any(
+            isinstance(each, ast.Constant | ast.Lambda)
+            or (isinstance(each, FunctionNode) and _answers_a_question(each))
+            for each in definition.bindings
+        )
+        return is_a_flag and any(
+            isinstance(each, ast.If)
+            and name in bindings_in([each])
+            and about_device(self.truth(each.test, Namespace(module)))
+            for each in module.tree.body
+        )
+
+    def _is_trusted(self, value: Value, module: Module) -> bool:
+        """Return False for a setting in an unscanned file, which code out of sight may change."""
+        return self.codebase.is_scanned(module) or tells_of_device(value)
 
     def _bound(self, bindings: Sequence[Binding], at: Namespace, doubt: Doubt) -> Value:
         values = [self.value(each, at) for each in bindings if isinstance(each, ast.expr)]
         if len(values) == len(bindings) == 1 and _can_be_kept(values[0]):
             return values[0]
+        # A name may be imported, and set to a fallback if that fails.
+        aliases = (Alias(each.dotted) for each in bindings if isinstance(each, Imported))
+        values += (self.value(ast.Name("it"), at.with_names({"it": each})) for each in aliases)
         return replace(doubt, device=any(map(tells_of_device, values)))
 
     def _attribute(self, name: str, at: Namespace) -> Value:
@@ -219,6 +277,8 @@ class Evaluator:
         for left, op, right in zip(values, node.ops, values[1:], strict=False):
             sign, holds = _SIGNS[type(op)]
             part = compare(left, sign, right, quoted(node))
+            if any(map(_is_device_type, (left, right))):
+                part = _about_own_device(part, node)
             parts.append(part if holds else Not(part))
         return all_of(*parts)
 
@@ -235,19 +295,61 @@ class Evaluator:
         if (found := self.in_vocabulary("", node, at)) is not None:
             return found[0]
         name = last_name(node)
+        parts: list[Value] = []
+        full, definition = self.full_name(node.func, at)
         if (helper := self.function(node.func, at)) is not None:
-            inside = self.enter(helper, node, at)
-            if inside is not None and (value := self._returned(helper.node.body, inside)):
+            value = self._result(helper, node, at)
+            if value is not None and self._is_trusted(value, helper.module):
                 return value
+            parts.append(Doubt("", _answers_a_question(helper.node) and self.asks(helper, at)))
         elif (value := self._builtin(name, node, at)) is not None:
             return value
-        parts = [self.value(each, at) for each in node.args] if _PASSES_ON.fullmatch(name) else []
-        full, _ = self.full_name(node.func, at)
+        elif definition is not None:
+            parts.append(self._global(definition))
+        if _PASSES_ON.fullmatch(name):
+            parts += (self.value(each, at) for each in node.args)
         if isinstance(node.func, ast.Attribute):
             parts.append(self.value(node.func.value, at))
-        written = dotted(node.func)
+        written = chained(node.func)
         why = f"it calls `{written or name}`"
-        return Doubt(why, any(map(tells_of_device, parts)), f"{written}()" if full else "")
+        doubt = Doubt(why, any(map(tells_of_device, parts)), f"{written}()" if full else "")
+        if name == "startswith" and any(_is_device_type(self.value(n, at)) for n in node.args):
+            return _about_own_device(doubt, node)
+        return doubt
+
+    def _result(self, helper: Function, call: ast.Call, at: Namespace) -> Value | None:
+        """Return what a helper returns, or None if that cannot be worked out."""
+        is_short = _length(helper.node.body) <= _LONGEST_HELPER
+        if not is_short or (inside := self.enter(helper, call, at)) is None:
+            return None
+        if helper.owner is not None:
+            return self._returned(helper.node.body, inside)
+        # One unknown argument is as good as another, so most calls of a function are alike.
+        vague = [n for n, v in inside.names.items() if isinstance(v, Doubt) and not v.device]
+        inside = inside.with_unknown(vague)
+        given = [each for each in inside.names.items() if each[0] not in vague]
+        key, before = (helper.node, at.depth, repr(given)), self._calls
+        if key in self._results:
+            result, calls = self._results[key]
+            self._calls += calls
+            return result if self._calls <= _MOST_CALLS or not at.depth else None
+        result = self._returned(helper.node.body, inside)
+        if self._calls <= _MOST_CALLS or not at.depth:
+            self._results[key] = result, self._calls - before
+        return result
+
+    def asks(self, helper: Function, at: Namespace) -> bool:
+        """Return whether a condition or a result anywhere in the helper tells of the device."""
+        node = helper.node
+        if node not in self._asking and at.depth < _DEEPEST:
+            self._asking[node] = False
+            inside = Namespace(helper.module, depth=at.depth + 1).with_unknown(self._locals(node))
+            for statement in statements_in(node.body, into_definitions=True):
+                if any(tells_of_device(self.value(n, inside)) for n in _answers_in(statement)):
+                    self._asking[node] = True
+                    break
+                inside = self.after(statement, inside)
+        return self._asking.get(node, False)
 
     def _builtin(self, name: str, node: ast.Call, at: Namespace) -> Value | None:
         match name, node.args:
@@ -303,8 +405,7 @@ class Evaluator:
         self._calls = self._calls + 1 if at.depth else 0
         if isinstance(node, ast.AsyncFunctionDef) or self._calls > _MOST_CALLS:
             return None
-        own = (*bindings_in(node.body), *argument_names(node))
-        names: dict[str, Value] = {name: local(name) for name in own}
+        names: dict[str, Value] = {name: local(name) for name in self._locals(node)}
         given = self._arguments(call, at)
         if "*" not in given.named:
             order = [each.arg for each in (*node.args.posonlyargs, *node.args.args)]
@@ -321,7 +422,7 @@ class Evaluator:
 
     def _returned(self, body: Sequence[ast.stmt], at: Namespace) -> Value | None:
         """Return the result of a helper that only assigns, branches and returns."""
-        if sum(1 + (each.end_lineno or 0) - each.lineno for each in body[1:]) > _LONGEST_HELPER:
+        if _length(body) > _LONGEST_HELPER:
             return None
         for index, statement in enumerate(body):
             match statement:
@@ -341,6 +442,14 @@ class Evaluator:
                     return None
         return Known(None)
 
+    def _known_object(self, node: ast.expr, at: Namespace) -> Alias | None:
+        """Return an alias for a call such as ``get_accelerator()``, if its methods have entries."""
+        match node:
+            case ast.Call(callee, [], []) if f"{last_name(node)}()" in self.vocabulary.objects:
+                full, _ = self.full_name(callee, at)
+                return Alias(f"{full}()") if full else None
+        return None
+
     def after(self, statement: ast.stmt, at: Namespace) -> Namespace:
         """Return the names after a statement has run, ignoring what its blocks do."""
         names: dict[str, Value] = {}
@@ -354,10 +463,52 @@ class Evaluator:
                 full, definition = self.full_name(binding, at)
                 if isinstance(value, Doubt) and value.name and full and definition is None:
                     names[name] = Alias(full)
+                elif made := self._known_object(binding, at):
+                    names[name] = made
         for changed in _changed_in_place(statement):
             if isinstance(at.names.get(changed), Known | Parameter | PartlyKnown):
                 names[changed] = local(changed)
         return at.with_names(names)
+
+
+def _length(body: Sequence[ast.stmt]) -> int:
+    """Count the lines of the statements but the first, which is often a docstring."""
+    return sum(1 + (each.end_lineno or 0) - each.lineno for each in body[1:])
+
+
+def _answers_a_question(node: FunctionNode) -> bool:
+    """Return whether its result is likely a fact, and not data that it made on the device."""
+    is_boolean = node.returns is not None and dotted(node.returns) == "bool"
+    return is_boolean or not argument_names(node) or _ASKS.fullmatch(node.name) is not None
+
+
+def _answers_in(statement: ast.stmt) -> Iterator[ast.expr]:
+    """Yield the statement's own condition or result, and the condition of each mark in it."""
+    match statement:
+        case ast.If(test):
+            yield test
+        case ast.Return(ast.expr() as value) | ast.Assign(value=value) | ast.Expr(value):
+            if isinstance(statement, ast.Return):
+                yield value
+            for node in ast.walk(value):
+                if isinstance(node, ast.Call) and _TAKES_A_CONDITION.fullmatch(last_name(node)):
+                    yield from node.args[:1]
+
+
+def _is_device_type(value: Value) -> bool:
+    """Return whether it is a text such as "cuda", or a list that holds one."""
+    given = value.value if isinstance(value, Known) else None
+    texts = given if isinstance(given, tuple | list) else [given]
+    return any(isinstance(each, str) and _DEVICE_TYPE.fullmatch(each) for each in texts)
+
+
+def _about_own_device(formula: Formula, comparison: ast.expr) -> Formula:
+    """Count a comparison such as ``self.device_type == "cuda"`` as a question about the device."""
+    doubts = list(atoms(formula))
+    is_unknown = all(isinstance(each, Doubt) and not each.device for each in doubts)
+    if doubts and is_unknown and _NAMES_A_DEVICE.search(ast.unparse(comparison)):
+        return Doubt(f"{quoted(comparison)} asks about a device that no rule can see", device=True)
+    return formula
 
 
 def _can_be_kept(value: Value) -> bool:

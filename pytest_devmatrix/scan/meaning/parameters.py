@@ -9,8 +9,9 @@ from dataclasses import replace
 from typing import TypeAlias
 
 from ..logic.formula import Doubt
-from ..source.codebase import Definition, Function, ScannedClass
+from ..source.codebase import Function, ScannedClass
 from ..source.modules import last_name
+from ..source.resolver import Definition
 from .evaluation import Evaluator
 from .namespaces import Namespace, argument_names, defaults_of
 from .values import Known, Parameter, PartlyKnown, Value

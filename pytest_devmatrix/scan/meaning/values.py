@@ -8,6 +8,9 @@ from typing import Any, TypeAlias
 
 from ..logic.formula import AllOf, AnyOf, Doubt, Formula, Not, RuleCriterion, about_device
 
+ANY_PLATFORM = "any"
+"""The key in `Quantity.readings` for every platform that has no key of its own."""
+
 
 @dataclass(frozen=True, slots=True)
 class Known:

@@ -21,7 +21,7 @@ from ..logic.formula import (
     any_of,
     asked_of,
 )
-from .values import Quantity, Reading
+from .values import ANY_PLATFORM, Quantity, Reading
 
 SPELLINGS = ("hip", "tuple", "text", "digits")
 _HIP_WEIGHTS, _EARLY_HIP_WEIGHTS = (10_000_000, 100_000, 1), (100, 1)
@@ -31,16 +31,15 @@ _BEYOND_ANY_RELEASE = 1000
 
 def compare_quantity(quantity: Quantity, sign: str, constant: object) -> Formula:
     listed = [
-        all_of(
-            asked_of(quantity.library, _on(platform)), _compare(quantity, reading, sign, constant)
-        )
+        all_of(_read_on(quantity, platform), _compare(quantity, reading, sign, constant))
         for platform, reading in quantity.readings.items()
     ]
     # A name such as "tpu" belongs to its platform. Any other, even "gpu", may be a stranger's.
     is_taken = sign == "==" and any(
         constant == platform == each.constant for platform, each in quantity.readings.items()
     )
-    if is_taken or not (quantity.is_everywhere or quantity.build):
+    is_complete = ANY_PLATFORM in quantity.readings
+    if is_taken or is_complete or not (quantity.is_everywhere or quantity.build):
         return any_of(*listed)
     why = f"no fact tells `{quantity.name}` on every device that 'supported' allows"
     elsewhere = all_of(has_value(quantity), Not(_on(*quantity.readings)))
@@ -50,8 +49,16 @@ def compare_quantity(quantity: Quantity, sign: str, constant: object) -> Formula
 def has_value(quantity: Quantity) -> Formula:
     if quantity.build:
         return asked_of(quantity.library, built_for(quantity.build))
+    if ANY_PLATFORM in quantity.readings:
+        return TRUE
     listed = asked_of(quantity.library, _on(*quantity.readings))
     return any_of(listed, Not(listed)) if quantity.is_everywhere else listed
+
+
+def _read_on(quantity: Quantity, key: str) -> Formula:
+    """Return where the reading under this key applies."""
+    others = (Not(_on(each)) for each in quantity.readings if each != key)
+    return asked_of(quantity.library, all_of(*others) if key == ANY_PLATFORM else _on(key))
 
 
 def perhaps_a_stranger(name: str) -> Formula:

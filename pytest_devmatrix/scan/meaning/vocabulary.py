@@ -2,99 +2,50 @@
 
 from __future__ import annotations
 
-import ast
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass
+from fnmatch import fnmatchcase, translate
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from ...core.device import BUILTIN_PLATFORMS
 from ...core.errors import unknown
 from ...matrix import MatrixError
+from ...matrix.conditions.vocabulary import PLATFORMS
 from ...matrix.document.nodes import Items, Node, Scalar, Table, listed
 from ...matrix.document.parsing import parse_yaml
 from ...matrix.document.source import Diagnostic, read_source
 from ...matrix.reading.condition_reader import NESTED_KEYS
 from ...matrix.reading.reader import Reader
-from ..logic.formula import Doubt, Formula, Not, RuleCriterion, all_of, any_of, atoms
+from ..logic.formula import TRUE, Doubt, Formula, Not, RuleCriterion, all_of, any_of, atoms
 from ..logic.ways import Simplifier
-from ..source.modules import callee_of, dotted
-from .values import Known, Quantity, Reading, Value
+from .comparisons import truth
+from .signatures import Arguments, Signature
+from .values import ANY_PLATFORM, Known, Quantity, Reading, Value
 from .versions import SPELLINGS, built_for, perhaps_a_stranger
 
 _BUILT_IN = Path(__file__).with_name("vocabularies")
-_SECTIONS = ("conditions", "values", "skips")
+_SECTIONS = {
+    "conditions": ("",),
+    "values": ("",),
+    "skips": ("skips",),
+    "xfails": ("skips", "xfails"),
+}
+"""Each section of a file, with the look-ups that find its entries."""
 _KEYS = ("vocabulary", "devices", "words", *_SECTIONS)
 _TOOLKITS = ("cuda", "hip")
-_VARIABLE = re.compile(r"\$\{?(\w+)(?::pair)?\}?")
-
-
-@dataclass(frozen=True, slots=True)
-class Signature:
-    """The key of an entry, such as ``skip_on_devices(*devices, skip_reason=None)``."""
-
-    name: str
-    called: bool = False
-    required: tuple[str, ...] = ()
-    optional: tuple[str, ...] = ()
-    rest: str = ""
-    fixed: Mapping[str, str] = field(default_factory=dict)
-    """The arguments that must have one value, each written ``name == value``."""
-
-    @classmethod
-    def parse(cls, text: str) -> Signature:
-        node = ast.parse(text.strip(), mode="eval").body
-        if not (name := dotted(callee_of(node))):
-            raise ValueError(text)
-        if not isinstance(node, ast.Call):
-            return cls(name)
-        required, fixed, rest = [], {}, ""
-        for argument in node.args:
-            match argument:
-                case ast.Name(given):
-                    required.append(given)
-                case ast.Starred(ast.Name(given)):
-                    rest = given
-                case ast.Compare(ast.Name(given), [ast.Eq()], [ast.Constant(value)]):
-                    required.append(given)
-                    fixed[given] = str(value)
-                case _:
-                    raise ValueError(text)
-        optional = tuple(str(keyword.arg) for keyword in node.keywords)
-        return cls(name, True, tuple(required), optional, rest, fixed)
-
-    def bind(self, arguments: Arguments | None) -> dict[str, Value] | None:
-        """Return the arguments by name, or None if the call does not fit."""
-        if arguments is None:
-            return None if self.called else {}
-        names = self.required if self.rest else (*self.required, *self.optional)
-        bound = dict(zip(names, arguments.positional, strict=False)) | arguments.named
-        extra = arguments.positional[len(names) :]
-        if (extra and not self.rest) or not set(self.required) <= set(bound):
-            return None
-        if not set(bound) <= {*self.required, *self.optional}:
-            return None
-        for name, text in self.fixed.items():
-            if isinstance(given := bound[name], Known) and str(given.value) != text:
-                return None
-        if self.rest:
-            known = [each.value for each in extra if isinstance(each, Known)]
-            bound[self.rest] = Known(known) if len(known) == len(extra) else Doubt("")
-        return bound
-
-
-@dataclass(frozen=True, slots=True)
-class Arguments:
-    positional: Sequence[Value]
-    named: dict[str, Value]
+_VARIABLE = re.compile(r"\$\{?(\w+)(?::(pair|compute|major))?\}?")
+ABOUT_A_COPY = "it asks about the device of the test's copy, and a rule would ask about the run's"
 
 
 @dataclass(frozen=True, slots=True)
 class Entry:
     """One name in a vocabulary, with its meaning and its file's ``words`` and ``devices``."""
 
+    section: str
     signature: Signature
     meaning: Node | Quantity
     words: Mapping[str, Sequence[str]]
@@ -115,19 +66,30 @@ class Vocabulary:
     def __init__(self, files: Sequence[Path], simplifier: Simplifier) -> None:
         self._simplifier = simplifier
         self._reader = Reader()
-        self._entries: dict[tuple[str, str], list[Entry]] = defaultdict(list)
+        self._entries: list[Entry] = []
         self.devices: dict[str, None] = {}
         """The ``devices`` of each vocabulary that the source has used, in order."""
         for path in (*files, *sorted(_BUILT_IN.glob("*.yaml"))):
             self._read(path)
         self._reader.finish()
-        self._last_names = {name for _, name in self._entries}
-        names = (entry.signature.name for each in self._entries.values() for entry in each)
-        self.parts = {part for name in names for part in name.split(".")}
+        signatures = [entry.signature for entry in self._entries]
+        self._is_last_name = re.compile("|".join(translate(s.last_name) for s in signatures)).match
+        self._ending_in = cache(self._find_ending_in)
+        self.parts = {part for each in signatures for part in re.findall(r"[\w*]+", each.name)}
         """Each part of each entry's name, such as ``runtime`` and ``is_hip``."""
+        self.objects = {p for each in signatures for p in each.name.split(".") if "()" in p}
+        """Each call whose result has entries, such as ``get_accelerator()``."""
 
-    def may_know(self, name: str) -> bool:
-        return name.rpartition(".")[2] in self._last_names
+    def may_know(self, section: str, name: str) -> bool:
+        return bool(self._ending_in(section, name.rpartition(".")[2]))
+
+    def _find_ending_in(self, section: str, last_name: str) -> list[Entry]:
+        return [
+            entry
+            for entry in (self._entries if self._is_last_name(last_name) else ())
+            if section in _SECTIONS[entry.section]
+            and fnmatchcase(last_name, entry.signature.last_name)
+        ]
 
     def look_up(
         self, section: str, name: str, arguments: Arguments | None, defined_in: Path | None
@@ -135,9 +97,8 @@ class Vocabulary:
         """Return what the name means, and its arguments. An entry fits any name that ends in it."""
         doubt = Doubt(f"the vocabulary has no rule for this use of `{name}`", device=True)
         found: tuple[Value, dict[str, Value]] | None = None
-        for entry in self._entries.get((section, name.rpartition(".")[2]), ()):
-            fits = f".{name}".endswith(f".{entry.signature.name}")
-            if not fits or not entry.describes(defined_in):
+        for entry in self._ending_in(section, name.rpartition(".")[2]):
+            if not entry.signature.fits(name) or not entry.describes(defined_in):
                 continue
             if (bound := entry.signature.bind(arguments)) is None:
                 found = (doubt, {}) if arguments is not None else found
@@ -167,8 +128,13 @@ class Vocabulary:
         for label, value in _labelled(node):
             if label == "not":
                 parts.append(Not(self._formula(value, bound, entry, name)))
+                continue
+            scalars = [item for item in listed(value) if isinstance(item, Scalar)]
+            if label == "if":
+                parts += (truth(bound.get(each.text[1:], Known(True))) for each in scalars)
+            elif label == "copy":
+                parts.append(any_of(*(_copy_for(each, bound, entry) for each in scalars)))
             else:
-                scalars = [item for item in listed(value) if isinstance(item, Scalar)]
                 values = [each for item in scalars for each in _filled(item, bound, entry)]
                 parts.append(_criterion(label, values, entry, name))
         return all_of(*parts)
@@ -203,9 +169,8 @@ class Vocabulary:
                     meaning = self._quantity(signature.name + "()" * signature.called, node)
                 else:
                     self._check(node, signature)
-                place = ("skips" if section == "skips" else "", signature.name.rpartition(".")[2])
                 library = path.stem if path.parent == _BUILT_IN else ""
-                self._entries[place].append(Entry(signature, meaning, words, devices, library))
+                self._entries.append(Entry(section, signature, meaning, words, devices, library))
 
     def _check(self, node: Node, signature: Signature) -> None:
         names = [*signature.required, *signature.optional, signature.rest]
@@ -220,11 +185,15 @@ class Vocabulary:
                     self._check(value, signature)
                     continue
                 for scalar in self._reader.scalars(value, repr(label)):
-                    variables = _VARIABLE.findall(scalar.text)
+                    variables = [name for name, _ in _VARIABLE.findall(scalar.text)]
                     for name in variables:
                         if name not in names:
                             self._reader.complain(scalar, unknown("argument", name, names))
-                    if not variables:
+                    if label == "if" and not re.fullmatch(r"\$\w+", scalar.text):
+                        self._reader.complain(scalar, "'if' takes an argument, such as $condition")
+                    elif (label, scalar.text) == ("platform", "unknown") or label == "copy":
+                        continue
+                    elif not variables:
                         key = "platform" if label == "build" else label
                         self._check_criterion(scalar, RuleCriterion.of(key, [scalar.value]))
 
@@ -243,7 +212,8 @@ class Vocabulary:
     def _readings(self, node: Node) -> Iterator[tuple[str, Reading]]:
         reader = self._reader
         for platform, value in reader.entries(node, "a value", "{cuda: {cuda: [1000, 10]}}"):
-            self._check_criterion(platform, RuleCriterion.of("platform", [platform.text]))
+            if platform.text != ANY_PLATFORM:
+                self._check_criterion(platform, RuleCriterion.of("platform", [platform.text]))
             if isinstance(value, Scalar) and value.text == "unknown":
                 yield platform.text, Reading()
                 continue
@@ -280,10 +250,28 @@ def _criterion(label: str, values: Sequence[Any], entry: Entry, name: str) -> Fo
         return RuleCriterion.of(label, values)
     named = [each for each in values if each != "unknown"]
     # To a rule, "CUDA" is cuda and "metal" is a platform. To JAX, neither names one.
-    if entry.library and not set(named) <= set(BUILTIN_PLATFORMS[entry.library]):
+    if not set(named) <= set(BUILTIN_PLATFORMS.get(entry.library, named)):
         raise KeyError(values)
     criterion = RuleCriterion.of(label, named)
     return criterion if named == values else any_of(criterion, perhaps_a_stranger(name))
+
+
+def _copy_for(device_type: Scalar, bound: Mapping[str, Value], entry: Entry) -> Formula:
+    """Return where the running test is the copy that PyTorch made for this type of device.
+
+    A copy for an accelerator runs only where that is present, but other copies run there too. So
+    the platform can only rule a copy out. An argument that is left out stands for every copy.
+    """
+    variable = _VARIABLE.fullmatch(device_type.text)
+    if variable and bound.get(variable[1], Known(None)) == Known(None):
+        return TRUE
+    where = TRUE
+    with suppress(KeyError):
+        words = _filled(device_type, bound, entry)
+        platforms = [*dict.fromkeys(p for word in words for p in entry.words.get(word, [word]))]
+        if platforms and set(platforms) <= set(PLATFORMS) - {"cpu"}:
+            where = RuleCriterion.of("platform", platforms)
+    return Doubt(ABOUT_A_COPY, device=True, where=where)
 
 
 def _labelled(table: Table) -> Iterator[tuple[str, Node]]:
@@ -299,7 +287,7 @@ def _filled(scalar: Scalar, bound: Mapping[str, Value], entry: Entry) -> list[An
     """Put the call's argument in place of each ``$name``, or raise `KeyError` if one is unknown."""
     known = {name: each.value for name, each in bound.items() if isinstance(each, Known)}
     known = {name: value for name, value in known.items() if value is not None}
-    if whole := _VARIABLE.fullmatch(scalar.text):
+    if (whole := _VARIABLE.fullmatch(scalar.text)) and not whole[2]:
         given = known[whole[1]]
         words = map(str, given if isinstance(given, tuple | list) else [given])
         return list(dict.fromkeys(v for word in words for v in entry.words.get(word, [word])))
@@ -308,8 +296,10 @@ def _filled(scalar: Scalar, bound: Mapping[str, Value], entry: Entry) -> list[An
 
     def text(variable: re.Match[str]) -> str:
         value = known[variable[1]]
-        if ":pair" in variable[0]:
-            value = _first_pair_from(value)
+        if variable[2] in ("compute", "major") and type(value) is int:
+            value = divmod(value, 10)
+        if variable[2]:
+            value = _first_pair_from(value)[: 1 if variable[2] == "major" else 2]
         return ".".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
 
     return [_VARIABLE.sub(text, scalar.text)]

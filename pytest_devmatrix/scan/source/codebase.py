@@ -3,33 +3,14 @@
 from __future__ import annotations
 
 import ast
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 
-from .modules import Binding, FunctionNode, Imported, Module, bindings_in, dotted
-
-_LONGEST_CHAIN = 20
-
-
-@dataclass(frozen=True, slots=True)
-class Definition:
-    """A top-level name of a scanned file."""
-
-    module: Module
-    name: str
-
-    @property
-    def bindings(self) -> list[Binding]:
-        return self.module.bindings[self.name]
-
-    @property
-    def only(self) -> Binding:
-        """What the name is set to, or None if it is set more than once."""
-        return self.bindings[0] if len(self.bindings) == 1 else None
+from .modules import Binding, FunctionNode, Module, bindings_in, dotted
+from .resolver import Definition, Resolver
 
 
 @dataclass(eq=False)
@@ -86,16 +67,11 @@ class Function:
 
 
 class Codebase:
-    def __init__(self, modules: Sequence[Module]) -> None:
+    def __init__(self, modules: Sequence[Module], root: Path) -> None:
         self.modules = modules
-        self.resolve = cache(self._resolve)
-        self._module = cache(self._find_module)
-        self._with_stars = cache(self._find_with_stars)
-        self._by_stem: dict[str, list[tuple[Path, Module]]] = defaultdict(list)
-        for module in modules:
-            path = module.path.with_suffix("")
-            path = path.parent if path.name == "__init__" else path
-            self._by_stem[path.name].append((path, module))
+        self.resolve = Resolver(modules).resolve
+        self._project = Resolver(modules, root)
+        self._scanned = set(modules)
         self.classes = {
             node: ScannedClass(module, node)
             for module in modules
@@ -104,57 +80,21 @@ class Codebase:
         }
         self._link_classes()
 
-    def _resolve(self, module: Module, name: str, depth: int = 0) -> tuple[str, Definition | None]:
-        """Spell out the imports and aliases in a dotted name, and find where it is defined."""
-        first, dot, rest = name.partition(".")
-        if depth > _LONGEST_CHAIN:
-            return name, None
-        if first not in module.bindings:
-            provider = self._provider(module, first)
-            return self.resolve(provider, name, depth + 1) if provider else (name, None)
-        here = Definition(module, first)
-        # A name that is set to None where its import fails is still that import.
-        imports = {each for each in here.bindings if isinstance(each, Imported)}
-        others = [each for each in here.bindings if each and not isinstance(each, Imported)]
-        if len(imports) == 1 and all(getattr(each, "value", 0) is None for each in others):
-            return self._follow(module, imports.pop().dotted + dot + rest, depth)
-        if isinstance(here.only, ast.expr) and (alias := dotted(here.only)):
-            return self.resolve(module, alias + dot + rest, depth + 1)
-        return name, None if rest else here
+    def origin(self, module: Module, name: str) -> Definition | None:
+        """Find where a dotted name is defined, in the scanned files or the rest of the project."""
+        return self._project.resolve(module, name)[1]
 
-    def _follow(self, importer: Module, name: str, depth: int) -> tuple[str, Definition | None]:
-        level, parts = _split(name)
-        for cut in range(len(parts) - 1, -1 if level else 0, -1):
-            module = self._module(importer, level, parts[:cut])
-            if module is not None and self._provider(module, parts[cut]):
-                return self.resolve(module, ".".join(parts[cut:]), depth + 1)
-        return name[level:], None
+    def origin_of_import(self, importer: Module, name: str) -> Definition | None:
+        """Do as `origin` does, for the full name of something that a function imports."""
+        return self._project.follow(importer, name)[1]
 
-    def _provider(self, module: Module, name: str) -> Module | None:
-        """Return the module itself if it sets the name, or else one that ``import *`` leads to."""
-        return next((each for each in self._with_stars(module) if name in each.bindings), None)
+    def is_scanned(self, module: Module) -> bool:
+        return module in self._scanned
 
-    def _find_with_stars(self, start: Module) -> list[Module]:
-        """List the module and all that it imports with a star. As in Python, later stars win."""
-        found: dict[Module, None] = {}
-        pending = [start]
-        while pending:
-            if (module := pending.pop()) not in found:
-                found[module] = None
-                for star in module.bindings.get("*", ()):
-                    assert isinstance(star, Imported)
-                    level, parts = _split(star.dotted)
-                    pending += filter(None, [self._module(module, level, parts[:-1])])
-        return list(found)
-
-    def _find_module(self, importer: Module, level: int, parts: tuple[str, ...]) -> Module | None:
-        beside = importer.path.parents[min(max(level, 1), len(importer.path.parents)) - 1]
-        beside = beside.joinpath(*parts)
-        named = self._by_stem.get(beside.name, [])
-        found = [module for path, module in named if path == beside]
-        if not found and not level:
-            found = [module for path, module in named if path.parts[-len(parts) :] == parts]
-        return found[0] if len(found) == 1 else None
+    @property
+    def read_modules(self) -> list[Module]:
+        """The scanned files, and the project's others that have been read so far."""
+        return [module for module in self._project.files.values() if module]
 
     def class_named(self, module: Module, node: ast.expr) -> ScannedClass | None:
         _, definition = self.resolve(module, dotted(node))
@@ -186,9 +126,3 @@ class Codebase:
             name, _ = self.resolve(child.module, dotted(base))
             if name not in ("object", "abc.ABC"):
                 yield self.class_named(child.module, base) or name or ast.unparse(base)
-
-
-def _split(imported: str) -> tuple[int, tuple[str, ...]]:
-    """Return the number of dots that an imported name starts with, and the parts of the rest."""
-    rest = imported.lstrip(".")
-    return len(imported) - len(rest), tuple(rest.split("."))

@@ -10,13 +10,15 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import accumulate
 from pathlib import Path
 from typing import TypeAlias
 
 FunctionNode: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef
 Placed: TypeAlias = ast.stmt | ast.expr | ast.keyword | ast.alias
+UNREADABLE = (OSError, SyntaxError, ValueError, LookupError, RecursionError, MemoryError)
+"""The errors that reading a file into a `Module` may raise."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -197,7 +199,12 @@ def _assigned(targets: Iterable[ast.expr], value: ast.expr | None) -> Iterator[t
         if isinstance(target, ast.Name):
             yield target.id, value
         elif isinstance(target, ast.Tuple | ast.List):
-            yield from _assigned(target.elts, None)
+            # ``major, minor = capability()`` sets ``major`` to ``capability()[0]``.
+            whole = value if isinstance(value, ast.Call) else None
+            for index, each in enumerate(target.elts):
+                whole = None if isinstance(each, ast.Starred) else whole
+                item = whole and ast.Subscript(whole, ast.Constant(index), ast.Load())
+                yield from _assigned([each], item and ast.copy_location(item, each))
         elif isinstance(target, ast.Starred):
             yield from _assigned([target.value], None)
 
@@ -207,6 +214,16 @@ def dotted(node: ast.AST) -> str:
     if isinstance(node, ast.Attribute):
         return f"{base}.{node.attr}" if (base := dotted(node.value)) else ""
     return node.id if isinstance(node, ast.Name) else ""
+
+
+def chained(node: ast.AST) -> str:
+    """Do as `dotted` does, but go through calls with no arguments too, as in ``a.b().c``."""
+    match node:
+        case ast.Attribute(ast.Call(callee, [], []), name):
+            return f"{base}().{name}" if (base := chained(callee)) else ""
+        case ast.Attribute(whole, name):
+            return f"{base}.{name}" if (base := chained(whole)) else ""
+    return dotted(node)
 
 
 def callee_of(node: ast.expr) -> ast.expr:
@@ -225,6 +242,7 @@ def last_name(node: ast.expr) -> str:
     return node.attr if isinstance(node, ast.Attribute) else dotted(node)
 
 
+@lru_cache(maxsize=4096)
 def quoted(node: ast.AST) -> str:
     """Return the expression as a message cites it, in backticks and cut short."""
     text = ast.unparse(node)

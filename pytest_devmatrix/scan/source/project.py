@@ -26,6 +26,7 @@ _INI_FILES = {
     "tox.ini": "pytest",
     "setup.cfg": "tool:pytest",
 }
+_PROJECT_FILES = ("pyproject.toml", "setup.py")
 _NOT_SOURCE = ("__pycache__", "node_modules")
 
 
@@ -43,10 +44,15 @@ class Rootdir:
             for name, section in _INI_FILES.items():
                 if (ini := _settings(folder / name, section)) is not None:
                     return cls(folder, ini)
-        marked = (
-            f for name in ("pyproject.toml", "setup.py") for f in folders if (f / name).exists()
-        )
+        marked = (f for name in _PROJECT_FILES for f in folders if (f / name).exists())
         return cls(next(marked, Path.cwd() if Path.cwd() in folders else start), {})
+
+    @property
+    def checkout(self) -> Path:
+        """The project's top folder. It is above a rootdir that holds only the tests."""
+        folders = (self.path, *self.path.parents)
+        marks = (*_PROJECT_FILES, ".git")
+        return next((f for f in folders for name in marks if (f / name).exists()), self.path)
 
     @property
     def strict_xfail(self) -> bool:
