@@ -3,8 +3,8 @@
 python benchmarks/scan/same_tests.py cupy CHECKOUT --machines cuda12 cuda13 rocm7
 python benchmarks/scan/same_tests.py jax CHECKOUT --machines cpu rocm7 --files tests/fft_test.py
 
-It converts a copy of the checkout's tests/, and has pytest run the changed files of both copies on
-each machine of stand_ins.py. It exits 1 if any test ends otherwise than it did.
+It converts a copy of the checkout's tests/ with --all, and has pytest run the changed files of both
+copies on each machine of stand_ins.py. It exits 1 if any test ends otherwise than it did.
 """
 
 import argparse
@@ -21,7 +21,7 @@ from pathlib import Path
 
 SUPPORTED = {
     "cupy": 'supported: [{platform: cuda, cuda: ">=12"}, {platform: rocm, rocm: ">=7"}]',
-    "jax": "",
+    "jax": "supported: {platform: [cpu, cuda, rocm, tpu]}",
 }
 INI = "[pytest]\nxfail_strict = true\nfilterwarnings = ignore\n"
 
@@ -30,7 +30,7 @@ def convert(copy, library, paths):
     """Apply the patch, and return the files that it changed."""
     (copy / "supported.yaml").write_text(f"devmatrix: 1\n{SUPPORTED[library]}\n")
     scan = ["scan", *paths, "--matrix", "supported.yaml", "--rules", "devmatrix.yaml", "--diff"]
-    command = [sys.executable, "-m", "pytest_devmatrix", *scan]
+    command = [sys.executable, "-m", "pytest_devmatrix", *scan, "--all"]
     patch = subprocess.run(command, cwd=copy, check=True, stdout=subprocess.PIPE).stdout
     subprocess.run(["git", "apply"], cwd=copy, check=True, input=patch)
     return [line[6:].decode() for line in patch.splitlines() if line.startswith(b"+++ b/")]

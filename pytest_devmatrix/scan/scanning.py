@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -27,6 +28,8 @@ from .source.project import Rootdir, python_files, text_of_other_tests
 
 Progress = Callable[[Sequence[Any], str], Iterable[Any]]
 """A function that passes on the items of a named step, and may show how far the step is."""
+_UNPROBED_TORCH_DEVICE = re.compile(r"torch_xla|torch\.mtia|rename_privateuse1_backend")
+"""Signs of a device that PyTorch's probe may miss, as it does one that a test registers."""
 
 
 @dataclass(frozen=True)
@@ -96,13 +99,14 @@ def scan_files(
     devices = sorted(asked, key=_is_cpu)
     misjudged = why_misjudged(devices, matrix.devices)
     patches = Patches(evaluator)
+    hides_a_device = any(_UNPROBED_TORCH_DEVICE.search(module.text) for module in modules)
     for check in progress(gaps, "judging"):
         if patched := patches.why(check):
             found.distrust(check, patched)
         elif second := sorted(check.libraries & lesser):
             found.distrust(check, f"it asks {second[0]}, but rules are judged for another library")
         check.obstacle = check.obstacle or obstacles.why(check) or misjudged
-        decide(check, simplifier)
+        decide(check, simplifier, check.libraries == {"torch"} and not hides_a_device)
     if obstacles.has_markers and not matrix.devices:
         devices = []  # Marked tests would lose their other devices.
     return Scan(root.path, matrix, evaluator, passed_over, checks, found, devices)

@@ -253,7 +253,6 @@ def skipping_if(condition):
 @pytest.mark.parametrize(
     ("condition", "on_known_gpus", "with_the_cpu"),
     [
-        ("not torch.accelerator.is_available()", "dead", "convertible"),
         ("not tf.test.is_gpu_available()", "dead", "convertible"),
         ("jtu.test_device_matches(['cpu'])", "dead", "convertible"),
         ("not jtu.test_device_matches(['gpu'])", "dead", "convertible"),
@@ -275,9 +274,10 @@ def test_it_stays_unless_supported_rules_out_the_devices_that_a_rule_would_mista
     assert project.only()["verdict"] == with_the_cpu
 
 
-def test_it_stays_if_a_supported_accelerator_is_not_built_in(project):
+def test_a_check_for_any_accelerator_of_pytorchs_is_converted_if_a_run_would_find_it(project):
     project.write(skipping_if("not torch.accelerator.is_available()"))
-    project.supporting("profiles: {a: {device: torch-npu}}\nsupported: {platform: [cpu, npu]}")
+    assert project.conditions() == [({"platform": "cpu"}, None)]
+    project.write("import torch_xla", "conftest.py")
     assert project.only()["verdict"] == "manual"
 
 

@@ -47,6 +47,38 @@ def test_an_alias_of_a_mark_goes_with_its_last_use(project):
     assert project.patched() == "def test(): ...\n"
 
 
+def test_a_variable_that_only_the_check_read_goes(project):
+    kept = "def test():\n    handle = open_it()\n"
+    check = "    old = driver.get_build_version() < 402\n    if old and handle: pytest.skip()\n"
+    assert project.supporting().write(kept + check).patched() == kept
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "call", "goes"),
+    [
+        ("", "def need(self):", "self.need()", True),
+        ("unittest.TestCase", "def setUp(self):", "", True),
+        ("", "@pytest.fixture(autouse=True)\n    def need(self):", "", True),
+        ("", "@pytest.fixture(autouse=True)\n    def need(self, seed):", "", False),
+        ("elsewhere.Base", "def setUp(self):", "", False),
+        ("", "def need(self, x):", "self.need(make())", False),
+    ],
+)
+def test_a_function_that_held_only_checks_goes_with_its_calls(project, base, head, call, goes):
+    test = f"\n    def test(self):\n        {call}\n        run()\n"
+    project.write(
+        f"class TestIt({base}):\n    {head}\n        if runtime.is_hip: pytest.skip()\n{test}"
+    )
+    left = project.patched()
+    assert "is_hip" not in left
+    assert any(word in left for word in ("need", "setUp")) != goes
+
+
+def test_a_helper_stays_where_names_are_looked_up(project):
+    head = f"{HIP}def on_amd(): return runtime.is_hip\n"
+    assert patched(project, head, "on_amd()", "def test_b(): globals()[name]") == head
+
+
 def test_an_import_in_a_function_goes_though_another_function_has_its_own(project):
     other = f"def test_b():\n    {HIP}    runtime.free()\n"
     Path("test_it.py").write_text(
@@ -91,7 +123,6 @@ def test_an_import_of_a_submodule_that_no_check_named_stays(project):
         "def test_b(x: 'runtime.Stream'): ...",
         "@mark.usefixtures('runtime')\ndef test_b(): ...",
         "@mark.skipif('not runtime.ready()')\ndef test_b(): ...",
-        "def test_b(): globals()[name]",
         "def test_b():\n    '''\n    >>> runtime.free()\n    '''",
     ],
 )

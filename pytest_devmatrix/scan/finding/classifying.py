@@ -44,7 +44,8 @@ def set_requirements_apart(checks: Iterable[Check], simplifier: Simplifier) -> I
             yield check
 
 
-def decide(check: Check, simplifier: Simplifier) -> None:
+def decide(check: Check, simplifier: Simplifier, sees_every_device: bool) -> None:
+    """`sees_every_device` says that a run finds any accelerator of the library that is asked."""
     read_comments(check)
     if not simplifier.ways(check.formula):
         always = getattr(check.cut, "taken_if", True) is False and check.effect not in _STOPPING
@@ -52,6 +53,8 @@ def decide(check: Check, simplifier: Simplifier) -> None:
         check.why = f"it holds on {'every' if always else 'no'} supported device"
         return
     rules = [(target, way) for target, formula in check.reach for way in simplifier.ways(formula)]
+    if not sees_every_device:
+        rules = [(target, simplifier.allowing_for_strangers(way)) for target, way in rules]
     doubts = [way.doubt for _, way in rules if way.doubt is not None]
     if isinstance(check.formula, Doubt):
         doubts.append(check.formula)

@@ -32,7 +32,7 @@ def is_test(node: FunctionNode) -> bool:
     return node.name.startswith("test") and not is_fixture
 
 
-def _is_autouse(node: FunctionNode) -> bool:
+def is_autouse(node: FunctionNode) -> bool:
     match node.decorator_list:
         case [ast.Call(keywords=keywords) as call] if last_name(call) == "fixture":
             given = {keyword.arg: getattr(keyword.value, "value", None) for keyword in keywords}
@@ -100,7 +100,7 @@ class Reach:
             if isinstance(node, FunctionNode) and node in self.leads_to_a_check:
                 if is_test(node):
                     yield Function(module, node), Target("source", f"{module.name}::{name}")
-                elif (name in _MODULE_SET_UP or _is_autouse(node)) and holds_tests(module):
+                elif (name in _MODULE_SET_UP or is_autouse(node)) and holds_tests(module):
                     yield Function(module, node), Target("test", module.name)
 
     def _methods(self, cls: ScannedClass) -> Iterator[Function]:
@@ -113,7 +113,7 @@ class Reach:
                     isinstance(node, FunctionNode)
                     and node in self.leads_to_a_check
                     and cls.provider(name) is owner
-                    and (is_test(node) or name in set_up or _is_autouse(node))
+                    and (is_test(node) or name in set_up or is_autouse(node))
                 ):
                     yield Function(owner.module, node, owner)
 

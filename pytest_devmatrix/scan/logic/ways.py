@@ -5,8 +5,11 @@ This is only rewriting. The matrix's solver answers every question of what is po
 
 from __future__ import annotations
 
+import json
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import combinations
 
 from ...core.errors import BadInputError
 from ...matrix import Clause, Matrix, condition_from
@@ -68,12 +71,12 @@ class Simplifier:
         for way in list(found):
             if any(other is not way and self._implies(way, other) for other in found):
                 found.remove(way)
-        return tuple(map(self._allowing_for_strangers, found))
+        return tuple(_with_lists(found))
 
-    def _allowing_for_strangers(self, way: Way) -> Way:
+    def allowing_for_strangers(self, way: Way) -> Way:
         """Put the way in doubt if it tells the CPU from a platform that is not built in.
 
-        No backend finds such a device, so a rule would be judged for the CPU beside it.
+        Where no backend finds such a device, a rule is judged for the CPU beside it.
         """
         about = (self.clause(c) for c in way.when | way.unless if c.key == "platform")
         if self._has_strangers and any(c.accepts("cpu") != c.accepts("?") for c in about):
@@ -136,6 +139,20 @@ class Simplifier:
     def _is_possible(self, way: Way, *, supported: bool = False) -> bool:
         ask = self._solver.is_supported if supported else self._solver.is_possible
         return ask([self.clause(c) for c in way.when], [[self.clause(c)] for c in way.unless])
+
+
+def _with_lists(ways: Sequence[Way]) -> Sequence[Way]:
+    """Make one way of any two that differ only in the values of one key, by listing them all."""
+    for (place, one), (_, other) in combinations(enumerate(ways), 2):
+        if one.unless == other.unless and not (one.doubt or other.doubt):
+            match [*(one.when - other.when)], [*(other.when - one.when)]:
+                case [first], [second] if first.label == second.label:
+                    values = {json.dumps(each): each for each in (*first.values, *second.values)}
+                    both = RuleCriterion.of(first.label, values.values())
+                    merged = replace(one, when=one.when - {first} | {both})
+                    rest = (way for way in ways[place + 1 :] if way is not other)
+                    return _with_lists([*ways[:place], merged, *rest])
+    return ways
 
 
 def _is_open(value: object) -> bool:

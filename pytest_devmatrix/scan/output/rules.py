@@ -20,7 +20,10 @@ from ..logic.formula import RuleCriterion, as_mapping
 from ..logic.ways import Way
 
 _WORDS_IN_AN_ID = 5
-_FILLERS = frozenset(("a", "an", "the", "is", "are", "on", "in", "of", "for", "to", "test", "this"))
+_NO_REASON = "the source gave no reason"
+_FILLERS = frozenset(
+    ("a", "an", "the", "this", "is", "are", "does", "on", "in", "of", "for", "to", "with", "by")
+) | {"test", "tests", "skip", "skipped", "skipping", "due", "at", "least", "or", "later"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +53,7 @@ def matrix_text(
             groups[_Group(way, target.key, target.excepted, *common)][target] = None
     ids, rules = set(taken), []
     for group, targets in groups.items():
-        ids.add(name := unused_id(_stem(group), ids))
+        ids.add(name := unused_id(_stem(group, next(iter(targets))), ids))
         rules.append(_rule(name, group, [as_pattern(target.name) for target in targets]))
     sections = [f"devices: {flow(devices)}"] if devices and rules else []
     return matrix_file(heading(device_from), sections, rules)
@@ -85,24 +88,22 @@ def _claims(source: Source) -> dict[str, str]:
 
 def _reason(check: Check) -> str:
     verbs = {Effect.RETURN: "returned without running", Effect.XFAIL: "was expected to fail"}
-    default = f"the source gave no reason; it {verbs.get(check.effect, 'was skipped')}"
+    default = f"{_NO_REASON}; it {verbs.get(check.effect, 'was skipped')}"
     if check.reason and check.note:
         return f"{check.reason} ({check.note})"
     return check.reason or check.note or default
 
 
-def _stem(group: _Group) -> str:
-    """Make an id from the device that the rule is about and the first words of its reason."""
-    criteria = [(criterion, "") for criterion in sorted(group.way.when) if criterion.device]
-    criteria += [(criterion, "not-") for criterion in sorted(group.way.unless) if criterion.device]
-    where = ""
-    for criterion, sign in sorted(criteria, key=lambda pair: pair[0].key != "platform")[:1]:
-        name = criterion.name or criterion.key
-        where = sign + ("-".join(criterion.values) if criterion.key == "platform" else name)
-    said = "" if group.reason.startswith("the source gave no") else group.reason
-    words = re.findall(r"[a-z0-9]+", re.sub(r"https?://\S+", "", said.lower()))
-    words = [word for word in words if word not in _FILLERS and word not in where.split("-")]
-    return "-".join(filter(None, [where, *words[:_WORDS_IN_AN_ID]])) or "scanned"
+def _stem(group: _Group, first: Target) -> str:
+    """Make an id from the platform that falls short, and the start of the reason or test's name."""
+    platforms = [each for c in group.way.when if c.key == "platform" for each in c.values]
+    said = re.sub(r"https?://\S+|\(?\b(TODO|FIXME|XXX)\b(\(.*?\))?|'s\b|'", "", group.reason)
+    tested = re.split("::|/", first.name.removesuffix(".py"))[-1]
+    if said.startswith(_NO_REASON) or not re.search("[A-Za-z]{3}", said):
+        said = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", tested)
+    words = re.findall(r"[a-z0-9]+(?:\.\d+)*", said.lower())
+    words = [word for word in words if word not in _FILLERS and word not in platforms]
+    return "-".join([*platforms, *words[:_WORDS_IN_AN_ID]]) or "scanned"
 
 
 def _rule(name: str, group: _Group, tests: list[str]) -> list[str]:

@@ -17,17 +17,29 @@ from typing import TypeAlias
 
 from ...core.device import BUILTIN_PLATFORMS
 from ..finding.import_time import is_harmless
-from ..finding.reach import holds_tests
+from ..finding.reach import holds_tests, is_autouse
 from ..meaning.evaluation import Evaluator
-from ..meaning.namespaces import Namespace
-from ..source.modules import FunctionNode, Module, dotted, last_name, parse, statements_in
+from ..meaning.namespaces import Namespace, argument_names
+from ..source.modules import (
+    FunctionNode,
+    Module,
+    callee_of,
+    dotted,
+    last_name,
+    parse,
+    statements_in,
+)
 from ..source.project import python_files
 
 _Import: TypeAlias = ast.Import | ast.ImportFrom
+_Scope: TypeAlias = ast.Module | FunctionNode
 _WITHOUT_EFFECTS = frozenset((*sys.stdlib_module_names, *BUILTIN_PLATFORMS, "pytest", "absl"))
 _ADDS_A_DEVICE = re.compile(r"torch_\w+|\w+_for_(pytorch|tensorflow)|habana_frameworks|jax_plugins")
 _FOUND_BY_NAME = re.compile(r"test|Test|pytest|(?i:set_?up|tear_?down)|load_tests|__")
-_LOOKS_UP_GLOBALS = re.compile(r"\b(globals|locals|vars)\(\)|(?<![\w.])(eval|exec)\(|(?m:^\s*>>> )")
+_LOOKS_UP_NAMES = re.compile(
+    r"\b(globals|locals)\(\)|(?<![\w.])(eval|exec)\(|getattr\((self|cls)\b"
+)
+_KEYS_OF_NAMES = ("name", "id", "attr", "arg", "value")
 
 
 class UnusedNames:
@@ -35,6 +47,7 @@ class UnusedNames:
         self._evaluator = evaluator
         self._root = root
         self._mentioning = cache(self._find_mentioning)
+        self._mentions_before = cache(_mentions)
 
     @cached_property
     def _texts(self) -> dict[Path, bytes]:
@@ -45,29 +58,76 @@ class UnusedNames:
                 texts[path] = path.read_bytes()
         return texts
 
+    @cached_property
+    def _conftests(self) -> bytes:
+        return b"".join(data for path, data in self._texts.items() if path.name == "conftest.py")
+
     def left_in(self, old: Module, new: Module) -> set[ast.stmt | ast.alias]:
         """Return the parts of `new`, which is `old` without its checks, that are now unused."""
-        if _LOOKS_UP_GLOBALS.search(new.text):
-            return set()
         unused: set[ast.stmt | ast.alias] = set()
         before = dict(_scopes(old.tree))
+        may_look_up = _LOOKS_UP_NAMES.search(new.text) is not None
         for path, scope in _scopes(new.tree):
-            imports = list(_imports(scope))
-            if path and not imports:
+            earlier = before.get(path, scope)
+            if path and _text(old, earlier) == _text(new, scope):
                 continue
-            dropped = _mentions(before.get(path, scope)) - _mentions(scope)
+            dropped = self._mentions_before(earlier) - _mentions(scope)
             dropped = {name for name in dropped if path or not self._is_exported(old, name)}
-            for statement, alias in imports:
-                name = alias.asname or alias.name
-                is_dropped = {name, name.partition(".")[0]} <= dropped
-                if is_dropped and not self._is_wanted(old, new, statement, alias):
-                    others = (pair for pair in _imports(new.tree) if pair[1] is not alias)
-                    loaded = {_source(*pair) for pair in others if pair[1] not in unused}
-                    if _source(statement, alias) in loaded or not self._acts(old, statement, alias):
-                        unused.add(alias)
-            if not path and holds_tests(old):
+            unused.update(self._imports_among(dropped, old, new, scope))
+            if isinstance(scope, ast.FunctionDef) and not _LOOKS_UP_NAMES.search(_text(new, scope)):
+                unused.update(self._emptied(old, new, path, scope))
+                inside = statements_in(scope.body, into_definitions=False)
+                unused.update(each for each in inside if self._defined(old, each) in dropped)
+            elif not path and holds_tests(old) and not may_look_up:
                 unused.update(each for each in scope.body if self._defined(old, each) in dropped)
         return unused
+
+    def _imports_among(
+        self, dropped: set[str], old: Module, new: Module, scope: _Scope
+    ) -> set[ast.alias]:
+        unused: set[ast.alias] = set()
+        for statement, alias in _imports(scope):
+            name = alias.asname or alias.name
+            is_dropped = {name, name.partition(".")[0]} <= dropped
+            if is_dropped and not self._is_wanted(old, new, statement, alias):
+                staying = (pair for pair in _imports(new.tree) if pair[1] not in {alias, *unused})
+                is_loaded_anyway = _source(statement, alias) in (_source(*pair) for pair in staying)
+                if is_loaded_anyway or not self._acts(old, statement, alias):
+                    unused.add(alias)
+        return unused
+
+    def _emptied(
+        self, old: Module, new: Module, path: tuple[str, ...], function: ast.FunctionDef
+    ) -> list[ast.stmt]:
+        """Return a helper or set-up function that does nothing now, and the calls of it."""
+        name = function.name
+        is_empty = all(isinstance(each, ast.Pass) for each in function.body)
+        if not is_empty or name.startswith(("test", "pytest", "__")) or not holds_tests(old):
+            return []
+        if function.decorator_list and not (
+            is_autouse(function) and argument_names(function) in ([], ["self"])
+        ):
+            return []
+        # The function must hide no other of its name, and no other file may call it.
+        outer = next((each for each in new.tree.body if getattr(each, "name", "") == path[0]), None)
+        if self._mentioning(old) or name.encode() in self._conftests or outer is None:
+            return []
+        if outer is not function and not self._stands_alone(old, path):
+            return []
+        nodes = list(ast.walk(new.tree if outer is function else outer))
+        calls: list[ast.stmt] = [
+            each for each in nodes if isinstance(each, ast.Expr) and _only_calls(each.value, name)
+        ]
+        named = [getattr(node, key, None) for node in nodes for key in _KEYS_OF_NAMES]
+        is_looked_up = _LOOKS_UP_NAMES.search(new.text) and not name.lower().startswith("setup")
+        return [] if named.count(name) > 1 + len(calls) or is_looked_up else [function, *calls]
+
+    def _stands_alone(self, module: Module, path: tuple[str, ...]) -> bool:
+        """Return whether the path is a method that no other class has a part in."""
+        cls = self._evaluator.codebase.class_named(module, ast.Name(path[0]))
+        if cls is None or cls.descendants or len(path) != 2 or path[1] in module.bindings:
+            return False
+        return cls.mro[1:] in ([], ["unittest.TestCase"]) and ".".join(path) not in module.text
 
     def _defined(self, module: Module, statement: ast.stmt) -> str | None:
         """Return the name of a helper or constant, if the statement does nothing but define it."""
@@ -129,7 +189,7 @@ class UnusedNames:
 
 def _scopes(
     node: ast.Module | ast.ClassDef | FunctionNode, path: tuple[str, ...] = ()
-) -> Iterator[tuple[tuple[str, ...], ast.Module | FunctionNode]]:
+) -> Iterator[tuple[tuple[str, ...], _Scope]]:
     """Yield the module and each function, with the names that lead to it."""
     if not isinstance(node, ast.ClassDef):
         yield path, node
@@ -138,11 +198,21 @@ def _scopes(
             yield from _scopes(statement, (*path, statement.name))
 
 
+def _text(module: Module, scope: _Scope) -> str:
+    return module.text if isinstance(scope, ast.Module) else module.text_of(scope).decode()
+
+
+def _only_calls(node: ast.expr, name: str) -> bool:
+    """Return whether it is a call of this name, whose arguments compute nothing."""
+    calls = [each for each in ast.walk(node) if isinstance(each, ast.Call | ast.NamedExpr)]
+    return calls == [node] and dotted(callee_of(node)) in (name, f"self.{name}")
+
+
 def _mentions(code: ast.AST) -> set[str]:
     """Return the dotted names that code uses.
 
-    An argument counts, since it may ask for a fixture. So does a text that is an expression, as in
-    ``__all__``, an annotation, the condition of a mark or the target of a mock.
+    An argument counts, since it may ask for a fixture. So does a text that is code, as in
+    ``__all__``, an annotation, a doctest, the condition of a mark or the target of a mock.
     """
     names, pending = set(), [code]
     while pending:
@@ -151,15 +221,17 @@ def _mentions(code: ast.AST) -> set[str]:
                 names.add(dotted(node))
             case ast.arg(name) | ast.AugAssign(ast.Name(name)):
                 names.add(name)
+            case ast.Global(declared) | ast.Nonlocal(declared):
+                names.update(declared)
             case ast.Constant(str(text)):
                 with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
-                    parse(text.strip())
+                    parse("" if ">>>" in text else text.strip())
                     names.update(re.findall(r"\w+", text))
         pending += ast.iter_child_nodes(node)
     return names
 
 
-def _imports(scope: ast.Module | FunctionNode) -> Iterator[tuple[_Import, ast.alias]]:
+def _imports(scope: _Scope) -> Iterator[tuple[_Import, ast.alias]]:
     """Yield what a scope always imports. An import under ``try`` or ``if`` may be a probe."""
     for statement in scope.body:
         if isinstance(statement, _Import):
