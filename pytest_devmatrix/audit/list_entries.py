@@ -35,7 +35,7 @@ def unlisting(
     """Find the entries whose tests all ran and passed, and are not among those that are `held`."""
     rule, results = audited.rule, audited.results
     if rest := scopes.what_else(rule, {each.claim.cell.device for each in results}):
-        return Unlisting(obstacle=f"its lines stay for {rest}")
+        return Unlisting(obstacle=f"its lines stay, since it is also about {rest}")
     unproven = {e.claim.cell.id for e in results if e.result is not Result.PASSED}
     unproven.update(held, tested.unrun)
     passed = [each.claim.cell for each in results if each.claim.cell.id not in unproven]

@@ -13,8 +13,11 @@ from ..matrix import Matrix, Rule, condition_from
 from ..matrix.verdicts.bit_sets import bits
 from ..matrix.writing.cover import Piece, describe
 from ..matrix.writing.device_scope import CannotFreeError, DeviceScopes
-from ..matrix.writing.yaml_text import as_pattern, one_or_list
+from ..matrix.writing.yaml_text import WIDTH, as_pattern, flow, one_or_list
 from .audited_tests import AuditedTests
+
+_LONGEST_BESIDE_A_LIST = 10 * WIDTH
+"""A longer ``unless`` would be a second list, inside the matrix, that undoes lines of the first."""
 
 
 def exceptions(
@@ -38,6 +41,11 @@ def exceptions(
                 covered = [cells[row] for row in bits(piece.cells)]
                 when = scope | _confined(piece.when, covered, rule, tested, matrix)
                 found.append(_without_repeats(when, rule, scopes) or scope)
+    if rule.when.lists and len(flow(found)) > _LONGEST_BESIDE_A_LIST:
+        raise CannotFreeError(
+            "an 'unless' would be too long; give this device a rule and a list of its own, with a "
+            "line for each test"
+        )
     frees = condition_from(found, matrix).holds if found else None
     if frees is None or any(map(frees, kept)) or not any(map(frees, freed)):
         raise CannotFreeError("no condition tells what passed from what failed or did not run")

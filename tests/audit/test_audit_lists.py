@@ -56,7 +56,7 @@ def test_a_line_stays_if_one_of_its_tests_fails_or_did_not_run(tmp_path):
 @pytest.mark.parametrize(
     ("rules", "note"),
     [
-        ({"listed": HERE.replace("}", ", version: '<3'}")}, "stay for other values of 'version'"),
+        ({"listed": HERE.replace("}", ", version: '<3'}")}, "also about other values of 'version'"),
         ({"listed": HERE, "gpu": HERE.replace("toy-cpu", "cupy-rocm")}, "another condition reads"),
     ],
 )
@@ -66,6 +66,15 @@ def test_a_list_that_others_need_is_left_alone_and_the_rule_gets_an_unless(tmp_p
     assert note in audited["listed"]["note"]
     assert (tmp_path / "skips").read_text() == "test_it.py::test_passes\n"
     assert skipped(scratch)[1] == set()
+
+
+def test_a_shared_list_gets_no_unless_that_is_as_long_as_a_list(tmp_path):
+    names = [f"test_a_rather_long_name_number_{n}" for n in range(60)]
+    tests = "".join(f"def {name}(): assert {n % 2}\n" for n, name in enumerate(names))
+    rules = {"listed": "when: {listed_in: skips}, status: unsupported"}
+    status, audited = project(tmp_path, "test_it.py", rules, tests).audit()
+    assert (status, audited["listed"]["verdict"]) == (0, "too_broad")
+    assert "give this device a rule and a list of its own" in audited["listed"]["note"]
 
 
 def test_json_loses_the_keys_that_are_for_this_platform_alone(tmp_path):

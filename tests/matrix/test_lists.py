@@ -244,6 +244,12 @@ def test_check_reports_each_line_that_matches_nothing_and_a_run_the_first(scratc
     assert done.returncode == 1
 
 
+def test_a_run_warns_of_a_list_of_bare_names(scratch):
+    scratch.write("skips", "test_b\n")
+    run = scratch._run("pytest", pytest.main, ["-p", "devmatrix"])
+    assert "skips:1: 'test_b' matches nothing; did you mean '*::test_b'?" in run.stdout
+
+
 def test_explain_gives_the_line_that_matches_or_is_for_other_platforms(scratch):
     scratch.write("skips", "# why\ntest_it.py::test_a[2]\n")
     shown = scratch.devmatrix("explain", "test_it.py::test_a").stdout

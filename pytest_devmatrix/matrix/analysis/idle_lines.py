@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 from functools import cached_property
+from itertools import islice
 
 from ...core.cell import Cell
 from ...core.device import DeviceInfo
@@ -32,8 +33,8 @@ class IdleLines:
     def _tests(self) -> SuiteIds:
         return SuiteIds(self._ids)
 
-    def of(self, listing: ListFile) -> list[str]:
-        """Return the entries that name no test.
+    def of(self, listing: ListFile, among: Collection[str] | None = None) -> list[str]:
+        """Return the entries, or those of `among`, that name no test.
 
         Those for absent devices are left out, since a suite may make its tests for each device.
         """
@@ -43,7 +44,7 @@ class IdleLines:
         used = {entry for node_id in self._ids for entry in listing.naming(node_id)}
         return [
             entry
-            for entry in listing.entries
+            for entry in (listing.entries if among is None else among)
             if entry not in used
             and any(listing.is_for(entry, device) for device in devices)
             and not cell_is_elsewhere(entry, self._tests, self._matrix)
@@ -62,7 +63,11 @@ class IdleLines:
         for listing, (rule, *_) in self._matrix.lists.items():
             if not isinstance(listing, IdList):
                 continue
-            if idle := [entry for entry in self.of(listing) if file_of(entry) in whole_files]:
+            sure = [entry for entry in listing.entries if file_of(entry) in whole_files]
+            # A list of bare names, as `-k` takes them, has no line about any file.
+            first = islice(listing.entries, 1)
+            sure = sure or [e for e in first if self._tests.with_path(IdPattern.parse(e))]
+            if idle := sure and self.of(listing, sure):
                 problem = next(self.messages(listing, idle))
                 if len(idle) > 1:
                     problem += f" ('devmatrix check --results' lists all {len(idle):,} such lines)"

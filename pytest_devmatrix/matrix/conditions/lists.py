@@ -99,7 +99,7 @@ class IdList(ListFile):
 
     def __init__(self, source: Source) -> None:
         lines = list(_id_lines(source.text))
-        super().__init__(source, {entry for entry, _ in lines})
+        super().__init__(source, dict.fromkeys(entry for entry, _ in lines))
         odd = [(entry, line) for entry, line in lines if not _PATH.fullmatch(file_of(entry))]
         # An odd line only matches nothing, but many show a file of another kind.
         wrong = [line for _, line in odd] if 2 * len(odd) > len(lines) else []
