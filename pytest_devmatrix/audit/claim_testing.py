@@ -24,6 +24,7 @@ from ..core.node_ids import file_of
 from ..core.recorded_cells import cell_of, kernel_of
 from ..core.status import Outcome, Status
 from ..matrix import Matrix, Rule
+from ..matrix.conditions.operators import name_an_operator
 from ..plugin.config.trial import Trial, loosens
 from ..results import Ask, CellRecord, Failure, FailureKind, ModuleRecord
 from .audited_tests import AuditedTests
@@ -61,8 +62,9 @@ class ClaimTester:
     """Runs the trials. A *test* here is the id of a cell, or of a module that asks at import."""
 
     def __init__(self, matrix: Matrix, primary: DeviceInfo, trials: TrialRunner) -> None:
-        self._finder, self._primary, self._trials = ClaimFinder(matrix), primary, trials
+        self._primary, self._trials = primary, trials
         self._devices: dict[str, DeviceInfo] = {primary.name: primary}
+        self._finder = ClaimFinder(matrix, self._devices)
         self._claims: dict[str, dict[tuple[str, str | None], Claim]] = defaultdict(dict)
         self._asked_at_import: dict[str, list[Ask]] = defaultdict(list)
         self._tests_in_file: dict[str, set[str]] = defaultdict(set)
@@ -124,9 +126,16 @@ class ClaimTester:
             if any(claim.rule.status is Status.FLAKY for claim in self._testable(test))
         ]
         for number in range(2, FLAKY_PASSES + 1):
-            flaky = [each for each in flaky if self._passed(*each)]
+            flaky = [each for each in flaky if self._passed(*each) and self._has_more_to_show(each)]
             self._run(flaky, f"flaky cells, run {number} of {FLAKY_PASSES}")
-        return _by_kernel([self._result(c) for own in self._claims.values() for c in own.values()])
+        results = (self._result(claim) for own in self._claims.values() for claim in own.values())
+        return _by_kernel(list(filter(_is_evidence, results)))
+
+    def _has_more_to_show(self, attempt: _Attempt) -> bool:
+        """It has not once a ``flaky`` operator was wrong, which a later pass would hide."""
+        wrong = {each.operator for each in self._observed[attempt].wrong_operators}
+        claims = self._testable(attempt[0])
+        return not any(c.rule.status is Status.FLAKY and c.operator in wrong for c in claims)
 
     def harmful_fixes(
         self, exceptions: Mapping[str, list[dict[str, Any]]], factors: Collection[str]
@@ -273,6 +282,9 @@ class ClaimTester:
         if claim.is_blocked:
             return ClaimResult(claim, Result.SKIPPED)
         seen = self._observed[test, _NOTHING]
+        if claim.operator is not None:
+            seen = seen.of_operator(claim.operator)
+            return ClaimResult(claim, seen.result, seen.failure)
         alone = self._observed.get((test, self._kept_without(claim)))
         if alone is not None and test in self._kept_at_last:
             if alone.result is Result.PASSED and claim.was_reached_in(alone):
@@ -300,11 +312,21 @@ class ClaimTester:
         return ClaimResult(claim, seen.result, seen.failure, only_factor, seen.passes)
 
 
+def _is_evidence(each: ClaimResult) -> bool:
+    """An operator that is right says nothing against a rule which was written for whole tests."""
+    if each.claim.operator is None or each.result.confirms_the_rule:
+        return True
+    return name_an_operator(each.claim.rule.when.clauses())
+
+
 def _by_kernel(results: list[ClaimResult]) -> list[ClaimResult]:
-    """Keep a rule's arithmetic for all of a kernel's cases if one of them needs it."""
+    """Keep a rule for all of an operator's calls if one of them needs it, and likewise a rule's
+    arithmetic for all of a kernel's cases."""
 
     def kernel(each: ClaimResult) -> object:
         rule = each.claim.rule
+        if each.claim.operator is not None:
+            return rule, each.claim.operator
         only_declares = rule.status is None and rule.tolerance_factor is None
         return (rule, kernel_of(each.claim.cell)) if only_declares else None
 

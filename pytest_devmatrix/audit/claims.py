@@ -2,18 +2,21 @@
 
 A rule makes one *claim* on each cell that it applies to: "this cell needs me". A test can also ask
 the matrix a *question*, with ``require``, ``supports`` or ``expect``. Each rule that answers makes
-a further claim, about that question alone.
+a further claim, about that question alone. So does a rule that matches one of the test's operators.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from ..core.cell import Cell
+from ..core.device import DeviceInfo
 from ..core.error_kinds import is_refusal, judged_nothing, passed_a_strict_xfail
 from ..core.errors import BadInputError
+from ..core.operators import device_named, operator_cell, without_operators
+from ..core.records import Operator, WrongOperator
 from ..core.status import Outcome, Status
 from ..matrix import Matrix, Rule
 from ..plugin.config.trial import loosens, question
@@ -32,7 +35,7 @@ class Result(StrEnum):
     UNRELATED = "failed for another reason"
     """It fails, but not for the reason that the rule gives."""
     ALONGSIDE = "passed beside a case that needs it"
-    """It passes without the rule's arithmetic, which another case of the same kernel needs."""
+    """It passes without the rule, which another call of the same kernel or operator needs."""
     SKIPPED = "stayed skipped"
 
     @property
@@ -59,9 +62,30 @@ class Observation:
     """Whether a looser bound might have made it pass."""
     passes: int = 0
     """How many tests passed in a module that failed."""
+    wrong_operators: tuple[WrongOperator, ...] = ()
 
     @classmethod
     def of(cls, record: CellRecord) -> Observation:
+        """A wrong operator speaks for the test's rules only if it has no rule of its own."""
+        seen = cls._of_the_test(without_operators(record))
+        wrong = record.operators.wrong if record.operators else ()
+        with_rules = {ask.operator for ask in record.asks}
+        failure = next((each.failure for each in wrong if each.operator not in with_rules), None)
+        if failure is not None and not seen.result.confirms_the_rule:
+            seen = replace(seen, result=Result.WRONG, failure=failure)
+        beyond_bound = seen.beyond_bound or failure is not None
+        return replace(seen, beyond_bound=beyond_bound, wrong_operators=wrong)
+
+    def of_operator(self, operator: Operator) -> Observation:
+        """Return what became of one of the test's operators, which a rule matches."""
+        for wrong in self.wrong_operators:
+            if wrong.operator == operator:
+                return Observation(Result.WRONG, wrong.failure)
+        was_judged = any(ask.operator == operator for ask in self.asks)
+        return Observation(Result.PASSED if was_judged else Result.SKIPPED)
+
+    @classmethod
+    def _of_the_test(cls, record: CellRecord) -> Observation:
         if record.stale or record.outcome in (Outcome.PASSED, Outcome.XPASSED):
             return cls(Result.PASSED, asks=record.asks)
         # pytest.xfail() and xfail(run=False) end a test before it can show anything.
@@ -98,6 +122,8 @@ class Claim:
     """Whether the answer skips or excuses only a part of the test, so that the rest still runs."""
     is_blocked: bool = False
     """Whether a ``skip`` rule applies too. Those are never lifted, so the claim goes untested."""
+    operator: Operator | None = None
+    """The operator that the claim is about. `question` is then its text."""
 
     @property
     def of_module(self) -> bool:
@@ -124,8 +150,9 @@ def why_never_fixed(rule: Rule) -> str | None:
 class ClaimFinder:
     """Finds the claims in the records of a run."""
 
-    def __init__(self, matrix: Matrix) -> None:
+    def __init__(self, matrix: Matrix, devices: Mapping[str, DeviceInfo]) -> None:
         self._matrix, self._by_id = matrix, {rule.id: rule for rule in matrix.rules}
+        self._devices = devices
 
     def _rules(self, ids: Sequence[str]) -> list[Rule]:
         if not all(name in self._by_id for name in ids):
@@ -135,11 +162,17 @@ class ClaimFinder:
     def of_asks(self, cell: Cell, asks: Sequence[Ask]) -> Iterator[Claim]:
         for ask in asks:
             answering = self._rules(ask.rules)
+            is_blocked = any(rule.status is Status.SKIP for rule in answering)
+            if (operator := ask.operator) is not None:
+                device = self._devices.get(operator.device) or device_named(operator.device)
+                seen = self._matrix.resolve(operator_cell(cell, operator, device))
+                for rule in filter(is_audited, answering):
+                    yield Claim(rule, seen, str(operator), False, is_blocked, operator)
+                continue
             if self._matrix.lacks(cell, ask.axes):
                 continue
             skips = any(rule.status and rule.status.skips for rule in answering)
             is_for_a_part = ask.call == "supports" or (ask.call == "expect" and not skips)
-            is_blocked = any(rule.status is Status.SKIP for rule in answering)
             needs = cell.needs.union(filter(None, [ask.capability]))
             seen = self._matrix.resolve(replace(cell, axes={**cell.axes, **ask.axes}, needs=needs))
             asked = question(ask.capability, ask.axes)

@@ -114,7 +114,9 @@ class _Fixer:
         """Return the shortest edit that frees what passed, apart from the tests that are `held`."""
         rule, cells = audited.rule, [each.claim.cell for each in audited.results]
         is_asked = any(e.claim.question and not e.claim.of_module for e in audited.results)
-        tested = self.tested.for_rule(rule, is_asked=is_asked)
+        # Any test that was left out may call an operator, but one that skips here calls none.
+        of_operators = all(each.claim.operator for each in audited.results)
+        tested = self.tested if of_operators else self.tested.for_rule(rule, is_asked=is_asked)
         if (why := why_never_fixed(rule)) is not None:
             raise CannotFreeError(why)
         if rule.when.lists:

@@ -6,6 +6,7 @@
   untested   it has no cell on these devices, or they are skipped anyway
 
 It exits 1 if a rule that --fix could mend is stale or too broad. Arguments after -- go to pytest.
+If a rule names an operator, the tests run under --dm-check-operators.
 """
 
 from __future__ import annotations
@@ -15,6 +16,7 @@ import json
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from importlib.util import find_spec
 
 from ..audit import output
 from ..audit.claim_testing import ClaimTester
@@ -23,6 +25,7 @@ from ..audit.trials import TrialRunner, exiting_on_signals
 from ..audit.verdicts import AuditedRule
 from ..core.errors import BadInputError
 from ..core.secrets import mask, secrets_in
+from ..matrix.conditions.operators import name_an_operator
 from ..matrix.writing.pending_edits import PendingEdits
 from ..plugin.commands import open_project
 from ..plugin.config.options import with_values_joined
@@ -81,6 +84,9 @@ def run(options: argparse.Namespace) -> int:
         has_cache = project.config.pluginmanager.has_plugin("cacheprovider")
         if hasattr(project.config.option, "no_cov"):
             arguments.append("--no-cov")
+        names_operators = any(name_an_operator(r.when.clauses()) for r in matrix.project_rules)
+        if names_operators and find_spec("torch") is not None:
+            arguments.insert(0, "--dm-check-operators")
 
     with exiting_on_signals(), progress_bar() as progress:
         trials = TrialRunner(ChildPytest(arguments, path), options.timeout, has_cache, progress)

@@ -40,7 +40,7 @@ class OperatorTally:
     def __init__(self) -> None:
         self._judged: Counter[str] = Counter()
         self._unjudged: dict[str, Counter[str]] = defaultdict(Counter)
-        self._cells: dict[tuple[bool, str], list[str]] = defaultdict(list)
+        self._cells: dict[tuple[bool, str], set[str]] = defaultdict(set)
 
     def add(self, cell: CellRecord) -> None:
         if cell.operators is None:
@@ -49,7 +49,7 @@ class OperatorTally:
         for reason, counts in cell.operators.unjudged.items():
             self._unjudged[reason].update(counts)
         for wrong in cell.operators.wrong:
-            self._cells[wrong.excused, str(wrong.operator)].append(cell.id)
+            self._cells[wrong.excused, str(wrong.operator)].add(cell.id)
 
     def lines(self, *, were_checked: bool) -> Iterator[str]:
         """Yield the summary. If every test's operators `were_checked`, a count of 0 is news too."""
@@ -58,7 +58,8 @@ class OperatorTally:
             yield f"operators: judged {counted(calls, 'call')} of {counted(kinds, 'operator')}"
         for (excused, operator), ids in sorted(self._cells.items()):
             title = "wrong, as expected" if excused else "WRONG"
-            yield f"  {title}: {operator}, in {counted(len(ids), 'cell')} such as {min(ids)}"
+            more = f" and {len(ids) - 1:,} more" if len(ids) > 1 else ""
+            yield f"  {title}: {operator}, in {min(ids)}{more}"
         for reason, counts in sorted(self._unjudged.items()):
             names = ", ".join(f"{name} ({count:,})" for name, count in sorted(counts.items()))
             yield f"  not judged ({reason}): {names}"

@@ -11,6 +11,7 @@ from functools import cache
 
 from ..core.cell import Cell
 from ..core.node_ids import enclosing_ids, file_of
+from ..core.operators import without_operators
 from ..core.status import Outcome
 from ..matrix.writing.yaml_text import as_pattern
 from ..results import Run
@@ -33,7 +34,7 @@ def partial_devices(evidence: Evidence, devices: Collection[str]) -> dict[str, s
         own = [n for n, run in enumerate(runs) if any(d.name == name for d in run.header.devices)]
         # A rerun of the failures takes nothing away from a whole run beside it.
         numbers = tuple([n for n in own if not runs[n].header.narrowed] or own)
-        cells = (cell for n in numbers for cell in runs[n].cells if cell.device == name)
+        cells = (without_operators(c) for n in numbers for c in runs[n].cells if c.device == name)
         if gaps(numbers):
             found[name] = gaps(numbers)[0]
         elif devices and not any(cell.outcome is Outcome.PASSED for cell in cells):

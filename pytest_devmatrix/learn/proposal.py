@@ -13,6 +13,7 @@ from ..core.cell import Cell
 from ..core.error_kinds import error_text
 from ..core.grouping import grouped
 from ..core.one_line import one_line
+from ..core.operators import OPERATOR
 from ..core.plurals import counted
 from ..core.recorded_cells import kernel_of
 from ..core.secrets import mask
@@ -28,6 +29,7 @@ from ..results.proof import Evidence
 from .arithmetic import declarations
 from .causes import by_cause, subject_of
 from .definitions import Definitions
+from .operators import operator_rules, wrong_operators
 from .partial_runs import partial_devices, paths_around
 from .reasons import reason_for
 from .sorted_cells import Failed, SortedCells, sort_cells
@@ -61,6 +63,8 @@ class _DraftRule:
     failed: list[Failed]
     unless: list[dict[str, Any]]
     id: str = ""
+    operator: str | None = None
+    """The operator that it is about, if it is not about tests."""
     shared: list[Failed] = field(default_factory=list)
     """The failed cells that it also matches, and that another rule was written for."""
 
@@ -70,14 +74,20 @@ def propose(
 ) -> Proposal:
     """Write rules for the failed cells. With `whole`, the runs count as the whole suite."""
     runs, reason = evidence.runs, reason and mask(reason)
-    cells = sort_cells(runs, project)
+    cells, wrong = sort_cells(runs, project), list(wrong_operators(runs))
     devices = {each.cell.device for each in cells.failed}
-    partial = {} if whole else partial_devices(evidence, {device.name for device in devices})
-    definitions = Definitions(project, devices)
+    # The rules for operators are the same, however little of the suite ran.
+    is_general = whole or (wrong and not devices)
+    partial = {} if is_general else partial_devices(evidence, {device.name for device in devices})
+    definitions = Definitions(project, devices.union(each.cell.device for each in wrong))
     incomplete = {cell.id for run in runs for cell in run.cells if cell.unrecorded}
     drafts = list(_drafts(cells, definitions.matrix, partial, incomplete))
     taken = {*definitions.rule_ids, *(rule.id for run in runs for rule in run.header.rules)}
-    for draft in drafts:
+    of_operators = [
+        _DraftRule(effect, [when], failed, [], operator=when["params"][OPERATOR])
+        for effect, when, failed in operator_rules(wrong)
+    ]
+    for draft in (*of_operators, *drafts):
         draft.id = _new_id(draft, taken)
         taken.add(draft.id)
         if not whole:
@@ -102,9 +112,12 @@ def propose(
         *cells.notes,
         *(f"no condition tells {one_line(each)} from a cell that passed" for each in missed),
     )
+    drafts = [*of_operators, *drafts]
     text = _text(drafts, definitions, reason, notes)
     set_apart = sum(map(len, cells.set_apart.values()))
-    return Proposal(text, len(drafts), len(cells.failed) - len(missed), set_apart, notes)
+    only_by_operators = {each.cell.id for each in wrong} - {each.cell.id for each in cells.failed}
+    covered = len(cells.failed) - len(missed) + len(only_by_operators)
+    return Proposal(text, len(drafts), covered, set_apart, notes)
 
 
 def _keep_to_the_paths(draft: _DraftRule, runs: Sequence[Run]) -> None:
@@ -222,6 +235,8 @@ def _new_id(draft: _DraftRule, taken: set[str]) -> str:
             words.append(name.removeprefix("test_").removesuffix(".py"))
         elif isinstance(values[0], str):
             words.append(values[0])
+    if draft.operator is not None:
+        words[1:] = [draft.operator]
     stem = re.sub(r"[^a-z0-9]+", "-", "-".join(words).lower())[:_LONGEST_ID].strip("-")
     effect = draft.effect if isinstance(draft.effect, Status) else "-".join(shortest(draft.effect))
     return unused_id(f"{stem}-{effect}", taken)
@@ -247,12 +262,14 @@ def _rule(draft: _DraftRule, reason: str | None) -> list[str]:
         types = sorted({each.failure.type or "" for each in draft.failed})
         if draft.effect.expects_failure and all(name.isidentifier() for name in types):
             entries["raises"] = one_or_list(types)
+        reason = reason or (draft.operator and f"{draft.operator} gives wrong results")
         reason = reason or reason_for(errors, {error_text(each.failure) for each in draft.shared})
     else:
         entries["arithmetic"] = one_or_list(shortest(draft.effect))
         reason = reason or _COARSER
 
     example = next(each.cell.id for each in draft.failed if error_text(each.failure) == errors[0])
-    comments = [f"{counted(len(draft.failed), 'failed cell')}, such as {one_line(example, 300)}"]
+    count = len({(each.cell.id, each.cell.device) for each in draft.failed})
+    comments = [f"{counted(count, 'failed cell')}, such as {one_line(example, 300)}"]
     comments += [f"also {e}" if at else e for at, e in enumerate(errors[:3]) if e not in reason]
     return [*(f"  {comment(each)}" for each in comments), *rule_lines(entries | {"reason": reason})]

@@ -14,6 +14,7 @@ from ..core.cell import Cell
 from ..core.device import DeviceInfo
 from ..core.errors import BadInputError
 from ..core.one_line import one_line
+from ..core.operators import without_operators
 from ..core.plurals import counted
 from ..core.recorded_cells import cell_of
 from ..core.status import Outcome, Status, strongest
@@ -88,7 +89,7 @@ def sort_cells(runs: Sequence[Run], matrix: Matrix) -> SortedCells:
             stale += any(record.stale for record in records)
             if any(map(error_kinds.passed_a_strict_xfail, records)):
                 cells.notes.append(f"{one_line(cell_id)} passes; remove its strict xfail mark")
-            if outcomes == {Outcome.NOT_RUN}:
+            if outcomes == {Outcome.NOT_RUN} and not any(r.operators for r in records):
                 unrun.add(cell_id)
             continue
         # One run's trouble does not hide a gap that another run shows.
@@ -114,7 +115,7 @@ def sort_cells(runs: Sequence[Run], matrix: Matrix) -> SortedCells:
 def _records(run: Run) -> Iterator[CellRecord]:
     """Yield every planned cell. One with no line gets each device that its id may stand for."""
     recorded = set()
-    for record in run.cells:
+    for record in map(without_operators, run.cells):
         if record.device is not None or record.outcome is not Outcome.CRASHED:
             recorded.add(record.id)
             yield record

@@ -12,6 +12,7 @@ from ..matrix.analysis.idle_lines import IdleLines
 from ..matrix.analysis.idle_rules import RuleWarning, absent_tests, names_a_test_in, own_clauses
 from ..matrix.analysis.reachability import unreachable
 from ..matrix.conditions.clauses import AxisClause
+from ..matrix.conditions.operators import name_an_operator
 from ..results import CellRecord, Run
 
 _ANY_DEVICE = DeviceInfo({"backend": "any", "platform": "device"})
@@ -77,6 +78,7 @@ def unreached_rules(
         rule
         for rule in matrix.project_rules
         if not (rule.builtin or rule.id in reached or names_a_test_in(rule, unseen))
+        if not name_an_operator(rule.when.clauses())
     ]
     known = (
         (cell_of(cell, _ANY_DEVICE), (*cell.unrecorded, *(["device"] if cell.marked else [])))

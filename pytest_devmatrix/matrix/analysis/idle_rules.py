@@ -25,6 +25,7 @@ from ..conditions.clauses import (
     SourceClause,
     sources_of,
 )
+from ..conditions.operators import name_an_operator
 from ..conditions.patterns import IdPattern
 from ..verdicts.matrix import Matrix
 from ..verdicts.rules import Rule
@@ -248,7 +249,8 @@ def _keys_wanted_of_tests(rule: Rule) -> Iterator[tuple[Alternative, list[Clause
 
     def keys(*alternatives: Alternative) -> list[Clause]:
         kinds = (AxisClause, ParamClause)
-        return [c for each in alternatives for c in each.clauses if isinstance(c, kinds)]
+        of_tests = (each for each in alternatives if not name_an_operator(each.clauses))
+        return [c for each in of_tests for c in each.clauses if isinstance(c, kinds)]
 
     for alternative in filter(names_tests, (*rule.when.alternatives, *rule.unless.alternatives)):
         yield alternative, keys(alternative)

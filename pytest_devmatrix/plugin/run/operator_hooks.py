@@ -27,7 +27,7 @@ class OperatorHooks:
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         """Import PyTorch after the suite's own modules, and before any test is timed."""
         if session.items:
-            import_module("pytest_devmatrix.operator_check")
+            import_module("pytest_devmatrix.operator_check.watching")
 
     def _watching(self) -> AbstractContextManager[None]:
         return nullcontext() if self._runner.current is None else self._runner.operators.watching()

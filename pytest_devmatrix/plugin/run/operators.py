@@ -6,16 +6,21 @@ one of the test's own assertions, and never fails it as stale.
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+import re
+import shlex
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
 from ...core.arithmetic import with_remedy
+from ...core.errors import BadInputError
+from ...core.grouping import grouped
 from ...core.operators import OPERATOR, operator_cell
 from ...core.records import Ask, CellRecord, Operator, OperatorsRecord, WrongOperator
 from ...core.running_cell import Allowance
@@ -23,13 +28,14 @@ from ...core.status import Outcome, Status
 from ...matrix import Rule, Verdict
 from ...matrix.conditions.operators import name_an_operator
 from ...matrix.verdicts.rules import SlowMatchError
+from ...operator_check.findings import Unjudged, WrongCall, describe
 from ..collect.cells import Cells
 from . import outcomes
 from .cell_run import CellRun, is_graver
 from .errors import failure_of
 
 if TYPE_CHECKING:
-    from ...operator_check import OperatorCheck, WrongCall
+    from ...operator_check.watching import OperatorCheck
 
 
 @dataclass(slots=True)
@@ -48,8 +54,9 @@ class OperatorRun:
         self._run, self._cells = run, cells
         self._ask = cache(self._ask_the_matrix)
         self._judged: Counter[str] = Counter()
-        self._unjudged: dict[str, Counter[str]] = defaultdict(Counter)
+        self._unjudged: Counter[Unjudged] = Counter()
         self._findings: list[_Finding] = []
+        self._saved: Counter[Operator] = Counter()
         self._reported = 0
         """How many of the findings a report has shown."""
         self._raised: list[tuple[AssertionError, list[_Finding]]] = []
@@ -68,8 +75,12 @@ class OperatorRun:
         """Be the test's own ``with check_operators():``, which raises what no rule excuses."""
         __tracebackhide__ = True
         found: list[_Finding] = []
-        with self._checking(declared, found):
-            yield
+        try:
+            with self._checking(declared, found):
+                yield
+        except BaseException:
+            self._findings += found
+            raise
         self._findings += (each for each in found if each.excuse)
         if unexcused := [each for each in found if not each.excuse]:
             error = self._error_for(unexcused)
@@ -78,15 +89,22 @@ class OperatorRun:
 
     @contextmanager
     def _checking(self, declared: frozenset[str], found: list[_Finding]) -> Iterator[None]:
-        from ...operator_check import OperatorCheck
+        from ...operator_check.watching import OperatorCheck
 
-        check = OperatorCheck(partial(self._allowance, declared))
+        blocks: dict[int, list[Verdict]] = {}
+
+        def allowance(name: str, dtype: str, device: object) -> Allowance | None:
+            # If this call is wrong, it gets this number. Its `expect` blocks will have ended.
+            blocks[len(check.wrong)] = [*self._run.blocks]
+            return self._allowance(declared, name, dtype, device)
+
+        check = OperatorCheck(allowance)
         try:
             with check:
                 yield
         finally:
             self._count(check)
-            found += map(self._finding, check.wrong)
+            found += (self._finding(call, blocks[n]) for n, call in enumerate(check.wrong))
 
     def _ask_the_matrix(self, name: str, dtype: str, device: object) -> tuple[Operator, Verdict]:
         """The test's own rules hold on any device, since an unmarked test's is only a guess."""
@@ -124,24 +142,43 @@ class OperatorRun:
             operator, verdict = self._ask(*key)
             self._judged[operator.name] += calls
             self._note(operator, verdict, (lambda _: True) if key in wrong else _bears_on_a_pass)
-        for (name, reason), calls in check.unjudged.items():
-            self._unjudged[reason][name] += calls
+        self._unjudged.update(check.unjudged)
 
-    def _finding(self, call: WrongCall) -> _Finding:
+    def _finding(self, call: WrongCall, blocks: Sequence[Verdict]) -> _Finding:
         run = self._run
         operator, verdict = self._ask(call.operator, call.dtype, call.device)
         error = with_remedy(AssertionError(f"{operator} is wrong\n{call.message}"), call.remedy)
         try:
-            excusing = not self._cells.project.config.option.runxfail
-            rule = run.excuse(error, part=verdict) if excusing else None
+            rule = None
+            if not self._cells.project.config.option.runxfail:
+                rule = run.excuse(error, part=verdict) or run.excuse_among(blocks, error)
         except SlowMatchError as slow:
             rule, error = None, AssertionError(f"{error}\n\n{slow}")
         return _Finding(call, operator, error, rule and str(rule))
 
     def _error_for(self, findings: Sequence[_Finding]) -> AssertionError:
-        from ...operator_check import describe
+        return AssertionError(describe([each.call for each in findings], self._unjudged))
 
-        return AssertionError(describe([each.call for each in findings], {}))
+    def _save(self, findings: Sequence[_Finding], report: pytest.TestReport) -> None:
+        """Save the first wrong call of each operator, if the run asks for that."""
+        if (folder := self._cells.project.settings.save) is not None:
+            groups = grouped(findings, lambda each: each.operator).values()
+            lines = [self._saved_in(folder, first.operator, first.call) for first, *_ in groups]
+            _add_failure(report, "saved calls", "\n".join(lines))
+
+    def _saved_in(self, folder: Path, operator: Operator, call: WrongCall) -> str:
+        from ..saving.files import write_call
+        from ..saving.operators import files_of
+
+        self._saved[operator] += 1
+        number, cell_id = self._saved[operator], self._run.cell.id
+        suffix = re.sub(r"\W", "-", f"-{operator.name}-{operator.dtype}-{operator.device}")
+        suffix += f"-{number}" * (number > 1)
+        try:
+            script = write_call(folder, cell_id, suffix, *files_of(call, cell_id))
+        except BadInputError as error:
+            return f"the call of {operator.name} was not saved: {error}"
+        return f"to repeat the call of {operator.name}: python {shlex.quote(str(script))}"
 
     def settle(
         self, report: pytest.TestReport, error: BaseException | None, suites_xfail: str | None
@@ -153,6 +190,8 @@ class OperatorRun:
                 excuse = None if report.failed else getattr(report, "wasxfail", "") or "xfail"
                 self._findings[:0] = (replace(each, excuse=excuse) for each in findings)
                 self._reported += len(findings)
+                if report.failed:
+                    self._save(findings, report)
         if run.in_call or (report.when == "setup" and report.passed):
             return
         new, self._reported = self._findings[self._reported :], len(self._findings)
@@ -160,7 +199,8 @@ class OperatorRun:
             each.excuse = each.excuse or suites_xfail or "xfail"
         if unexcused := [each for each in new if not each.excuse]:
             error = self._error_for(unexcused)
-            _add_failure(report, f"AssertionError: {error}")
+            _add_failure(report, "wrong operators", f"AssertionError: {error}")
+            self._save(unexcused, report)
             self._conclude(Outcome.FAILED if report.when == "call" else Outcome.ERROR, error)
         elif new and report.passed and report.when == "call":
             report.outcome, report.wasxfail = "skipped", str(new[0].excuse)
@@ -175,16 +215,19 @@ class OperatorRun:
         """Return the record of the test's own outcome, with its operators added."""
         if not (self._judged or self._unjudged):
             return record
-        own_outcome = None
+        own_outcome, blocks_errors = None, [failure_of(error).message for error, _ in self._raised]
         if is_graver(self._outcome, record.outcome):
             own_outcome = record.outcome
             record = replace(record, outcome=self._outcome, failure=failure_of(self._error))
-        elif any(record.failure == failure_of(error) for error, _ in self._raised):
+        elif record.failure and record.failure.message in blocks_errors:
             own_outcome = Outcome.NOT_RUN
-        wrong = (
-            WrongOperator(f.operator, failure_of(f.error), bool(f.excuse)) for f in self._findings
-        )
-        unjudged = {reason: dict(counts) for reason, counts in self._unjudged.items()}
+        # Many calls of an operator may be wrong. `learn` needs one for each remedy.
+        alike = grouped(self._findings, lambda f: (f.operator, bool(f.excuse), f.call.remedy))
+        firsts = (first for first, *_ in alike.values())
+        wrong = (WrongOperator(f.operator, failure_of(f.error), bool(f.excuse)) for f in firsts)
+        unjudged: dict[str, dict[str, int]] = {}
+        for (name, reason), calls in self._unjudged.items():
+            unjudged.setdefault(reason, {})[name] = calls
         found = OperatorsRecord(dict(self._judged), unjudged, tuple(wrong), own_outcome)
         return replace(record, operators=found)
 
@@ -194,9 +237,9 @@ def _bears_on_a_pass(rule: Rule) -> bool:
     return bool(rule.arithmetic or rule.tolerance_factor) or name_an_operator(rule.when.clauses())
 
 
-def _add_failure(report: pytest.TestReport, text: str) -> None:
+def _add_failure(report: pytest.TestReport, title: str, text: str) -> None:
     shown: Any = report.longrepr
     if report.failed and hasattr(shown, "addsection"):
-        shown.addsection("wrong operators", text)
+        shown.addsection(title, text)
     else:
         outcomes.fail(report, f"{shown}\n\n{text}" if report.failed else text)

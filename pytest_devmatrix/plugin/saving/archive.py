@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,10 @@ def archive_of(call: FailedCall) -> bytes:
         if bound is not None and has_bounds:
             arrays[f"bound/{name}"] = bound * call.factor
     arrays |= {f"actual/{name}": x for name, x in zip(names, call.actual, strict=False)}
+    return packed(arrays)
+
+
+def packed(arrays: Mapping[str, np.ndarray]) -> bytes:
     # The .npy format lacks some dtypes. float32 holds each of their values exactly.
     stored: dict[str, Any] = {
         key: x.astype(np.float32) if x.dtype.name in ML_DTYPES else x for key, x in arrays.items()
