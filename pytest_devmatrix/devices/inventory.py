@@ -15,6 +15,7 @@ from ..core.device import (
     pattern_matches,
 )
 from ..core.errors import BadInputError, unknown
+from .visibility import EXTENSION_LISTS
 
 NOT_INSTALLED = "not installed"
 NO_DEVICE = "no device"
@@ -76,8 +77,8 @@ class Inventory:
                 f"no device can match {pattern!r}: "
                 f"{backend} runs on {', '.join(self.platforms[backend])}"
             )
-        if backend == EXTENSIBLE_BACKEND and not causes:
-            causes = [f"\n  {backend}: no extension here adds the platform {platform!r}"]
+        if not causes and (backend == EXTENSIBLE_BACKEND or pattern.lower() in EXTENSION_LISTS):
+            causes = [f"\n  {EXTENSIBLE_BACKEND}: no extension here adds the platform {platform!r}"]
         # A backend that declares no platforms may have meant this one, had its probe worked.
         return unknown("device", pattern, names) + "".join(causes)
 

@@ -14,14 +14,15 @@ _CUDA = "CUDA_VISIBLE_DEVICES"
 _HIP = "HIP_VISIBLE_DEVICES"
 _ROCR = "ROCR_VISIBLE_DEVICES"
 _TPU = "TPU_VISIBLE_CHIPS"
-_OF_EXTENSIONS = {
+EXTENSION_LISTS = {
     "npu": "ASCEND_RT_VISIBLE_DEVICES",
     "musa": "MUSA_VISIBLE_DEVICES",
     "mlu": "MLU_VISIBLE_DEVICES",
     "hpu": "HABANA_VISIBLE_MODULES",
 }
+"""The platforms of PyTorch's well-known extensions, each with its variable."""
 # On these platforms one variable is all that it takes.
-_ONLY_LIST = {"xpu": "ZE_AFFINITY_MASK", **_OF_EXTENSIONS}
+_ONLY_LIST = {"xpu": "ZE_AFFINITY_MASK", **EXTENSION_LISTS}
 
 LISTS = (_CUDA, _HIP, _ROCR, _TPU, *_ONLY_LIST.values())
 """The variables that list the accelerators which a process may use."""
@@ -67,7 +68,7 @@ class _Demand:
 
 def is_shared_out(device: DeviceInfo) -> bool:
     """Whether workers get accelerators of their own. Another library's ``npu`` is of any make."""
-    is_namesake = device.platform in _OF_EXTENSIONS and device.backend != EXTENSIBLE_BACKEND
+    is_namesake = device.platform in EXTENSION_LISTS and device.backend != EXTENSIBLE_BACKEND
     return device.platform in _SHARED_OUT and not is_namesake
 
 

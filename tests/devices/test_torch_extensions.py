@@ -45,10 +45,11 @@ def test_each_kind_of_pattern_finds_it(probe, pattern):
     assert names(found.devices) == ["torch-npu"]
 
 
-def test_doubles_that_are_stored_as_floats_count_as_lacking(probe):
+def test_it_lacks_doubles_that_it_stores_as_floats_and_recompute_without_autocast(probe):
     (found,) = probe("extension", "npu").devices
     assert found.facts["lacks"] == "float64,complex128"
     assert "float64" not in found.dtypes and "complex64" in found.dtypes
+    assert found.modes == {"eager", "jit", "offload"}
 
 
 def test_a_run_that_cannot_mean_it_does_not_load_it(probe):
@@ -74,6 +75,8 @@ def test_an_entry_point_that_adds_no_device_changes_nothing(probe):
     assert (names(found.devices), found.absent) == (["torch-cpu"], ())
     with pytest.raises(BadInputError, match="no extension here adds the platform 'npu'"):
         found.require(["torch-npu"])
+    with pytest.raises(BadInputError, match="no extension here adds the platform 'musa'"):
+        found.require(["musa"])
 
 
 def test_an_extension_without_its_card_is_no_device_and_stops_nothing(probe):
@@ -176,6 +179,7 @@ def test_a_project_uses_an_extension_that_only_its_conftest_loads(pytester):
         def test_marked(device, dtype):
             x = device.asarray([[1, 2], [3, 4]], dtype)
             assert (device.name, x.device.type) == ("torch-sdaa", "sdaa")
+            assert device.facts["has_autocast"]
             x.T[1].add_(torch.ones(2))
             assert device.to_numpy(x).tolist() == [[1, 3], [3, 5]]
 

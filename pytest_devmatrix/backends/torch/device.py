@@ -65,8 +65,7 @@ class Torch(Library):
 
     def dtypes(self, facts: Mapping[str, Any]) -> Collection[str]:
         names = set(COMMON_DTYPES if facts["platform"] == "mps" else DTYPES)
-        # A profile's facts may be text.
-        if str(facts.get("has_fp64")).lower() == "false" or facts["platform"] == "mps":
+        if _is_false(facts, "has_fp64") or facts["platform"] == "mps":
             names -= {"float64", "complex128"}
         for lacking in str(facts.get("lacks", "")).replace(",", " ").split():
             if lacking not in DTYPES:
@@ -75,6 +74,9 @@ class Torch(Library):
         return names
 
     def modes(self, facts: Mapping[str, Any]) -> Collection[str]:
+        # `checkpoint` sets up autocast even where it is off.
+        if _is_false(facts, "has_autocast"):
+            return ("eager", "jit", "offload")
         return ("eager", "jit", "recompute", "offload")
 
     def precisions(self, facts: Mapping[str, Any]) -> Collection[str]:
@@ -214,6 +216,11 @@ class Torch(Library):
         from .autodiff import saved_activations
 
         return saved_activations(function, arrays)
+
+
+def _is_false(facts: Mapping[str, Any], name: str) -> bool:
+    # A profile's facts may be text.
+    return str(facts.get(name)).lower() == "false"
 
 
 def _add(torch: Any, native: Any) -> None:

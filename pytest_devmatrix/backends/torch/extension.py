@@ -89,7 +89,16 @@ def facts(torch: Any, platform: str) -> dict[str, Any]:
         "model": api.get_device_name(0) if hasattr(api, "get_device_name") else None,
         "extension": getattr(package, "__version__", None),
         "lacks": ",".join(lacking) or None,
+        "has_autocast": _has_autocast(torch, platform),
     }
+
+
+def _has_autocast(torch: Any, platform: str) -> bool:
+    try:
+        torch.autocast(platform, enabled=False)
+    except Exception:
+        return False
+    return True
 
 
 def _keeps(torch: Any, native: str, dtype: str) -> bool:

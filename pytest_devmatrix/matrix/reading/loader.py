@@ -133,7 +133,7 @@ def _assemble(
     rules = _rules(reader, of_builtin, builtin) | rules
     unread_rules = cache(lambda: _rules(reader, of_builtin, files.read_other_builtins()))
     disabled = _disabled(reader, files, rules, unread_rules)
-    devices = _devices(reader, conditions, project)
+    patterns = _devices(reader, conditions, project)
     labels = read_labels(reader, conditions, project)
     supported = read_supported(reader, conditions, project)
     reader.finish()
@@ -162,7 +162,7 @@ def _assemble(
             own_capabilities | needs | builtin_capabilities,
         ),
         vocabulary=vocabulary,
-        devices=devices,
+        devices=patterns,
         profiles=profiles,
         documents=tuple(project),
         backend_files=files.of_backends,
