@@ -231,6 +231,26 @@ def test_the_settings_choose_the_rules_and_the_device_and_nothing_else(suite):
     assert not list(Path().rglob("out.jsonl"))
 
 
+def test_the_tests_of_an_installed_package_have_the_ids_of_pyargs(suite):
+    write(suite, TWO_TESTS, "venv/site-packages/tests/test_it.py")
+    suite.write("venv/site-packages/tests/__init__.py", "")
+    suite.matrix(RULED_OUT)
+    ran = python(
+        "-m", "unittest", "tests.test_it", PYTHONPATH=str(suite.path / "venv/site-packages")
+    )
+    assert "OK (skipped=1)" in ran.text
+
+
+def test_the_folders_of_one_project_share_a_probe(suite):
+    for folder in ("a", "b"):
+        write(suite, TWO_TESTS, f"{folder}/test_it.py")
+        suite.write(f"{folder}/__init__.py", "")
+    suite.npus()
+    suite.matrix(on("test_ruled_out", "unsupported"), devices="[alpha]")
+    assert "OK (skipped=2)" in python("-m", "unittest", PROBE_LOG="probes").text
+    assert Path("probes").read_text() == "alpha\n"
+
+
 def test_a_conftest_without_our_hooks_is_not_imported(suite):
     write(suite, TWO_TESTS, "tests/test_it.py")
     suite.matrix(RULED_OUT)

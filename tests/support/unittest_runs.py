@@ -12,6 +12,7 @@ _AS_PYTHON_DOES = """
 import os, runpy, sys
 del sys.argv[0]
 sys.dont_write_bytecode = True
+sys.path[:0] = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
 if sys.argv[0] == "-m":
     del sys.argv[0]
     sys.path.insert(0, os.getcwd())

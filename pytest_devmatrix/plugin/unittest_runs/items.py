@@ -18,7 +18,7 @@ from ..config.project import Project
 from .settings import runfiles_of
 
 LOADED_FROM = "_devmatrix_module"
-"""The attribute of a test that holds the module in which the loader found it."""
+"""The attribute of a test that holds the name of the module in which the loader found it."""
 
 
 def file_of_module(module: ModuleType) -> Path:
@@ -27,10 +27,13 @@ def file_of_module(module: ModuleType) -> Path:
 
 def module_of(test: TestCase) -> ModuleType:
     """Return the module that names a test's id. It may have imported the class from another."""
-    if (loaded_from := vars(test).get(LOADED_FROM)) is not None:
-        return loaded_from  # type: ignore[no-any-return]
     main, cls = sys.modules["__main__"], type(test)
-    return main if vars(main).get(cls.__name__) is cls else sys.modules.get(cls.__module__, main)
+    name = vars(test).get(LOADED_FROM) or ("__main__" if _names_in(main, cls) else cls.__module__)
+    return sys.modules.get(name, main)
+
+
+def _names_in(module: ModuleType, cls: type) -> list[str]:
+    return [name for name, value in list(vars(module).items()) if value is cls]
 
 
 class _RunfilesIds(Ids):
@@ -56,7 +59,7 @@ class TestCaseCells(Cells):
             path = file_of_module(module)
             file = pytest.Module.from_parent(self._session, path=path, nodeid=path.name)
             compat.give_object(file, module)
-            names = [name for name, value in vars(module).items() if value is cls]
+            names = _names_in(module, cls)
             name = cls.__name__ if cls.__name__ in names or not names else names[0]
             self._classes[key] = pytest.Class.from_parent(file, name=name)
             compat.give_object(self._classes[key], cls)

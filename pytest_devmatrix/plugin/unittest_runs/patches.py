@@ -25,15 +25,16 @@ def patch_unittest(unless: Callable[[], bool]) -> None:
 
     def is_ours(test: object) -> bool:
         """A test that another test runs is a part of that one, as it is under pytest."""
-        # The loader reports a module that it cannot import as a test, which no rule may hide.
-        is_written = isinstance(test, TestCase) and type(test).__module__ != "unittest.loader"
+        # Python's own classes stand for doctests, and for modules that the loader cannot import.
+        package = type(test).__module__.partition(".")[0]
+        is_written = isinstance(test, TestCase) and package not in sys.stdlib_module_names
         return is_written and not is_in_a_test() and not unless()
 
     @wraps(load)
     def load_module(loader: TestLoader, module: ModuleType, *args: Any, **kwargs: Any) -> Any:
         suite = load(loader, module, *args, **kwargs)
         for test in _tests_in(suite):
-            vars(test).setdefault(LOADED_FROM, module)
+            vars(test).setdefault(LOADED_FROM, module.__name__)
         return suite
 
     @wraps(_run_suite)

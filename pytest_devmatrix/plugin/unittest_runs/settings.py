@@ -16,12 +16,13 @@ from ..config.earlier_results import raw_arguments
 from ..config.options import DEFAULT_MATRICES, with_values_joined
 
 _FLAGS_THAT_APPLY = ("--dm-matrix=", "--dm-device=")
-_MAY_HOLD_HOOKS = re.compile(rb"devmatrix|pytest_plugins|import \*")
+_NO_PYTHONPATH = ("-o", "pythonpath=")
+_SIGNS_OF_HOOKS = re.compile(rb"devmatrix|pytest_plugins|import \*")
 
 
 def runfiles_of(path: Path) -> Path | None:
-    """Return the tree of links and copies in which Bazel runs this file, if it does."""
-    return next((folder for folder in path.parents if folder.suffix == ".runfiles"), None)
+    """Return the tree of links and copies in which Bazel keeps this path, if it does."""
+    return next((folder for folder in (path, *path.parents) if folder.suffix == ".runfiles"), None)
 
 
 def arguments_for(folder: Path, real_folder: Path, package: str) -> tuple[str, ...]:
@@ -33,13 +34,14 @@ def arguments_for(folder: Path, real_folder: Path, package: str) -> tuple[str, .
     folders = (real_folder, folder) if runfiles_of(folder) else (folder, real_folder)
     roots = []
     for start in dict.fromkeys(folders):
-        config, place = _settings_above(start, package)
+        is_installed = not runfiles_of(start) and {"site-packages", "dist-packages"} & {
+            *start.parts
+        }
+        pyargs = ["--pyargs", package] if package and is_installed else []
+        config = _bare(pyargs) if pyargs else _settings_above(start)
         flags = list(_flags_that_apply(config))
         if _has_a_matrix(config, flags):
-            root = config.rootpath
-            hooks = () if _has_hooks(start, root) else ("--noconftest",)
-            ini = ("-c", str(config.inipath or os.devnull))
-            return (*ini, f"--rootdir={root}", f"--confcutdir={root}", *place, *flags, *hooks)
+            return (*_same_settings(config, start, flags), *pyargs, *flags)
         roots.append(str(config.rootpath))
     advice = "add it to the test's data" if runfiles_of(folder) else "put it there"
     raise BadInputError(
@@ -49,23 +51,36 @@ def arguments_for(folder: Path, real_folder: Path, package: str) -> tuple[str, .
     )
 
 
-def _settings_above(folder: Path, package: str) -> tuple[pytest.Config, list[str]]:
-    """Return pytest's bare settings for a folder, and the arguments that name its tests."""
-    runfiles = runfiles_of(folder / "_")
-    if package and not runfiles and {"site-packages", "dist-packages"} & set(folder.parts):
-        return _bare(["--pyargs", package]), ["--pyargs", package]
-    config = _bare([str(folder)])
-    ini = config.inipath
-    if ini is None or (runfiles and not ini.is_relative_to(runfiles)):
-        # pytest would go by the working folder, which the test's runner has chosen.
-        above = (f for f in (folder, *folder.parents) if f.is_relative_to(runfiles or f))
-        root = next(filter(_holds_a_matrix, above), folder if runfiles else config.rootpath)
-        config = _bare(["-c", os.devnull, f"--rootdir={root}", str(folder)])
-    return config, [str(folder)]
+def _settings_above(folder: Path) -> pytest.Config:
+    config, runfiles = _bare([str(folder)]), runfiles_of(folder)
+    if config.inipath is not None and config.inipath.is_relative_to(runfiles or config.inipath):
+        return config
+    # pytest would go by the working folder, which the test's runner has chosen.
+    above = _up_to(runfiles or Path(folder.anchor), folder)
+    root = next(filter(_holds_a_matrix, above), folder if runfiles else config.rootpath)
+    return _bare(["-c", os.devnull, f"--rootdir={root}", str(folder)])
+
+
+def _same_settings(config: pytest.Config, folder: Path, flags: Sequence[str]) -> list[str]:
+    """Return arguments that repeat a bare configuration, with the conftest.py files it needs.
+
+    Such a file may change how tests run, so it is imported only if it may hold our hooks.
+    """
+    root = config.rootpath
+    arguments = ["-c", str(config.inipath or os.devnull), f"--rootdir={root}"]
+    if deepest := next(filter(_may_hold_hooks, [*_up_to(root, folder), root]), None):
+        return [*arguments, f"--confcutdir={root}", str(deepest)]
+    has_plugins = any(flag.startswith("-p") for flag in flags)
+    return [*arguments, "--noconftest", *(() if has_plugins else _NO_PYTHONPATH)]
+
+
+def _up_to(top: Path, folder: Path) -> list[Path]:
+    return [each for each in (folder, *folder.parents) if each.is_relative_to(top)]
 
 
 def _bare(arguments: Sequence[str]) -> pytest.Config:
-    return _parsed(["--noconftest", "--disable-plugin-autoload", *arguments])
+    """Read the ini file, and import nothing of the project's."""
+    return _parsed(["--noconftest", "--disable-plugin-autoload", *_NO_PYTHONPATH, *arguments])
 
 
 def _parsed(arguments: Sequence[str]) -> pytest.Config:
@@ -81,6 +96,8 @@ def _parsed(arguments: Sequence[str]) -> pytest.Config:
 def _flags_that_apply(config: pytest.Config) -> Iterator[str]:
     """Yield those of ``addopts`` and ``PYTEST_ADDOPTS`` that choose rules, devices or plugins."""
     for before, word in pairwise(["", *with_values_joined(raw_arguments(config))]):
+        if word.endswith("pytest_devmatrix.plugin"):
+            continue  # It is loaded anyway, and pytest refuses a second name for it.
         if before == "-p":
             yield f"-p{word}"
         elif (path := word.removeprefix("--dm-matrix=")) != word and not Path(path).exists():
@@ -100,10 +117,9 @@ def _has_a_matrix(config: pytest.Config, flags: Sequence[str]) -> bool:
     return bool(is_named) or _holds_a_matrix(config.rootpath)
 
 
-def _has_hooks(folder: Path, root: Path) -> bool:
-    """A conftest.py may change how tests run, so it is imported only if it may hold our hooks."""
-    files = (f / "conftest.py" for f in (folder, *folder.parents) if f.is_relative_to(root))
-    return any(file.is_file() and _MAY_HOLD_HOOKS.search(file.read_bytes()) for file in files)
+def _may_hold_hooks(folder: Path) -> bool:
+    file = folder / "conftest.py"
+    return file.is_file() and bool(_SIGNS_OF_HOOKS.search(file.read_bytes()))
 
 
 def open_config(arguments: Sequence[str]) -> pytest.Config:
