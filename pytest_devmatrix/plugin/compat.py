@@ -65,7 +65,7 @@ OF_UNITTEST_RUNS = {
     "_pytest.mark.structures:get_unpacked_marks": "",
     "pytest:Config.parse": "addopts",
     "unittest:TestCase": "_testMethodName",
-    "unittest:TestSuite": "_handleClassSetUp _handleModuleFixture _tests",
+    "unittest:TestSuite": "_handleClassSetUp _handleModuleFixture _previousTestClass _tests",
     "unittest.loader:_FailedTest": "_exception",
 }
 
@@ -140,6 +140,10 @@ def is_called_by_pytest() -> bool:
 
 def method_name(test: TestCase) -> str:
     return test._testMethodName
+
+
+def class_set_up_last(result: object) -> type | None:
+    return getattr(result, "_previousTestClass", None)
 
 
 def replace_tests(suite: TestSuite, replacement: Callable[[Any], Any]) -> None:

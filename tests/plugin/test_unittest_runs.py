@@ -179,6 +179,13 @@ def test_a_module_whose_tests_are_all_skipped_is_not_set_up(suite):
     assert "FAILED (failures=1, skipped=2)" in text
 
 
+def test_no_rule_excuses_the_set_up_of_a_class(suite):
+    write(suite, dedent(TWO_TESTS) + "    setUpClass = classmethod(lambda cls: 1 / 0)")
+    suite.matrix("status: broken, when: {platform: cpu}")
+    text = python("test_it.py").text
+    assert "Ran 0 tests" in text and "FAILED (errors=1)" in text
+
+
 @pytest.mark.parametrize("command", ["test_a.py", "-m unittest", "-m unittest test_a test_b"])
 def test_require_at_import_skips_its_module_alone(suite, command):
     write(suite, "require(dtype='float16')\nimport missing\n", "test_a.py")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from types import ModuleType
 from unittest import TestCase, TestLoader
@@ -21,6 +22,7 @@ LOADED_FROM = "_devmatrix_module"
 """The attribute of a test that holds the name of the module in which the loader found it."""
 
 
+@cache
 def file_of_module(module: ModuleType) -> Path:
     return Path(getattr(module, "__file__", None) or f"{module.__name__}.py").absolute()
 
@@ -36,11 +38,17 @@ def _names_in(module: ModuleType, cls: type) -> list[str]:
     return [name for name, value in list(vars(module).items()) if value is cls]
 
 
+@cache
+def _target_of(path: Path) -> Path:
+    return path.resolve() if runfiles_of(path) else path
+
+
 class _RunfilesIds(Ids):
     def of_path(self, path: Path) -> str:
         """Bazel's links may lie inside the project, below ``bazel-bin``."""
-        leads_home = runfiles_of(path) and path.resolve().is_relative_to(self.bases[0])
-        return super().of_path(path.resolve() if leads_home else path)
+        target = _target_of(path)
+        leads_home = target != path and target.is_relative_to(self.bases[0].resolve())
+        return super().of_path(target if leads_home else path)
 
 
 class TestCaseCells(Cells):

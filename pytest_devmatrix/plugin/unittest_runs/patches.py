@@ -84,6 +84,8 @@ class _Alone(TestSuite):
     def run(self, result: Any, debug: bool = False) -> Any:
         (test,) = self
         assert isinstance(test, TestCase)
+        if compat.class_set_up_last(result) is type(test):
+            return _run_suite(TestSuite([test]), result, debug)
         with exit_on_bad_input():
             self._runner = TestCaseRunner.of(test)
             is_skipped = self._runner.is_skipped()
