@@ -17,10 +17,8 @@ STRANGERS = {
 }
 
 # The suite's own helpers. They are written from the libraries' meaning, not from the vocabulary.
-CONFTEST = """
+VENDOR = """
 import functools, os, sys, types, unittest
-import pytest
-from pytest_devmatrix import Backend
 
 FACTS = eval(os.environ["MACHINE"])
 is_hip = FACTS["platform"] == "rocm"
@@ -45,7 +43,7 @@ def skipping(skips):
         return wrapper
     return decorate
 
-vendor = sys.modules["vendor"] = types.ModuleType("vendor")
+vendor = sys.modules[__name__]
 vendor.runtime = types.SimpleNamespace(is_hip=is_hip, runtimeGetVersion=lambda: number)
 vendor.driver = types.SimpleNamespace(get_build_version=lambda: number)
 vendor.TEST_WITH_ROCM = is_hip
@@ -72,9 +70,16 @@ def copy_tests(template, into):
         if name.startswith("test"):
             setattr(into, name, test)
 
-vendor.expand, vendor.copy_tests = expand, copy_tests
-vendor.LOG = []
-vendor.work = lambda *what: vendor.LOG.append((os.environ["PYTEST_CURRENT_TEST"], *what))
+def work(what):
+    case = sys._getframe(1).f_locals.get("self")
+    test = case.id() if isinstance(case, unittest.TestCase) else os.environ["PYTEST_CURRENT_TEST"]
+    with open(os.environ["WORK_LOG"], "a") as log:
+        print(test, what, file=log)
+"""
+
+CONFTEST = """
+from pytest_devmatrix import Backend
+from vendor import FACTS
 
 class Pretended(Backend):
     name = "pretended"
@@ -127,6 +132,18 @@ _DEVICE = [
     "vendor.get_compute_capability() == 75",
     "vendor.get_compute_capability() == '75'",
 ]
+# These ask the real PyTorch.
+_OF_TORCH = [
+    "torch.accelerator.is_available()",
+    "torch.cuda.is_available()",
+    "torch.xpu.is_available()",
+    "torch.backends.mps.is_available()",
+    "torch.npu.is_available()",
+    "torch.version.hip is not None",
+    "torch.version.cuda is None",
+    "torch.accelerator.current_accelerator().type == 'npu'",
+]
+_MAIN = "if __name__ == '__main__':\n    unittest.main()\n"
 _NUMBERS = [402, 11020, 12000, 12001, 13010, 50000000, 70051831, 70100000, 80100000]
 _PARAMETERS = [
     "n == 1",
@@ -170,6 +187,11 @@ def test_mocked():
 def test_least(): work(0)
 
 def test_state(): work(len(vendor.STATE))
+
+@pytest.mark.parametrize('place', ['cpu', 'rocm'])
+def test_placed(place):
+    if ON_AMD: pytest.skip()
+    work(0)
 """
 
 
@@ -275,4 +297,17 @@ class Writer:
         parts.append(self.cls("TestA", "parameterized.TestCase"))
         parts.append(self.cls("TestB", "TestA"))
         parts.append(self.cls("TestC", self.rng.choice(["TestA", "TestB"])))
-        return "".join(parts)
+        return "".join([*parts, _MAIN])
+
+    def torch_file(self):
+        """Each of PyTorch's own conditions alone, and some pairs of them."""
+        single = [*_OF_TORCH, *(f"not {condition}" for condition in _OF_TORCH)]
+        pairs = [
+            self.rng.choice([" and ", " or "]).join(self.rng.sample(single, 2)) for _ in single
+        ]
+        tests = "".join(
+            f"@unittest.skipIf({condition}, 'r')\ndef test_{number}(self): {self.work()}"
+            for number, condition in enumerate([*single, *pairs])
+        )
+        head = "import unittest\nimport torch\nfrom vendor import work\n"
+        return f"{head}class TestIt(unittest.TestCase):\n{indent(tests, '    ')}{_MAIN}"
