@@ -17,7 +17,6 @@ import pytest
 from _pytest import config as _config
 
 from ..core.private_names import MovedNameError, check_names, check_names_if_imported
-from .config.nested_runs import SERVES_UNITTEST
 
 if TYPE_CHECKING:
     from unittest import TestCase, TestSuite
@@ -73,6 +72,8 @@ OF_UNITTEST_RUNS = {
 ConftestImportFailure: type[Exception] = getattr(_config, "ConftestImportFailure", ImportError)
 
 _CHECKED = pytest.StashKey[bool]()
+SERVES_UNITTEST = pytest.StashKey[bool]()
+"""It marks a configuration that only holds the settings for a run of `unittest`."""
 
 
 def check_private_names(config: pytest.Config) -> None:
@@ -104,7 +105,7 @@ def configured(args: Sequence[str]) -> Iterator[pytest.Config]:
 
 
 def config_for_unittest(args: Sequence[str]) -> pytest.Config:
-    """pytest's configuration for these arguments, with the plugin and without ``addopts``."""
+    """Return pytest's configuration for these arguments, with the plugin and without ``addopts``."""
     check_names(_OF_PYTEST)
     config = _config.get_config()
     config.pluginmanager.register(sys.modules[__name__.rpartition(".")[0]], "devmatrix")
@@ -126,7 +127,7 @@ def give_object(node: pytest.Module | pytest.Class, thing: object) -> None:
 
 
 def method_item(cls: pytest.Class, test: object, name: str) -> pytest.Function:
-    """The item of a method of `test`. It has no fixtures."""
+    """Return an item, with no fixtures, for a method of `test`."""
     from _pytest.fixtures import FuncFixtureInfo
 
     method, fixtures = getattr(test, name), FuncFixtureInfo((), (), [], {})

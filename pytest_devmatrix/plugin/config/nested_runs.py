@@ -6,8 +6,6 @@ import pytest
 
 running_configs: list[pytest.Config] = []
 """`require`, `supports` and `expect` ask the matrix of the last of these."""
-SERVES_UNITTEST = pytest.StashKey[bool]()
-"""It marks a configuration that only holds the settings for a run of `unittest`."""
 
 
 def enter(config: pytest.Config) -> None:

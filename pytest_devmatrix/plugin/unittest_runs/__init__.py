@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from .. import compat
-from ..config.nested_runs import SERVES_UNITTEST, running_configs
+from ..config.nested_runs import running_configs
 
 if TYPE_CHECKING:
     from .runner import TestCaseRunner
@@ -33,7 +33,7 @@ def use_with_unittest() -> None:
 
 def is_under_pytest() -> bool:
     """The answer can change, since a file's ``__main__`` block may start pytest."""
-    if any(SERVES_UNITTEST not in config.stash for config in running_configs):
+    if any(compat.SERVES_UNITTEST not in config.stash for config in running_configs):
         return True
     # Only the stack shows a pytest that has not loaded the plugin.
     return compat.is_called_by_pytest()

@@ -76,12 +76,14 @@ class JudgedResult:
         call = pytest.CallInfo.from_call(step, when, reraise=(KeyboardInterrupt, pytest.UsageError))
         raised = None if call.excinfo is None else call.excinfo.value
         error = self._errors.pop(0) if self._errors else raised
-        return self._judge(call, error), error
+        return self._judge(when, call, error), error
 
-    def _judge(self, call: pytest.CallInfo[None], error: BaseException | None) -> pytest.TestReport:
+    def _judge(
+        self, when: _Phase, call: pytest.CallInfo[None], error: BaseException | None
+    ) -> pytest.TestReport:
         """Return pytest's report of a phase or a subtest, as the runner amends it."""
         item = self._item
-        report = pytest.TestReport(item.nodeid, item.location, {}, "passed", None, call.when)
+        report = pytest.TestReport(item.nodeid, item.location, {}, "passed", None, when)
         if isinstance(error, SkipTest):
             error = pytest.skip.Exception(str(error))
         if isinstance(error, pytest.skip.Exception):
@@ -169,7 +171,7 @@ class JudgedResult:
 
     def addSubTest(self, parent: TestCase, test: TestCase, info: Any) -> None:
         error = None if info is None else info[1]
-        report = self._judge(pytest.CallInfo.from_call(lambda: None, "call"), error)
+        report = self._judge("call", pytest.CallInfo.from_call(lambda: None, "call"), error)
         if hasattr(report, "wasxfail"):
             self._excused = error
         elif report.skipped:
