@@ -16,6 +16,7 @@ from typing import Any
 import pytest
 
 from .. import results
+from ..core.deaths import cause_of_death
 from ..core.errors import BadInputError
 from ..core.status import Outcome
 from ..plugin.config.trial import Trial
@@ -83,7 +84,7 @@ class TrialRunner:
         if status == pytest.ExitCode.USAGE_ERROR and "ERROR: " in output:
             raise BadInputError(_why_nothing_ran(status, output))
 
-        places, death = list(map(_json_in, folder.glob(PLACES))), _cause_of_death(status, output)
+        places, death = list(map(_json_in, folder.glob(PLACES))), _failure_of_death(status, output)
         if tail.planned is None:
             found.fatal |= {place["module"]: death for place in places if "module" in place}
         else:
@@ -150,13 +151,10 @@ def _json_in(path: Path) -> Any:
         return {}
 
 
-def _cause_of_death(status: int, output: str) -> Failure:
+def _failure_of_death(status: int, output: str) -> Failure:
     if status == 1 and _TIMED_OUT.search(output):
         return Failure(FailureKind.TIMEOUT, "it ran past the time limit")
-    cause = f"exit status {status}"
-    with suppress(ValueError):
-        cause = signal.Signals(-status).name
-    return Failure(FailureKind.CRASH, f"the process ended with {cause}")
+    return Failure(FailureKind.CRASH, f"the process ended with {cause_of_death(status)}")
 
 
 def _why_nothing_ran(status: int, output: str) -> str:

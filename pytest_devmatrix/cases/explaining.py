@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from ..core.arithmetic import Remedy, with_remedy
+from ..core.error_details import CALL_NOTE, with_details
 from ..core.running_cell import current_gauge
 from ..judge import hints, trees
+from ..judge.error_map import error_map
 from ..judge.expectation import Expectation, Miss
 from .calls import Call, FailedCall, Result
 
@@ -79,6 +81,7 @@ class Explainer:
         may_be_rounding = bool(hint) or miss.multiple <= hints.NEAR
         asks_about_state = call.suspects_state and not may_be_rounding
         self._note(error, call, expectation, result.copies, asks_about_state)
+        with_details(error, error_map=error_map(miss.failed[0], current_gauge().factor))
         return with_remedy(error, remedy)
 
     def _note(
@@ -93,9 +96,11 @@ class Explainer:
         self.failed_call = FailedCall(
             text, call.instance, call.only_view, expectation, factor, actual, call.spread
         )
-        advice = f"{call.context} {_STALE}" if asks_about_state else call.context
+        if advice := f"{call.context} {_STALE}" if asks_about_state else call.context:
+            error.add_note(advice.lstrip())
         seed = "" if self._seed is None else f", seed {self._seed}"
-        error.add_note(f"{advice}\ncall: {text}{seed}".lstrip())
+        error.add_note(f"{CALL_NOTE}{text}{seed}")
+        with_details(error, kernel_call=text)
 
 
 def _has_stray_nan(result: Result) -> bool:

@@ -44,6 +44,8 @@ class Shrunk:
     """Each size, option, view or regime whose next simpler value passes, with that value."""
     is_complete: bool
     """False if the calls or the seconds ran out."""
+    passing: Sequence[CaseSpec]
+    """The cases that have the values of `passes_with`."""
 
 
 def shrink(
@@ -64,7 +66,9 @@ def shrink(
     with suppress(_SpentError):
         shrinker.run()
         is_complete = True
-    return Shrunk(shrinker.best, dict(shrinker.edges()), is_complete)
+    edges = dict(shrinker.edges())
+    values = {name: {**edge.sizes, **_settings(edge)}[name] for name, edge in edges.items()}
+    return Shrunk(shrinker.best, values, is_complete, list(edges.values()))
 
 
 def way_of(error: BaseException) -> object:
@@ -110,19 +114,18 @@ class _Shrinker:
             if before is self.best:
                 any(map(self._take, self._pairs()))
 
-    def edges(self) -> Iterator[tuple[str, Any]]:
-        """Yield each next simpler value that passed. `run` has already tried them all."""
+    def edges(self) -> Iterator[tuple[str, CaseSpec]]:
+        """Yield each name whose next simpler value passed, and that case. `run` tried them all."""
         for name, size in self.best.sizes.items():
             for axis, n in enumerate(each_axis(size)):
                 if (below := self._below(name, axis, n)) is not None and self._passed(below):
-                    yield name, below.sizes[name]
+                    yield name, below
                     break
         for name in (*self.best.options, "view", "values"):
             passing = [spec for spec in self._simpler_settings(name) if self._passed(spec)]
             if passing:
                 # Of numbers the next smaller says most, and of names the plainest.
-                values = [_settings(spec)[name] for spec in passing]
-                yield name, values[-1 if type(values[-1]) is int else 0]
+                yield name, passing[-1 if type(_settings(passing[-1])[name]) is int else 0]
 
     def _passed(self, spec: CaseSpec) -> bool:
         return self._known.get(spec.id) is Attempt.PASSED

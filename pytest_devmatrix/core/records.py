@@ -15,9 +15,12 @@ from .arithmetic import ARITHMETICS, Remedy, declaration
 from .axes import AxisValue
 from .cell import Size
 from .doubts import Doubt
+from .error_details import ErrorMap
 from .status import Outcome, Status
 
 LONGEST_MESSAGE = 4000
+BY_NAMES = "its tests are judged by their names alone"
+"""The reason of a module that ``--dm-assume`` can read, but not import, starts with this."""
 
 
 class FailureKind(StrEnum):
@@ -46,6 +49,15 @@ class Failure:
     """The least arithmetic that, if it were declared, would make the failed check pass."""
     skips_under: tuple[str, ...] = ()
     """The least arithmetic whose bound admits the result, if that bound admits zeros too."""
+    kernel_call: str | None = None
+    """The call that failed a check: ``matmul(a=float32[17, 1], b=float32[1, 1])``."""
+    notes: tuple[str, ...] = ()
+    """The exception's other notes, such as one that suspects stale state."""
+    causes: tuple[str, ...] = ()
+    """The type and message of each exception that led to this one, the nearest first."""
+    error_map: ErrorMap | None = None
+    subtest: str | None = None
+    """The label of the subtest that failed, if one did."""
 
     @property
     def remedy(self) -> Remedy | None:
@@ -154,6 +166,36 @@ class CellRecord:
     """What it suggests about a rule or about its test, which `WholeTests` settles."""
     operators: OperatorsRecord | None = None
     """``None`` if none of its operators was checked."""
+    subtests: tuple[Failure, ...] = ()
+    """The failure of each subtest that failed, with its label."""
+    shrunk: tuple[ShrinkRecord, ...] = ()
+    """What shrinking found for each failed check. In a file, each is a later line of its own."""
+
+
+@dataclass(frozen=True, slots=True)
+class ShrinkRecord:
+    """What shrinking found for one failed check of the cell with this `id`."""
+
+    id: str
+    smallest: CellRecord | None = None
+    """The cell that the test would be with the smallest failing case; ``None`` if not shrunk."""
+    passes_with: tuple[str, ...] = ()
+    """Each change that makes the smallest call pass, such as ``m=16``."""
+    passing: tuple[CellRecord, ...] = ()
+    """The cells that those changes make."""
+    notes: tuple[str, ...] = ()
+    """Why shrinking stopped early or never began, and how to repeat the smallest call."""
+
+    @property
+    def kernel_call(self) -> str | None:
+        failure = self.smallest.failure if self.smallest else None
+        return failure.kernel_call if failure else None
+
+    @property
+    def lines(self) -> list[str]:
+        call = [f"smallest failing call: {self.kernel_call}"] if self.kernel_call else []
+        edges = [f"it passes with: {', '.join(self.passes_with)}"] if self.passes_with else []
+        return [*call, *edges, *self.notes]
 
 
 @dataclass(frozen=True, slots=True)
@@ -169,3 +211,5 @@ class ModuleRecord:
     """Whether it skipped itself though its source names ``devmatrix``."""
     missing: str | None = None
     """The module that it could not import, if that is why it skipped itself."""
+    rerun: str | None = None
+    """If it is an error, the command that collects it alone."""

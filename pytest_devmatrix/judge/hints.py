@@ -134,10 +134,11 @@ def declaration_hint(advice: Advice, check: str) -> str:
     """Return the hint. `check` is how the user's call of the check begins, up to its keywords."""
     own = advice.declaration
     question = next(text for name, text in _QUESTIONS.items() if name in advice.added)
+    comma = "" if check.endswith("(") else ", "
     return (
         f"hint: it would pass under '{spelled(own.names)}'. {question}\n"
         "  A small bug may pass too. "
-        f"If it is by design, declare it: {check}, arithmetic={own.keyword!r})"
+        f"If it is by design, declare it: {check}{comma}arithmetic={own.keyword!r})"
     )
 
 

@@ -31,11 +31,9 @@ def start(config: pytest.Config, *, wanted: bool) -> None:
     compat.leave_our_asserts_alone(config)
     try:
         if config.pluginmanager.hasplugin("dsession"):
-            from .shrinking.requests import Shrinking
             from .workers.controller import Controller
 
             config.pluginmanager.register(Controller(config, wanted=wanted), "devmatrix-controller")
-            config.pluginmanager.register(Shrinking(config), "devmatrix-shrinking")
             return
         # Copy standard error here, while pytest is not capturing it.
         config.stash[_STDERR] = stderr = os.dup(2)
@@ -73,7 +71,6 @@ def _assemble(config: pytest.Config) -> Runner:
     from .events import Listener
     from .run.recording import Recorder
     from .run.running import Runner
-    from .shrinking.requests import Shrinking
 
     worker = None
     if given := _worker_input(config):
@@ -108,7 +105,6 @@ def _assemble(config: pytest.Config) -> Runner:
         runner.retire, worker.unrun = worker.retire, runner.unrun
     elif isinstance(listener, Recorder):
         listener.unrun = runner.unrun
-        plugins["shrinking"] = Shrinking(config)
     if worker is not None or limit is not None:
         from .run.watchdog import Watchdog
 

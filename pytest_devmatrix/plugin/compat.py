@@ -10,6 +10,7 @@ import inspect
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from subprocess import TimeoutExpired
 from traceback import walk_stack, walk_tb
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 _TEST_CASE_FIXTURES = ("_callSetUp", "_callTearDown", "_callCleanup")
 _REPORTING_SUBTESTS = ("_pytest.", "pytest_subtests", "pytest_devmatrix.plugin.unittest_runs.")
+_SECONDS_TO_DIE = 2.0
 _TIMEOUT_HANDLER = ("pytest_timeout", "timeout_sigalrm")
 
 _OF_PYTEST = {
@@ -35,6 +37,7 @@ _OF_PYTEST = {
     "_pytest.fixtures:FixtureManager": "funcmanage",
     "_pytest.runner:pytest_make_collect_report": "call",
     "pytest:Config": "_configured _do_configure _ensure_unconfigure _parser",
+    "pytest:Parser": "_anonymous _groups",
     "pytest:FixtureDef": "cache_key cached_result",
     "pytest:FixtureRequest": "_fixture_defs",
     "pytest:Function": "_fixtureinfo",
@@ -47,6 +50,7 @@ _OF_PYTEST_9 = {
     "_pytest.unittest:TestCaseFunction.addSubTest": "test",
 }
 _OF_XDIST = {
+    "execnet.gateway_base:BaseGateway": "_io",
     "xdist.dsession:DSession": "_max_worker_restart nodemanager sched shouldstop",
     "xdist.dsession:DSession._handlefailures": "",
     "xdist.scheduler:LoadScheduling.mark_test_pending": "",
@@ -196,6 +200,17 @@ def finds_another_root(config: pytest.Config, args: Sequence[str]) -> bool:
     return (root, ini) != (config.rootpath, config.inipath)
 
 
+def options_of(config: pytest.Config) -> Iterator[tuple[str, str, Sequence[str], Any]]:
+    """Yield each option's group, name and flags, and its number of values as argparse takes it."""
+    for group in dict.fromkeys((*config._parser._groups, config._parser._anonymous)):
+        for option in group.options:
+            # pytest 8 keeps the keywords that were given, and pytest 9 the action that they made.
+            given = option.attrs()
+            takes_values = given.get("action", "store") in ("store", "append", "extend")
+            count = given.get("nargs", None if takes_values or callable(given["action"]) else 0)
+            yield group.name, option.dest, option.names(), count
+
+
 def set_invocation_args(config: pytest.Config, args: Sequence[str]) -> None:
     config.invocation_params = dataclasses.replace(config.invocation_params, args=tuple(args))
 
@@ -324,6 +339,15 @@ def tolerate_sudden_death(node: Any) -> None:
             send(name, **arguments)
 
     node.sendcommand = send_if_alive
+
+
+def exit_status_of(node: Any) -> int | None:
+    """Return the exit status of a worker that has died, if this process started it."""
+    process = getattr(node.gateway._io, "popen", None)
+    with suppress(TimeoutExpired):
+        # Its channel closes a moment before it can be waited for.
+        return None if process is None else int(process.wait(_SECONDS_TO_DIE))
+    return None
 
 
 def never_retry_a_crash(config: pytest.Config) -> None:

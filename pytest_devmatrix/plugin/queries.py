@@ -99,7 +99,7 @@ def tolerance_factor() -> float:
 
 
 def _failed_subtests(run: CellRun | None) -> int:
-    return 0 if run is None else run.failed_subtests
+    return 0 if run is None else len(run.failed_subtests)
 
 
 def _apply(verdict: Verdict, runner: Runner | None) -> None:

@@ -82,5 +82,7 @@ def module_as_cell(module: ModuleRecord) -> CellRecord:
     rules = tuple(dict.fromkeys(rule for ask in module.asks for rule in ask.rules))
     cell = CellRecord(module.id, None, module.outcome, rules=rules, marked=False)
     if module.outcome is Outcome.ERROR:
-        return replace(cell, failure=Failure(FailureKind.EXCEPTION, module.reason))
+        return replace(
+            cell, failure=Failure(FailureKind.EXCEPTION, module.reason), rerun=module.rerun
+        )
     return replace(cell, reason=module.reason)

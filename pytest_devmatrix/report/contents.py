@@ -6,10 +6,15 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from ..core.one_line import readable
+from ..core.records import BY_NAMES
 from ..core.status import Outcome
 from ..results import Run, skipped_everywhere
-from ..results.attempts import job_of
+from ..results.attempts import job_of, shard_of
 from ..results.proof import Finding, Proof
+from ..results.proof.coverage import absent_shards
+from ..results.proof.shard_sets import shard_sets
+from ..results.roster import roster_of
 from .absent_cells import with_absent_cells
 from .entries import Entry, Panel, panels_of
 from .outcome_kinds import OutcomeKind, kind_of
@@ -19,9 +24,11 @@ from .outcome_kinds import OutcomeKind, kind_of
 class ShardTime:
     job: str
     shard: str
-    cells: int
-    seconds: float
-    finished: bool
+    cells: int | None
+    """``None`` for a missing shard whose tests no file lists."""
+    seconds: float | None
+    trouble: str = ""
+    """What became of a shard that did not finish."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,10 +90,25 @@ def report_of(proof: Proof) -> Report:
         notes=tuple(dict.fromkeys(notes)),
         panels=tuple(panels_of(completed)),
         unnamed=sum(finding.unnamed for finding in proof.findings),
-        shards=tuple(map(_shard_time, proof.runs)),
+        shards=tuple(shard for runs in proof.jobs.values() for shard in _shards_of(runs)),
         nowhere=tuple(skipped_everywhere([_idle_as_skipped(run) for run in real or completed])),
         about=_about(runs),
     )
+
+
+def _shards_of(runs: list[Run]) -> Iterator[ShardTime]:
+    """Yield a row for each shard of one job, those that are missing too."""
+    for shards in shard_sets(runs):
+        rows = [(shard_of(run.header), _shard_time(run)) for run in shards]
+        if missing := absent_shards(shards):
+            # In a split by files, a roster has only the tests of its own shard's files.
+            is_known = shards[0].header.roster and shards[0].header.files is None
+            counts = Counter(index for index, _ in roster_of(shards[0]))
+            job = job_of(shards[0].header)
+            for shard in missing:
+                cells = counts[shard.index] if is_known else None
+                rows.append((shard, ShardTime(job, str(shard), cells, None, "missing")))
+        yield from (row for _, row in sorted(rows, key=lambda pair: pair[0]))
 
 
 def _shard_time(run: Run) -> ShardTime:
@@ -97,7 +119,7 @@ def _shard_time(run: Run) -> ShardTime:
         shard=str(run.header.shard or "1/1"),
         cells=len(run.header.planned),
         seconds=spent if run.end is None else run.end.seconds,
-        finished=run.end is not None and reached_all,
+        trouble="" if run.end is not None and reached_all else "did not finish",
     )
 
 
@@ -117,7 +139,9 @@ def _notes_on_assumed(runs: Sequence[Run]) -> Iterator[str]:
             yield f"{where}: only shard {run.header.shard} was judged"
         for module in run.modules:
             if module.outcome is Outcome.NOT_RUN:
-                yield f"{where}: {module.id} was not judged: {module.reason}"
+                cause = readable(module.reason).removeprefix("not judged: ")
+                what = "could not be imported, so" if BY_NAMES in cause else "was not judged:"
+                yield f"{where}: {module.id} {what} {cause}"
 
 
 def _about(runs: Sequence[Run]) -> str:

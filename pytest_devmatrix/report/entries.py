@@ -9,12 +9,14 @@ from dataclasses import dataclass
 
 from ..core.dtypes import DTYPES
 from ..core.node_ids import file_of
-from ..core.records import LONGEST_MESSAGE
+from ..core.one_line import readable
 from ..core.status import Outcome
+from ..diagnosis import LikeFailures, like_failures
 from ..results import CellRecord, RuleRecord, Run, RunRecord
 from ..results.attempts import job_of
 from .absent_cells import module_as_cell
 from .outcome_kinds import OutcomeKind, kind_of
+from .stories import Story, error_of, stories_of
 
 _NO_DTYPE = "no dtype"
 _NO_DEVICE = "no device"
@@ -38,19 +40,24 @@ class Entry:
         return str(self.cell.axes.get("dtype", _NO_DTYPE))
 
     @property
+    def stories(self) -> list[Story]:
+        return stories_of(self.cell)
+
+    @property
     def error(self) -> str:
-        if (failure := self.cell.failure) is None:
-            return ""
-        # A message of just this length is from an older file, which cut it without saying so.
-        cut = len(failure.message) == LONGEST_MESSAGE
-        note = "\n[... the results file holds no more of this message ...]" if cut else ""
-        return what_happened(self.cell) + note
+        """All that is known of its failures, as one text."""
+        return "\n".join(f"{story.label}\n{story.text}".lstrip() for story in self.stories)
+
+    @property
+    def shrunk(self) -> str:
+        """What shrinking found."""
+        return readable("\n".join(line for found in self.cell.shrunk for line in found.lines))
 
     @property
     def own_reason(self) -> str:
         """Why it was skipped, not run or expected to fail, unless one of its rules says that."""
         by_rule = self.cell.status.skips and any(r.status and r.status.skips for r in self.rules)
-        return "" if by_rule else self.cell.reason or ""
+        return "" if by_rule else readable(self.cell.reason or "")
 
     @property
     def rerun(self) -> str:
@@ -78,13 +85,19 @@ class Panel:
     facts: str
     assumed: bool
     entries: tuple[Entry, ...]
+    names: tuple[str, ...]
+    """The titles that it has with and without its job. A link may give either."""
+
+    def groups(self) -> Iterator[tuple[LikeFailures, list[Entry]]]:
+        """Yield each group of like failures, with its cells as entries."""
+        entry_of = {id(entry.cell): entry for entry in self.entries if entry.kind.is_failure}
+        for group in like_failures(entry.cell for entry in self.entries) if entry_of else ():
+            yield group, [entry_of[id(cell)] for cell in group.cells]
 
 
 def what_happened(cell: CellRecord) -> str:
     """Return the error, or else why the cell did not run."""
-    if cell.failure is None:
-        return cell.reason or ""
-    return ": ".join(filter(None, (cell.failure.type, cell.failure.message)))
+    return readable(error_of(cell.failure) if cell.failure else cell.reason or "")
 
 
 def rules_named(ids: Iterable[str], known: Mapping[str, RuleRecord]) -> tuple[RuleRecord, ...]:
@@ -130,6 +143,7 @@ def panels_of(runs: Sequence[Run]) -> Iterator[Panel]:
     jobs = Counter((profile, device) for profile, device, _ in entries)
     for place in sorted(entries, key=lambda place: (place[0], place[1] == _NO_DEVICE, place)):
         profile, name, job = place
-        title = name + (f" in {job}" if jobs[profile, name] > 1 else "")
-        title += f" as {profile}" if profile else ""
-        yield Panel(title, ", ".join(facts[place]), bool(profile), tuple(entries[place]))
+        suffix = f" as {profile}" if profile else ""
+        names = (name + suffix, f"{name} in {job}{suffix}")
+        title = names[jobs[profile, name] > 1]
+        yield Panel(title, ", ".join(facts[place]), bool(profile), tuple(entries[place]), names)

@@ -11,12 +11,16 @@ import hashlib
 import json
 import math
 from collections.abc import Hashable
+from dataclasses import asdict
 from importlib.resources import files
 from typing import Any, Generic, TypeVar
 
 import jinja2
 
 from ..core.arithmetic import spelled
+from ..core.cell import Size
+from ..core.error_details import ErrorMap
+from ..diagnosis import sizes_of
 from ..results import RuleRecord
 from .contents import Report, web_address
 from .entries import columns_of, rows_of
@@ -24,7 +28,7 @@ from .outcome_kinds import OutcomeKind
 
 _T = TypeVar("_T", bound=Hashable)
 _LARGEST_MULTIPLE = 1e300
-_SCRIPTS = ("data", "widgets", "view", "search", "detail", "maps", "main")
+_SCRIPTS = ("data", "widgets", "view", "search", "figures", "failures", "detail", "maps", "main")
 
 
 class _Pool(Generic[_T]):
@@ -41,7 +45,7 @@ def to_html(report: Report) -> str:
     script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
     style = _asset("page.css")
     data = json.dumps(_data(report), separators=(",", ":"), allow_nan=False)
-    longest = max((shard.seconds for shard in report.shards), default=0.0)
+    longest = max((shard.seconds or 0.0 for shard in report.shards), default=0.0)
     template = jinja2.Environment(autoescape=True, trim_blocks=True).from_string(
         _asset("page.html")
     )
@@ -73,13 +77,21 @@ def _data(report: Report) -> dict[str, Any]:
     rows, columns = _Pool(rows_of(report.entries)), _Pool(columns_of(report.entries))
     kinds, texts, rules = _Pool(list(OutcomeKind)), _Pool([""]), _Pool[RuleRecord]()
     rule_sets, axis_sets = _Pool[tuple[int, ...]](), _Pool[tuple[tuple[str, str], ...]]()
-    cells = []
+    size_sets, stories = _Pool[tuple[tuple[str, Size], ...]](), _Pool[tuple[int, int, int]]()
+    error_maps = _Pool[ErrorMap | None]([None])
+    cells, groups = [], list[dict[str, Any]]()
     for index, panel in enumerate(report.panels):
+        places: dict[int, tuple[int, int]] = {}
+        for group, entries in panel.groups():
+            places |= {id(entry): (len(groups), rank) for rank, entry in enumerate(entries)}
+            shrunk = sum(any(found.smallest for found in cell.shrunk) for cell in group.cells)
+            smallest = texts(entries[0].shrunk if shrunk else "")
+            groups.append({"condition": group.condition, "smallest": smallest, "shrunk": shrunk})
         for entry in panel.entries:
             cell = entry.cell
             test, bracket, rest = cell.id.partition("[")
             axes = ((k, str(v)) for k, v in cell.axes.items() if k not in ("op", "dtype"))
-            fields = [
+            fields: list[object] = [
                 texts(test),
                 texts(bracket + rest),
                 index,
@@ -92,14 +104,19 @@ def _data(report: Report) -> dict[str, Any]:
                 _three_digits(cell.bound_used),
                 _three_digits(cell.seconds),
                 texts(spelled(cell.arithmetic) if cell.arithmetic else ""),
+                size_sets(tuple(sizes_of(cell).items())),
             ]
-            if cell.failure is not None:
-                seed = str(entry.header.seed)
-                fields += map(texts, (entry.error, cell.where or "", seed, entry.rerun))
+            if (told := entry.stories) or id(entry) in places:
+                parts = ((texts(s.label), texts(s.text), error_maps(s.error_map)) for s in told)
+                fields.append(list(map(stories, parts)))
+                seed = str(entry.header.seed) if told else ""
+                fields += map(texts, (cell.where or "", seed, entry.rerun, entry.shrunk))
+                fields += places.get(id(entry), ())
             cells.append(fields)
     return {
         "panels": [
-            {"title": p.title, "facts": p.facts, "assumed": p.assumed} for p in report.panels
+            {"title": p.title, "facts": p.facts, "assumed": p.assumed, "names": p.names}
+            for p in report.panels
         ],
         "rows": list(rows.values),
         "ops": len({entry.row for entry in report.entries if entry.cell.axes.get("op")}),
@@ -109,6 +126,10 @@ def _data(report: Report) -> dict[str, Any]:
         "rules": list(map(_rule, rules.values)),
         "ruleSets": list(rule_sets.values),
         "axisSets": list(map(dict, axis_sets.values)),
+        "sizeSets": list(map(dict, size_sets.values)),
+        "stories": list(stories.values),
+        "errorMaps": [found and asdict(found) for found in error_maps.values],
+        "groups": groups,
         "cells": cells,
         "unnamed": report.unnamed,
         "findings": [finding.items for finding in report.findings],

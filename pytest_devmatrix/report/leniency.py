@@ -11,6 +11,8 @@ from ..results import CellRecord, RuleRecord
 from .changes import Change
 from .entries import rules_named
 
+_PARTS = ("subtest", "operator")
+
 
 @dataclass(frozen=True, slots=True)
 class Allowance:
@@ -67,14 +69,15 @@ def _allowances(
             yield Change.MAY_FAIL, Allowance(Change.MAY_FAIL, "", rule, is_asked)
 
     for ask in cell.asks:
-        if ask.call in ("supports", "expect", "subtest") and ask.status is not Status.SUPPORTED:
-            about = (ask.capability, *(f"{name}={ask.axes[name]}" for name in sorted(ask.axes)))
+        if ask.call in ("supports", "expect", *_PARTS) and ask.status is not Status.SUPPORTED:
+            axes = (f"{name}={ask.axes[name]}" for name in sorted(ask.axes))
+            about = (ask.capability, *axes, str(ask.operator or ""))
             what = f"{ask.call}({', '.join(filter(None, about))})"
             answering = rules_named(ask.rules, known)
             deciding = next((r for r in answering if r.status in (ask.status, None)), None)
             kind = Change.PART_SKIPPED if ask.call == "supports" else Change.PART_EXCUSED
             # Subtests with other parameters are told apart only by the rules that match them.
-            key = (what, ask.rules) if ask.call == "subtest" else what
+            key = (what, ask.rules) if ask.call in _PARTS else what
             yield key, Allowance(kind, what, deciding, is_asked=True)
 
 

@@ -6,29 +6,39 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import groupby
 from typing import TypeAlias, TypeVar
 from urllib.parse import quote
 
+from ..core.error_details import ErrorMap, fit_to_store
 from ..core.grouping import grouped
+from ..core.node_ids import function_of
+from ..core.one_line import opening_of
+from ..diagnosis import LikeFailures
 from ..results import RuleRecord
 from .contents import Report, ShardTime, tally, web_address
-from .entries import Entry, Panel, columns_of, rows_of
+from .entries import Entry, Panel, columns_of, rows_of, what_happened
 from .outcome_kinds import OutcomeKind
 
 _T = TypeVar("_T")
 _Placed: TypeAlias = tuple[Entry, str]
 """An entry with the title of its panel."""
+_Failed: TypeAlias = tuple[LikeFailures, list[Entry], str]
+"""A group of failures, with its entries and the title of their panel."""
 
 LIMIT_BYTES = 2**20
 _ROWS = 200
 _ITEMS = 10
 _CHARACTERS = 300
+_EXAMPLES = 3
 _LONGEST_COMMAND = 4000
+_LONGEST_STORY = 2000
 # These could start markup, HTML, maths, an emoji, a mention or a link. `_` inside a word cannot.
 _SPECIAL = re.compile(r"[\\`*\[\]<>&|~$#!@]|(?<![^\W_])_|_(?![^\W_])|(?<!:):(?![: ])|(?<=www)\.")
 _STARTS_A_BLOCK = re.compile(r"^[-+]|^\d+[.)]")
 # These are controls, line ends, and what reorders text. Joiners stay, as they are part of spelling.
 _DISRUPTIVE = re.compile("[\x00-\x20\x7f-\x9f\u2028-\u202e\u2066-\u2069]+")
+_DISRUPTIVE_IN_A_BLOCK = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 def to_markdown(report: Report) -> str:
@@ -87,7 +97,7 @@ def _lines(report: Report, most: int) -> Iterator[str]:
     if len(report.panels) > most:
         yield f"… and {len(report.panels) - most:,} more devices.\n"
     placed = [(entry, panel.title) for panel in report.panels for entry in panel.entries]
-    yield from _failures(placed, most)
+    yield from _failures(report, most)
     yield from _not_run(placed, most)
     yield from _rules(placed, most)
     yield from _own_reasons(list(report.entries), most)
@@ -98,8 +108,10 @@ def _lines(report: Report, most: int) -> Iterator[str]:
 
 
 def _shard(shard: ShardTime) -> list[str]:
-    finished = "yes" if shard.finished else "**no**"
-    return [_text(shard.job), shard.shard, f"{shard.cells:,}", f"{shard.seconds:,.1f}", finished]
+    cells = "?" if shard.cells is None else f"{shard.cells:,}"
+    seconds = "" if shard.seconds is None else f"{shard.seconds:,.1f}"
+    finished = "**missing**" if shard.seconds is None else "**no**" if shard.trouble else "yes"
+    return [_text(shard.job), shard.shard, cells, seconds, finished]
 
 
 def _findings(report: Report, most: int) -> Iterator[str]:
@@ -114,20 +126,74 @@ def _findings(report: Report, most: int) -> Iterator[str]:
     yield from _left_out(len(report.notes) - most)
 
 
-def _failures(placed: list[_Placed], most: int) -> Iterator[str]:
-    def row(pair: _Placed) -> Iterable[str]:
-        e, device = pair
-        texts = (e.cell.id, device, e.kind.word, e.cell.where or "", str(e.header.seed), e.error)
-        return map(_text, texts)
+def _fenced(text: str, language: str = "text") -> str:
+    """Return the text as a block of code, which no line of it can end."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text}\n{fence}\n"
 
-    failed = [pair for pair in placed if pair[0].kind.is_failure]
-    failed.sort(key=lambda pair: (pair[0].cell.id, pair[1]))
+
+def _failures(report: Report, most: int) -> Iterator[str]:
+    """Yield a table with a row for each group of like failures, and then what each group shows."""
+
+    def row(failed: _Failed) -> Iterable[str]:
+        _, (first, *others), device = failed
+        outcome = first.kind.word + f", with {len(others):,} more like it" * bool(others)
+        error = opening_of(what_happened(first.cell), _CHARACTERS)
+        seed = str(first.header.seed)
+        return map(_text, (first.cell.id, device, outcome, first.cell.where or "", seed, error))
+
+    groups = [(*pair, panel.title) for panel in report.panels for pair in panel.groups()]
+    groups.sort(key=lambda failed: (not failed[0].shrunk, -len(failed[1]), failed[1][0].cell.id))
     header = ["Cell", "Device", "Outcome", "Where", "Seed", "Error"]
-    yield from _table(header, failed, row, most, title="Failures")
-    commands = dict.fromkeys(entry.rerun for entry, _ in failed[:most])
+    yield from _table(header, groups, row, most, title="Failures")
+    for failed in groups[:most]:
+        yield from _like_failures(*failed)
+    commands = dict.fromkeys(entries[0].rerun for _, entries, _ in groups[:most])
     if script := "\n".join(command for command in commands if 0 < len(command) < _LONGEST_COMMAND):
-        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", script))])
-        yield f"To run each alone:\n\n{fence}sh\n{script}\n{fence}\n"
+        yield f"To run each alone:\n\n{_fenced(script, 'sh')}"
+
+
+def _like_failures(group: LikeFailures, entries: list[Entry], device: str) -> Iterator[str]:
+    """Yield what the group's row in the table leaves out, if there is anything."""
+    first, examples = entries[0], set(map(id, group.examples[:_EXAMPLES]))
+    is_told = first.error == opening_of(first.error, _CHARACTERS)
+    if is_told and len(entries) == 1 and not (group.condition or first.shrunk):
+        return
+    yield f"#### {_text(function_of(first.cell.id))} on {_text(device)}\n"
+    if group.condition:
+        yield f"**{_text(group.condition.replace('`', ''))}**\n"
+    for entry in (each for each in entries if id(each.cell) in examples):
+        yield f"{_text(entry.cell.id)}:\n"
+        lines = (_DISRUPTIVE_IN_A_BLOCK.sub(" ", text) for text in _paragraphs(entry))
+        yield _fenced("\n\n".join(filter(None, lines)))
+    others = [entry.cell.id for entry in entries if id(entry.cell) not in examples]
+    yield from (["Like failures:\n"] if others else [])
+    yield from (f"- {_text(cell_id)}\n" for cell_id in others[:_ITEMS])
+    yield from _left_out(len(others) - _ITEMS, "- ")
+
+
+def _paragraphs(entry: Entry) -> Iterator[str]:
+    yield entry.shrunk
+    stories = entry.stories
+    for story in stories[:_ROWS]:
+        yield f"{story.label}\n{fit_to_store(story.text, _LONGEST_STORY)}".lstrip()
+        if story.error_map is not None:
+            yield "\n".join(_drawn(story.error_map))
+    yield from _left_out(len(stories) - _ROWS)
+
+
+def _drawn(found: ErrorMap) -> Iterator[str]:
+    """Yield the lines of the map. Rows of blocks that look the same are drawn once."""
+    starts = ", ".join(map(str, found.edges[-1][:-1]))
+    yield f"map of {found.name}: . is within the bound, a digit n up to 10**n times it, x infinite"
+    yield f"its columns start at {starts} on axis {found.axes[-1]}"
+    if len(found.axes) == 1:
+        yield found.levels[0]
+        return
+    for row, alike in groupby(range(len(found.levels)), found.levels.__getitem__):
+        blocks = list(alike)
+        start, end = found.edges[0][blocks[0]], found.edges[0][blocks[-1] + 1]
+        yield f"{row}  {start}:{end} on axis {found.axes[0]}"
 
 
 def _not_run(placed: list[_Placed], most: int) -> Iterator[str]:

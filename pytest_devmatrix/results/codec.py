@@ -36,7 +36,9 @@ _ALWAYS_WRITTEN: dict[type, tuple[str, ...]] = {
     EndRecord: ("exit_status", "seconds"),
 }
 # A lone surrogate is spelt out under these keys. In an id it is kept, so that the id still matches.
-_FREE_TEXT = frozenset(("message", "reason", "params", "options", "axes"))
+_FREE_TEXT = frozenset(
+    ("message", "reason", "params", "options", "axes", "kernel_call", "notes", "causes", "subtest")
+)
 _TIMES = ("seconds", "setups")
 _MAY_BE_INFINITE = ("bound_used", "tolerance_factor")
 # Any other null counts as an absent key. A cell may have no device, and a null time is refused.

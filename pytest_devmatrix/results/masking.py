@@ -15,7 +15,7 @@ _NEVER_MASKED = frozenset(
     (
         *("kind", "status", "outcome", "call", "arithmetic", "passes_under", "skips_under"),
         *("commit", "matrix", "fingerprint", "started", "release", "shard", "sign"),
-        "own_outcome",
+        *("own_outcome", "levels"),
     )
 )
 # Users choose the keys of the objects under these, so the keys are masked too.

@@ -14,7 +14,7 @@ import msgspec
 from ..core.device import DeviceInfo, FactValue
 from ..core.errors import BadInputError
 from ..core.garbage_collector import collector_paused
-from ..core.records import CellRecord, ModuleRecord
+from ..core.records import CellRecord, ModuleRecord, ShrinkRecord
 from ..core.secrets import Secrets, secrets_in
 from .codec import RETIRED_FLAG, FormatError, decode
 from .json_files import check_format, json_fault, read_text
@@ -56,6 +56,7 @@ class _RunSoFar:
     cells: list[CellRecord] = field(default_factory=list)
     modules: list[ModuleRecord] = field(default_factory=list)
     running: dict[str, Start] = field(default_factory=dict)
+    shrunk: dict[str, list[ShrinkRecord]] = field(default_factory=dict)
     end: EndRecord | None = None
     lines: list[str] = field(default_factory=list)
 
@@ -71,6 +72,8 @@ class _RunSoFar:
             self.running[record.id] = record
         elif isinstance(record, ModuleRecord):
             self.modules.append(record)
+        elif isinstance(record, ShrinkRecord):
+            self.shrunk.setdefault(record.id, []).append(record)
         elif isinstance(record, EndRecord):
             self.end = replace(record, seconds=_seconds("seconds", record.seconds))
 
@@ -78,6 +81,11 @@ class _RunSoFar:
         failed = (start.failed for start in self.running.values() if start.failed is not None)
         running = {id: start for id, start in self.running.items() if start.failed is None}
         cells, modules = (*self.cells, *failed), tuple(self.modules)
+        if shrunk := self.shrunk:
+            cells = tuple(
+                replace(cell, shrunk=tuple(shrunk[cell.id])) if cell.id in shrunk else cell
+                for cell in cells
+            )
         unfinished = tuple(running)
         return Run(source, self.header, cells, modules, unfinished, self.end, running, self.lines)
 

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ..core.device import DeviceInfo
-from ..core.records import CellRecord, ModuleRecord
+from ..core.records import CellRecord, ModuleRecord, ShrinkRecord
 from ..core.status import Status
 
 FORMAT = 1
@@ -140,6 +140,7 @@ KINDS: dict[type, str] = {
     Start: "start",
     CellRecord: "cell",
     ModuleRecord: "module",
+    ShrinkRecord: "shrunk",
     EndRecord: "end",
     MergeRecord: "merge",
 }

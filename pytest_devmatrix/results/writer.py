@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import errno
 import json
+import os
+from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
@@ -39,6 +42,7 @@ class Writer:
     def __init__(self, path: str | Path, *, masks: bool = True) -> None:
         """Turn `masks` off only for a private file that this program reads back and deletes."""
         self._path, self._masks, self._secrets = Path(path), masks, Secrets({})
+        self._last_line = b""
         check_output(self._path, OutputKind.RESULTS)
         try:
             if not self._path.parent.exists():
@@ -54,6 +58,35 @@ class Writer:
             raise self._cannot_write(error.strerror) from None
 
     def write(self, record: object) -> None:
+        self._last_line = self._line(record)
+        try:
+            self._file.write(self._last_line)
+            self._file.flush()
+        except OSError as error:
+            raise self._cannot_write(error.strerror) from None
+
+    def insert_before_last(self, records: Iterable[object]) -> None:
+        """Add lines to a file that has its ``end``, which stays last. A pipe gets nothing.
+
+        One write replaces the last line, so the file is whole before it and after it.
+        """
+        last = self._last_line
+        lines = b"".join(map(self._line, records)) + last
+        if not self._path.is_file():
+            return
+        with self._path.open("r+b", buffering=0) as file:
+            place = file.seek(max(file.seek(0, os.SEEK_END) - len(last), 0))
+            if file.read() != last:
+                return
+            file.seek(place)
+            if file.write(lines) != len(lines):
+                # The disk is full, but the last line still has its room.
+                file.seek(place)
+                file.write(last)
+                file.truncate()
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    def _line(self, record: object) -> bytes:
         data = line_of(record)
         is_header = isinstance(record, RunRecord)
         if self._masks and is_header:
@@ -61,7 +94,7 @@ class Writer:
             self._secrets = secrets_in()
         elif self._masks and isinstance(record, CellRecord) and (record.failure or record.reason):
             # A fixture may have put a secret in the environment since the run began.
-            texts = {key: data[key] for key in ("failure", "reason") if key in data}
+            texts = {key: data[key] for key in ("failure", "reason", "subtests") if key in data}
             data |= masked(texts, secrets_in())
         text = _to_json(data)
         if self._secrets and (is_header or self._secrets.may_be_in(text)):
@@ -73,11 +106,7 @@ class Writer:
                 f"{what} takes {len(line):,} bytes, and {LINE_LIMIT}; shorten the tests' ids and "
                 "parameters, or divide the suite among several jobs"
             )
-        try:
-            self._file.write(line)
-            self._file.flush()
-        except OSError as error:
-            raise self._cannot_write(error.strerror) from None
+        return line
 
     def close(self) -> None:
         # The buffer can only hold a line whose failure `write` has already raised.

@@ -61,7 +61,7 @@ def test_a_shard_killed_in_the_middle_of_a_line_names_what_was_lost(merge):
     Path("killed.jsonl").write_text(to_text([killed]) + '{"kind": "cell", "id": "te')
     out = merge([ONE, THREE], "killed.jsonl", "-o", "merged.jsonl", exits=1)
     assert (
-        f"2/3 (killed.jsonl): the run is unfinished: it was killed, and died in:\n  {died_in}"
+        f"(killed.jsonl): the run is unfinished: it was killed while it ran 1 test:\n  {died_in}"
         in out
     )
     assert f"1 test never ran:\n  {never_ran}" in out

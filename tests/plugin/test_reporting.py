@@ -106,6 +106,7 @@ def test_junit_xml_carries_the_device_and_rules_as_text(suite):
     suite.run("--junitxml=out.xml")
     cases = list(ElementTree.parse(suite.path / "out.xml").iter("testcase"))
     properties = [{p.get("name"): p.get("value") for p in c.iter("property")} for c in cases]
+    assert "::test_pool[numpy-cpu-float32-4]' --dm-device=numpy-cpu" in properties[1].pop("rerun")
     assert properties == [{"device": "numpy-cpu"}] * 2 + [{"device": "numpy-cpu", "rules": "five"}]
     assert "<b> & ]]>" in cases[2].find("skipped").get("message")
 
@@ -121,7 +122,7 @@ def test_a_failing_cell_prints_the_command_that_reruns_it_alone(suite, monkeypat
     suite.tests("@pytest.mark.devmatrix\ndef test_x(word): assert word == 'plain'", "sub/test_a.py")
     monkeypatch.chdir(suite.path / "sub")
     ran = suite.run("--dm-matrix", "../my rules.yaml", "--dm-device=strict", "--dm-seed=7")
-    assert "--dm-device=strict-cpu --dm-seed=7" in ran.text
+    assert "--dm-device=strict-cpu " in ran.text and "--dm-seed=7" in ran.text
     rerun(suite, ran).assert_outcomes(failed=1)
 
 

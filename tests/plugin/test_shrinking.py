@@ -82,10 +82,11 @@ def test_an_excused_failure_and_the_kernels_own_error_are_not_shrunk(suite):
     assert (suite.path / "calls").read_text() == ".."
 
 
-def test_only_the_first_few_failures_of_a_test_are_shrunk(suite):
+def test_only_a_few_like_failures_are_shrunk_and_one_is_shown(suite):
     ran = run(suite, first="b = b + 1", flags=())
     assert list(ran.outcomes.values()).count("failed") > 3
-    assert lines(ran) == [f"{SMALLEST}matmul(a=float32[1, 1], b=float32[1, 1])"] * 3
+    assert 1 <= len(ran.of_kind("shrunk")) <= 4
+    assert lines(ran) == [f"{SMALLEST}matmul(a=float32[1, 1], b=float32[1, 1])"]
 
 
 def test_the_case_is_the_smaller_one_while_that_is_tried(suite):
@@ -135,7 +136,9 @@ def test_a_fatal_smaller_call_costs_no_test_and_not_the_status(suite, trouble, f
     failed, later, _ = ran.cells.values()
     assert ran.status == 1 and later["outcome"] == "passed"
     assert ran.of_kind("end")[0]["exit_status"] == 1
-    assert_the_failure_survived(ran, failed, "m1-k3000-n1-positive killed its process, or hung")
+    fate = "killed its process" + (" with SIGABRT" if trouble == ABORT else ", or hung")
+    assert_the_failure_survived(ran, failed, f"m1-k3000-n1-positive {fate}")
+    assert ran.of_kind("shrunk")[0]["notes"][0].endswith(fate) and ran.lines[-1]["kind"] == "end"
     assert "it passes with: k=128" in lines(ran)
 
 

@@ -30,7 +30,7 @@ def test_users_text_stays_text_in_markdown(tmp_path):
     html = rendered(report(tmp_path, "r.md"))
     tags = set(re.findall(r"<(\w+)", html))
     tables = {"table", "thead", "tbody", "tr", "th", "td"}
-    assert tags == {"h2", "h3", "p", "strong", "ul", "li", "pre", "code", "a", *tables}
+    assert tags == {"h2", "h3", "h4", "p", "strong", "ul", "li", "pre", "code", "a", *tables}
     assert re.findall('href="(.*?)"', html) == ["https://a.example"]
     assert "<td>javascript:hacked=1</td>" in html
     assert f"<td>{HOSTILE.replace('<', '&lt;').replace('>', '&gt;')}</td>" in html
@@ -75,7 +75,10 @@ def test_a_long_error_keeps_its_end(tmp_path):
     failure = Failure(FailureKind.EXCEPTION, "first" + "\nmiddle" * 300 + "\nthe cause", "Error")
     failed = [cell("numpy-cpu", "lu", "float32", "failed", failure=failure)]
     html = rendered(report(tmp_path, "r.md", [run_of("numpy-cpu", failed)]))
-    assert re.search("<td>Error: first middle.* … .*middle the cause</td>", html)
+    assert "<td>Error: first</td>" in html
+    assert re.search(
+        r"Error: first\nmiddle.*characters left out.*middle\nthe cause\n</code>", html, re.S
+    )
 
 
 def test_joiners_are_kept_and_what_reorders_text_is_not(tmp_path):

@@ -108,7 +108,7 @@ def test_a_killed_shard_is_named_with_its_cell_until_it_is_run_again(
         file.write('{"kind": "cell", "id": "tes')
     out = merge(first, killed, exits=1)
     assert "shard 2/2 (killed.jsonl): the run is unfinished" in out
-    assert f"died in:\n  {planned(killed)[0]}" in out
+    assert f"it ran 1 test:\n  {planned(killed)[0]}" in out
     assert "killed.jsonl is an earlier attempt" in merge(first, shard("2/2"), killed, exits=0)
 
 

@@ -9,22 +9,19 @@ or, if that id is only a position among the test's cases, by its source and its 
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
-from operator import and_
-from typing import Any, TypeAlias
+from typing import Any
 
 from ...core.cell import Cell
 from ...core.dtypes import DTYPES, GROUPS
 from .. import Matrix
 from ..verdicts.bit_sets import bits, union
 from .rule_text import put
+from .search import Draft, Search, draft_of, first_row, is_length
 from .terms import (
     DEVICE,
     DTYPE,
-    MARKER,
     NEEDS,
     OP,
     SOURCE,
@@ -37,19 +34,10 @@ from .terms import (
 )
 from .yaml_text import as_pattern, one_or_list
 
-Draft: TypeAlias = dict[Key, list[Term]]
-"""One mapping of a condition as it is worked on: each key, with a term for each of its values."""
-
-_STEPS = 40
 # Scattered failures have nothing in common. So after some fruitless searches each further one is
 # cut short, and after many more none is made.
 _HURRY_AFTER, _GIVE_UP_AFTER = 60, 400
 _SHORTEST_RANGE = _LONG_LIST = 4
-# Of two conditions that cover the same cells the cheaper wins, since it reads more like a cause.
-_COSTS = {"device": 0.0, "needs": 1.0, "params": 2.5, "source": 2.9, "test": 3.0, "marker": 4.0}
-_COSTS |= {"values": 1.4, "options": 1.45, "sizes": 1.5}
-_COSTS |= dict.fromkeys(("python", "count", "facts"), 5.0)
-_AXIS_COST = 1.1
 _ORDER = ("device", "version", "arch", "test", "source", "op", "needs")
 _FALLBACKS = ("test", "source", "params", "marker")
 """These keys describe the tests and not the kernel, so they are used only where others fail."""
@@ -67,14 +55,17 @@ class Piece:
     unless: dict[str, Any] | None = None
 
 
-class Cover:
+class Cover(Search[Terms]):
     """Finds conditions. Only under `with_unless` may a piece have an exception."""
 
     def __init__(self, terms: Terms, *, with_unless: bool = False) -> None:
-        self._terms, self._with_unless = terms, with_unless
-        self._fruitless = 0
-        self._avoid = 0
+        super().__init__(terms)
+        self._with_unless, self._fruitless = with_unless, 0
         self._subject: Term | None = None
+
+    @property
+    def _steps(self) -> int:
+        return super()._steps if self._fruitless < _HURRY_AFTER else 2
 
     def find(
         self,
@@ -100,7 +91,7 @@ class Cover:
             general: list[Draft] = []
             named: dict[tuple[Term, ...], list[Term]] = {}
             while todo := cause & left:
-                seed = _first(todo)
+                seed = first_row(todo)
                 draft = None if by_id else self._general(seed, left, todo)
                 if draft is not None and (piece := self._with_exception(draft, seed, left, todo)):
                     excepted.append(piece)
@@ -125,18 +116,8 @@ class Cover:
                 else:
                     named.setdefault(rest, []).append(test)
             drafts += self._without_overlap(general, cause, wanted)
-            drafts += [{**_draft(rest), TEST: tests} for rest, tests in named.items()]
+            drafts += [{**draft_of(rest), TEST: tests} for rest, tests in named.items()]
         return [*self._pieces(drafts, wanted), *excepted, *loose]
-
-    def _mask(self, terms: Iterable[Term]) -> int:
-        return union(map(self._terms.mask, terms))
-
-    def _matching(self, draft: Draft, cells: int, but: Key | None = None) -> int:
-        """Return those of the cells that the draft holds for, leaving its key `but` aside."""
-        return reduce(and_, (self._mask(v) for key, v in draft.items() if key != but), cells)
-
-    def _is_clean(self, terms: Iterable[Term]) -> bool:
-        return not reduce(and_, map(self._terms.mask, terms), self._avoid)
 
     def _by_params(self, seed: int) -> Draft | None:
         """Name a cell by its source and all its parameters, if its id is only a position."""
@@ -150,9 +131,9 @@ class Cover:
             if key in (DEVICE, where)
             or key[0] in self._terms.cells[seed].axes
             or key[0] == "params"
-            if not _is_length(each[0])
+            if not is_length(each[0])
         ]
-        return _draft(terms) if where in options and self._is_clean(terms) else None
+        return draft_of(terms) if where in options and self._is_clean(terms) else None
 
     def _terms_beside_id(self, test: Term, seed: int) -> tuple[Term, ...] | None:
         """Return the terms that must go with a cell's id, since other devices may share it."""
@@ -167,8 +148,8 @@ class Cover:
         if self._fruitless > _GIVE_UP_AFTER:
             return None
         options = self._terms.of(seed)
-        found = [self._search(each, left) for each in (_preferred(options), options)]
-        drafts = [self._widened(_draft(terms), cause) for terms in found if terms]
+        found = (self.widest(each, left, cause) for each in (_preferred(options), options))
+        drafts = list(filter(None, found))
         if not drafts:
             return None
         gains = [self._matching(draft, left).bit_count() for draft in drafts]
@@ -191,8 +172,9 @@ class Cover:
             others = ~self._mask(exception)
             lenient = Cover(self._terms)
             lenient._avoid, lenient._subject = self._avoid & others, self._subject
-            if others & (1 << seed) and (terms := lenient._search(options, left & others)):
-                wide = lenient._widened(_draft(terms), cause & others)
+            if others & (1 << seed) and (
+                wide := lenient.widest(options, left & others, cause & others)
+            ):
                 (piece,) = lenient._pieces([wide], left & others)
                 if piece.cells.bit_count() >= _LONG_LIST:
                     return replace(piece, unless=_data({exception[0].key: exception}))
@@ -202,96 +184,17 @@ class Cover:
         """Yield short ways to name these cells: a need of them all, or their values of `key`."""
         if not cells:
             return
-        for need in self._terms.of(_first(cells), NEEDS).get(NEEDS, ()):
+        for need in self._terms.of(first_row(cells), NEEDS).get(NEEDS, ()):
             if not cells & ~self._terms.mask(need):
                 yield [need]
         values: list[Term] = []
         while cells and len(values) < most:
-            if not (terms := self._terms.of(_first(cells), key).get(key)):
+            if not (terms := self._terms.of(first_row(cells), key).get(key)):
                 return
             values.append(terms[0])
             cells &= ~self._terms.mask(terms[0])
         if not cells:
             yield values
-
-    def _narrowest(self, options: Draft) -> tuple[Term, ...] | None:
-        """Return the narrowest term of every key, if together they are clean."""
-        base = [terms[0] for key, terms in options.items() if key not in (NEEDS, MARKER)]
-        extras = [[], *([term] for key in (NEEDS, MARKER) for term in options.get(key, ()))]
-        return next(((*base, *more) for more in extras if self._is_clean([*base, *more])), None)
-
-    def _pruned(self, terms: Sequence[Term], keep: Term | None = None) -> tuple[Term, ...]:
-        """Drop the terms without which the rest are still clean, the costliest first."""
-        kept = list(terms)
-        for term in sorted(terms, key=_cost, reverse=True):
-            rest = [other for other in kept if other is not term]
-            if term.key != DEVICE and term != keep and self._is_clean(rest):
-                kept = rest
-        return tuple(kept)
-
-    def _search(self, options: Draft, left: int) -> tuple[Term, ...] | None:
-        """Search, for a limited time, for the clean terms that cover most and then cost least."""
-        narrowest = self._narrowest(options)
-        if narrowest is None or DEVICE not in options:
-            return None
-        mask = self._terms.mask
-
-        def worth(terms: Sequence[Term]) -> tuple[int, float]:
-            return reduce(and_, map(mask, terms), left).bit_count(), -sum(map(_cost, terms))
-
-        best = self._pruned(narrowest)
-        to_beat = worth(best)
-        start = options[DEVICE][0]
-        stack: list[tuple[tuple[Term, ...], int]] = [((start,), self._avoid & mask(start))]
-        seen: set[frozenset[Term]] = set()
-        steps = _STEPS if self._fruitless < _HURRY_AFTER else 2
-        while stack and steps:
-            terms, wrong = stack.pop()
-            if worth(terms) <= to_beat:
-                continue
-            steps -= 1
-            children = []
-            used = {term.key for term in terms}
-            for term in (t for key, each in options.items() if key not in used for t in each):
-                more = (*terms, term)
-                if frozenset(more) in seen or (value := worth(more)) <= to_beat:
-                    continue
-                seen.add(frozenset(more))
-                still = wrong & mask(term)
-                if not still:
-                    best = self._pruned(more)
-                    to_beat = worth(best)
-                elif still != wrong:
-                    promise = value[0] / math.sqrt(value[0] + still.bit_count())
-                    children.append((promise, value, more, still))
-            stack += [child[2:] for child in sorted(children, key=lambda child: child[:2])]
-        return best
-
-    def _widened(self, draft: Draft, cause: int) -> Draft:
-        """Add values to the draft's keys for as long as it stays clean and covers more."""
-        while True:
-            offers = [(key, *self._more_values(draft, key, cause)) for key in draft]
-            key, terms, _ = max(offers, key=lambda offer: offer[2].bit_count())
-            if not terms:
-                return draft
-            draft = {**draft, key: [*draft[key], *terms]}
-
-    def _more_values(self, draft: Draft, key: Key, cause: int) -> tuple[list[Term], int]:
-        """Return the values that one key can gain, and the cells that they add."""
-        mask = self._terms.mask
-        todo = near = self._matching(draft, cause, but=key) & ~self._mask(draft[key])
-        wrong = self._matching(draft, self._avoid, but=key) if todo else 0
-        added: list[Term] = []
-        while todo:
-            row = _first(todo)
-            terms = self._terms.of(row, key).get(key, [])
-            if clean := [term for term in terms if not wrong & mask(term)]:
-                added.append(max(clean, key=lambda term: (todo & mask(term)).bit_count()))
-                todo &= ~(todo & mask(added[-1]))
-            elif terms and key not in (NEEDS, MARKER):
-                todo &= ~(todo & mask(terms[0]))
-            todo &= ~(1 << row)
-        return added, near & self._mask(added)
 
     def _without_overlap(self, drafts: list[Draft], cause: int, wanted: int) -> list[Draft]:
         """Widen every draft, and drop those whose cells the others then cover between them."""
@@ -346,7 +249,7 @@ class Cover:
         ops = {cell.axes.get("op") for cell in covered}
         anchors = [Term.of(OP, *ops)] if len(ops) == 1 and None not in ops else []
         if len(draft) == 1 or any(key[0] in _FALLBACKS for key in draft):
-            anchors += self._terms.of(_first(cells), SOURCE).get(SOURCE, ())
+            anchors += self._terms.of(first_row(cells), SOURCE).get(SOURCE, ())
             anchors += [Term.of(TEST, as_pattern(level)) for level in stable_ids(covered[0])]
         anchor = next((term for term in anchors if self._terms.mask(term) & cells == cells), None)
         return draft if anchor is None else {**draft, anchor.key: [anchor]}
@@ -388,37 +291,8 @@ def describe(wanted: Sequence[Cell], others: Sequence[Cell], matrix: Matrix) -> 
     return cover.find([(1 << len(wanted)) - 1], ((1 << len(others)) - 1) << len(wanted))
 
 
-def _first(mask: int) -> int:
-    return (mask & -mask).bit_length() - 1
-
-
-def _draft(terms: Iterable[Term]) -> Draft:
-    return {term.key: [term] for term in terms}
-
-
 def _preferred(options: Draft) -> Draft:
     return {key: terms for key, terms in options.items() if key[0] not in _FALLBACKS}
-
-
-def _cost(term: Term) -> float:
-    cost = _COSTS.get(term.key[0], _AXIS_COST)
-    if term.key == DTYPE:
-        return cost + len(GROUPS.get(term.value, ())) / 100
-    if term.key[0] == "sizes":
-        # A threshold reads more like a cause than one size does, and a high one covers less.
-        return cost + (0.8 if isinstance(term.value, int) else 1 / int(term.value[1:]))
-    if term.key[0] == "options":
-        # An option that is in use reads more like a cause than one that is not.
-        return cost + (term.value is None or term.value is False)
-    # Of two ids that cover the same failures, prefer the longer: it covers fewer unseen tests.
-    if term.key == TEST:
-        return cost + 1 / (1 + len(term.text))
-    # A value says more than its length does.
-    return cost + 0.1 * _is_length(term)
-
-
-def _is_length(term: Term) -> bool:
-    return term.key[0] == "params" and str(term.key[1]).endswith(".len")
 
 
 def _data(draft: Draft) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from ...core.errors import BadInputError
 from ...core.node_ids import file_of, function_of
 from ...core.records import Ask, ModuleRecord
 from ...core.status import Outcome
+from ..config.ids import Ids
 from ..events import Collected, Listener
 from ..parametrizers import check_parametrizers
 from ..terminal.summary import device_lines
@@ -92,7 +93,12 @@ class Collecting:
             outcome, reason = Outcome.NOT_RUN, judge_by_name(report, collector, collector_id)
         marked = outcome is Outcome.SKIPPED and seems_marked(collector.path, asks)
         missing = missing_import(report) if outcome is Outcome.SKIPPED else None
-        record = ModuleRecord(collector_id, outcome, reason, asks, marked, missing)
+        rerun = None
+        if outcome is Outcome.ERROR:
+            # Collection is not over, so these ids must not fix which secrets the run knows.
+            devices = ",".join(self._project.settings.devices) or None
+            rerun = Ids(collector.config).rerun_command(collector, devices)
+        record = ModuleRecord(collector_id, outcome, reason, asks, marked, missing, rerun)
         self._modules[collector_id] = record
         return report
 

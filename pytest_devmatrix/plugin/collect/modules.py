@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from ...core.node_ids import file_of
-from ...core.records import Ask
+from ...core.one_line import without_colours
+from ...core.records import BY_NAMES, Ask
 from ...matrix import Verdict
 from ...matrix.analysis.whole_modules import verdict_on_all_below
 from .. import compat
@@ -21,7 +22,7 @@ from .unimported import read_tests
 def cause_of(report: pytest.CollectReport) -> str:
     if isinstance(report.longrepr, tuple):
         return report.longrepr[2].removeprefix("Skipped: ")
-    lines = [line for line in report.longreprtext.splitlines() if line.strip()]
+    lines = [line for line in without_colours(report.longreprtext).splitlines() if line.strip()]
     errors = [line[1:].strip() for line in lines if line.startswith("E ")]
     named = [line for line in errors if "Error" in line.partition(":")[0]]
     return (named or errors or lines or ["could not be collected"])[-1]
@@ -94,6 +95,6 @@ def judge_by_name(report: pytest.CollectReport, collector: pytest.Collector, fil
     cause = cause_of(report)
     if isinstance(collector, pytest.Module) and (tests := read_tests(collector, file)):
         report.outcome, report.longrepr, report.result = "passed", None, tests
-        return f"its tests are judged by their names alone: {cause}"
+        return f"{BY_NAMES}: {cause}"
     report_as_skipped(report, collector, reason := f"not judged: {cause}")
     return reason

@@ -12,7 +12,7 @@ import pytest
 
 from ...core.node_ids import file_of, function_of
 from ...core.secrets import Secrets, secrets_in
-from .settings import Settings
+from .kept_flags import kept_flags
 
 Node = pytest.Item | pytest.Collector
 
@@ -79,35 +79,23 @@ class Ids:
         """The files of which the command line names only some tests."""
         return {self.of_argument(arg, ".py") for arg in self._config.args if "::" in arg}
 
-    def rerun_command(self, item: pytest.Item, device: str | None, settings: Settings) -> str:
-        """What to type, in the folder where this run began, to run one cell alone."""
-        option, here = self._config.option, self._config.invocation_params.dir
-        file, _, rest = self.of(item).partition("::")
-        if self._package_of(item.path) is None:
-            target = [f"{self._relative(item.path, here)}::{rest}"]
+    def rerun_command(self, node: Node, device: str | None) -> str:
+        """What to type, in the folder where this run began, to run one cell or module alone."""
+        file, colons, rest = self.of(node).partition("::")
+        if self._package_of(node.path) is None:
+            path = self._relative(node.path, self._config.invocation_params.dir)
+            words = [f"{'./' * path.startswith(('-', '@'))}{path}{colons}{rest}"]
         else:
-            target = ["--pyargs", f"{file.removesuffix('.py').replace('/', '.')}::{rest}"]
-        plugins = [name for name in option.plugins if name in self._config.invocation_params.args]
-        words = ["pytest"]
-        for name in dict.fromkeys(["devmatrix", *plugins]):
-            words += ["-p", name]
-        words += target
-        if option.inifilename:
-            words += ["-c", option.inifilename]
-        if option.rootdir:
-            words.append(f"--rootdir={option.rootdir}")
-        words += [f"--dm-matrix={path}" for path in option.dm_matrix or ()]
+            words = ["--pyargs", file.removesuffix(".py").replace("/", ".") + colons + rest]
         if device is not None:
             words.append(f"--dm-device={device}")
-        if settings.cases != "quick":
-            words.append(f"--dm-cases={settings.cases}")
-        if settings.search:
-            words.append(f"--dm-search={settings.search}")
-        if settings.seed:
-            words.append(f"--dm-seed={settings.seed}")
-        if self.secrets and self.secrets.mask(text := " ".join(words)) != text:
-            return " ".join(map(self._quoted, words))
-        return shlex.join(words)
+        has_secret = self.secrets and self.secrets.mask(text := " ".join(words)) != text
+        quoted = map(self._quoted if has_secret else shlex.quote, words)
+        return " ".join(["pytest -p devmatrix", *quoted, *self._kept_flags])
+
+    @cached_property
+    def _kept_flags(self) -> list[str]:
+        return kept_flags(self._config, self.secrets)
 
     def _quoted(self, word: str) -> str:
         """The shell reads a secret from its variable. If it cannot, all the test's cells run."""

@@ -32,8 +32,8 @@ _FLAGS = {
 }
 _REPEATABLE = ("--dm-matrix", "--dm-device")
 MARKER = "devmatrix"
-SHRINKABLE = "devmatrix_shrinkable"
-"""The attribute of a report that holds its cell's id, if the cell has a check to shrink."""
+FAILED_CELL, SHRINKABLE = "devmatrix_cell", "devmatrix_shrinkable"
+"""These attributes of a failed call's report hold its cell's id, and whether it can be shrunk."""
 DEFAULT_MATRICES = ("devmatrix.yaml", "devmatrix.yml")
 
 

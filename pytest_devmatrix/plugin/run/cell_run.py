@@ -65,7 +65,7 @@ class CellRun:
     may_check_late: bool = False
     """Whether a teardown has the case, and so may yet check it."""
     skipped_subtest: bool = False
-    failed_subtests: int = 0
+    failed_subtests: list[Failure] = field(default_factory=list)
     excused_subtest: Rule | None = None
     subtest: Verdict | None = None
     """While a subtest is judged: the cell's own verdict, with the subtest's parameters added."""
@@ -188,6 +188,7 @@ class CellRun:
             unrecorded=tuple(sorted(self.unrecorded.union(self.before.unrecorded))),
             where=self.where,
             doubts=tuple(self.doubts),
+            subtests=tuple(self.failed_subtests),
         )
 
 

@@ -11,9 +11,9 @@ from types import TracebackType
 import pytest
 
 from ...core.arithmetic import VacuousBoundError, remedy_of, shortest
+from ...core.error_details import causes_of, details_of, fit_to_store, message_of, notes_of
 from ...core.errors import BadInputError
 from ...core.records import LONGEST_MESSAGE, Failure, FailureKind
-from ...core.secrets import mask
 from ...matrix.verdicts.rules import SlowMatchError
 from .. import compat
 
@@ -25,6 +25,8 @@ _BAD_CALL = re.compile(
 )
 _CHECKING = ("pytest_devmatrix.cases.", "pytest_devmatrix.judge.", "pytest_devmatrix.core.")
 _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py|conftest\.py")
+# These limit a failure's notes, and its causes.
+_MOST_ASIDES, _LONGEST_ASIDE = 8, 1500
 
 
 class BadQuestionError(ValueError):
@@ -139,20 +141,26 @@ def failure_of(error: BaseException) -> Failure:
         kind = FailureKind.ASSERTION
     else:
         kind = FailureKind.EXCEPTION
-    try:
-        message = str(error).strip()
-    except Exception:
-        message = "(the exception could not be printed)"
-    remedy = remedy_of(error)
+    remedy, details = remedy_of(error), details_of(error)
     names = shortest(remedy.arithmetic) if remedy else ()
     passes, skips = ((), names) if remedy and remedy.skips else (names, ())
-    return Failure(kind, _shortened(mask(message)), type(error).__name__, passes, skips)
+    causes = (
+        "\n".join([f"{type(cause).__name__}: {message_of(cause)}", *notes_of(cause)])
+        for cause in causes_of(error)
+    )
+    return Failure(
+        kind,
+        fit_to_store(message_of(error), LONGEST_MESSAGE),
+        type(error).__name__,
+        passes,
+        skips,
+        kernel_call=details.kernel_call and fit_to_store(details.kernel_call, _LONGEST_ASIDE),
+        notes=_first_few(notes_of(error)),
+        causes=_first_few(list(causes)),
+        error_map=details.error_map,
+    )
 
 
-def _shortened(message: str) -> str:
-    """Both ends are kept: a message starts with what failed, and often ends with the cause."""
-    if len(message) < LONGEST_MESSAGE:
-        return message
-    kept = LONGEST_MESSAGE // 2 - 50
-    mark = f"[... {len(message) - 2 * kept:,} characters left out ...]"
-    return f"{message[:kept]}\n{mark}\n{message[-kept:]}"
+def _first_few(texts: list[str]) -> tuple[str, ...]:
+    kept = [fit_to_store(text, _LONGEST_ASIDE) for text in texts[:_MOST_ASIDES]]
+    return (*kept, f"and {len(texts) - len(kept):,} more") if texts[_MOST_ASIDES:] else (*kept,)

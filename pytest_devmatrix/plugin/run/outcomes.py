@@ -6,16 +6,24 @@ strict it fails each subtest that passes.
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import pytest
 
 from ...core.arithmetic import VacuousBoundError
+from ...core.deaths import with_signal_named
+from ...core.error_details import fit_to_store
+from ...core.one_line import one_line
 from ...core.plurals import counted
-from ...core.records import Failure, FailureKind
+from ...core.records import LONGEST_MESSAGE, Failure, FailureKind
 from ...core.status import Outcome, Status
 from ...matrix.verdicts.rules import SlowMatchError
 from .cell_run import CellRun
 from .errors import can_be_excused, failure_of, is_mistake, is_timeout
 
+_MOST_SUBTESTS_IN_FULL = 10
+"""Of a later failed subtest, only the label and the start of the message are kept."""
+_LONGEST_LABEL = 300
 _NEVER_CHECKED = (
     "the test takes a 'case' but never called case.check, so no kernel was judged; "
     "call it, or skip with require() or pytest.skip()"
@@ -60,7 +68,8 @@ def _judge(
             report.sections.append(("not excused", _NEEDS_RAISES.format(type(error).__name__)))
 
     if run.in_call:
-        run.failed_subtests += report.failed
+        if report.failed:
+            run.failed_subtests.append(failure or _failure_in(report, FailureKind.ASSERTION))
         run.skipped_subtest |= report.skipped
         if report.failed or (report.skipped and hasattr(report, "wasxfail")):
             run.conclude(Outcome.FAILED if report.failed else Outcome.XFAILED, failure)
@@ -141,16 +150,16 @@ def _skip(run: CellRun, report: pytest.TestReport, reason: str) -> None:
 
 
 def _fail_for_subtests(run: CellRun, report: pytest.TestReport) -> None:
-    fail(report, f"contains {counted(run.failed_subtests, 'failed subtest')}")
+    fail(report, f"contains {counted(len(run.failed_subtests), 'failed subtest')}")
 
 
 def conclude(run: CellRun, report: pytest.TestReport, failure: Failure | None) -> None:
     # How pytest-forked reports a process that died: in no phase of the test.
     if report.when not in ("setup", "call", "teardown"):
-        failure = Failure(FailureKind.CRASH, report.longreprtext)
+        failure = _failure_in(report, FailureKind.CRASH)
         run.conclude(Outcome.CRASHED if report.failed else Outcome.XFAILED, failure)
     elif report.failed:
-        failure = failure or Failure(FailureKind.ASSERTION, report.longreprtext)
+        failure = failure or _failure_in(report, FailureKind.ASSERTION)
         run.conclude(Outcome.FAILED if report.when == "call" else Outcome.ERROR, failure)
     elif hasattr(report, "wasxfail"):
         run.conclude(Outcome.XFAILED if report.skipped else Outcome.XPASSED, failure)
@@ -161,6 +170,21 @@ def conclude(run: CellRun, report: pytest.TestReport, failure: Failure | None) -
                 run.reason = report.longrepr[2].removeprefix("Skipped: ")
     elif report.when == "call":
         run.conclude(Outcome.PASSED)
+
+
+def _failure_in(report: pytest.TestReport, kind: FailureKind) -> Failure:
+    """Return the failure of a report that came with no exception."""
+    return Failure(kind, fit_to_store(with_signal_named(report.longreprtext), LONGEST_MESSAGE))
+
+
+def label_subtest(run: CellRun, report: pytest.TestReport) -> None:
+    """Label the subtest that has just failed. Its report gets the label only once it is judged."""
+    if not run.failed_subtests or (failure := run.failed_subtests[-1]).subtest is not None:
+        return
+    if len(run.failed_subtests) > _MOST_SUBTESTS_IN_FULL:
+        failure = Failure(failure.kind, one_line(failure.message), failure.type)
+    label = (report.head_line or "").removeprefix(report.location[2])
+    run.failed_subtests[-1] = replace(failure, subtest=one_line(label, _LONGEST_LABEL))
 
 
 def fail(report: pytest.TestReport, message: str) -> None:

@@ -17,6 +17,8 @@ from ...core.whole_tests import WholeTests
 from ..config.earlier_results import may_write
 from ..config.project import Project
 from ..events import Collected
+from ..shrinking.requests import Shrinking
+from ..terminal.failures import FailedChecks
 from ..terminal.summary import Tally, device_lines
 
 
@@ -29,6 +31,10 @@ class Recorder:
         self._shard_count = 1 if project.shard is None else project.shard[0].total
         self._tally = Tally(assumed=project.settings.assume is not None)
         self._operators = OperatorTally()
+        self._failed = FailedChecks(self._config)
+        self._shrinking = Shrinking(self._config, self._failed)
+        self._config.pluginmanager.register(self._failed, "devmatrix-failed-checks")
+        self._config.pluginmanager.register(self._shrinking, "devmatrix-shrinking")
         self.whole_tests = WholeTests()
         self._finished = 0
         self._collected: Collected | None = None
@@ -72,6 +78,7 @@ class Recorder:
         self.whole_tests.add(record)
         self._tally.add(record)
         self._operators.add(record)
+        self._failed.add(record)
         self._finished += 1
         if self._file is not None:
             self._file.finished(record)
@@ -111,6 +118,9 @@ class Recorder:
                 self._file.end(int(session.exitstatus))
             except BadInputError as error:
                 pytest.exit(str(error), pytest.ExitCode.USAGE_ERROR)
+        shrunk = self._shrinking.run(has_file=self._file is not None)
+        if shrunk and self._file is not None:
+            self._file.add_shrunk(shrunk)
 
     def _record_the_rest(self, missing: Counter[str]) -> None:
         known = {record.id: record for record in self.unrun(missing)} if missing else {}
@@ -124,9 +134,11 @@ class Recorder:
         if self._collected is None or terminalreporter.no_summary:
             return
         rules = self._project.matrix.rules_with(self._tally.rule_ids)
-        grid = self._tally.grid([device.name for device in self._collected.devices])
-        affected = list(self._tally.rules(rules, verbose=self._config.get_verbosity() > 0))
+        verbose = self._config.get_verbosity() > 0
+        grid = self._tally.grid([each.name for each in self._collected.devices], verbose=verbose)
+        affected = list(self._tally.rules(rules, verbose=verbose))
         affected += self._operators.lines(were_checked=self._project.settings.checks_operators)
+        affected += self._failed.lines()
         warnings = [
             *self._collected.warnings,
             *(w for w in self._collected.rule_warnings if w.lacking not in self._tally.supplied),

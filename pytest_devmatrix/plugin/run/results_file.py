@@ -12,8 +12,9 @@ from subprocess import DEVNULL, SubprocessError, check_output
 
 from ...core.arithmetic import shortest
 from ...core.cell import CONFORMANCE_PREFIX
+from ...core.errors import BadInputError
 from ...core.facts import installed_version
-from ...core.records import CellRecord
+from ...core.records import CellRecord, ShrinkRecord
 from ...core.secrets import secrets_in
 from ...results import EndRecord, RuleRecord, RunRecord, Writer
 from ...results.fingerprint import fingerprint_of
@@ -97,6 +98,11 @@ class ResultsFile:
 
     def end(self, exit_status: int) -> None:
         self._writer.write(EndRecord(exit_status, time.perf_counter() - self._began))
+
+    def add_shrunk(self, records: list[ShrinkRecord]) -> None:
+        """The run has ended, and what it found must not fail for want of these."""
+        with suppress(OSError, BadInputError):
+            self._writer.insert_before_last(records)
 
 
 def _commit_of(root: Path) -> str | None:

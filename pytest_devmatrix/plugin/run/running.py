@@ -26,7 +26,7 @@ from ...matrix import Verdict
 from .. import compat
 from ..collect.cells import Cells, record_before_running
 from ..collect.collecting import Collecting
-from ..config.options import SHRINKABLE
+from ..config.options import FAILED_CELL, SHRINKABLE
 from ..events import Listener
 from . import outcomes
 from .cell_run import CellRun
@@ -89,7 +89,7 @@ class Runner:
             return None
         try:
             for item in session.items:
-                self._listener.finished(self.judged(item))
+                self._listener.finished(self._assumed(item))
         except BadInputError as error:
             raise pytest.UsageError(str(error)) from None
         return True
@@ -143,6 +143,14 @@ class Runner:
         """The record of an item that is not going to run."""
         return self._begin(item).record()
 
+    def _assumed(self, item: pytest.Item) -> CellRecord:
+        """A plain ``skip`` mark holds on any device. The condition of a ``skipif`` may not."""
+        record, mark = self.judged(item), item.get_closest_marker("skip")
+        if mark is None or record.status.skips:
+            return record
+        reason = mark.kwargs.get("reason", mark.args[0] if mark.args else "unconditional skip")
+        return replace(record, outcome=Outcome.SKIPPED, reason=str(reason))
+
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self._items = session.items
 
@@ -179,7 +187,7 @@ class Runner:
         device = self.project.primary.name if settings.devices else None
         if run.cell.marked:
             device = run.cell.device.name
-        return self.cells.ids.rerun_command(item, device, settings)
+        return self.cells.ids.rerun_command(item, device)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
@@ -300,10 +308,11 @@ class Runner:
             run.where = self._where(item, error)
         if report.failed and not run.in_call:
             add_rerun_command(report, self._rerun_command(item, run))
-            if run.is_shrinkable and report.when == "call":
-                setattr(report, SHRINKABLE, run.cell.id)
+            if report.when == "call":
+                vars(report).update({FAILED_CELL: run.cell.id, SHRINKABLE: run.is_shrinkable})
         if report.when == "teardown" and not run.in_call:
-            properties = junit_properties(run.before.device, run.rule_ids)
+            rerun = self._rerun_command(item, run) if run.outcome.is_failure else None
+            properties = junit_properties(run.before.device, run.rule_ids, rerun)
             report.user_properties += self.cells.ids.secrets.mask_all(properties)
             if self.retire is not None and self.health.broken_by:
                 if not (self._failure_logged or report.failed) and run.failure is not None:
@@ -315,6 +324,8 @@ class Runner:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._failure_logged |= report.failed
+        if self.current is not None and self.current.in_call:
+            outcomes.label_subtest(self.current, report)
         # A plugin such as pytest-forked has run the cell, and judged it, in another process.
         if self.current is not None and not self._attempted:
             self.current.seconds += report.duration
@@ -362,6 +373,8 @@ def add_rerun_command(report: pytest.TestReport, command: str) -> None:
     report.sections.append(("to rerun this test alone", command))
 
 
-def junit_properties(device: str | None, rules: tuple[str, ...]) -> list[tuple[str, object]]:
-    properties = {"device": device, "rules": ",".join(rules)}
+def junit_properties(
+    device: str | None, rules: tuple[str, ...], rerun: str | None
+) -> list[tuple[str, object]]:
+    properties = {"device": device, "rules": ",".join(rules), "rerun": rerun}
     return [(name, value) for name, value in properties.items() if value]

@@ -21,22 +21,31 @@ import pytest
 from ...cases import CaseSpec
 from ...cases.calls import FailedCheck
 from ...cases.shrink import MOST_SECONDS, Attempt, shrink, way_of
+from ...core.cell import Cell
+from ...core.records import CellRecord, ShrinkRecord
 from ...core.running_cell import Gauge, using
+from ...core.secrets import secrets_in
+from ...core.status import Outcome
 from ...devices import Inventory
-from ...results.codec import decode
+from ...results.codec import decode, encode
+from ...results.masking import masked
+from ..collect.cells import record_before_running
 from ..collect.parametrize import CaseToken, case_axes
 from ..config.project import project_of
 from ..config.trial import override
 from ..run.cell_run import CellRun
+from ..run.errors import failure_of
 from ..run.failures import will_fail
 from ..run.runner_protocol import SaveSmallest
 from ..run.running import Runner
-from .parent import GIVEN, JOURNAL, PATIENCE_SECONDS
+from .parent import DIED_OR_HUNG, GIVEN, JOURNAL, PATIENCE_SECONDS
 from .requests import MOST_IN_A_TEST
 
+_AT_ITS_LIMIT = "shrinking stopped at its limit, so a smaller call may fail too"
 # Left on, these options would start other processes, or touch the real run's files.
 _OPTIONS: dict[str, object] = {
     **dict.fromkeys(("distload", "forked", "cacheclear", "clean_alluredir"), False),
+    "dm_check_operators": False,
     **dict.fromkeys(("dm_results", "dm_gpus_per_worker", "allure_report_dir"), None),
     "numprocesses": 0,
     "dist": "no",
@@ -91,9 +100,11 @@ class _Child:
         self._cell, self._check, self._began = "", 0, 0.0
         runner.shrink = self._shrink
 
-    def _write(self, *lines: str) -> None:
+    def _write(self, record: ShrinkRecord) -> None:
+        # A fixture may know secrets that the parent does not. The parent needs the id as it is.
+        data = masked(encode(record), secrets_in()) | {"id": record.id}
         with self._journal.open("a") as journal:
-            journal.write(json.dumps([self._cell, self._check, lines]) + "\n")
+            journal.write(json.dumps([self._check, data]) + "\n")
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, None, None]:
@@ -101,7 +112,8 @@ class _Child:
         self._began = time.monotonic()
         if time.time() >= self._deadline:
             os._exit(0)
-        self._write("not shrunk: the check did not fail again when it was run in a new process")
+        note = "not shrunk: the check did not fail again when it was run in a new process"
+        self._write(ShrinkRecord(self._cell, notes=(note,)))
         return (yield)
 
     def _shrink(self, token: CaseToken, failed: FailedCheck, save: SaveSmallest) -> None:
@@ -109,14 +121,14 @@ class _Child:
         if run is None or self._check >= MOST_IN_A_TEST:
             return
         patience = PATIENCE_SECONDS + 2 * (time.monotonic() - self._began)
-        smallest, saved = failed, list[str]()
+        smallest, saved = self._record_of(run, token, failed), list[str]()
 
-        def write(*more: str) -> None:
-            self._write(f"smallest failing call: {smallest.call.text}", *more, *saved)
+        def write(*notes: str, **found: Any) -> None:
+            self._write(ShrinkRecord(self._cell, smallest, notes=(*notes, *saved), **found))
 
         def attempt(spec: CaseSpec) -> Attempt:
             nonlocal smallest, saved
-            write(f"shrinking stopped: the case {spec.id} killed its process, or hung")
+            write(f"shrinking stopped: the case {spec.id} {DIED_OR_HUNG}")
             # This timer needs no help from Python, so it also ends a hang in C.
             faulthandler.dump_traceback_later(patience, exit=True, file=2)
             with self._standing_in(run, replace(token, spec=spec)) as other:
@@ -126,28 +138,40 @@ class _Child:
                 os._exit(0)
             faulthandler.dump_traceback_later(self._longest, exit=True, file=2)
             if again is not None:
-                smallest, saved = again, list(save(again))
+                smallest = self._record_of(run, replace(token, spec=spec), again)
+                saved = list(save(again))
             return result
 
         seconds = min(MOST_SECONDS, self._deadline - time.time())
         with warnings.catch_warnings(record=True):
             shrunk = shrink(token.spec, attempt, token.limits, seconds=seconds)
-        lines = []
-        if shrunk.passes_with:
-            edges = (f"{name}={value!r}" for name, value in shrunk.passes_with.items())
-            lines.append(f"it passes with: {', '.join(edges)}")
-        if not shrunk.is_complete:
-            lines.append("shrinking stopped at its limit, so a smaller call may fail too")
-        write(*lines)
+        write(
+            *([] if shrunk.is_complete else [_AT_ITS_LIMIT]),
+            passes_with=tuple(f"{name}={value!r}" for name, value in shrunk.passes_with.items()),
+            passing=tuple(self._record_of(run, replace(token, spec=s)) for s in shrunk.passing),
+        )
         self._check, self._began = self._check + 1, time.monotonic()
+
+    def _cell_with(self, run: CellRun, token: CaseToken) -> Cell:
+        """Return the cell that the test would be, if it had this case."""
+        runner, axes = self._runner, run.cell.axes
+        assert runner.item is not None
+        token = replace(token, axes=case_axes(token.spec, axes["dtype"], axes["phase"]))
+        return runner.cells.cell_of(runner.item, token)
+
+    def _record_of(
+        self, run: CellRun, token: CaseToken, failed: FailedCheck | None = None
+    ) -> CellRecord:
+        cell = self._cell_with(run, token)
+        record = record_before_running(cell, self._runner.project.matrix.verdict(cell))
+        if failed is None:
+            return replace(record, outcome=Outcome.PASSED)
+        return replace(record, outcome=Outcome.FAILED, failure=failure_of(failed.error))
 
     @contextmanager
     def _standing_in(self, run: CellRun, token: CaseToken) -> Iterator[CellRun]:
         """Swap in the state of the cell that the test would be, if it had this case."""
-        runner, axes = self._runner, run.cell.axes
-        assert runner.item is not None
-        token = replace(token, axes=case_axes(token.spec, axes["dtype"], axes["phase"]))
-        cell = runner.cells.cell_of(runner.item, token)
+        runner, cell = self._runner, self._cell_with(run, token)
         verdicts = [runner.project.matrix.verdict(cell), *run.verdicts[1:], *run.blocks]
         other = runner.current = CellRun(cell, run.before, verdicts, Gauge(), run.path)
         try:

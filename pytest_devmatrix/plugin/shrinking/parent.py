@@ -11,9 +11,12 @@ from tempfile import TemporaryDirectory
 import pytest
 
 from ...backends import worker_environment
+from ...core.deaths import cause_of_death
 from ...core.errors import BadInputError
 from ...core.node_ids import function_of
-from ...results.codec import encode
+from ...core.one_line import one_line
+from ...core.records import ShrinkRecord
+from ...results.codec import decode, encode
 from ..config.project import project_of
 from ..config.trial import Trial
 from ..trial_process import ChildPytest
@@ -24,6 +27,8 @@ GIVEN, JOURNAL = "given.json", "journal.jsonl"
 MOST_SECONDS_IN_ALL = 120.0
 PATIENCE_SECONDS = 5.0
 """A smaller call has hung after this long, plus twice the time that the failed cell took."""
+DIED_OR_HUNG = "killed its process, or hung"
+"""The child writes this before each call. The parent names the signal, if there was one."""
 _ALONE = "rerun this test alone to shrink its failure"
 
 
@@ -32,9 +37,9 @@ def findings(
     seconds: Mapping[str, float],
     environment: Mapping[str, str],
     path: Sequence[str],
-) -> Iterator[tuple[str, str]]:
-    """Yield each cell with the text to add to its failure. `seconds` has the time that it took."""
-    found: dict[str, dict[int, list[str]]] = {}
+) -> Iterator[ShrinkRecord]:
+    """Yield what is found for the failed checks of the cells. `seconds` has the time of each."""
+    found: dict[str, dict[int, ShrinkRecord]] = {}
     left, invoked = list(seconds), config.invocation_params
     environment = {**worker_environment(), **environment}
     child = ChildPytest(list(map(str, invoked.args)), path, environment, invoked.dir)
@@ -48,10 +53,11 @@ def findings(
             options = ["-p", f"{__package__}.child", f"--basetemp={folder / 'tmp'}"]
             options += ["--no-cov"] if hasattr(config.option, "no_cov") else []
             while left:
+                status = None
                 try:
-                    trouble = _run(child, options, left, folder, deadline)
+                    status, trouble = _run(child, options, left, folder, deadline)
                 finally:
-                    reached = _read_journal(folder / JOURNAL)
+                    reached = _read_journal(folder / JOURNAL, status)
                     found |= reached
                 if not reached or time.time() >= deadline:
                     break
@@ -63,29 +69,33 @@ def findings(
     except (OSError, BadInputError) as error:
         trouble = f"{error}; {_ALONE}"
     for cell in seconds:
-        lines = [line for check in found.get(cell, {}).values() for line in check]
-        yield cell, "\n".join(lines) or f"not shrunk: {trouble}"
+        if cell in found:
+            yield from found[cell].values()
+        else:
+            yield ShrinkRecord(cell, notes=(f"not shrunk: {trouble}",))
 
 
 def _run(
     child: ChildPytest, options: Sequence[str], cells: Sequence[str], folder: Path, deadline: float
-) -> str:
-    """Run one process to its end. Return what to say of the cells that it did not reach."""
+) -> tuple[int | None, str]:
+    """Run one process. Return its exit status, and what to say of cells that it did not reach."""
     limit = max(deadline - time.time(), 0.0) + PATIENCE_SECONDS
     trial, end = Trial(only=tuple(cells), timeout=limit), time.time() + limit
     (folder / JOURNAL).write_text("")
     status, output = child.run(trial, folder, options, lambda: time.time() < end)
     if time.time() >= deadline:
-        return f"the time for shrinking ran out; {_ALONE}"
+        return status, f"the time for shrinking ran out; {_ALONE}"
     last_line = output.strip().rpartition("\n")[2]
-    cause = f" (it said: {last_line[:200]})" if status and last_line else ""
-    return f"a new process on this machine did not get to this test{cause}"
+    cause = f" (it said: {one_line(last_line, 200)})" if status and last_line else ""
+    return status, f"a new process on this machine did not get to this test{cause}"
 
 
-def _read_journal(path: Path) -> dict[str, dict[int, list[str]]]:
+def _read_journal(path: Path, status: int | None) -> dict[str, dict[int, ShrinkRecord]]:
     """Return the last entry for each check of each cell. A line that was cut short is left out."""
-    found: dict[str, dict[int, list[str]]] = {}
-    for line in path.read_text().split("\n")[:-1]:
-        cell, check, lines = json.loads(line)
-        found.setdefault(cell, {})[check] = lines
+    text = path.read_text()
+    if status is not None and status < 0:
+        text = text.replace(DIED_OR_HUNG, f"killed its process with {cause_of_death(status)}")
+    found: dict[str, dict[int, ShrinkRecord]] = {}
+    for check, data in map(json.loads, text.split("\n")[:-1]):
+        found.setdefault(data["id"], {})[check] = decode(data, ShrinkRecord)
     return found

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _NO_OP = "(no op)"
 _EXAMPLES = 3
-_MOST_RULES = 12
+_MOST_RULES, _MOST_ROWS = 12, 40
 """A longer list is folded, unless the run is verbose."""
 _WORDS = {
     Outcome.PASSED: "pass",
@@ -32,7 +32,11 @@ _WORDS = {
     Outcome.SKIPPED: "skip",
     Outcome.NOT_RUN: "not run",
 }
-_THROUGH = {"subtest": "in subtests", "import": "that cannot be imported"}
+_THROUGH = {
+    "subtest": "in subtests",
+    "operator": "for operators",
+    "import": "that cannot be imported",
+}
 _WORD_ORDER = ("run", *_WORDS.values())
 
 
@@ -76,6 +80,7 @@ class Tally:
         self._causes = Causes(assumed=assumed)
         self._in_trouble: set[str] = set()
         """The rules of the cells that failed, stale ones too. These are never folded away."""
+        self._failing_rows: set[str] = set()
         self._unfit: list[str] = []
         self._not_judged: list[str] = []
 
@@ -85,15 +90,18 @@ class Tally:
             return
         self.supplied.update(cell.unrecorded)
         self._causes.add(cell)
+        row = str(cell.axes.get("op", _NO_OP))
         if cell.outcome.is_failure:
             self._in_trouble.update(cell.rules)
-        row = str(cell.axes.get("op", _NO_OP))
+            self._failing_rows.add(row)
         self._grid[row, cell.device or "?"][self._word(cell)] += 1
         for rule in cell.rules:
             self._cells_of_rule[rule].append(cell.id)
-            if cell.outcome is Outcome.PASSED and cell.bound_used is None and not cell.took_factor:
+            if cell.outcome is not Outcome.PASSED or cell.operators is not None:
+                continue
+            if cell.bound_used is None and not cell.took_factor:
                 self._without_a_bound[rule].append(cell.id)
-            if cell.outcome is Outcome.PASSED and cell.arithmetic is None:
+            if cell.arithmetic is None:
                 self._without_a_case[rule].append(cell.id)
         if cell.arithmetic:
             self._without_a_rule[f"{spelled(cell.arithmetic)}: {{}} judged under it"] += 1
@@ -123,11 +131,11 @@ class Tally:
                 self._without_a_rule[f"{ask.call}({axes}) is unsupported on {device}: {{}}"] += 1
 
     def _word(self, cell: CellRecord) -> str:
-        if not self._assumed:
+        if not self._assumed or cell.outcome is Outcome.SKIPPED:
             return _WORDS[cell.outcome]
         return "skip" if cell.status.skips else "xfail" if cell.status.expects_failure else "run"
 
-    def grid(self, devices: Sequence[str]) -> list[str]:
+    def grid(self, devices: Sequence[str], *, verbose: bool) -> list[str]:
         if not self._grid:
             return []
         seen = {device for _, device in self._grid}
@@ -135,13 +143,18 @@ class Tally:
         ops = {op for op, _ in self._grid}
         rows = [op for op in OPS if op in ops] + sorted(ops - {*OPS, _NO_OP})
         rows += [_NO_OP] if _NO_OP in ops else []
+        ops_of = {op: [op] for op in rows}
+        if len(rows) > _MOST_ROWS and not verbose:
+            ops_of = {op: [op] for op in rows if op in self._failing_rows}
+            if others := [op for op in rows if op not in self._failing_rows]:
+                ops_of[f"{counted(len(others), 'op')} with no failure (-v lists them)"] = others
         table = [["op", *columns]]
-        table += [[op, *(self._square(op, device) for device in columns)] for op in rows]
+        table += [[name, *(self._square(row, d) for d in columns)] for name, row in ops_of.items()]
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
 
-    def _square(self, op: str, device: str) -> str:
-        counts = self._grid.get((op, device), Counter())
+    def _square(self, ops: Iterable[str], device: str) -> str:
+        counts = sum((self._grid.get((op, device), Counter()) for op in ops), Counter[str]())
         return ", ".join(f"{counts[word]} {word}" for word in _WORD_ORDER if counts[word]) or "-"
 
     @property

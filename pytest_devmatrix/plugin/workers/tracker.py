@@ -10,6 +10,7 @@ from typing import Any
 import execnet
 import pytest
 
+from ...core.deaths import cause_of_death
 from ...core.device import DeviceInfo
 from ...core.errors import BadInputError
 from ...core.records import CellRecord, Failure, FailureKind
@@ -148,7 +149,7 @@ class WorkerTracker:
         compat.allow_another_restart(self._config)
         error, properties = self._retired.pop(node, (None, []))
         if running is not None or self._last_finished.get(node) != cell_id:
-            record = self._record_of_crash(cell_id, running)
+            record = self._record_of_crash(cell_id, running, compat.exit_status_of(node))
             assert record.failure is not None
             self._recorder.finished(record)
             message = f"{report.longrepr}: {record.failure.message}"
@@ -161,13 +162,17 @@ class WorkerTracker:
                 add_rerun_command(call, running.rerun)
             self._config.hook.pytest_runtest_logreport(report=call)
             compat.count_failure(self._config, call)
-            properties = secrets_in().mask_all(junit_properties(record.device, record.rules))
+            rerun = None if running is None else running.rerun
+            properties = secrets_in().mask_all(junit_properties(record.device, record.rules, rerun))
         # JUnit XML ends a test, and writes its properties, when it gets the teardown's report.
         report.when, report.user_properties = "teardown", properties
         report.outcome, report.longrepr = ("passed", None) if error is None else ("failed", error)
 
-    def _record_of_crash(self, cell_id: str, running: _Running | None) -> CellRecord:
-        failure = Failure(FailureKind.CRASH, "the process died")
+    def _record_of_crash(
+        self, cell_id: str, running: _Running | None, status: int | None
+    ) -> CellRecord:
+        cause = "" if status is None else f" with {cause_of_death(status)}"
+        failure = Failure(FailureKind.CRASH, f"the process died{cause}")
         if running is None:
             return CellRecord(cell_id, None, Outcome.CRASHED, failure=failure)
         now = time.monotonic()

@@ -36,6 +36,7 @@ function draw(cells, isFiltered) {
   byId("matches").textContent = isFiltered ? `${number(cells.length)} of ${number(data.cells.length)} cells match.` : "";
   byId("panels").replaceChildren(...[...groupBy(cells, PANEL)].map(panelSection));
   if (!cells.length) byId("panels").append(make("p", {}, "No cell matches."));
+  drawFindings(cells);
   drawRules(cells);
 }
 
@@ -54,7 +55,7 @@ function render() {
   if (view.has(SHOW)) {
     const narrowing = [...view].filter(([key]) => key !== SHOW && inList(key));
     const title = narrowing.map(([, value]) => value).join(" · ") || "Matching cells";
-    showCells(title, matching(drawn.cells, narrowing.map(([key, value]) => [key.slice(SHOW.length + 1), value])));
+    showCells(title, matching(drawn.cells, narrowing.map(([key, value]) => [key.slice(SHOW.length + 1), value])), view.get("sort"));
   }
 }
 
@@ -93,6 +94,7 @@ function setUpButtons() {
   const dialog = byId("detail");
   const close = () => go(withoutList());
   byId("list").onclick = () => go(withList({}));
+  byId("sort").onchange = () => go(changed(currentView(), { sort: byId("sort").value || null }));
   byId("close").onclick = dialog.oncancel = close;
   dialog.onclick = (event) => {
     if (event.target === dialog && event.clientX < dialog.getBoundingClientRect().left) close();

@@ -1,5 +1,6 @@
 // The view is the URL's fragment, and nothing else: #outcome=failed&q=nan&show=&show.op=lu
 // `show` opens the list of cells, and each `show.NAME` narrows that list as the filter NAME would.
+// `sort` orders the list by size.
 // It holds names, never positions, so a link also works on the next night's report.
 
 const SHOW = "show";
@@ -34,19 +35,20 @@ function go(view, { replace = false } = {}) {
 }
 
 // A filter has the names that it offers, and turns one of them into a test of a cell.
-function filterOn(field, table, namesOf) {
+// It may accept more: a device's panel gains its job's name once a second job has that device.
+function filterOn(field, table, namesOf, acceptedOf = namesOf) {
   const used = new Set(data.cells.map((cell) => cell[field]));
   return {
     names: [...new Set(table.flatMap((item, index) => (used.has(index) ? namesOf(item) : [])))],
     test(name) {
-      const hits = table.map((item) => namesOf(item).includes(name));
+      const hits = table.map((item) => acceptedOf(item).includes(name));
       return (cell) => hits[cell[field]];
     },
   };
 }
 
 const FILTERS = new Map([
-  ["device", filterOn(PANEL, data.panels, (panel) => [panel.title])],
+  ["device", filterOn(PANEL, data.panels, (panel) => [panel.title], (panel) => panel.names)],
   ["outcome", filterOn(MARK, data.marks, (mark) => [mark.word])],
   ["op", filterOn(ROW, data.rows, (row) => [row])],
   ["dtype", filterOn(COLUMN, data.columns, (column) => [column])],
@@ -61,6 +63,7 @@ for (const axis of [...new Set(data.axisSets.flatMap(Object.keys))].sort()) {
 function testFor([key, value]) {
   if (key === "q") return searchFor(value);
   if (key === "cell") return (cell) => idOf(cell) === value;
+  if (key === "test") return (cell) => data.texts[cell[TEST]] === value;
   return FILTERS.get(key)?.test(value);
 }
 

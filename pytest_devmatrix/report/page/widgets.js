@@ -15,7 +15,7 @@ function button(className, onclick, ...children) {
 }
 
 // Long lists grow on request, which keeps the page quick at any size. The button follows `frame`.
-function appendInPages(parent, items, render, frame = parent) {
+function appendInPages(parent, items, render, frame = parent, atFirst = AT_A_TIME) {
   let shown = 0;
   const more = button("more", () => {
     const [first] = showMore();
@@ -23,7 +23,7 @@ function appendInPages(parent, items, render, frame = parent) {
     target.focus();
   });
   function showMore() {
-    const added = items.slice(shown, (shown += AT_A_TIME)).map(render);
+    const added = items.slice(shown, (shown += shown ? AT_A_TIME : atFirst)).map(render);
     parent.append(...added);
     more.textContent = `Show more (${number(items.length - shown)} left)`;
     if (shown >= items.length) more.remove();

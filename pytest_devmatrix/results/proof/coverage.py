@@ -15,13 +15,20 @@ from .findings import Finding, FindingKind
 _MOST_SHARDS_NAMED = 256
 
 
-def missing_shards(runs: list[Run]) -> Iterator[Finding]:
+def absent_shards(runs: list[Run]) -> list[Shard]:
+    """Return the first shards that a set lacks; none if its shards disagree on how many it has."""
     shards = {shard_of(run.header) for run in runs}
     total = max(shard.total for shard in shards)
-    if len(shards) == total or any(shard.total != total for shard in shards):
-        return
+    if any(shard.total != total for shard in shards):
+        return []
     indexes = range(1, min(total, len(shards) + _MOST_SHARDS_NAMED) + 1)
-    missing = [Shard(index, total) for index in indexes if Shard(index, total) not in shards]
+    return [Shard(index, total) for index in indexes if Shard(index, total) not in shards]
+
+
+def missing_shards(runs: list[Run]) -> Iterator[Finding]:
+    if not (missing := absent_shards(runs)):
+        return
+    shards, total = {shard_of(run.header) for run in runs}, missing[0].total
     only = missing[0] if total - len(shards) == 1 else None
     text = f"shard {only} is missing" if only else f"{total - len(shards)} shards are missing"
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
+from ...core.one_line import one_line, opening_of
 from ...core.plurals import counted
 from ...core.status import Outcome
 from ...core.whole_tests import WholeTests
@@ -37,7 +38,8 @@ def check_run(run: Run) -> Iterator[Finding]:
 
 def _findings(run: Run) -> Iterator[Finding]:
     if run.end is None:
-        text = "the run is unfinished: it was killed" + (", and died in" if run.unfinished else "")
+        during = f" while it ran {counted(len(run.unfinished), 'test')}" * bool(run.unfinished)
+        text = f"the run is unfinished: it was killed{during}"
         yield Finding(FindingKind.UNFINISHED, text, run.unfinished, lost=run.unfinished)
     if run.header.assumed is not None:
         return
@@ -71,9 +73,8 @@ def _with_cause(cell: CellRecord) -> str:
         kind, message = cell.failure.type, cell.failure.message.strip()
         cause = f"{kind}: {message}" if kind and not message.startswith(kind) else message
     label = "stale rule" if cell.stale else cell.outcome.value
-    first_line = cause.strip().partition("\n")[0]
-    return f"{cell.id} ({label}) {first_line[:_LONGEST_CAUSE]}".rstrip()
+    return f"{cell.id} ({label}) {opening_of(cause, _LONGEST_CAUSE)}".rstrip()
 
 
 def _last_line(text: str) -> str:
-    return text.strip().rpartition("\n")[2][:_LONGEST_CAUSE]
+    return one_line(text.strip().rpartition("\n")[2], _LONGEST_CAUSE)

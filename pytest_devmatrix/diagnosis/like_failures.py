@@ -1,0 +1,130 @@
+"""Sorting failures into groups, so that a reader looks at one failure of each."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from ..core.cell import CONFORMANCE_PREFIX, USUAL_VALUES
+from ..core.grouping import grouped
+from ..core.node_ids import function_of
+from ..core.one_line import without_colours
+from ..core.records import CellRecord, Failure, ShrinkRecord
+from ..core.status import Outcome
+from ..matrix.verdicts.bit_sets import bits, union
+from .conditions import Condition, conditions
+from .traits import Traits, each_axis, sizes_of
+
+# These differ between like failures: shapes and indices, addresses, dtypes and numbers.
+_PARTICULARS = re.compile(
+    r"[(\[][\d, ]*[)\]]|0x[\da-f]+|\b(?:b?float|complex|u?int)\d+|-?\d[\d.,]*(?:e[-+]?\d+)?"
+)
+_READ = 200
+_ENOUGH_BLOCKS = 64
+
+
+@dataclass(frozen=True, slots=True)
+class LikeFailures:
+    """Failed cells of one test on one device, with like errors and under one condition."""
+
+    cells: tuple[CellRecord, ...]
+    """Those that were shrunk come first, and then the simplest."""
+    condition: str = ""
+    """A sentence on what they have and the test's passed cells lack; empty if none was found."""
+
+    @property
+    def shrunk(self) -> ShrinkRecord | None:
+        """What shrinking found for the first cell, if it found a call."""
+        return next((found for found in self.cells[0].shrunk if found.smallest), None)
+
+    @property
+    def examples(self) -> list[CellRecord]:
+        """The first cell, and each other whose hints or smallest call say something new."""
+        seen: set[Hashable] = set()
+        examples = []
+        for cell in self.cells:
+            if not seen.issuperset(lessons := set(_lessons(cell))):
+                examples.append(cell)
+                seen |= lessons
+        return examples
+
+
+def test_key(cell: CellRecord) -> Hashable:
+    """Return a key that the cells of one test share, if they are of one op and on one device."""
+    return function_of(cell.id), cell.device, cell.axes.get("op")
+
+
+def like_failures(cells: Iterable[CellRecord]) -> list[LikeFailures]:
+    """Return the groups of failures among the cells of one job, whatever order they ran in."""
+    tests = grouped(cells, test_key).values()
+    groups = [group for test in tests for group in _of_test(test)]
+    return sorted(groups, key=lambda group: (-len(group.cells), group.cells[0].id))
+
+
+def _of_test(cells: Sequence[CellRecord]) -> Iterator[LikeFailures]:
+    failed = sorted((cell for cell in cells if cell.outcome.is_failure), key=_simplest_first)
+    # A cell that was skipped, or that failed in another way, is evidence for neither side.
+    passed = [cell for cell in cells if cell.outcome in (Outcome.PASSED, Outcome.XPASSED)]
+    passed += (other for cell in failed for found in cell.shrunk for other in found.passing)
+    for alike in grouped(failed, _error_key).values():
+        smaller = [found.smallest for cell in alike for found in cell.shrunk if found.smallest]
+        is_judged = passed and not alike[0].stale
+        found = conditions(Traits([*alike, *smaller], passed)) if is_judged else []
+        own = (1 << len(alike)) - 1
+        for condition in found:
+            if members := tuple(alike[row] for row in bits(condition.failed & own)):
+                yield LikeFailures(members, _sentence(condition, members, len(failed)))
+        if rest := own & ~union(condition.failed for condition in found):
+            yield LikeFailures(tuple(alike[row] for row in bits(rest)))
+
+
+def _simplest_first(cell: CellRecord) -> tuple[bool, int, int, int, str]:
+    """A result of one column is small, but it cannot show where errors lie."""
+    found = cell.failure and cell.failure.error_map
+    blocks = min(sum(map(len, found.levels)), _ENOUGH_BLOCKS) if found else 0
+    elements = math.prod(n for size in sizes_of(cell).values() for n in each_axis(size))
+    oddities = len(cell.needs) + (cell.values not in (None, USUAL_VALUES))
+    is_shrunk = any(each.smallest for each in cell.shrunk)
+    return not is_shrunk, oddities, -blocks, elements, cell.id
+
+
+def _error_key(cell: CellRecord) -> Hashable:
+    failure = cell.failure or Failure()
+    first_line = without_colours(failure.message).strip().partition("\n")[0]
+    return cell.outcome, cell.stale, cell.where, failure.kind, failure.type, _gist(first_line)
+
+
+def _gist(text: str) -> str:
+    return _PARTICULARS.sub("#", text[:_READ])
+
+
+def _lessons(cell: CellRecord) -> Iterator[Hashable]:
+    """Yield what a reader learns from this failure, without what is particular to its case."""
+    failure = cell.failure or Failure()
+    yield _error_key(cell)
+    # A small case of any bug may fit coarser arithmetic, which says nothing unless all cases do.
+    lines = () if failure.remedy else failure.message.splitlines()
+    hints = (line for line in lines if line.startswith("hint:"))
+    notes = (note for note in failure.notes if not note.startswith("to repeat the"))
+    yield from map(_gist, (*hints, *notes, *failure.causes))
+    yield from (each.subtest for each in cell.subtests)
+    for found in cell.shrunk:
+        yield found.smallest and repr(found.smallest.sizes), found.passes_with
+
+
+def _sentence(condition: Condition, cells: Sequence[CellRecord], failed_in_test: int) -> str:
+    words, needs = condition.words, condition.needs
+    is_all = len(cells) == failed_in_test
+    place = words if words.startswith("where") else f"in cases {words}"
+    if is_all and (needs or condition.passed):
+        text = f"only cases {words} fail"
+    else:
+        text = f"fails only {place}" if condition.passed else f"fails {place}"
+    text += ", though some of those pass" if condition.passed else ""
+    # Only a test that takes a case has the filter, and nobody can edit the built-in suite's tests.
+    if needs and cells[0].values is not None and not cells[0].id.startswith(CONFORMANCE_PREFIX):
+        text += f"; if the kernel is not meant to take those, add `without={json.dumps(needs)}`"
+    return text
