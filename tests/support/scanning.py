@@ -22,6 +22,8 @@ class Scanned:
 
     def __init__(self, capture):
         self._capture = capture
+        self.path = "."
+        """What a run scans, unless its first argument is a path."""
         self.always = ["--all"]
         """The options of every run. Most tests are about conversions, so requirements move too."""
         Path("pytest.ini").write_text("[pytest]\n")
@@ -39,7 +41,11 @@ class Scanned:
         status = main(
             [
                 "scan",
-                *(arguments if arguments[:1] and arguments[0][0] != "-" else (".", *arguments)),
+                *(
+                    arguments
+                    if arguments[:1] and arguments[0][0] != "-"
+                    else (self.path, *arguments)
+                ),
                 *self.always,
             ]
         )

@@ -11,7 +11,7 @@ from ..logic.formula import Doubt, Formula, about_device, all_of
 from ..meaning.namespaces import Namespace
 from ..meaning.values import tells_of_device
 from ..source.codebase import Function
-from ..source.modules import FunctionNode, last_line, quoted, statements_in
+from ..source.modules import FunctionNode, first_line, last_line, quoted, statements_in
 from .checks import Arm, Check, Effect
 from .finder import OBSTACLES, TOLERANCE_NAME, Finder, is_removable, joined
 from .flow import Position, Stop, Walk, wording_of
@@ -40,10 +40,11 @@ class BodySearch(Walk):
         self.nested: list[tuple[FunctionNode | ast.ClassDef, Namespace]] = []
         """The functions and classes defined in it, each with the names that it can see."""
 
-    def run(self, here: Position) -> Position:
-        end = super().run(here)
+    def run_until(self, line: int, here: Position) -> None:
+        """Walk the statements of the function that start by this line."""
+        body = self.function.node.body
+        self.block([each for each in body if first_line(each) <= line], self.start(here))
         self._judge_forks()
-        return end
 
     def run_scope(self, here: Position) -> None:
         """Walk the body of a module or class, in which the names are not local variables."""

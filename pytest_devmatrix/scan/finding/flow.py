@@ -117,10 +117,13 @@ class Walk:
     def reached(self, here: Position) -> Formula:
         return all_of(*here.callers, *here.guards, *map(Not, self.exits))
 
+    def start(self, here: Position) -> Position:
+        """Return the position at the top of the function, where its variables are not yet known."""
+        own = bindings_in(self.function.node.body).keys() - here.at.names.keys()
+        return replace(here, at=here.at.with_unknown(own))
+
     def run(self, here: Position) -> Position:
-        body = self.function.node.body
-        at = here.at.with_unknown(bindings_in(body).keys() - here.at.names.keys())
-        end = self.block(body, replace(here, at=at))
+        end = self.block(self.function.node.body, self.start(here))
         return replace(end, obstacle=end.obstacle or self._work_left)
 
     def block(self, body: Sequence[ast.stmt], here: Position) -> Position:

@@ -10,7 +10,7 @@ from ..logic.formula import TRUE, Formula, all_of
 from ..meaning.namespaces import Namespace, argument_names
 from ..meaning.parameters import ABSL
 from ..source.codebase import Function, ScannedClass
-from ..source.modules import FunctionNode, Module, bindings_in, dotted, last_name, listed
+from ..source.modules import FunctionNode, Module, bindings_in, dotted, last_line, last_name, listed
 from .bodies import BodySearch
 from .checks import Check, Effect, Target
 from .decorators import applied_by
@@ -20,7 +20,7 @@ from .import_time import first_effect
 from .marks import Mark, MarkSearch
 from .reach import Reach, holds_tests, is_test
 
-_WORTH_A_WALK = (b"if", b"kip")
+_MAY_CHECK = re.compile(rb"\bif\b|kip|^\s*@|^\s*self\.(?P<method>\w+)\(")
 _AT_IMPORT = "it acts as the module is imported"
 
 
@@ -115,18 +115,28 @@ class Search:
         reached = [Target("source", test)] if named and is_test(node) else []
         for check in self._decorators(node, test, at, reached, None):
             self._decorated[check] = function
-        if any(word in at.module.text_of(node) for word in _WORTH_A_WALK):
-            self._body(function, test, at, named)
+        self._body(function, test, at, named)
+
+    def _last_line_to_search(self, function: Function) -> int:
+        """Return the last line that may hold a check, or 0. In most tests it is an early one."""
+        may_know = self._finder.evaluator.vocabulary.may_know
+        for line in range(last_line(function.node), function.node.lineno - 1, -1):
+            for found in _MAY_CHECK.finditer(function.module.lines[line - 1]):
+                if not found["method"] or may_know("skips", found["method"].decode()):
+                    return line
+        return 0
 
     def _body(self, function: Function, test: str, around: Namespace, named: bool) -> None:
         node = function.node
+        if not (until := self._last_line_to_search(function)):
+            return
         # The arguments count as unknown here, since what is found must hold for every caller.
         names = argument_names(node)
         outer = {} if function.owner else around.names
         at = Namespace(function.module, outer, function.owner).with_unknown(names)
         search = BodySearch(self._finder, function, test, is_test(node) and not _is_wrapper(node))
         before = len(self._checks)
-        search.run(Position(at))
+        search.run_until(until, Position(at))
         for check in list(self._checks.values())[before:]:
             if check.effect in (Effect.SKIP, Effect.RETURN) and not check.obstacle:
                 if named:

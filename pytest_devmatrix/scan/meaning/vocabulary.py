@@ -173,7 +173,7 @@ class Vocabulary:
                 self._entries.append(Entry(section, signature, meaning, words, devices, library))
 
     def _check(self, node: Node, signature: Signature) -> None:
-        names = [*signature.required, *signature.optional, signature.rest]
+        names = [*signature.required, *signature.optional, *filter(None, [signature.rest])]
         for item in self._reader.one_or_more(node, "the condition"):
             if isinstance(item, Scalar) and item.text == "unknown":
                 continue

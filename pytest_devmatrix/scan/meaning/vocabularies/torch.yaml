@@ -35,7 +35,6 @@ conditions:
   TEST_*SPARSE_GENERIC: unknown
   TEST_*ACCELERATOR: unknown
   TEST_HPU: unknown
-  TEST_MAGMA: unknown
   TEST_PRIVATEUSE1: unknown
   HAS_CUDA*: unknown
   HAS_XPU*: unknown
