@@ -77,6 +77,7 @@ class CopiedCall:
         self.op, self._given = op, arguments_of(op, args, kwargs)
         self._tensors = [*tensors_in([*self._given.values()])]
         require_plain(self._tensors)
+        self.were_on_the_host = [x.is_cpu for x in self._tensors]
         self._before = _copies(self._tensors)
 
     def finish(self, result: Any) -> None:

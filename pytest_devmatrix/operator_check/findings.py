@@ -44,6 +44,8 @@ class WrongCall:
     overload: Any
     arguments: Mapping[str, Any]
     """By name, as they were before the call. Tensors are on the CPU, with the device's strides."""
+    on_the_host: frozenset[int]
+    """The ids of those tensors that were on the CPU in the call too."""
 
     @property
     def heading(self) -> str:

@@ -38,7 +38,7 @@ from ..kernel_check.sides import Arguments, Side
 from ..kernel_check.torch import LIBRARY
 from .copies import CopiedCall
 from .findings import NotJudgedError
-from .references import is_left_to_chance, reference, results_of, written
+from .references import in_order, is_left_to_chance, reference, results_of, written
 
 
 def judge_call(call: CopiedCall, allowance: Allowance, format: str | None) -> AssertionError | None:
@@ -47,7 +47,7 @@ def judge_call(call: CopiedCall, allowance: Allowance, format: str | None) -> As
     `format` is what the device may cut a product's operands to.
     """
     results = results_of(call.op, call.returned, call.arguments_after())
-    actual = {name: _host(y) for name, y in results.items()}
+    actual = {name: _host(y) for name, y in in_order(call.op, call.arguments, results).items()}
     try:
         with using(Gauge(allowance.factor, arithmetic=allowance.arithmetic)):
             if _only_moves(call.op):
@@ -84,9 +84,8 @@ def _host(value: Any) -> np.ndarray:
 
 def _only_moves(op: Any) -> bool:
     """Whether it is a view, or another exact operator whose result depends on the strides."""
-    name = name_of(op)
-    is_view = op.is_view or torch.Tag.inplace_view in op.tags or name == "_unsafe_view"
-    return op.namespace == "aten" and (is_view or "strided" in name or "reshape_alias" in name)
+    is_view = op.is_view or torch.Tag.inplace_view in op.tags
+    return is_view or name_of(op).startswith(("as_strided", "_reshape_alias", "_unsafe_view"))
 
 
 def _judge_exactly(call: CopiedCall, actual: Mapping[str, np.ndarray]) -> None:
@@ -176,34 +175,39 @@ def _judge_as_the_cpu(
 
     try:
         judge_under(declared)
-    except AssertionError:
-        if (coarser := _needed_by_the_cpu(call, strict, declared)) == declared:
+    except AssertionError as error:
+        coarser, left = _needed_by_the_cpu(call, strict, declared)
+        if left and not all(call.were_on_the_host):
+            error.args = (f"{error}\nPyTorch's own kernel for the CPU misses this bound too.",)
+        if left or coarser == declared:
             raise
         judge_under(coarser)
 
 
-def _needed_by_the_cpu(call: CopiedCall, strict: Expectation, declared: Declaration) -> Declaration:
+def _needed_by_the_cpu(
+    call: CopiedCall, strict: Expectation, declared: Declaration
+) -> tuple[Declaration, set[str]]:
     """Add for each result the least that admits the CPU's result in the call's own dtypes.
 
-    That kernel keeps some sums in 16 bits, and many devices fall back on it.
+    That kernel keeps some sums in 16 bits, and many devices fall back on it. This also returns the
+    names of the results that nothing admits.
     """
     ways = [HALF_INTERMEDIATES, HALF_SUMS] if strict.problem.half else []
     ways += [NORMWISE] if "convolution" in name_of(call.op) else []
-    if not ways:
-        return declared
     try:
         arguments = {k: map_tensors(torch.clone, x) for k, x in call.arguments.items()}
-        found = {**arguments, **reference(call.op, **arguments)}
+        found = {**arguments, **in_order(call.op, arguments, reference(call.op, **arguments))}
         pairs = zip(strict.names, strict.expected, strict=True)
         theirs = [_host(found[name]).reshape(exact.shape) for name, exact in pairs]
     except Exception:
-        return declared
+        # The CPU lacks this dtype, or this operator.
+        return declared, set()
     off = partial(_names_off, strict, theirs)
     left = off(declared)
     for way in map(declaration, ways):
         if left and (admitted := left - off(declared.adding(way))):
             declared, left = declared.adding(way, sorted(admitted)), left - admitted
-    return declared
+    return declared, left
 
 
 def _names_off(strict: Expectation, result: Sequence[np.ndarray], under: Declaration) -> set[str]:

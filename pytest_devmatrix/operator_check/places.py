@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 from collections import OrderedDict
-from collections.abc import Iterator
 from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
@@ -53,24 +52,20 @@ _node = torch._C._current_autograd_node
 
 def is_the_judge_s() -> bool:
     """Whether the running operator is part of a reference, as `check_kernel` runs them."""
-    files = (frame.f_code.co_filename for frame in _frames())
-    return next((name for name in files if not name.startswith(_LIBRARIES)), "").startswith(_JUDGE)
-
-
-def _frames() -> Iterator[FrameType]:
-    frame: FrameType | None = sys._getframe(1)
-    while frame:
-        yield frame
-        frame = frame.f_back
+    code = _caller().code
+    return code is not None and code.co_filename.startswith(_JUDGE)
 
 
 def _caller() -> _Caller:
+    """Every operator that has a gradient waits for this, so it walks the frames itself."""
     modules, code, line = [], None, 0
-    for frame in _frames():
-        if frame.f_code is _MODULE_CALL:
+    frame: FrameType | None = sys._getframe(1)
+    while frame:
+        if (running := frame.f_code) is _MODULE_CALL:
             modules.append(ref(frame.f_locals["self"]))
-        elif code is None and not frame.f_code.co_filename.startswith(_LIBRARIES):
-            code, line = frame.f_code, frame.f_lineno
+        elif code is None and not running.co_filename.startswith(_LIBRARIES):
+            code, line = running, frame.f_lineno
+        frame = frame.f_back
     return _Caller(modules, code, line)
 
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any
 
 import torch
@@ -12,7 +12,7 @@ from ..judge.front_ends.torch import rewrites
 from ..judge.front_ends.torch.operator import map_tensors, name_of, tensors_in
 from .findings import NotJudgedError
 
-aten = torch.ops.aten
+_PYTORCH_S = ("aten", "prims")
 
 # These return their first few results for the caller. The others are for their own backward
 # operator, and each device fills them in its own way.
@@ -36,19 +36,21 @@ def _is_attention(op: Any) -> bool:
     """Whether it is one of the operators behind ``scaled_dot_product_attention`` on a device."""
     name = name_of(op)
     is_fused = name.startswith("_scaled_dot_product") and "_for_" not in name
-    return op.namespace == "aten" and is_fused and op._overloadname == "default"
+    return is_fused and op._overloadname == "default"
 
 
-def require_reference(op: Any, arguments: Mapping[str, Any]) -> None:
+def require_reference(op: Any, arguments: Mapping[str, Any], platform: str) -> None:
     """Refuse a call that the CPU cannot, or must not, make again."""
-    if op.namespace != "aten":
-        if "c10d" in op.namespace:
-            raise NotJudgedError("needs other processes")
-        if not has_kernel(op, "CPU") and op.namespace != "prims":
-            raise NotJudgedError("custom, with no CPU kernel")
+    if "c10d" in op.namespace:
+        raise NotJudgedError("needs other processes")
+    # A kernel for all devices may be meant for one of them, and crash on the CPU's memory.
+    if op.namespace not in _PYTORCH_S and platform != "cpu" and not has_kernel(op, "CPU"):
+        raise NotJudgedError("custom, with no CPU kernel")
     is_seeded = torch.Tag.nondeterministic_seeded in op.tags
     if arguments.get("dropout_p", is_seeded) and arguments.get("training", True):
         raise NotJudgedError("random")
+    if name_of(op).endswith("dist_backward") and arguments["p"] == math.inf:
+        raise NotJudgedError("compares with a rounded result")
 
 
 def written(op: Any, arguments: Mapping[str, Any]) -> dict[str, Any]:
@@ -83,21 +85,49 @@ def reference(op: Any, /, **arguments: Any) -> dict[str, Any]:
     for name, value in written(op, arguments).items():
         arguments[name] = map_tensors(torch.clone, value)
     if _is_attention(op):
-        function: Any = partial(_attention, name_of(op))
-    elif op.namespace not in ("aten", "prims"):
-        # Its kernel can be followed if it is made of PyTorch's own operators.
-        function = partial(op._op_dk, torch._C.DispatchKey.CPU)
-    else:
-        function = op
-    names = [x.name for x in op._schema.arguments if not x.kwarg_only and x.name in arguments]
-    if function is op or _is_attention(op):
-        names = []
-    others = {name: value for name, value in arguments.items() if name not in names}
-    return results_of(op, function(*map(arguments.get, names), **others), arguments)
+        return results_of(op, _attention(name_of(op), **arguments), arguments)
+    if name_of(op) in ("_fused_adam_", "_fused_adamw_"):
+        _adam(is_decoupled=name_of(op) == "_fused_adamw_", **arguments)
+        return results_of(op, None, arguments)
+    rewrites.TAKEN_WHOLE.add(op)
+    try:
+        return results_of(op, op(**arguments), arguments)
+    finally:
+        rewrites.TAKEN_WHOLE.remove(op)
+
+
+def _adam(*, is_decoupled: bool, lr: Any, beta1: float, beta2: float, **given: Any) -> None:
+    """Take one step in place. A kernel computes in float32 at least."""
+    if given["found_inf"] is not None and given["found_inf"]:
+        return
+    lists = (given[key] for key in ("self", "grads", "exp_avgs", "exp_avg_sqs"))
+    for place, stored in enumerate(zip(*lists, strict=True)):
+        x, g, mean, square = (y.to(torch.promote_types(y.dtype, torch.float32)) for y in stored)
+        if given["grad_scale"] is not None:
+            stored[1].copy_(g := g / given["grad_scale"])
+        g, decay, step = -g if given["maximize"] else g, given["weight_decay"], given["state_steps"]
+        x, g = (x - lr * decay * x, g) if is_decoupled else (x, g + decay * x)
+        mean, square = beta1 * mean + (1 - beta1) * g, beta2 * square + (1 - beta2) * g * g
+        largest = square
+        if given["amsgrad"]:
+            largest = square.maximum(given["max_exp_avg_sqs"][place])
+            given["max_exp_avg_sqs"][place].copy_(largest)
+        size = (largest / (1 - beta2 ** step[place])).sqrt() + given["eps"]
+        x = x - lr / (1 - beta1 ** step[place]) * mean / size
+        for target, y in zip((stored[0], *stored[2:]), (x, mean, square), strict=True):
+            target.copy_(y)
+
+
+def in_order(op: Any, arguments: Mapping[str, Any], results: dict[str, Any]) -> dict[str, Any]:
+    """Return the results in the reference's order, where the operator may choose its own."""
+    if name_of(op) != "topk" or arguments["sorted"] or not arguments["self"].ndim:
+        return results
+    order = results["values"].argsort(dim=arguments["dim"], descending=arguments["largest"])
+    return {name: y.gather(arguments["dim"], order) for name, y in results.items()}
 
 
 def _attention(name: str, query: Any, key: Any, value: Any, **arguments: Any) -> Sequence[Any]:
-    """Each device keeps the logsumexp in its own way, so the gradient computes it anew."""
+    """Each device saves the forward pass in its own way, so the gradient computes that anew."""
     options = {key: arguments[key] for key in ("is_causal", "scale")}
     options["attn_mask"] = arguments.get("attn_bias")
     if "flash" in name and options["is_causal"] and query.shape[-2] != key.shape[-2]:
@@ -108,7 +138,7 @@ def _attention(name: str, query: Any, key: Any, value: Any, **arguments: Any) ->
     if "backward" not in name:
         return (result,)
     cotangent = arguments.get("grad_out", arguments.get("grad_out_"))
-    given = (cotangent, query, key, value, arguments["out"], logsumexp)
+    given = (cotangent, query, key, value, result, logsumexp)
     return rewrites.attention_gradients(*given, **options)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import torch
 
+from ..backends.torch.extension import switches_that_allow_tf32
 from ..core.arithmetic import HALF_INTERMEDIATES, HALF_SUMS, NORMWISE, declaration
 
 _PRODUCTS = frozenset("addbmm addmm addmv baddbmm bmm _addmm_activation mm mv".split())  # noqa: SIM905
@@ -27,6 +28,9 @@ def format_allowed(operator: str, dtype: str, platform: str) -> str | None:
         if platform == "xpu" and backends.mkldnn.allow_tf32:
             return "tf32"
         return _FORMATS.get(torch._C._get_fp32_precision_getter("mkldnn", family))
+    for switch in switches_that_allow_tf32(torch, platform):
+        if ("matmul" in switch) == (family == "matmul") or "mudnn" in switch:
+            return "tf32"
     if family == "conv" and not (platform == "cuda" and backends.cudnn.enabled):
         family = "matmul"
     # ``set_float32_matmul_precision`` writes CUDA's switch, which other accelerators follow too.

@@ -25,6 +25,7 @@ check_names(
 )
 
 import torch  # noqa: E402
+from torch._subclasses import FakeTensor  # noqa: E402
 from torch.utils import _python_dispatch as modes  # noqa: E402
 
 from ..core.arithmetic import remedy_of  # noqa: E402
@@ -107,7 +108,7 @@ class OperatorCheck:
         run = partial(op, *args, **kwargs)
         if os.getpid() != self._process or is_the_judge_s():
             return run()
-        name, arguments = _name(op), arguments_of(op, args, kwargs)
+        name, arguments = name_of(op), arguments_of(op, args, kwargs)
         tensors = [*tensors_in([*arguments.values()])]
         devices = [arguments.get("device"), *(x.device for x in tensors)]
         device = next((x for x in devices if x and x.type != "cpu"), torch.device("cpu"))
@@ -118,7 +119,7 @@ class OperatorCheck:
                 return op._op_dk(torch._C.DispatchKey.CompositeImplicitAutograd, *args, **kwargs)
         self.times[key] = self.times.get(key, 0) + 1
         try:
-            require_reference(op, arguments)
+            require_reference(op, arguments, device.type)
             if device.type == "cuda" and torch.cuda.is_current_stream_capturing():
                 raise NotJudgedError("captured in a graph")
             with modes._disable_current_modes():
@@ -147,10 +148,12 @@ class OperatorCheck:
         self.judged[name, dtype, device] += 1
         if error is not None:
             text, arguments = self._thread.submit(lambda: (call.text, call.laid_out())).result()
+            pairs = zip(tensors_in([*arguments.values()]), call.were_on_the_host, strict=True)
             self.wrong.append(
                 WrongCall(
                     *(name, dtype, device, *self.places.current(), f"{name}({text})", str(error)),
                     *(remedy_of(error), declared.arithmetic, call.op, arguments),
+                    frozenset(id(x) for x, was_there in pairs if was_there),
                 )
             )
         return error is not None
@@ -174,7 +177,7 @@ class _Mode(modes.TorchDispatchMode):  # type: ignore[misc]
         if not _open or _open[-1] is not check:
             return op(*args, **kwargs)
         check.places.note()
-        if types and any(each not in _PLAIN for each in types):
+        if types and not all(each in _PLAIN or each is FakeTensor for each in types):
             # A subclass, such as DTensor, calls operators on plain tensors, which come here.
             return NotImplemented
         if not _computes(op):
@@ -213,11 +216,7 @@ def _computes(op: Any) -> bool:
     if not isinstance(op, torch._ops.OpOverload) or op.namespace in ("prim", "profiler"):
         return False
     has_results = bool(op._schema.returns or op._schema.is_mutable)
-    return has_results and not (op.namespace == "aten" and name_of(op) in _IDLE)
-
-
-def _name(op: Any) -> str:
-    return name_of(op) if op.namespace == "aten" else f"{op.namespace}.{name_of(op)}"
+    return has_results and name_of(op) not in _IDLE
 
 
 def _decomposes_on(op: Any, platform: str) -> bool:

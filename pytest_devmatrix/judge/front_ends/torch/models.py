@@ -79,7 +79,7 @@ _PRIMITIVES = frozenset().union(
 
 
 def is_primitive(op: Any) -> bool:
-    return op.namespace == "aten" and name_of(op) in _PRIMITIVES and not op._schema.is_mutable
+    return name_of(op) in _PRIMITIVES and not op._schema.is_mutable
 
 
 def unread(op: Any, arguments: Mapping[str, Any]) -> tuple[str, ...]:

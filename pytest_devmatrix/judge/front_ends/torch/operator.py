@@ -22,8 +22,12 @@ class _Operand:
 
 
 def name_of(op: Any) -> str:
-    """Return an operator's name without its overload, as ``add`` for ``aten.add.Tensor``."""
-    return str(op.overloadpacket.__name__)
+    """Return an operator's name without its overload, as ``add`` for ``aten.add.Tensor``.
+
+    One that is not ATen's keeps its namespace, as ``mine.add`` does.
+    """
+    name = str(op.overloadpacket.__name__)
+    return name if op.namespace == "aten" else f"{op.namespace}.{name}"
 
 
 def dtype_of(dtype: Any) -> str:

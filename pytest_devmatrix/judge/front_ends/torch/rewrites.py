@@ -21,6 +21,8 @@ Rewrite = Callable[..., Any]
 
 # Its decomposition has jumps that cancel one another, which noise would take one by one.
 _KEPT_WHOLE = frozenset(("grid_sampler_2d",))
+TAKEN_WHOLE: set[Any] = set()
+"""The custom operators that are, for the moment, their own reference: their kernel in float64."""
 _KEYWORDS = ("alpha", "dtype", "memory_format", "value")
 _ON_EACH: Mapping[str, Rewrite] = {
     "copy": lambda x, source, _: torch.empty_like(x).copy_(source),
@@ -38,7 +40,7 @@ _REDUCING = frozenset(("cumprod", "cumsum", "prod", "sum"))
 def find(op: Any, arguments: Mapping[str, Any]) -> Rewrite | None:
     """Return our rewrite of a call, which takes the arguments by name."""
     name = name_of(op)
-    if op.namespace != "aten" or op._schema.is_mutable:
+    if op._schema.is_mutable:
         return None
     if name.startswith("_foreach_"):
         return partial(_for_each, name.removeprefix("_foreach_"))
@@ -70,11 +72,8 @@ def _implied_casts(name: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
 
 def _for_each(name: str, /, **arguments: Any) -> list[Any]:
     """Apply a function to the tensors at each place of some lists, as optimizers do."""
-    arguments = {
-        "value" if key == "scalars" and "addc" in name else key: x for key, x in arguments.items()
-    }
-    if torch.is_tensor(arguments.get("value")):
-        arguments["value"] = arguments["value"].tolist()
+    if "addc" in name and (factors := arguments.pop("scalars", None)) is not None:
+        arguments["value"] = factors.tolist() if torch.is_tensor(factors) else factors
     function = _ON_EACH.get(name) or getattr(torch, name)
     count = max(len(x) for x in arguments.values() if isinstance(x, list | tuple))
     results = []
@@ -116,7 +115,7 @@ def _functional(op: Any) -> Any:
     def signature(each: Any) -> list[tuple[str, str]]:
         return [(x.name, str(x.type)) for x in each._schema.arguments if not x.is_out]
 
-    name, wanted = name_of(op), signature(op)
+    name, wanted = op.overloadpacket.__name__, signature(op)
     name = f"__{name[3:]}" if name.startswith("__i") else name.removesuffix("_")
     packet = getattr(getattr(torch.ops, op.namespace), name, None)
     overloads = [getattr(packet, overload) for overload in packet.overloads()] if packet else []

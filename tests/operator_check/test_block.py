@@ -1,0 +1,293 @@
+"""`check_operators` on the CPU, where a mode below it stands for a device with faults."""
+
+import re
+import warnings
+from contextlib import contextmanager
+
+import pytest
+
+from pytest_devmatrix import check_kernel, check_operators
+from pytest_devmatrix.core.running_cell import Allowance
+
+torch = pytest.importorskip("torch")
+nn, F, aten = torch.nn, torch.nn.functional, torch.ops.aten
+
+from torch.utils._python_dispatch import TorchDispatchMode  # noqa: E402
+
+from pytest_devmatrix.operator_check import copies, switches  # noqa: E402
+from pytest_devmatrix.operator_check.watching import TIMES, OperatorCheck  # noqa: E402
+
+pytestmark = pytest.mark.filterwarnings("error:check_operators")
+
+
+class Device(TorchDispatchMode):
+    """Has a kernel of its own for each operator named. That gets the CPU's, and the arguments."""
+
+    def __init__(self, **kernels):
+        super().__init__()
+        self.kernels = kernels
+
+    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+        kernel = self.kernels.get(op.overloadpacket.__name__, lambda op, *a, **k: op(*a, **k))
+        return kernel(op, *args, **(kwargs or {}))
+
+
+def slightly_off(op, *args, **kwargs):
+    return op(*args, **kwargs) * 1.001
+
+
+def normal(*shape, dtype=torch.float32, seed=0):
+    return torch.randn(shape, generator=torch.Generator().manual_seed(seed)).to(dtype)
+
+
+@contextmanager
+def watched(**kernels):
+    with Device(**kernels), OperatorCheck(lambda *_: Allowance()) as check:
+        yield check
+
+
+def wrong_in(function, **kernels):
+    with watched(**kernels) as check:
+        function()
+    assert check.judged and not check.unjudged
+    return [call.operator for call in check.wrong]
+
+
+@pytest.fixture
+def model():
+    torch.manual_seed(0)
+    mlp = nn.Sequential(nn.Linear(6, 6), nn.SiLU())
+    return nn.Sequential(nn.LayerNorm(6), mlp, nn.Tanh())
+
+
+def test_a_right_model_passes_and_gives_the_same_results(model):
+    x = normal(3, 6).requires_grad_()
+    (expected,) = torch.autograd.grad(model(x).sum(), x)
+    with check_operators():
+        (found,) = torch.autograd.grad(model(x).sum(), x)
+    assert torch.equal(found, expected)
+
+
+def test_the_wrong_operators_are_named_in_order_after_the_block(model):
+    x, ended = normal(3, 6), []
+    device = Device(tanh_backward=slightly_off, silu=slightly_off, silu_backward=slightly_off)
+    with pytest.raises(AssertionError) as caught, device, check_operators():
+        model(x).sum().backward()
+        ended.append(True)
+    lines = [re.sub(r"at \S*test_block.py:\d+", "here", x) for x in str(caught.value).splitlines()]
+    assert ended and lines[:4] == [
+        "3 wrong operators: silu, tanh_backward, silu_backward",
+        "silu (float32, cpu, forward) in 1.1, a SiLU, here",
+        "  call: silu(self=float32[3, 6])",
+        "  result: 18 of 18 elements are off",
+    ]
+    assert lines[-2:] == [
+        "then tanh_backward (float32, cpu, backward) in 2, a Tanh, here",
+        "then silu_backward (float32, cpu, backward) in 1.1, a SiLU, here",
+    ]
+
+
+def test_an_error_of_the_block_tells_of_the_wrong_operator_before_it():
+    x = normal(4)
+    with pytest.raises(ZeroDivisionError) as caught, Device(exp=slightly_off), check_operators():
+        x.exp().numel() / 0
+    assert caught.value.__notes__[0].startswith("1 wrong operator: exp")
+
+
+def test_like_calls_are_judged_a_few_times_and_other_calls_again():
+    x = normal(4, 4)
+    others = (x.T, x[:2], x.double())
+    with watched() as check:
+        for y in (x,) * 10 + others:
+            y.softmax(0)
+        x.softmax(1)
+    assert check.judged.total() == TIMES + 4
+
+
+def test_what_is_not_judged_is_counted_by_name(monkeypatch):
+    monkeypatch.setattr(copies, "MOST_ELEMENTS", 100)
+    x, large = normal(4, 4), normal(101)
+    with pytest.warns(UserWarning) as caught, check_operators():
+        torch.rand(2), x.to_sparse(), large.exp(), x.exp(), torch.rand(3)
+    assert caught[0].filename == __file__ and str(caught[0].message).splitlines() == [
+        "check_operators: 4 calls could not be judged",
+        "  random: rand (2)",
+        "  sparse or nested: _to_sparse (1)",
+        "  too large: exp (1)",
+    ]
+    with pytest.warns(UserWarning, match="no operator ran"), check_operators():
+        pass
+
+
+def scribbles(op, x):
+    y = op(x)
+    x[0] = 7
+    return y
+
+
+def forgets_the_mean(op, x, weight, bias, mean, *others):
+    return op(x, weight, bias, mean.clone(), *others)
+
+
+def norm_batch(x):
+    return F.batch_norm(x, torch.zeros(4), torch.ones(4), training=True)
+
+
+def spoils_the_last(op, tensors, *args):
+    op(tensors, *args)
+    tensors[-1][-1] *= 1.001
+
+
+@pytest.mark.parametrize(
+    ("operator", "function", "kernel"),
+    [
+        ("mul_", lambda x: x.mul_(3), lambda op, x, y: op(x, y * 1.001)),
+        ("mul_", lambda x: x.mul_(3), lambda op, x, y: x),
+        (
+            "add",
+            lambda x: torch.add(x, 1, out=torch.empty(0)),
+            lambda op, x, y, out: op(x, 2, out=out),
+        ),
+        ("exp", torch.exp, scribbles),
+        ("exp", torch.exp, lambda op, x: op(x).double()),
+        ("exp", torch.exp, lambda op, x: op(x).flatten()),
+        ("exp", lambda x: x.T.exp(), lambda op, x: op(x.as_strided((4, 4), (4, 1)))),
+        ("slice", lambda x: x[1:3], lambda op, x, dim, a, b: op(x, dim, a + 1, b + 1)),
+        ("argmax", lambda x: x.argmax(0), lambda op, x, dim: x.argmin(dim)),
+        ("_local_scalar_dense", lambda x: x[0, 0].item(), slightly_off),
+        ("native_batch_norm", norm_batch, forgets_the_mean),
+        ("_foreach_mul_", lambda x: torch._foreach_mul_([x[0], x[1]], 3.0), spoils_the_last),
+        ("topk", lambda x: x.flatten().topk(9, sorted=False), lambda op, x, k, *a: op(-x, k, *a)),
+    ],
+)
+def test_each_kind_of_call_passes_when_right_and_fails_when_wrong(operator, function, kernel):
+    x = normal(4, 4)
+    assert wrong_in(lambda: function(x.clone())) == []
+    assert wrong_in(lambda: function(x.clone()), **{operator: kernel}) == [operator]
+
+
+def test_an_operator_is_seen_inside_a_composite_one_in_inference_mode():
+    x = normal(4, 4)
+    assert wrong_in(torch.inference_mode()(lambda: F.linear(x, x)), mm=slightly_off) == ["mm"]
+
+
+@pytest.mark.parametrize("optimizer", [torch.optim.Adam, torch.optim.AdamW])
+def test_a_fused_optimizer_is_judged(optimizer):
+    weight = normal(5, 3).requires_grad_()
+    weight.grad = normal(5, 3, seed=1)
+    step = optimizer([weight], 0.1, weight_decay=0.1, amsgrad=True, maximize=True, fused=True).step
+    name = f"_fused_{optimizer.__name__.lower()}_"
+    assert wrong_in(lambda: (step(), step())) == []
+    assert wrong_in(step, **{name: lambda op, *a, **k: op(*a, **k | {"beta2": 0.99})}) == [name]
+
+
+def test_a_custom_operator_is_held_to_its_kernel_for_the_cpu():
+    @torch.library.custom_op("test_block::sum", mutates_args=(), device_types="cpu")
+    def cube(x: torch.Tensor) -> torch.Tensor:
+        return torch.from_numpy(x.numpy() ** 3)
+
+    x = normal(5)
+    assert wrong_in(lambda: cube(x)) == []
+    assert wrong_in(lambda: cube(x), sum=slightly_off) == ["test_block.sum"]
+
+
+def test_either_of_two_writes_to_one_element_may_win():
+    def backwards(op, x, dim, index, source):
+        return op(x, dim, index.flip(0), source.flip(0))
+
+    x, twice, once = normal(3), torch.tensor([0, 0, 1]), torch.tensor([2, 0, 1])
+    with watched(scatter=backwards) as check:
+        x.scatter(0, twice, x)
+    assert not check.wrong and [*check.unjudged] == [("scatter", "writes twice to one element")]
+    assert wrong_in(lambda: x.scatter(0, once, x), scatter=slightly_off) == ["scatter"]
+
+
+def test_a_result_may_be_as_coarse_as_the_cpu_s_and_the_others_stay_tight():
+    def spoils_d_x(op, *args):
+        d_x, *others = op(*args)
+        return d_x * 1.02, *others
+
+    x, g = (normal(100, 8, dtype=torch.bfloat16, seed=seed).requires_grad_() for seed in (0, 1))
+    norm = nn.LayerNorm(8, dtype=torch.bfloat16)
+
+    def step():
+        torch.autograd.grad(norm(x), [x, *norm.parameters()], g)
+
+    assert wrong_in(step) == []
+    assert wrong_in(step, native_layer_norm_backward=spoils_d_x) == ["native_layer_norm_backward"]
+
+
+def in_tf32(op, a, b):
+    return op(*((x.view(torch.int32) & -(2**13)).view(torch.float32) for x in (a, b)))
+
+
+def test_tf32_passes_only_if_it_is_declared_or_switched_on(monkeypatch):
+    a, b = normal(20, 30), normal(30, 20, seed=1)
+    hint = r"check_operators\(arithmetic='tf32'\)"
+    with pytest.raises(AssertionError, match=hint), Device(mm=in_tf32), check_operators():
+        a @ b
+    with Device(mm=in_tf32), check_operators(arithmetic="tf32"):
+        a @ b
+    monkeypatch.setattr(torch.backends.mkldnn.matmul, "fp32_precision", "tf32")
+    assert wrong_in(lambda: a @ b, mm=in_tf32) == []
+    with pytest.raises(ValueError, match="unknown arithmetic 'tf'"):
+        check_operators(arithmetic="tf")
+
+
+def test_cuda_s_switches_allow_by_default_what_its_libraries_do():
+    def in_parts(op, a, b):
+        parts = [op(x, y) for x, y in zip(a.chunk(4, 1), b.chunk(4), strict=True)]
+        return torch.stack(parts).sum(0)
+
+    assert switches.format_allowed("convolution_backward", "float32", "cuda") == "tf32"
+    assert switches.format_allowed("convolution", "float32", "xla") is None
+    assert switches.format_allowed("mm", "float32", "cuda") is None
+    a, b = normal(16, 256, dtype=torch.bfloat16), normal(256, 16, dtype=torch.bfloat16, seed=1)
+    assert wrong_in(lambda: a @ b, mm=in_parts) == ["mm"]
+    allowed = switches.arithmetic_allowed("mm", "bfloat16", "cuda")
+    with Device(mm=in_parts), check_operators(arithmetic=allowed):
+        a @ b
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_a_device_s_own_attention_is_judged_whatever_it_keeps_for_the_gradient(dtype):
+    q, k, v, g = (normal(1, 2, 5, 8, dtype=dtype, seed=seed) for seed in range(4))
+    bias, junk = normal(1, 2, 5, 5, dtype=dtype), torch.zeros(3)
+    wide = [x.double().requires_grad_() for x in (q, k, v, bias)]
+    exact = ((wide[0] @ wide[1].mT) / 8**0.5 + wide[3]).softmax(-1) @ wide[2]
+    out, *gradients = (
+        y.detach().to(dtype) for y in (exact, *torch.autograd.grad(exact, wide, g.double()))
+    )
+    name = "_scaled_dot_product_efficient_attention"
+
+    def both():
+        getattr(aten, name)(q, k, v, bias, True)
+        getattr(aten, f"{name}_backward")(g, q, k, v, bias, out, junk, junk, junk, 0.0, [True] * 4)
+
+    def kernels(forward, backward):
+        return {
+            name: lambda *_: (forward, junk, junk, junk),
+            f"{name}_backward": lambda *_: backward,
+        }
+
+    assert wrong_in(both, **kernels(out, gradients)) == []
+    spoiled = kernels(out * 1.1, (*gradients[:3], gradients[3] * 1.1))
+    assert wrong_in(both, **spoiled) == [name, f"{name}_backward"]
+
+
+def test_only_the_innermost_block_judges_and_no_reference_is_judged():
+    x = normal(4)
+    with watched(exp=slightly_off) as outer:
+        with pytest.raises(AssertionError, match="exp"), check_operators():
+            x.exp()
+        check_kernel(torch.sin, lambda x: (x - torch.pi / 2).cos() * 1 + 0 * x, (x,))
+    names = {operator for operator, *_ in outer.judged}
+    assert not outer.wrong and "sin" in names and not names & {"exp", "cos"}
+
+
+def test_tensors_with_no_values_and_compiled_code_run_as_usual():
+    x = normal(3, 3)
+    with warnings.catch_warnings(action="ignore"), check_operators():
+        with torch._subclasses.FakeTensorMode():
+            assert (torch.ones(3) + 1).shape == (torch.ones(3, device="meta") + 1).shape
+        assert torch.equal(torch.compile(torch.sin, fullgraph=True, backend="eager")(x), x.sin())
