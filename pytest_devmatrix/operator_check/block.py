@@ -6,11 +6,14 @@ import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from importlib.util import find_spec
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..core.arithmetic import declaration
 from ..core.running_cell import Allowance, current_gauge
 from .findings import describe, describe_unjudged
+
+if TYPE_CHECKING:
+    from .watching import OperatorCheck
 
 
 def check_operators(*, arithmetic: Any = None) -> AbstractContextManager[None]:
@@ -53,6 +56,11 @@ def _checking(allowance: Allowance) -> Iterator[None]:
         raise
     if check.wrong:
         raise AssertionError(describe(check.wrong, check.unjudged))
+    warn_of_unjudged(check)
+
+
+def warn_of_unjudged(check: OperatorCheck) -> None:
+    """Call this from the generator of a block, so that the warning points to the user's line."""
     if check.unjudged or not check.judged:
         text = describe_unjudged(check.unjudged) or "no operator ran in the block"
-        warnings.warn(f"check_operators: {text}", stacklevel=3)
+        warnings.warn(f"check_operators: {text}", stacklevel=4)

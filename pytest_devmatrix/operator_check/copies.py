@@ -103,14 +103,14 @@ class CopiedCall:
         del self._tensors
 
     def laid_out(self) -> dict[str, Any]:
-        """Return the arguments with the device's strides, and with the devices that they named."""
+        """Return new copies of `arguments`, with the device's strides."""
         made = {key: copy.laid_out() for key, copy in self.before.items()}
-        return {
-            name: self._given[name]
-            if isinstance(value, torch.device)
-            else map_tensors(lambda x: made[id(x)], value)
-            for name, value in self.arguments.items()
-        }
+        return {k: map_tensors(lambda x: made[id(x)], v) for k, v in self.arguments.items()}
+
+    @property
+    def devices(self) -> dict[str, Any]:
+        """The arguments that name a device, as they were given."""
+        return {name: x for name, x in self._given.items() if isinstance(x, torch.device)}
 
     def arguments_after(self) -> dict[str, Any]:
         """Return the arguments with the values that the call left in them."""
@@ -135,12 +135,8 @@ class CopiedCall:
             return f"{dtype_of(value.dtype)}{list(value.shape)}{layout}"
 
         defaults = arguments_of(self.op, (), {})
-        given = {
-            name: self._given[name] if isinstance(value, torch.device) else value
-            for name, value in self.arguments.items()
-        }
         return ", ".join(
             f"{name}={show(value)}"
-            for name, value in given.items()
+            for name, value in (self.arguments | self.devices).items()
             if [*tensors_in(value)] or value != defaults.get(name)
         )

@@ -9,6 +9,7 @@ from textwrap import indent
 from typing import Any, NamedTuple
 
 from ..core.arithmetic import Remedy
+from ..core.error_details import ErrorMap
 from ..core.grouping import grouped
 from ..core.plurals import counted
 
@@ -46,6 +47,7 @@ class WrongCall:
     """By name, as they were before the call. Tensors are on the CPU, with the device's strides."""
     on_the_host: frozenset[int]
     """The ids of those tensors that were on the CPU in the call too."""
+    error_map: ErrorMap | None
 
     @property
     def heading(self) -> str:

@@ -29,7 +29,7 @@ from ..core.running_cell import Allowance, Gauge, using
 from ..devices.host import to_host
 from ..judge.comparison import Comparison
 from ..judge.expectation import Expectation, Miss
-from ..judge.front_ends.torch.operator import map_tensors, name_of, tensors_in
+from ..judge.front_ends.torch.operator import name_of, tensors_in
 from ..judge.hints import Advice
 from ..judge.noise import UnboundedReferenceError
 from ..judge.roundoff import ROUNDOFF, widen
@@ -93,7 +93,6 @@ def _judge_exactly(call: CopiedCall, actual: Mapping[str, np.ndarray]) -> None:
     first = next(iter(call.before.values()))
     if "as_strided" in name_of(call.op) and not first.fills_storage:
         raise NotJudgedError("reads beyond its tensor")
-    arguments = {k: "cpu" if isinstance(x, torch.device) else x for k, x in arguments.items()}
     for name, y in results_of(call.op, _on_the_cpu(call.op, **arguments), arguments).items():
         expected = _host(y)
         _require_form(name, actual.get(name), expected.shape, expected.dtype.name)
@@ -195,7 +194,7 @@ def _needed_by_the_cpu(
     ways = [HALF_INTERMEDIATES, HALF_SUMS] if strict.problem.half else []
     ways += [NORMWISE] if "convolution" in name_of(call.op) else []
     try:
-        arguments = {k: map_tensors(torch.clone, x) for k, x in call.arguments.items()}
+        arguments = call.laid_out()
         found = {**arguments, **in_order(call.op, arguments, reference(call.op, **arguments))}
         pairs = zip(strict.names, strict.expected, strict=True)
         theirs = [_host(found[name]).reshape(exact.shape) for name, exact in pairs]

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any, Self
@@ -19,7 +19,7 @@ check_names(
         "torch:_C._get_fp32_precision_getter": "",
         "torch:autograd._get_sequence_nr": "",
         "torch.nn:Module._call_impl": "self",
-        "torch.utils._python_dispatch:_get_current_dispatch_mode_stack": "",
+        "torch.utils._python_dispatch:_get_current_dispatch_mode": "",
         "torch.utils._python_dispatch:_pop_mode_temporarily": "",
     }
 )
@@ -29,6 +29,7 @@ from torch._subclasses import FakeTensor  # noqa: E402
 from torch.utils import _python_dispatch as modes  # noqa: E402
 
 from ..core.arithmetic import remedy_of  # noqa: E402
+from ..core.error_details import details_of  # noqa: E402
 from ..core.running_cell import Allowance  # noqa: E402
 from ..judge.front_ends.torch import models  # noqa: E402
 from ..judge.front_ends.torch.operator import (  # noqa: E402  # noqa: E402
@@ -65,6 +66,8 @@ class OperatorCheck:
     allowance
         Says for an operator's name, dtype and device how its bound is loosened, or gives ``None``
         if it is not to be judged.
+    is_lowest
+        Whether it goes below the dispatch modes that are on, so that they can end before it does.
 
     Attributes
     ----------
@@ -76,7 +79,10 @@ class OperatorCheck:
         Counts the calls that could not be judged. Like calls count a few times at most.
     """
 
-    def __init__(self, allowance: Callable[[str, str, Any], Allowance | None]) -> None:
+    def __init__(
+        self, allowance: Callable[[str, str, Any], Allowance | None], *, is_lowest: bool = False
+    ) -> None:
+        self._is_lowest = is_lowest
         self.wrong: list[WrongCall] = []
         self.judged: Counter[tuple[str, str, Any]] = Counter()
         self.unjudged: Counter[Unjudged] = Counter()
@@ -88,7 +94,8 @@ class OperatorCheck:
         self._thread = ThreadPoolExecutor(1, "devmatrix")
 
     def __enter__(self) -> Self:
-        self._mode.__enter__()
+        with _down_to(None if self._is_lowest else modes._get_current_dispatch_mode()):
+            self._mode.__enter__()
         _open.append(self)
         return self
 
@@ -96,9 +103,7 @@ class OperatorCheck:
         _open.remove(self)
         self._thread.shutdown(wait=False)
         # A fixture may have entered a mode of its own that outlasts this block.
-        with ExitStack() as stack:
-            while modes._get_current_dispatch_mode() is not self._mode:
-                stack.enter_context(modes._pop_mode_temporarily())
+        with _down_to(self._mode):
             self._mode.__exit__(None, None, None)
 
     def look_at(
@@ -147,16 +152,27 @@ class OperatorCheck:
         error = work.result()
         self.judged[name, dtype, device] += 1
         if error is not None:
-            text, arguments = self._thread.submit(lambda: (call.text, call.laid_out())).result()
+            text, copies = self._thread.submit(lambda: (call.text, call.laid_out())).result()
+            arguments = copies | call.devices
             pairs = zip(tensors_in([*arguments.values()]), call.were_on_the_host, strict=True)
             self.wrong.append(
                 WrongCall(
                     *(name, dtype, device, *self.places.current(), f"{name}({text})", str(error)),
                     *(remedy_of(error), declared.arithmetic, call.op, arguments),
                     frozenset(id(x) for x, was_there in pairs if was_there),
+                    details_of(error).error_map,
                 )
             )
         return error is not None
+
+
+@contextmanager
+def _down_to(mode: object) -> Iterator[None]:
+    """Take the modes above this one off PyTorch's stack, for a while."""
+    with ExitStack() as stack:
+        while modes._get_current_dispatch_mode() is not mode:
+            stack.enter_context(modes._pop_mode_temporarily())
+        yield
 
 
 class _Mode(modes.TorchDispatchMode):  # type: ignore[misc]

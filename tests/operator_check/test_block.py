@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import pytest
 
 from pytest_devmatrix import check_kernel, check_operators
+from pytest_devmatrix.backends.torch.precision import float32_precision
 from pytest_devmatrix.core.running_cell import Allowance
 
 torch = pytest.importorskip("torch")
@@ -214,6 +215,9 @@ def test_a_result_may_be_as_coarse_as_the_cpu_s_and_the_others_stay_tight():
         torch.autograd.grad(norm(x), [x, *norm.parameters()], g)
 
     assert wrong_in(step) == []
+    # The CPU has another kernel for a cotangent that is a broadcast.
+    batch_norm = nn.BatchNorm1d(8, dtype=torch.bfloat16)
+    assert wrong_in(lambda: batch_norm(x[:4]).sum().backward()) == []
     assert wrong_in(step, native_layer_norm_backward=spoils_d_x) == ["native_layer_norm_backward"]
 
 
@@ -221,15 +225,16 @@ def in_tf32(op, a, b):
     return op(*((x.view(torch.int32) & -(2**13)).view(torch.float32) for x in (a, b)))
 
 
-def test_tf32_passes_only_if_it_is_declared_or_switched_on(monkeypatch):
+def test_tf32_passes_only_if_it_is_declared_or_switched_on():
     a, b = normal(20, 30), normal(30, 20, seed=1)
     hint = r"check_operators\(arithmetic='tf32'\)"
     with pytest.raises(AssertionError, match=hint), Device(mm=in_tf32), check_operators():
         a @ b
     with Device(mm=in_tf32), check_operators(arithmetic="tf32"):
         a @ b
-    monkeypatch.setattr(torch.backends.mkldnn.matmul, "fp32_precision", "tf32")
-    assert wrong_in(lambda: a @ b, mm=in_tf32) == []
+    with float32_precision(torch, "ieee"):
+        torch.set_float32_matmul_precision("high")
+        assert wrong_in(lambda: a @ b, mm=in_tf32) == []
     with pytest.raises(ValueError, match="unknown arithmetic 'tf'"):
         check_operators(arithmetic="tf")
 
