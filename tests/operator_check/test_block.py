@@ -217,7 +217,9 @@ def test_a_result_may_be_as_coarse_as_the_cpu_s_and_the_others_stay_tight():
     assert wrong_in(step) == []
     # The CPU has another kernel for a cotangent that is a broadcast.
     batch_norm = nn.BatchNorm1d(8, dtype=torch.bfloat16)
-    assert wrong_in(lambda: batch_norm(x[:4]).sum().backward()) == []
+    with watched() as check:
+        batch_norm(x[:4]).sum().backward()
+    assert not check.wrong
     assert wrong_in(step, native_layer_norm_backward=spoils_d_x) == ["native_layer_norm_backward"]
 
 
