@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -91,14 +92,15 @@ def scan_files(
     search.finish()
     checks = sorted(found.checks.values(), key=lambda check: (check.module.name, check.line))
     others = text_of_other_tests(root.path, {module.path for module in modules})
-    obstacles = Obstacles(evaluator, matrix.suite.device_from, others)
+    conftests = list(_conftests_above(modules, root.path))
+    obstacles = Obstacles(evaluator, matrix.suite.device_from, others, conftests)
     gaps = checks if move_requirements else list(set_requirements_apart(checks, simplifier))
     lesser = _lesser_libraries(checks, matrix)
     asked = (each for each in vocabulary.devices if each.partition("-")[0] not in lesser)
     # The order matters, since an unmarked test is judged for the first device that is present.
     devices = sorted(asked, key=_is_cpu)
     misjudged = why_misjudged(devices, matrix.devices)
-    patches = Patches(evaluator)
+    patches = Patches(evaluator, conftests)
     hides_a_device = any(_UNPROBED_TORCH_DEVICE.search(module.text) for module in modules)
     for check in progress(gaps, "judging"):
         if patched := patches.why(check):
@@ -110,6 +112,15 @@ def scan_files(
     if obstacles.has_markers and not matrix.devices:
         devices = []  # Marked tests would lose their other devices.
     return Scan(root.path, matrix, evaluator, passed_over, checks, found, devices)
+
+
+def _conftests_above(modules: Sequence[Module], root: Path) -> Iterator[Module]:
+    """Yield each ``conftest.py`` that was not scanned, but whose fixtures the scanned tests get."""
+    folders = {f for module in modules for f in module.path.parents if f.is_relative_to(root)}
+    for path in sorted({f / "conftest.py" for f in folders} - {each.path for each in modules}):
+        with suppress(*UNREADABLE):
+            if path.is_file():
+                yield Module(path, path.relative_to(root).as_posix(), path.read_bytes())
 
 
 def _lesser_libraries(checks: Sequence[Check], matrix: Matrix) -> set[str]:

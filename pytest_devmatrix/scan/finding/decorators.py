@@ -7,14 +7,15 @@ from collections.abc import Iterator
 
 from ..meaning.evaluation import Evaluator
 from ..meaning.namespaces import Namespace, argument_names
-from ..source.modules import FunctionNode, callee_of, dotted, last_name, statements_in
+from ..source.modules import FunctionNode, callee_of, dotted, last_name, listed, statements_in
 
 UNKNOWN = ""
-_LIBRARIES = (
+LIBRARIES = (
     *("pytest.", "unittest.", "mock.", "absl.", "hypothesis.", "functools.wraps"),
     *("numpy.", "cupy.", "jax.", "torch.", "tensorflow."),
 )
 _BUILT_IN = ("staticmethod", "classmethod")
+_CATCH_A_SKIP = frozenset(("BaseException", "Exception", "SkipTest", "Skipped"))
 _DEEPEST = 5
 
 
@@ -28,7 +29,7 @@ def applied_by(evaluator: Evaluator, decorator: ast.expr, at: Namespace) -> Iter
     is_a_skip = name.endswith("disable_with_predicate") or evaluator.in_vocabulary(
         "skips", decorator, at
     )
-    if name.startswith(_LIBRARIES) or name in _BUILT_IN or is_a_skip:
+    if name.startswith(LIBRARIES) or name in _BUILT_IN or is_a_skip:
         yield name
     elif definition is None or at.depth > _DEEPEST:
         yield UNKNOWN
@@ -69,7 +70,12 @@ def _applied_in(
 
 
 def _wraps(wrapper: FunctionNode, test: str) -> bool:
-    calls = (each for each in wrapper.decorator_list if isinstance(each, ast.Call))
+    """Return whether the wrapper keeps the test's name and marks, and lets its skips through."""
+    for handler in (each for each in ast.walk(wrapper) if isinstance(each, ast.ExceptHandler)):
+        caught = map(last_name, listed(handler.type)) if handler.type else _CATCH_A_SKIP
+        if _CATCH_A_SKIP.intersection(caught) and not isinstance(handler.body[-1], ast.Raise):
+            return False
+    calls = (c for c in wrapper.decorator_list if isinstance(c, ast.Call) and not c.keywords)
     return any(last_name(c) == "wraps" and [*map(dotted, c.args)] == [test] for c in calls)
 
 

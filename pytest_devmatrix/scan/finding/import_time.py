@@ -8,10 +8,13 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator, Sequence
 
+from ..logic.formula import Doubt
 from ..meaning.evaluation import Evaluator
 from ..meaning.namespaces import Namespace
-from ..source.modules import FunctionNode, Module, callee_of
+from ..meaning.values import Quantity
+from ..source.modules import FunctionNode, Module, bindings_in, callee_of, dotted
 from .checks import Check
+from .decorators import LIBRARIES
 
 _ONLY_DESCRIBE_TESTS = (
     *("pytest.mark.", "pytest.fixture", "pytest.param", "pytest.skip"),
@@ -23,13 +26,30 @@ _PURE = ("staticmethod", "classmethod", "property", "range", "list", "tuple", "d
 def first_effect(evaluator: Evaluator, module: Module, check: Check) -> int | None:
     """Return the first line from the check on that may do more than define a name."""
     at = Namespace(module)
-    effects = (
-        node.lineno
-        for node in _actions(module.tree.body)
-        if node.lineno >= check.line
-        and not (isinstance(node, ast.expr) and is_harmless(evaluator, node, at))
-    )
-    return min(effects, default=None)
+    # A name that a branch sets may be missing on just the machines that the check skips.
+    branches = (each for each in module.tree.body if isinstance(each, ast.If | ast.Try))
+    unsure = bindings_in(list(branches)).keys()
+
+    def is_safe(node: ast.stmt | ast.expr, is_called: bool) -> bool:
+        if not isinstance(node, ast.expr) or dotted(node) in unsure:
+            return False
+        if not is_called:
+            return True
+        # A question about a GPU's model or version raises where there is no GPU.
+        meaning, _ = evaluator.in_vocabulary("", node, at) or (None, None)
+        return is_harmless(evaluator, node, at) and not isinstance(meaning, Quantity | Doubt)
+
+    def is_plain_base(base: ast.expr) -> bool:
+        name, definition = evaluator.full_name(base, at)
+        return definition is not None or name.startswith(LIBRARIES) or name == "object"
+
+    effects = [
+        node for node, is_called in _actions(module.tree.body) if not is_safe(node, is_called)
+    ]
+    # An unknown class may register its subclasses.
+    classes = (each for each in module.tree.body if isinstance(each, ast.ClassDef))
+    effects += [base for each in classes for base in each.bases if not is_plain_base(base)]
+    return min((node.lineno for node in effects if node.lineno >= check.line), default=None)
 
 
 def is_harmless(evaluator: Evaluator, call: ast.expr, at: Namespace) -> bool:
@@ -39,25 +59,31 @@ def is_harmless(evaluator: Evaluator, call: ast.expr, at: Namespace) -> bool:
     return name.startswith(_ONLY_DESCRIBE_TESTS) or name in _PURE or any(known)
 
 
-def _actions(block: Sequence[ast.stmt]) -> Iterator[ast.stmt | ast.expr]:
-    """Yield each call and decorator that runs with the block, and each statement with an effect."""
+def _actions(block: Sequence[ast.stmt]) -> Iterator[tuple[ast.stmt | ast.expr, bool]]:
+    """Yield the calls, names and other statements that run with the block, and which are called."""
     for statement in block:
         evaluated: list[ast.AST] = []
+        called: list[ast.expr] = []
         match statement:
             case ast.If(ast.Compare(ast.Name("__name__"), [ast.Eq()]), orelse=[]) | ast.Pass():
                 pass
+            case ast.FunctionDef(name) | ast.Assign([ast.Name(name)]) if name.startswith("pytest_"):
+                yield statement, False
             case ast.If(test, then, otherwise):
                 evaluated = [test]
                 yield from _actions([*then, *otherwise])
             case ast.ClassDef():
                 evaluated = [*statement.decorator_list, *statement.bases]
-                yield from (keyword.value for keyword in statement.keywords)
-                yield from (*statement.decorator_list, *_actions(statement.body))
+                called = [*statement.decorator_list, *(each.value for each in statement.keywords)]
+                yield from _actions(statement.body)
             case _ if isinstance(statement, FunctionNode):
                 evaluated = [*statement.decorator_list, statement.args]
-                yield from statement.decorator_list
+                called = statement.decorator_list
             case ast.Assign([ast.Name()]) | ast.AnnAssign(ast.Name()) | ast.Expr() | ast.Raise():
                 evaluated = [statement]
             case _:
-                yield statement
-        yield from (n for part in evaluated for n in ast.walk(part) if isinstance(n, ast.Call))
+                yield statement, False
+        yield from ((node, True) for node in called)
+        for node in (each for part in evaluated for each in ast.walk(part)):
+            if isinstance(node, ast.Call | ast.Name):
+                yield node, isinstance(node, ast.Call)

@@ -27,6 +27,7 @@ _MARK = f"mark.{MARKER}"
 _LEAVE_A_CLASS_ALONE = ("super", "isinstance", "issubclass", "instantiate_parametrized_tests")
 _COPIES_EACH_TEST = "instantiate_device_type_tests"
 """PyTorch's copies keep all that is on and in a test, but another class's set-up comes first."""
+_CHANGE_HOW_TESTS_SKIP = ("__init_subclass__", "__unittest_skip__", "skipTest")
 _IMPORTED = re.compile(rb"(?m)^[ \t]*(?:from[ \t]+\S+[ \t]+)?import[ \t]+(?:\([^)]*|.*)")
 
 
@@ -38,9 +39,10 @@ class Obstacles:
         evaluator: Evaluator,
         device_from: Collection[str],
         unscanned: Iterable[tuple[str, bytes]],
+        conftests: Sequence[Module],
     ) -> None:
         """`unscanned` gives the name and content of each test file that was not scanned."""
-        self._evaluator = evaluator
+        self._evaluator, self._conftests = evaluator, conftests
         self._codebase = codebase = evaluator.codebase
         self._modules = {module.name: module for module in codebase.modules}
         self._classes = {cls.source: cls for cls in codebase.classes.values()}
@@ -70,12 +72,39 @@ class Obstacles:
                 return f"the subclass `{subclass}`, which no rule can name, may change what it does"
             if (decorator := self._unknown_decorator(target)) is not None:
                 return f"the decorator {quoted(callee_of(decorator))} may replace the test"
+            if reason := self._why_it_may_not_act(check, target):
+                return reason
         files = (check.module.name, *(target.name.partition("::")[0] for target, _ in check.reach))
         for path in (self._modules[name].path for name in files):
             stem = path.parent.name if path.stem == "__init__" else path.stem
             if stem in self._importers:
                 return f"{self._importers[stem]} imports `{stem}`, and was not scanned"
         return ""
+
+    def _why_it_may_not_act(self, check: Check, target: Target) -> str:
+        """Name what may keep the check from some of the tests that its rule would reach."""
+        file, *names = target.name.split("::")
+        holder = check.test.rpartition("::")[2]
+        if (
+            not names
+            and len(re.findall(rf"def {re.escape(holder)}\(", self._modules[file].text)) > 1
+        ):
+            return f"a class has its own `{holder}`"
+        for cls in self._family(target):
+            for keyword in cls.node.keywords:
+                if last_name(keyword.value) != "ABCMeta":
+                    return f"{quoted(keyword)} may replace the tests of `{cls.node.name}`"
+            for name, bindings in cls.members.items():
+                has_inner_tests = name.startswith("Test") and isinstance(bindings[-1], ast.ClassDef)
+                if name in _CHANGE_HOW_TESTS_SKIP or (has_inner_tests and not names[1:]):
+                    return f"`{cls.node.name}.{name}` may keep it from some tests"
+        return ""
+
+    def _family(self, target: Target) -> list[ScannedClass]:
+        """Return the target's class with its subclasses, and the scanned bases of all these."""
+        cls = self._classes.get("::".join(target.name.split("::")[:2]))
+        heirs = (cls, *cls.descendants) if cls else ()
+        return list(dict.fromkeys(base for each in heirs for base in each.lineage))
 
     def _unknown_decorator(self, target: Target) -> ast.expr | None:
         """Return a decorator on the test or its class under which a rule may act otherwise."""
@@ -85,6 +114,7 @@ class Obstacles:
         cls = self._classes.get("::".join([file, *names[:1]]))
         if cls and names[1:] and (provider := cls.provider(names[1])):
             decorated += [(provider.module, each) for each in provider.members[names[1]]]
+        decorated += [(each.module, each.node) for each in self._family(target)]
         for module, node in decorated:
             for decorator in getattr(node, "decorator_list", ()):
                 if UNKNOWN in applied_by(self._evaluator, decorator, Namespace(module)):
@@ -119,7 +149,7 @@ class Obstacles:
         """Count each fixture that takes a device as one. Yield the ids that autouse ones reach."""
         fixtures = [
             (module, node)
-            for module in self._codebase.modules
+            for module in (*self._codebase.modules, *self._conftests)
             for node in statements_in(module.tree.body, into_definitions=True)
             if isinstance(node, FunctionNode) and "fixture" in map(last_name, node.decorator_list)
         ]

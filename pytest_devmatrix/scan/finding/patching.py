@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ..meaning.evaluation import Evaluator
 from ..meaning.namespaces import Namespace
-from ..meaning.values import tells_of_device
+from ..meaning.values import Known, tells_of_device
 from ..source.modules import (
     FunctionNode,
     Imported,
@@ -18,12 +18,17 @@ from ..source.modules import (
     first_line,
     last_line,
     last_name,
+    statements_in,
 )
 from .checks import Check
 from .reach import holds_tests, is_test
 
 _PATCHERS = ("patch", "object", "multiple", "setattr")
-_MAY_PATCH = rb"patch|setattr|^\s*(?!self\.)\w+(\.\w+)+\s*=[^=]"
+_MAY_PATCH = r"patch|setattr|(^|[:;])\s*(?!self\.)\w+(\.\w+)+\s*=[^=]"
+_CHOOSES_DEVICES = re.compile(
+    r"[A-Z]+_VISIBLE_DEVICES|(?i:jax_platform(s|_name))|set_visible_devices"
+)
+_ANY_NAME = "a computed name"
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,16 +42,26 @@ class _Patch:
 
 
 class Patches:
-    def __init__(self, evaluator: Evaluator) -> None:
+    def __init__(self, evaluator: Evaluator, conftests: Sequence[Module]) -> None:
+        """`conftests` are those that act on the scanned files, but were not scanned themselves."""
         self._evaluator = evaluator
         self._modules = evaluator.codebase.modules
         self._patches = [
             _Patch(name, self._tells_of_device(name), f"{module.name}:{node.lineno}", scopes)
-            for module in self._modules
-            for node in module.nodes_on_lines(_MAY_PATCH)
+            for module in (*self._modules, *conftests)
+            for node in module.nodes_on_lines(_lines_that_may_patch(module))
             if isinstance(node, ast.Call | ast.Assign)
-            for name in _replaced_by(node, module)
+            for name in self._replaced_by(node, module)
             if (scopes := tuple(self._scopes(module, node.lineno)))
+        ]
+        # The probe does not see what a test file sets as it is imported.
+        self._patches += [
+            _Patch(found[0], True, f"{module.name}:{each.lineno}", (f"{module.name}::",))
+            for module in self._modules
+            if holds_tests(module) and _CHOOSES_DEVICES.search(module.text)
+            for each in statements_in(module.tree.body, into_definitions=False)
+            if isinstance(each, ast.Assign | ast.Expr)
+            and (found := _CHOOSES_DEVICES.search(ast.unparse(each)))
         ]
 
     def why(self, check: Check) -> str:
@@ -64,7 +79,7 @@ class Patches:
 
     def _tells_of_device(self, name: str) -> bool:
         """Return whether a vocabulary has the name, or the suite defines it from the device."""
-        if name in self._evaluator.vocabulary.parts:
+        if name == _ANY_NAME or name in self._evaluator.vocabulary.parts:
             return True
         uses = (ast.Name(name), ast.Call(ast.Name(name), [], []))
         return any(
@@ -80,7 +95,7 @@ class Patches:
         if isinstance(outer, ast.ClassDef) and (cls := self._evaluator.codebase.classes.get(outer)):
             inner = _definition_at(outer.body, line)
             if isinstance(inner, FunctionNode) and is_test(inner):
-                yield f"{cls.source}::{inner.name}::"
+                yield from (f"{each.source}::{inner.name}::" for each in (cls, *cls.descendants))
             else:
                 family = {base for each in (cls, *cls.descendants) for base in each.lineage}
                 yield from (f"{each.source}::" for each in family)
@@ -91,13 +106,45 @@ class Patches:
         else:
             yield from (f"{each.name}::" for each in self._modules if outer.name in each.text)
 
+    def _replaced_by(self, node: ast.Call | ast.Assign, module: Module) -> Iterator[str]:
+        """Yield the last part of each name that a call or an assignment replaces in a module."""
+        if isinstance(node, ast.Assign):
+            for first, *rest in (dotted(target).split(".") for target in node.targets):
+                if any(isinstance(each, Imported) for each in module.bindings.get(first, ())):
+                    yield from rest[-1:]
+            return
+        full, _ = self._evaluator.full_name(node.func, Namespace(module))
+        if full.endswith(("patch.multiple", "patch.dict")):
+            yield from (each.arg for each in node.keywords if each.arg)
+        if (full.rpartition(".")[2] or last_name(node)) in _PATCHERS:
+            named = [k.value for k in node.keywords if k.arg in ("target", "attribute", "name")]
+            texts = (self._ending(each, module) for each in (*node.args[:2], *named))
+            unread = _ANY_NAME if full.endswith(("mock.patch", "mock.patch.object")) else ""
+            if text := next(filter(None, texts), unread):
+                yield text.rpartition(".")[2]
+
+    def _ending(self, node: ast.expr, module: Module) -> str:
+        """Return the text that an expression ends in, or the empty text if that is not known."""
+        match node:
+            case ast.JoinedStr([*_, last]) | ast.BinOp(_, ast.Add(), last):
+                return self._ending(last, module)
+            case ast.Constant() | ast.Name():
+                match self._evaluator.value(node, Namespace(module)):
+                    case Known(str(text)):
+                        return text
+        return ""
+
+
+def _lines_that_may_patch(module: Module) -> bytes:
+    return "|".join([_MAY_PATCH, *re.findall(r"\bpatch\s+as\s+(\w+)", module.text)]).encode()
+
 
 def _is_a_mark(check: Check) -> bool:
     return isinstance(check.cut, ast.expr)
 
 
 def _runs_by_itself(node: FunctionNode | ast.ClassDef) -> bool:
-    return node.name.startswith("pytest_") or "autouse" in "".join(
+    return node.name.lower().startswith(("pytest_", "setup")) or "autouse" in "".join(
         map(ast.unparse, node.decorator_list)
     )
 
@@ -105,19 +152,3 @@ def _runs_by_itself(node: FunctionNode | ast.ClassDef) -> bool:
 def _definition_at(body: list[ast.stmt], line: int) -> FunctionNode | ast.ClassDef | None:
     definitions = (each for each in body if isinstance(each, FunctionNode | ast.ClassDef))
     return next((each for each in definitions if first_line(each) <= line <= last_line(each)), None)
-
-
-def _replaced_by(node: ast.Call | ast.Assign, module: Module) -> Iterator[str]:
-    """Yield the last part of each name that a call or an assignment replaces in a module."""
-    if isinstance(node, ast.Assign):
-        for first, *rest in (dotted(target).split(".") for target in node.targets):
-            if any(isinstance(each, Imported) for each in module.bindings.get(first, ())):
-                yield from rest[-1:]
-    elif last_name(node) in _PATCHERS:
-        named = [
-            each.value for each in node.keywords if each.arg in ("target", "attribute", "name")
-        ]
-        texts = (each.value for each in (*node.args[:2], *named) if isinstance(each, ast.Constant))
-        yield from [text.rpartition(".")[2] for text in texts if isinstance(text, str)][:1]
-        if last_name(node) == "multiple":
-            yield from (each.arg for each in node.keywords if each.arg)

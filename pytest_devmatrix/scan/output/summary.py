@@ -50,7 +50,8 @@ def unknown_names(scan: Scan) -> Iterator[str]:
     yield "If one tells of the device, say when it holds in a file for --vocabulary. For example:"
     yield "    vocabulary: 1"
     yield f"    {'skips' if is_decorator else 'conditions'}:"
-    yield f"      {name.replace('()', '(*args)')}: {{platform: rocm}}"
+    key = name.removesuffix("()") + "(*args)" * name.endswith("()")
+    yield f"      {key}: {{platform: rocm}}"
 
 
 def listing(checks: Iterable[Check]) -> Iterator[str]:
