@@ -10,8 +10,12 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from pytest_devmatrix.core.dtypes import GROUPS
 from pytest_devmatrix.core.status import Outcome, Status
+from pytest_devmatrix.judge.comparison import Comparison
+from pytest_devmatrix.judge.error_map import error_map
 from pytest_devmatrix.report import report_of, to_html
 from pytest_devmatrix.results import CellRecord, Failure, FailureKind, RuleRecord
 from pytest_devmatrix.results.proof import Evidence, prove
@@ -23,13 +27,26 @@ from support.browser import CHROMIUM, chromium
 OPS = [f"op{n}" for n in range(20)]
 DEVICES = ["cupy-cuda", "cupy-rocm", "torch-cuda", "jax-cuda"]
 RULES = tuple(RuleRecord(f"r{n}", f"reason {n}", f"m.yaml:{n}", Status.SKIP) for n in range(1000))
+SIZES = (1, 2, 3, 5, 7, 8, 16, 17, 31, 32, 33, 64, 100, 127, 128, 129, 131, 200, 256, 257, 300)
 PAINTED = "() => new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
 LIMIT_SECONDS = 3
+
+
+def wrong_product(sizes):
+    """The failure of a product that is wrong from row 16 on, with its call and its map."""
+    m, k, n = sizes.values()
+    errors = np.random.default_rng(k).exponential(1e4, (m, n))
+    errors[: min(16, m - 1)] = 0
+    found = Comparison("result", errors, np.zeros((m, n)), 1.0)
+    call = f"matmul(a=float32[{m}, {k}], b=float32[{k}, {n}])"
+    details = {"kernel_call": call, "error_map": error_map(found)}
+    return Failure(FailureKind.ASSERTION, found.report(), "AssertionError", **details)
 
 
 def cells_on(device, count, rng):
     for n in range(count):
         op, dtype = rng.choice(OPS), rng.choice(GROUPS["inexact"])
+        sizes = {name: rng.choice(SIZES) for name in "mkn"}
         cell = CellRecord(
             f"tests/test_{op}.py::test_{n % 50}[{device}-{dtype}-case-{n}]",
             device,
@@ -37,13 +54,14 @@ def cells_on(device, count, rng):
             axes={"op": op, "dtype": dtype, "ndim": n % 5, "phase": "forward"},
             seconds=rng.random(),
             bound_used=rng.random(),
+            sizes=sizes,
         )
         if n % 3 == 1:
             rules = (rng.choice(RULES).id,)
             cell = replace(cell, outcome=Outcome.SKIPPED, status=Status.SKIP, rules=rules)
-        elif n % 50 == 2:
-            failure = Failure(FailureKind.ASSERTION, f"element {n} is wrong\n" * 10)
-            cell = replace(cell, outcome=Outcome.FAILED, failure=failure)
+        # One test in ten has a bug, and a few cells fail for no reason that sizes could tell.
+        elif (n % 50 < 5 and sizes["m"] > 128) or rng.random() < 0.002:
+            cell = replace(cell, outcome=Outcome.FAILED, failure=wrong_product(sizes))
         yield cell
 
 
@@ -53,7 +71,10 @@ def write(path, devices, count):
         cells = tuple(cells_on(device, count, rng))
         [run] = runs.job(1, device, device, [cell.id for cell in cells], rules=RULES)
         jobs.append(replace(run, cells=cells))
-    path.write_text(to_html(report_of(prove(Evidence(jobs)))), encoding="utf-8")
+    began = time.process_time()
+    path.write_text(to_html(report := report_of(prove(Evidence(jobs)))), encoding="utf-8")
+    seconds, size = time.process_time() - began, path.stat().st_size / 1e6
+    print(f"{report.headline}: {size:.1f} MB, written in {seconds:.1f} s of CPU.\n")
     return path
 
 
@@ -79,7 +100,6 @@ def main():
     with tempfile.TemporaryDirectory() as folder, chromium() as browser:
         small = write(Path(folder, "small.html"), DEVICES[:1], 1)
         large = write(Path(folder, "large.html"), DEVICES, 25_000)
-        print(f"The file has {large.stat().st_size / 1e6:.1f} MB.\n")
         peer, ours = (
             list(map(min, zip(*(measure(browser, path) for _ in range(3)), strict=True)))
             for path in (small, large)

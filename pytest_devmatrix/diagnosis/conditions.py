@@ -18,9 +18,11 @@ from ..matrix.writing.search import Draft, Search, first_row
 from ..matrix.writing.terms import DEVICE, NEEDS
 from .traits import Traits, in_words
 
-_MOST_SEARCHES = 6
+_MOST_FRUITLESS = 3
 _BITS_FOR_COVERING_ALL = 3
 """A condition that leaves no failure unexplained may be this much longer."""
+_MARGIN = 4
+"""A condition that leaves some cells unexplained must say this much more."""
 _TRENDS = ("above", "up_to", "ragged", "needs")
 """These kinds of trait say something even of one failure. A mere value only repeats its id."""
 
@@ -60,21 +62,20 @@ def conditions(traits: Traits) -> list[Condition]:
 def _exact(traits: Traits) -> Iterator[Condition]:
     """Yield conditions that hold for no passed cell."""
     search, left, untried = Search(traits, traits.passed), traits.failed, traits.failed
-    for _ in range(_MOST_SEARCHES):
-        if not untried:
-            return
+    fruitless = 0
+    while untried and fruitless < _MOST_FRUITLESS:
         seed = first_row(untried)
-        options = traits.of(seed)
-        untried &= ~(1 << seed)
-        # A list of values can name any cells, so a draft is tried without further values too.
-        found = (search.widest(options, left, more) for more in (left, 0))
-        drafts = ({k: v for k, v in draft.items() if k != DEVICE} for draft in found if draft)
-        for draft in drafts:
+        found = search.widest(traits.of(seed), left, left) or {}
+        wide = {key: terms for key, terms in found.items() if key != DEVICE}
+        # A list of values can name any cells, so the draft is tried with the seed's alone too.
+        for draft in (wide, {key: terms[:1] for key, terms in wide.items()}) if wide else ():
             covered = reduce(and_, (union(map(traits.mask, v)) for v in draft.values()), left)
             if _is_worth_saying(traits, draft, covered, left):
                 yield Condition(draft, covered)
                 left, untried = left & ~covered, untried & ~covered
                 break
+        else:
+            fruitless, untried = fruitless + 1, untried & ~(1 << seed)
 
 
 def _is_worth_saying(traits: Traits, draft: Draft, covered: int, left: int) -> bool:
@@ -85,18 +86,18 @@ def _is_worth_saying(traits: Traits, draft: Draft, covered: int, left: int) -> b
         return covered.bit_count() > 1 or terms[0].key[0] in _TRENDS or is_edge
     # This is how unlikely it is that so many cases, taken at random, would all be failed ones.
     said = _log_choices(failed + passed, explained) - _log_choices(failed, explained)
-    said += _BITS_FOR_COVERING_ALL * (covered == traits.failed)
+    said += _BITS_FOR_COVERING_ALL if covered == left else -_MARGIN
     return explained > 1 and said >= len(terms) * math.log2(len(traits.all))
 
 
 def _necessary(traits: Traits, failed: int) -> Condition | None:
-    """Return the trait of all these failed cells that the fewest passed ones have."""
+    """Return a trait of all these failed cells, if most of the cases that have it fail."""
     common = (term for term in traits.all if not failed & ~traits.mask(term))
     term = min(common, key=lambda t: ((traits.mask(t) & traits.passed).bit_count(), t.key != NEEDS))
     passed = traits.mask(term) & traits.passed
     count, alike, every = (_cases(traits, mask) for mask in (failed, passed, traits.passed))
     said = _log_choices(count + every, count) - _log_choices(count + alike, count)
-    is_worth_saying = count > 1 and said > math.log2(len(traits.all))
+    is_worth_saying = count > max(alike, 1) and said > math.log2(len(traits.all)) + _MARGIN
     return Condition({term.key: [term]}, failed, passed) if is_worth_saying else None
 
 

@@ -16,7 +16,7 @@ from ..core.records import CellRecord, Failure, ShrinkRecord
 from ..core.status import Outcome
 from ..matrix.verdicts.bit_sets import bits, union
 from .conditions import Condition, conditions
-from .traits import Traits, each_axis, sizes_of
+from .traits import Traits, sizes_of
 
 # These differ between like failures: shapes and indices, addresses, dtypes and numbers.
 _PARTICULARS = re.compile(
@@ -85,7 +85,7 @@ def _simplest_first(cell: CellRecord) -> tuple[bool, int, int, int, str]:
     """A result of one column is small, but it cannot show where errors lie."""
     found = cell.failure and cell.failure.error_map
     blocks = min(sum(map(len, found.levels)), _ENOUGH_BLOCKS) if found else 0
-    elements = math.prod(n for size in sizes_of(cell).values() for n in each_axis(size))
+    elements = math.prod(n if isinstance(n, int) else math.prod(n) for n in sizes_of(cell).values())
     oddities = len(cell.needs) + (cell.values not in (None, USUAL_VALUES))
     is_shrunk = any(each.smallest for each in cell.shrunk)
     return not is_shrunk, oddities, -blocks, elements, cell.id

@@ -48,10 +48,6 @@ def sizes_of(cell: CellRecord) -> dict[str, Size]:
     return found
 
 
-def each_axis(size: Size) -> Sequence[int]:
-    return (size,) if isinstance(size, int) else size
-
-
 def _is_size(value: object) -> bool:
     return type(value) is int and 0 <= value < 2**53
 
@@ -103,12 +99,10 @@ class Traits:
                 yield Term.of(NEEDS, need), mask
 
     def _of_sizes(self) -> Iterator[tuple[Term, int]]:
-        """Yield the traits of sizes. One holds for a size of several axes if it does for any."""
         rows: dict[str, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
         for row, cell in enumerate(self.cells):
-            for name, size in sizes_of(cell).items():
-                for n in each_axis(size):
-                    rows[name][n].append(row)
+            for name, n in _lengths(cell):
+                rows[name][n].append(row)
         for name, by_value in rows.items():
             yield from self._of_size(name, {n: mask_of(by_value[n]) for n in sorted(by_value)})
 
@@ -119,7 +113,8 @@ class Traits:
             # Any number in the gap would do, and kernels change their method at powers of two.
             edge = max(low, 1 << (high - 1).bit_length() >> 1)
             yield Term.of(("above", name), edge), union(masks[n] for n in masks if n > edge)
-            yield Term.of(("up_to", name), edge), union(masks[n] for n in masks if n <= edge)
+            if edge:
+                yield Term.of(("up_to", name), edge), union(masks[n] for n in masks if n <= edge)
         for block in _BLOCKS:
             # With one such size, nothing shows that it is the block that matters.
             if sum(n % block == 0 for n in masks if n) > 1:
@@ -129,6 +124,16 @@ class Traits:
         failing = [n for n in masks if fates[n][0]]
         for n in failing if len(failing) <= _MOST_VALUES else ():
             yield Term.of(("sizes", name), n), masks[n]
+
+
+def _lengths(cell: CellRecord) -> Iterator[tuple[str, int]]:
+    """Yield each size. One of several axes gives its largest, and then each axis."""
+    for name, size in sizes_of(cell).items():
+        if isinstance(size, int):
+            yield name, size
+        elif size:
+            yield f"max({name})", max(size)
+            yield from ((f"{name}[{axis}]", n) for axis, n in enumerate(size))
 
 
 def _settings(cell: CellRecord) -> Iterator[tuple[Key, Any]]:
