@@ -59,8 +59,8 @@ def cells_on(device, count, rng):
         if n % 3 == 1:
             rules = (rng.choice(RULES).id,)
             cell = replace(cell, outcome=Outcome.SKIPPED, status=Status.SKIP, rules=rules)
-        # One test in ten has a bug, and a few cells fail for no reason that sizes could tell.
-        elif (n % 50 < 5 and sizes["m"] > 128) or rng.random() < 0.002:
+        # One test in four has a bug, and a few cells fail for no reason that sizes could tell.
+        elif (n % 50 < 12 and sizes["m"] > 128) or rng.random() < 0.002:
             cell = replace(cell, outcome=Outcome.FAILED, failure=wrong_product(sizes))
         yield cell
 

@@ -167,7 +167,7 @@ class CellRecord:
     operators: OperatorsRecord | None = None
     """``None`` if none of its operators was checked."""
     subtests: tuple[Failure, ...] = ()
-    """The failure of each subtest that failed, with its label."""
+    """The failure of each failed subtest, with its label, and then the test's own with none."""
     shrunk: tuple[ShrinkRecord, ...] = ()
     """What shrinking found for each failed check. In a file, each is a later line of its own."""
 

@@ -11,6 +11,12 @@ from ..results import CellRecord, Failure, FailureKind, ModuleRecord, Run
 from ..results.proof import FindingKind, Proof
 from ..results.roster import roster_of
 
+_DIED = Failure(
+    FailureKind.CRASH,
+    "the run ended while this cell was running",
+    notes=("A process cannot record what kills it. With pytest-xdist's -n 1, a signal is named.",),
+)
+
 
 def with_absent_cells(proof: Proof) -> Iterator[Run]:
     """Yield each run with all that it planned, and then stand-ins for the shards that were lost."""
@@ -48,8 +54,7 @@ def every_cell(run: Run) -> Iterator[CellRecord]:
             continue
         if (start := run.starts.get(cell_id)) is not None:
             cell = replace(cell, where=start.where, rerun=start.rerun)
-        died = Failure(FailureKind.CRASH, "the run ended while this cell was running")
-        yield replace(cell, outcome=Outcome.CRASHED, failure=died)
+        yield replace(cell, outcome=Outcome.CRASHED, failure=_DIED)
 
 
 def _guessed(ids: Iterable[str], run: Run) -> dict[str, CellRecord]:

@@ -23,7 +23,10 @@ class Story:
 
 def stories_of(cell: CellRecord) -> list[Story]:
     """Return the test's own failure, and then those of its subtests and operators."""
-    parts = [(f"subtest {each.subtest or ''}".strip(), each) for each in cell.subtests]
+    parts = [
+        (f"subtest {each.subtest}" if each.subtest else "the test itself", each)
+        for each in cell.subtests
+    ]
     # The cell's failure is a copy of a part's, if nothing but its parts failed.
     is_own = all(replace(each, subtest=None) != cell.failure for each in cell.subtests[:1])
     if cell.operators is not None:

@@ -78,6 +78,9 @@ def _judge(
         failure = _judge_a_pass(run, report, excusing)
     elif report.when == "call" and report.skipped and run.failed_subtests:
         _fail_for_subtests(run, report)
+    elif report.when == "call" and report.failed and run.failed_subtests and failure is not None:
+        # The cell keeps its first failure, and the test's own error must not be lost.
+        run.failed_subtests.append(failure)
     elif report.when == "teardown" and report.passed and _missed_its_last_chance(run):
         failure = _fail_unchecked(report)
     conclude(run, report, failure)

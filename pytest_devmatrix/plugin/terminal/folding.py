@@ -12,7 +12,7 @@ from ...core.status import Outcome, Status
 from ...matrix import Rule
 
 _MOST_CAUSES = {"skipped": 5, "expected to fail": 2}
-_LONGEST_REASON = 110
+_LONGEST_REASON, _LONGEST_SENTENCE = 110, 400
 
 
 class Causes:
@@ -36,10 +36,10 @@ class Causes:
             reach.update(dict.fromkeys(ids, self._cells[key]))
         causes: dict[str, Counter[str]] = {what: Counter() for what in _MOST_CAUSES}
         for key, ids in deciding.items():
-            cause = one_line(key[3] or "the test says so itself", _LONGEST_REASON)
+            cause = _whole_sentences(key[3] or "the test says so itself")
             if ids:
                 rule = rules[max(sorted(ids), key=reach.__getitem__)]
-                cause = f"{one_line(rule.reason, _LONGEST_REASON)} ({rule.id})"
+                cause = f"{_whole_sentences(rule.reason)} ({rule.id})"
             causes[key[0]][cause] += self._cells[key]
         for what, counts in causes.items():
             ranked = sorted(counts.items(), key=lambda each: (-each[1], each[0]))
@@ -49,3 +49,10 @@ class Causes:
             if shown:
                 yield f"{counted(counts.total(), 'cell')} {what}:"
                 yield from (f"{count:>8,}  {cause}" for cause, count in shown)
+
+
+def _whole_sentences(reason: str) -> str:
+    """Return as many of the reason's sentences as fit on a line, but at least the first."""
+    first, stop, _ = one_line(reason, _LONGEST_SENTENCE).partition(". ")
+    short = one_line(reason, _LONGEST_REASON)
+    return first + stop.strip() if short.endswith("...") else short

@@ -29,7 +29,7 @@ function levelInWords(level) {
   return level === "9" ? "over 1e8 times the bound" : `up to ${brief(10 ** level)} times the bound`;
 }
 
-function errorMap({ name, shape: sizes, axes, edges, levels }) {
+function errorMap([name, sizes, axes, edges, levels]) {
   const columnIsOff = [...levels[0]].map((_, column) => levels.some((row) => row[column] !== "."));
   const across = mapAxis(edges.at(-1), columnIsOff, 220);
   const down = mapAxis(axes.length > 1 ? edges[0] : [0, 1], levels.map((row) => /[^.]/.test(row)), 150);
