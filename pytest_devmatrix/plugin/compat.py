@@ -109,7 +109,7 @@ def configured(args: Sequence[str]) -> Iterator[pytest.Config]:
 
 
 def config_for_unittest(args: Sequence[str]) -> pytest.Config:
-    """Return pytest's configuration for these arguments, with the plugin and without ``addopts``."""
+    """Return pytest's configuration for these arguments, with the plugin but no ``addopts``."""
     check_names(_OF_PYTEST)
     config = _config.get_config()
     config.pluginmanager.register(sys.modules[__name__.rpartition(".")[0]], "devmatrix")

@@ -134,6 +134,7 @@ EXPECTED = {
 }
 
 
+@pytest.mark.skipif(pytest.version_tuple < (9,), reason="pytest has subtests since 9.0")
 def test_each_test_ends_as_it_does_under_pytest(suite):
     write(suite, EVERY_VERDICT)
     suite.npus()
@@ -221,6 +222,18 @@ def test_bazel_finds_the_rules_from_another_folder_and_shards(suite, place, tmp_
     for shard, name in enumerate(["test_plain", "test_ruled_out"]):
         assert (ran := run(shard)).status == 0, ran.text
         assert f'<testcase name="{name}"' in (tmp_path / "x").read_text()
+    assert "OK (skipped=1)" in ran.text
+
+
+def test_with_no_ini_file_the_ids_under_bazel_start_at_the_workspace(suite, tmp_path):
+    write(suite, TWO_TESTS, "tests/test_it.py")
+    suite.matrix(RULED_OUT)
+    Path("pytest.ini").unlink()
+    rules = Path("devmatrix.yaml").rename(tmp_path / "rules.yaml")
+    link = tmp_path / "test_it.runfiles/_main/tests/test_it.py"
+    link.parent.mkdir(parents=True)
+    link.symlink_to(suite.path / "tests/test_it.py")
+    ran = python(link, cwd=tmp_path, PYTEST_ADDOPTS=f"--dm-matrix={rules} --dm-device=numpy")
     assert "OK (skipped=1)" in ran.text
 
 

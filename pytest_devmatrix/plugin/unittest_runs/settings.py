@@ -16,6 +16,7 @@ from ..config.earlier_results import raw_arguments
 from ..config.options import DEFAULT_MATRICES, with_values_joined
 
 _FLAGS_THAT_APPLY = ("--dm-matrix=", "--dm-device=")
+_INSTALLED = frozenset(("site-packages", "dist-packages"))
 _NO_PYTHONPATH = ("-o", "pythonpath=")
 _SIGNS_OF_HOOKS = re.compile(rb"devmatrix|pytest_plugins|import \*")
 
@@ -34,13 +35,13 @@ def arguments_for(folder: Path, real_folder: Path, package: str) -> tuple[str, .
     folders = (real_folder, folder) if runfiles_of(folder) else (folder, real_folder)
     roots = []
     for start in dict.fromkeys(folders):
-        is_installed = not runfiles_of(start) and {"site-packages", "dist-packages"} & {
-            *start.parts
-        }
+        is_installed = not runfiles_of(start) and not _INSTALLED.isdisjoint(start.parts)
         pyargs = ["--pyargs", package] if package and is_installed else []
         config = _bare(pyargs) if pyargs else _settings_above(start)
         flags = list(_flags_that_apply(config))
-        if _has_a_matrix(config, flags):
+        # A flag names the rules, but does not show where the ids of a link's target start.
+        has_a_root = start == folder or str(config.inipath) != os.devnull
+        if _has_a_matrix(config, flags if has_a_root else ()):
             return (*_same_settings(config, start, flags), *pyargs, *flags)
         roots.append(str(config.rootpath))
     advice = "add it to the test's data" if runfiles_of(folder) else "put it there"
@@ -57,7 +58,8 @@ def _settings_above(folder: Path) -> pytest.Config:
         return config
     # pytest would go by the working folder, which the test's runner has chosen.
     above = _up_to(runfiles or Path(folder.anchor), folder)
-    root = next(filter(_holds_a_matrix, above), folder if runfiles else config.rootpath)
+    workspace = next((each for each in above if each.parent == runfiles), config.rootpath)
+    root = next(filter(_holds_a_matrix, above), workspace)
     return _bare(["-c", os.devnull, f"--rootdir={root}", str(folder)])
 
 
