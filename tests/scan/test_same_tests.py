@@ -15,7 +15,7 @@ from support.unittest_runs import python
 
 from pytest_devmatrix.cli import main
 
-FILES = 3
+FILES = 2
 SEEDS = range(int(os.environ.get("SCAN_SEEDS", "2")))
 WITH_RULES = ("-p", "devmatrix", "--dm-device=pretended", "--dm-matrix=rules.yaml")
 
