@@ -4,6 +4,9 @@ import json
 
 import pytest
 from support.auditing import Scratch
+from support.matrices import device, matrix_of
+
+from pytest_devmatrix.matrix.writing.device_scope import DeviceScopes
 
 HERE = "when: {listed_in: skips, device: toy-cpu}, status: unsupported"
 TESTS = """
@@ -75,6 +78,19 @@ def test_a_shared_list_gets_no_unless_that_is_as_long_as_a_list(tmp_path):
     status, audited = project(tmp_path, "test_it.py", rules, tests).audit()
     assert (status, audited["listed"]["verdict"]) == (0, "too_broad")
     assert "give this device a rule and a list of its own" in audited["listed"]["note"]
+
+
+@pytest.mark.parametrize("devices", ["", "devices: [npu]", "devices: [torch-npu, torch-cpu]"])
+def test_a_rule_on_a_platform_that_one_backend_has_is_about_that_device_alone(devices):
+    matrix = matrix_of(
+        "when: {platform: npu}, status: broken",
+        "when: {platform: cpu}, status: broken",
+        head=devices,
+        devices=[("torch", "npu")],
+    )
+    on_npu, on_cpu = matrix.project_rules
+    assert DeviceScopes(matrix).what_else(on_npu, [device("torch-npu")]) is None
+    assert DeviceScopes(matrix).what_else(on_cpu, [device("torch-cpu")]) == "other devices"
 
 
 def test_json_loses_the_keys_that_are_for_this_platform_alone(tmp_path):

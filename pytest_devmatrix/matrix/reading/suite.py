@@ -22,7 +22,8 @@ def read_suite(reader: Reader, tables: list[Table]) -> Suite:
                 names[key.text] += reader.values(value, key.text, str)
             else:
                 reader.unknown_key(key, _SUITE_KEYS)
-    return Suite(*(tuple(dict.fromkeys(names[key])) for key in _SUITE_KEYS))
+    device_from, dtype_from, op_from = (tuple(dict.fromkeys(each)) for each in names.values())
+    return Suite(device_from, dtype_from, op_from)
 
 
 def read_labels(

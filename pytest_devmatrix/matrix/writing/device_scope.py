@@ -80,7 +80,9 @@ class DeviceScopes:
 
     def _names_of(self, alternative: Alternative) -> set[str]:
         """Return the names of the project's devices that the alternative can hold on."""
-        return set(map("-".join, self._solver.devices_of(alternative) & self._project_devices))
+        devices = self._solver.devices_of(alternative) & self._project_devices
+        # The solver allows for backends that nobody has registered, but no test runs on one.
+        return {"-".join(each) for each in devices if each[0] in self.matrix.vocabulary.backends}
 
     @cached_property
     def _project_devices(self) -> set[tuple[str, str]]:
