@@ -215,3 +215,35 @@ def test_a_vocabulary_names_only_devices_that_a_matrix_can(project):
     Path("words.yaml").write_text("vocabulary: 1\ndevices: [nope]\n")
     project.run("--vocabulary", "words.yaml", exits=4)
     assert "words.yaml:2:11: unknown device 'nope'" in project.errors
+
+
+@pytest.mark.parametrize(
+    ("condition", "reason", "name"),
+    [
+        ("not SM80OrLater", "bfloat16 is not supported", "bfloat16-not-supported"),
+        ("runtime.is_hip", "the fp8 e5m2 KV cache can't", "rocm-fp8-e5m2-kv-cache-cant"),
+        ("runtime.is_hip", "fp8 e5m2 KV cache not read here", "rocm-fp8-e5m2-kv-cache-not-read"),
+        ("runtime.is_hip", "Skip for ROCm", "rocm-long-sort"),
+        ("runtime.is_hip", "TODO(b/123)", "rocm-long-sort"),
+    ],
+)
+def test_an_id_says_where_and_what(project, condition, reason, name):
+    project.write(f"@unittest.skipIf({condition}, {reason!r})\ndef testLongSort(): ...")
+    assert [rule["id"] for rule in project.rules()] == [name]
+
+
+@pytest.mark.parametrize(
+    ("condition", "rule"),
+    [
+        ("jtu.is_device_cuda() or jtu.is_device_rocm()", ({"platform": ["cuda", "rocm"]}, None)),
+        ("TEST_CUDA and not jtu.is_device_cuda()", ({"platform": "rocm"}, None)),
+        (
+            "TEST_CUDA and not (not runtime.is_hip and SM89OrLater)",
+            ({"platform": ["rocm", "cuda"]}, {"compute": ">=8.9"}),
+        ),
+    ],
+)
+def test_a_check_becomes_one_plain_rule_where_it_can(project, condition, rule):
+    project.write(f"@unittest.skipIf({condition}, 'needs 8.9')\ndef test(): ...")
+    assert project.conditions() == [rule]
+    assert matrix.load(["rules.yaml"], root=Path()).project_rules

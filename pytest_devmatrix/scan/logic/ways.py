@@ -71,7 +71,24 @@ class Simplifier:
         for way in list(found):
             if any(other is not way and self._implies(way, other) for other in found):
                 found.remove(way)
-        return tuple(_with_lists(found))
+        return tuple(self._with_lists(found))
+
+    def _with_lists(self, ways: Sequence[Way]) -> Sequence[Way]:
+        """Make one way of any two that differ only in the values of one key, by listing these."""
+        for (place, one), (_, other) in combinations(enumerate(ways), 2):
+            match [*(one.when - other.when)], [*(other.when - one.when)]:
+                case [first], [second] if first.label == second.label:
+                    # Each takes on the other's exceptions, so these must be nothing to it.
+                    extra = (Way(frozenset([c])) for c in one.unless ^ other.unless)
+                    tried = (way & each for each in extra for way in (one, other))
+                    if one.doubt or other.doubt or any(map(self._possible, tried)):
+                        continue
+                    values = {json.dumps(each): each for each in (*first.values, *second.values)}
+                    both = RuleCriterion.of(first.label, values.values())
+                    merged = Way(one.when - {first} | {both}, one.unless | other.unless)
+                    rest = (way for way in ways[place + 1 :] if way is not other)
+                    return self._with_lists([*ways[:place], merged, *rest])
+        return ways
 
     def allowing_for_strangers(self, way: Way) -> Way:
         """Put the way in doubt if it tells the CPU from a platform that is not built in.
@@ -112,6 +129,7 @@ class Simplifier:
 
     def _shortened(self, way: Way) -> Way:
         """Drop the criteria that the others imply, and merge those on one key."""
+        way = replace(way, when=frozenset(self._narrowed(each, way) for each in way.when))
         for opposite in way.opposites():
             rest = Way(way.when - opposite.unless, way.unless - opposite.when, way.doubt)
             if not self._possible(rest & opposite):
@@ -124,6 +142,14 @@ class Simplifier:
                 return replace(way, doubt=way.doubt or Doubt(f"it tests {criterion.label} twice"))
             by_label[criterion.label] = both
         return replace(way, when=frozenset(by_label.values()))
+
+    def _narrowed(self, criterion: RuleCriterion, way: Way) -> RuleCriterion:
+        """Leave out of a list of platforms those that the way excepts."""
+        if criterion.key != "platform" or any(map(_is_open, criterion.values)):
+            return criterion
+        excepting = [self.clause(each) for each in way.unless if each.key == "platform"]
+        kept = [each for each in criterion.values if not any(c.accepts(each) for c in excepting)]
+        return RuleCriterion.of("platform", kept or criterion.values)
 
     def _merged(self, one: RuleCriterion, other: RuleCriterion) -> RuleCriterion | None:
         """Return one criterion that says both, if a rule can write it."""
@@ -139,20 +165,6 @@ class Simplifier:
     def _is_possible(self, way: Way, *, supported: bool = False) -> bool:
         ask = self._solver.is_supported if supported else self._solver.is_possible
         return ask([self.clause(c) for c in way.when], [[self.clause(c)] for c in way.unless])
-
-
-def _with_lists(ways: Sequence[Way]) -> Sequence[Way]:
-    """Make one way of any two that differ only in the values of one key, by listing them all."""
-    for (place, one), (_, other) in combinations(enumerate(ways), 2):
-        if one.unless == other.unless and not (one.doubt or other.doubt):
-            match [*(one.when - other.when)], [*(other.when - one.when)]:
-                case [first], [second] if first.label == second.label:
-                    values = {json.dumps(each): each for each in (*first.values, *second.values)}
-                    both = RuleCriterion.of(first.label, values.values())
-                    merged = replace(one, when=one.when - {first} | {both})
-                    rest = (way for way in ways[place + 1 :] if way is not other)
-                    return _with_lists([*ways[:place], merged, *rest])
-    return ways
 
 
 def _is_open(value: object) -> bool:

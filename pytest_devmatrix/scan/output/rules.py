@@ -20,10 +20,12 @@ from ..logic.formula import RuleCriterion, as_mapping
 from ..logic.ways import Way
 
 _WORDS_IN_AN_ID = 5
+_NEGATIONS = frozenset(("no", "not", "doesnt", "dont", "cannot", "only"))
+"""An id that would end in one of these words takes the next word too."""
 _NO_REASON = "the source gave no reason"
 _FILLERS = frozenset(
     ("a", "an", "the", "this", "is", "are", "does", "on", "in", "of", "for", "to", "with", "by")
-) | {"test", "tests", "skip", "skipped", "skipping", "due", "at", "least", "or", "later"}
+) | {"test", "tests", "skip", "skipped", "skipping", "due", "at", "least", "and", "or", "later"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,11 +101,18 @@ def _stem(group: _Group, first: Target) -> str:
     platforms = [each for c in group.way.when if c.key == "platform" for each in c.values]
     said = re.sub(r"https?://\S+|\(?\b(TODO|FIXME|XXX)\b(\(.*?\))?|'s\b|'", "", group.reason)
     tested = re.split("::|/", first.name.removesuffix(".py"))[-1]
-    if said.startswith(_NO_REASON) or not re.search("[A-Za-z]{3}", said):
-        said = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", tested)
-    words = re.findall(r"[a-z0-9]+(?:\.\d+)*", said.lower())
-    words = [word for word in words if word not in _FILLERS and word not in platforms]
-    return "-".join([*platforms, *words[:_WORDS_IN_AN_ID]]) or "scanned"
+
+    def words_in(text: str) -> list[str]:
+        words = re.findall(r"[a-z0-9]+(?:\.\d+)*", text.lower())
+        return [word for word in words if word not in _FILLERS and word not in platforms]
+
+    words = words_in(said)
+    if said.startswith(_NO_REASON) or not any(
+        len(word) > 2 and word[0].isalpha() for word in words
+    ):
+        words = words_in(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", tested))
+    length = _WORDS_IN_AN_ID + bool(_NEGATIONS.intersection(words[_WORDS_IN_AN_ID - 1 :][:1]))
+    return "-".join([*platforms, *words[:length]]) or "scanned"
 
 
 def _rule(name: str, group: _Group, tests: list[str]) -> list[str]:

@@ -225,7 +225,7 @@ def _mentions(code: ast.AST) -> set[str]:
                 names.update(declared)
             case ast.Constant(str(text)):
                 with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
-                    parse("" if ">>>" in text else text.strip())
+                    parse("" if ">>>" in text else text.strip().lstrip("."))
                     names.update(re.findall(r"\w+", text))
         pending += ast.iter_child_nodes(node)
     return names
