@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from ...core.arithmetic import with_remedy
+from ...core.error_details import with_details
 from ...core.errors import BadInputError
 from ...core.grouping import grouped
 from ...core.operators import OPERATOR, operator_cell
@@ -28,6 +29,7 @@ from ...core.status import Outcome, Status
 from ...matrix import Rule, Verdict
 from ...matrix.conditions.operators import name_an_operator
 from ...matrix.verdicts.rules import SlowMatchError
+from ...operator_check.block import warn_of_unjudged
 from ...operator_check.findings import Unjudged, WrongCall, describe
 from ..collect.cells import Cells
 from . import outcomes
@@ -67,7 +69,7 @@ class OperatorRun:
     @contextmanager
     def watching(self) -> Iterator[None]:
         """Check the operators of a part of the test. Its next report shows the wrong ones."""
-        with self._checking(frozenset(), self._findings):
+        with self._checking(frozenset(), self._findings, is_lowest=True):
             yield
 
     @contextmanager
@@ -76,7 +78,7 @@ class OperatorRun:
         __tracebackhide__ = True
         found: list[_Finding] = []
         try:
-            with self._checking(declared, found):
+            with self._checking(declared, found, is_lowest=False) as check:
                 yield
         except BaseException:
             self._findings += found
@@ -86,9 +88,12 @@ class OperatorRun:
             error = self._error_for(unexcused)
             self._raised.append((error, unexcused))
             raise error
+        warn_of_unjudged(check)
 
     @contextmanager
-    def _checking(self, declared: frozenset[str], found: list[_Finding]) -> Iterator[None]:
+    def _checking(
+        self, declared: frozenset[str], found: list[_Finding], *, is_lowest: bool
+    ) -> Iterator[OperatorCheck]:
         from ...operator_check.watching import OperatorCheck
 
         blocks: dict[int, list[Verdict]] = {}
@@ -98,10 +103,10 @@ class OperatorRun:
             blocks[len(check.wrong)] = [*self._run.blocks]
             return self._allowance(declared, name, dtype, device)
 
-        check = OperatorCheck(allowance)
+        check = OperatorCheck(allowance, is_lowest=is_lowest)
         try:
             with check:
-                yield
+                yield check
         finally:
             self._count(check)
             found += (self._finding(call, blocks[n]) for n, call in enumerate(check.wrong))
@@ -148,6 +153,7 @@ class OperatorRun:
         run = self._run
         operator, verdict = self._ask(call.operator, call.dtype, call.device)
         error = with_remedy(AssertionError(f"{operator} is wrong\n{call.message}"), call.remedy)
+        with_details(error, error_map=call.error_map)
         try:
             rule = None
             if not self._cells.project.config.option.runxfail:
@@ -157,7 +163,8 @@ class OperatorRun:
         return _Finding(call, operator, error, rule and str(rule))
 
     def _error_for(self, findings: Sequence[_Finding]) -> AssertionError:
-        return AssertionError(describe([each.call for each in findings], self._unjudged))
+        error = AssertionError(describe([each.call for each in findings], self._unjudged))
+        return with_details(error, error_map=findings[0].call.error_map)
 
     def _save(self, findings: Sequence[_Finding], report: pytest.TestReport) -> None:
         """Save the first wrong call of each operator, if the run asks for that."""

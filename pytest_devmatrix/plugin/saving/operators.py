@@ -60,7 +60,7 @@ def files_of(call: WrongCall, cell_id: str) -> tuple[bytes, str]:
             return _literal(value)
         if id(value) not in variables:
             variable = variables[id(value)] = f"x{len(variables)}"
-            device = str(call.device)
+            device = "cpu" if id(value) in call.on_the_host else str(call.device)
             arrays[f"input/{path}"] = to_host(value)
             lines.append(f"{variable} = tensor{path, value.dtype, value.stride(), device}")
         return variables[id(value)]
