@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
@@ -39,6 +39,8 @@ class Answer:
     rounds_as_written: bool = False
     largest: int = 0
     saved: trees.Tree = None
+    trace: Callable[[], Sequence[Any]] = tuple
+    """It returns `Problem.traced`, which takes work and is needed only for a check."""
 
 
 @cache

@@ -167,6 +167,7 @@ def make_instance(
         rounds_as_written=answer.rounds_as_written,
         largest=answer.largest,
         saved=answer.saved,
+        traced=answer.trace(),
     )
     positional, options = _split(given, parameters_of(spec.functions[phase]))
     names = _result_names(answer.expected, phase, {**positional, **options})

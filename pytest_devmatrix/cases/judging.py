@@ -13,9 +13,9 @@ from ..core.arithmetic import (
     admits_zeros,
     is_within,
 )
-from ..core.running_cell import current_gauge
+from ..core.running_cell import Gauge, current_gauge
 from ..judge import bias, hints
-from ..judge.expectation import Miss
+from ..judge.expectation import Expectation, Miss
 from ..judge.hints import Advice
 from ..judge.roundoff import is_inexact
 from .calls import Result
@@ -41,29 +41,45 @@ def judge(results: Iterator[Result], own: Declaration, explainer: Explainer) -> 
     gauge.judged_under = stated.names.union(gauge.judged_under or ())
     declared = stated.adding([TF32]) if gauge.precision == "tf32" else stated
     right: list[Result] = []
+    early: list[Result] = []
     for result in results:
         if own.by_result and not right:
             _check_names(own, result)
         expectation = result.expectation.declaring(declared)
-        if miss := expectation.miss(result.copies, gauge):
+        if _passes_early(expectation, result, gauge):
+            early.append(result)
+        elif miss := expectation.miss(result.copies, gauge):
             remedy, advice = _remedy(own, declared, result, miss, results)
             raise explainer.wrong_values(result, expectation, miss, remedy, advice)
         right.append(result)
     first = right[0]
     expectation = first.expectation.declaring(declared)
-    if gauge.factor <= 1 and (complaint := bias.complaint(expectation, first.copies)):
+    is_early = bool(early) and early[0] is first
+    may_be_biased = gauge.factor <= 1 and (
+        not is_early or bias.is_suspect(expectation, first.copies)
+    )
+    if may_be_biased and (complaint := bias.complaint(expectation, first.copies)):
         with explainer.noting(first.call, first.copies):
             raise AssertionError(complaint)
     for result in right:
         if result.wrong_dtype:
             with explainer.noting(result.call, result.copies):
                 raise AssertionError(result.wrong_dtype)
-    if name := _left_unjudged(first, declared):
+    if not is_early and (name := _left_unjudged(first, declared)):
         raise admits_zeros(name, declared.of_result(name), gauge.factor)
-    if reason := first.expectation.why_unjudged:
+    if not is_early and (reason := first.expectation.why_unjudged):
         raise VacuousBoundError(reason)
     is_zero = not any(x.any() for x in expectation.expected)
     gauge.only_zeros = is_zero and gauge.only_zeros is not False
+
+
+def _passes_early(expectation: Expectation, result: Result, gauge: Gauge) -> bool:
+    if not expectation.problem.traced or gauge.factor < 1:
+        return False
+    # An op with a bound of its own need not import the error model.
+    from ..judge.stages import passes_early
+
+    return passes_early(expectation, result.copies, gauge)
 
 
 def _check_names(declared: Declaration, result: Result) -> None:

@@ -10,12 +10,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..core.errors import UnsupportedError
+from ..judge.roundoff import in_chunks
 from .bands import INPUT, OUTPUT, Banded, filler, has_views
 from .draw import View
 from .huge_stride import Spread
 
 if TYPE_CHECKING:
     from ..devices import Device
+
+# A larger array is compared a stretch at a time, since copying it whole would take longer.
+_FEW_BYTES = 2**20
 
 
 @dataclass(frozen=True, slots=True)
@@ -161,5 +165,12 @@ def running_call() -> Placement | None:
 def identical(a: np.ndarray, b: np.ndarray) -> bool:
     if a.shape != b.shape or a.dtype != b.dtype:
         return False
+    if a.nbytes <= _FEW_BYTES:
+        return _has_equal_values(a, b)
+    is_same = a.ctypes.data == b.ctypes.data and a.strides == b.strides
+    return is_same or all(_has_equal_values(*chunks) for chunks in in_chunks(a, b))
+
+
+def _has_equal_values(a: np.ndarray, b: np.ndarray) -> bool:
     # A trip to the device and back need not keep the bits of a NaN.
     return a.tobytes() == b.tobytes() or bool(np.all((a == b) | ((a != a) & (b != b))))

@@ -11,11 +11,13 @@ import numpy as np
 from ..core.arithmetic import HALF_INTERMEDIATES, NORMWISE
 from ..devices.host import rounded
 from .expectation import Expectation
-from .roundoff import ROUNDOFF, SMALLEST_NORMAL, storage_error, widen
+from .roundoff import ROUNDOFF, SMALLEST_NORMAL, in_chunks, storage_error, widen
 
 _CHANCE = 1e-9
 """How unlikely a count must be, if each error is as likely to go one way as the other."""
 _TIE = 2.0**-30
+# Errors that lean one way by this share of what a bias takes are counted in full.
+_SUSPECT = 0.25
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,23 +39,50 @@ _ENOUGH = {2: _Evidence(100, 0.9), 1: _Evidence(30, 0.5)}
 @np.errstate(all="ignore")
 def complaint(expectation: Expectation, result: Sequence[np.ndarray]) -> str | None:
     """Return what to say of the first array of the result that is biased, if one is."""
-    for index, (name, actual) in enumerate(zip(expectation.names, result, strict=True)):
-        dtype, enough = expectation.dtypes[index], _ENOUGH.get(actual.itemsize)
-        if not enough or actual.size < enough.fewest or dtype not in ROUNDOFF:
-            continue
-        # Declared 16-bit steps may round a 16-bit result any way, but not an 8-bit one.
-        declared = expectation.declared_for(index)
-        is_excused = NORMWISE in declared or (
-            HALF_INTERMEDIATES in declared and actual.itemsize > 1
-        )
-        bound = expectation.bounds[index]
-        if is_excused or bound is None or actual.dtype.name != dtype:
+    for index, actual, enough in _narrow_arrays(expectation, result):
+        if (bound := expectation.bounds[index]) is None:
             continue
         for way, could, went, against in _counts(actual, expectation.expected[index], bound):
             is_large = could >= enough.fewest and went - against >= enough.share * could
             if is_large and _chance(went, against) <= _CHANCE:
-                return _words(name, dtype, way, could, went)
+                return _words(expectation.names[index], actual.dtype.name, way, could, went)
     return None
+
+
+@np.errstate(all="ignore")
+def is_suspect(expectation: Expectation, result: Sequence[np.ndarray]) -> bool:
+    """Whether the errors lean one way in any stretch of the result. This needs no bound."""
+    for index, whole, enough in _narrow_arrays(expectation, result):
+        dtype = whole.dtype.name
+        for actual, exact in in_chunks(whole, expectation.expected[index]):
+            errors, size = widen(actual) - exact, np.abs(exact)
+            # A smaller error is that of rounding to nearest, whichever way it goes.
+            counts = (np.abs(errors) > ROUNDOFF[dtype] / 2 * size) & (
+                size >= SMALLEST_NORMAL[dtype]
+            )
+            total, is_up = np.count_nonzero(counts), errors > 0
+            for went in (is_up, is_up == (exact > 0)):
+                lead = abs(2 * np.count_nonzero(counts & went) - total)
+                if lead >= enough.share * max(enough.fewest, _SUSPECT * total):
+                    return True
+    return False
+
+
+def _narrow_arrays(
+    expectation: Expectation, result: Sequence[np.ndarray]
+) -> Iterator[tuple[int, np.ndarray, _Evidence]]:
+    """Yield each array that must not be biased, with its place and what would show a bias."""
+    for index, actual in enumerate(result):
+        dtype, enough = expectation.dtypes[index], _ENOUGH.get(actual.itemsize)
+        if not enough or actual.size < enough.fewest or dtype not in ROUNDOFF:
+            continue
+        # Declared 16-bit steps may round a 16-bit result any way, but not an 8-bit one.
+        declared = expectation.problem_for(index).declared
+        is_excused = NORMWISE in declared or (
+            HALF_INTERMEDIATES in declared and actual.itemsize > 1
+        )
+        if not is_excused and actual.dtype.name == dtype:
+            yield index, actual, enough
 
 
 def _counts(

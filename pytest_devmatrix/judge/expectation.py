@@ -90,9 +90,9 @@ class Expectation:
         parts = tuple(self.under(declared=declared) for declared in each)
         return _ByResult(loosest.problem, self.judge, self.names, self.dtypes, parts, loosest)
 
-    def declared_for(self, index: int) -> frozenset[str]:
-        """Return what is declared for one array of the result."""
-        return self.problem.declared
+    def problem_for(self, index: int) -> Problem:
+        """Return the problem with what is declared for one array of the result."""
+        return self.problem
 
     @cached_property
     def expected(self) -> tuple[np.ndarray, ...]:
@@ -228,8 +228,8 @@ class _ByResult(Expectation):
     loosest: Expectation
     """It has all the declarations, and judges what concerns several arrays, as a residual does."""
 
-    def declared_for(self, index: int) -> frozenset[str]:
-        return self.parts[index].problem.declared
+    def problem_for(self, index: int) -> Problem:
+        return self.parts[index].problem
 
     @cached_property
     def criterion(self) -> Criterion:

@@ -57,6 +57,8 @@ class Problem:
     """The number of elements in the largest array that `function` makes on its way, if known."""
     saved: Tree = None
     """For a gradient, the forward results that are stored in 16 bits, if not all of them are."""
+    traced: Sequence[Any] = ()
+    """If the computation is large, each array of `expected` in a graph of `front_ends.blocks`."""
 
     @property
     def u(self) -> float:

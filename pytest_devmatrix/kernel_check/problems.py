@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -60,8 +59,7 @@ class Answers:
         self.changed = [key for key in self.hosts if not identical(after[key], self._wide[key])]
         kept = [*range(count), *(count + self._order.index(key) for key in self.changed)]
         names = (*(path for path, _ in trees.arrays(self.returned, "result")), *self.changed)
-        dtypes = tuple(first.dtypes[place] for place in kept)
-        found = replace(first, values=tuple(first.values[place] for place in kept), dtypes=dtypes)
+        dtypes = (found := first.only(kept)).dtypes
         self._dtype = ruling_dtype(self.hosts.values(), dtypes)
         reference = self._reference(self._results)
         self.forward = self._expectation("forward", reference, self._wide, found, names)
@@ -157,6 +155,7 @@ class Answers:
             rounds_as_written=True,
             largest=found.largest,
             saved=saved,
+            traced=found.traced,
         )
         forward = self._bound(self._reference(self._results))
         return Expectation(problem, partial(judge, forward), names, found.dtypes)

@@ -45,7 +45,7 @@ def cast(
         x = x if "complex" in target or target == "bool" else x.real
         if is_meant:
             x = rounded(x) if rounded else x.astype(numpy_dtype(target))
-        return [np.array(x, wide_dtype(target))]
+        return [np.asarray(x, wide_dtype(target))]
 
     if source == target:
         return COPY

@@ -48,6 +48,13 @@ class Memory:
     def __init__(self) -> None:
         self.rows: dict[int, np.ndarray] = {}
 
+    @classmethod
+    def empty(cls, buffer: Buffer) -> Memory:
+        """Return one row of one buffer, to be filled through the views that `read` gives."""
+        memory = cls()
+        memory.rows[buffer.number] = np.zeros((1, buffer.nbytes), np.uint8)
+        return memory
+
     def read(self, place: Place) -> np.ndarray:
         """Return the values, with a first axis for the rows. They must not be changed."""
         return _signed(place, self._view(place))
@@ -80,6 +87,16 @@ def row_major(shape: tuple[int, ...]) -> tuple[int, ...]:
     for length in shape[:0:-1]:
         strides.append(strides[-1] * max(length, 1))
     return tuple(strides[::-1]) if shape else ()
+
+
+def is_dense(place: Place) -> bool:
+    """Whether an array has each element of its buffer once."""
+    size = 1
+    for stride, length in sorted(zip(place.strides, place.shape, strict=True)):
+        if length > 1 and stride != size:
+            return False
+        size *= length
+    return size * wide_dtype(place.dtype).itemsize == place.buffer.nbytes
 
 
 def _fills(place: Place, values: np.ndarray) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Any
 
@@ -16,6 +16,7 @@ from ..noise.array import Computation, Noisy, exact_of
 from ..noise.deriving import cannot_follow
 from ..noise.rebinding import NeedsComputation
 from ..noise.runs import RANDOM
+from .blocks.graph import View
 from .replay import Replay
 from .tape import Recorder, Tape
 
@@ -36,6 +37,18 @@ class Followed:
     """The number of elements in the largest array that it made on the way."""
     written: tuple[int, ...]
     """The places of the arguments that it wrote to, even if their values stayed the same."""
+    traced: tuple[View, ...]
+    """If the computation is large, each result in its graph."""
+
+    def only(self, places: Sequence[int]) -> Followed:
+        """Return the same with only some of the results."""
+
+        def kept(each: tuple[Any, ...]) -> tuple[Any, ...]:
+            return each and tuple(each[place] for place in places)
+
+        return replace(
+            self, values=kept(self.values), dtypes=kept(self.dtypes), traced=kept(self.traced)
+        )
 
 
 @dataclass(frozen=True)
@@ -55,13 +68,13 @@ class Reference(NeedsComputation):
         if self.computation is None:
             return self.followed(arrays).values
         exact = [exact_of(x) for x in arrays]
-        replay = Replay(self.computation, tape := self._recorded(exact), arrays)
+        replay = Replay(self.computation, tape := self.recorded(exact), arrays)
         if all(kinds.is_noise_free(x).all() for x in replay.numbers):
             return tuple(replay.results)
         return self._with_errors_of_numbers(self.computation, exact, tape, replay)
 
     def followed(self, arrays: Sequence[np.ndarray], numbers: Sequence[Any] = ()) -> Followed:
-        tape = self._recorded(arrays, numbers)
+        tape = self.recorded(arrays, numbers)
         sizes = (math.prod(y.shape) for step in tape.steps for y in step.results)
         targets = {y.buffer.number for step in tape.steps for y in step.results}
         return Followed(
@@ -69,9 +82,10 @@ class Reference(NeedsComputation):
             tuple(y.dtype for y in tape.results),
             max(sizes, default=0),
             tuple(i for i, x in enumerate(tape.arguments) if x.buffer.number in targets),
+            tape.traced,
         )
 
-    def _recorded(self, arrays: Sequence[np.ndarray], numbers: Sequence[Any] = ()) -> Tape:
+    def recorded(self, arrays: Sequence[np.ndarray], numbers: Sequence[Any] = ()) -> Tape:
         record: Recorder = import_module(f"{__package__}.{self.library}").record
         with np.errstate(all="ignore"):
             record(tape := Tape(numbers), self.function, arrays, self.dtypes)

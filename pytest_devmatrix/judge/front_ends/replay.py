@@ -14,7 +14,8 @@ from ..noise.deriving import cannot_follow
 from ..noise.runs import EXACT, RANDOM
 from ..roundoff import ROUNDOFF
 from .memory import Memory, Place
-from .tape import Escape, Step, Tape, read_only, store
+from .step import Step
+from .tape import Escape, Tape, read_only, store
 
 _KEEPING_WHOLE = frozenset("add clip mul multiply reduce_sum sub subtract sum".split())  # noqa: SIM905
 
@@ -32,10 +33,7 @@ class Plan:
         Any other is only on its way to a result, whose own rounding the judge allows for.
         """
         self.read = {place.buffer.number for place in tape.results}
-        steps: list[Step | Escape] = [*tape.steps]
-        for escape in reversed(tape.escapes):
-            steps.insert(escape.after, escape)
-        for step in reversed(steps):
+        for step in reversed(tape.in_order()):
             self._consider(step)
         self.steps.reverse()
 
@@ -127,7 +125,6 @@ class Replay:
         else:
             with c.runs.computing_for(_format_of(step.results[0])):
                 results = step.kind(c, step.call, *operands)
-        given = [x.values for x in operands]
         for place, y in zip(step.results, results, strict=True):
             number, values = place.buffer.number, c.values(y)
             self._origins[number] = (place, getattr(y, "origin", None))
@@ -142,7 +139,7 @@ class Replay:
                     self._unrounded.write(place, values)
                 values = c.runs.held(values, format, _is_new(step, place, operands, values))
             if number in self._plan.read:
-                store(self._memory, [place], [_distinct(values)], given)
+                store(self._memory, step, place, _distinct(values))
 
 
 def _format_of(place: Place) -> str:

@@ -6,7 +6,7 @@ import itertools
 import math
 import sys
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from traceback import FrameSummary
@@ -15,27 +15,15 @@ from typing import Any
 
 import numpy as np
 
+from ..noise import kinds
 from ..noise.deriving import UnboundedReferenceError, cannot_follow
-from ..noise.kinds import Call, Kind
+from .blocks.graph import LARGE, Graph, View, is_plain
+from .blocks.values import values_of
 from .casts import COPY, Model
 from .memory import Buffer, Memory, Place, row_major, wide_dtype
+from .step import Step
 
 _NOT_THE_REFERENCE = ("numpy", "scipy", "torch", "jax", "pytest_devmatrix", "contextlib")
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Step:
-    """One primitive, as the reference called it."""
-
-    name: str
-    call: Call
-    kind: Kind
-    operands: Sequence[Place]
-    results: Sequence[Place]
-    moves: bool = False
-    """Its results are elements of its operands, or constants, perhaps with another sign."""
-    line: FrameSummary | None = None
-    """Where the reference asked for it; ``None`` for a step of autodiff."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +40,8 @@ class Escape:
 class Tape:
     """A front end fills one in while the reference runs, and the tape keeps the exact values.
 
+    From the first large array on, it keeps a graph instead, and computes only what is read.
+
     Parameters
     ----------
     numbers
@@ -67,6 +57,10 @@ class Tape:
         self._numbers, self._count = iter(numbers), itertools.count()
         self._finalizers: list[weakref.finalize[Any, Any]] = []
         self._refusal: UnboundedReferenceError | None = None
+        self._given: list[tuple[Place, np.ndarray]] = []
+        self._graph: Graph | None = None
+        self._has_tried_a_graph = False
+        self._has_exact_escapes = True
 
     @contextmanager
     def recording(self) -> Iterator[None]:
@@ -87,7 +81,10 @@ class Tape:
 
     def free_with(self, owner: object, buffer: Buffer) -> None:
         """Drop a buffer's exact values if the reference lets go of `owner` while it runs."""
-        self._finalizers.append(weakref.finalize(owner, self.memory.rows.pop, buffer.number, None))
+        self._finalizers.append(weakref.finalize(owner, self._free, buffer.number))
+
+    def _free(self, number: int) -> None:
+        (self._graph.nodes if self._graph else self.memory.rows).pop(number, None)
 
     def buffer(self, size: int, dtype: str) -> Buffer:
         """Return a new buffer for `size` elements."""
@@ -99,15 +96,75 @@ class Tape:
 
     def argument(self, place: Place, values: np.ndarray) -> None:
         self.arguments.append(place)
-        self.memory.write(place, read_only(values[None]), may_keep=True)
+        self._give(place, read_only(values[None]))
 
     def constant(self, place: Place, values: np.ndarray) -> None:
         """Note an array that the reference brought with it. It has no error."""
-        for memory in (self.memory, self.constants):
-            memory.write(place, read_only(values[None]), may_keep=True)
+        self.constants.write(place, read_only(values[None]), may_keep=True)
+        self._give(place, read_only(values[None]))
+
+    def _give(self, place: Place, values: np.ndarray) -> None:
+        self._given.append((place, values))
+        if self._graph:
+            self._graph.add_given(place, values)
+        else:
+            self.memory.write(place, values, may_keep=True)
 
     def read(self, place: Place) -> np.ndarray:
+        if self._graph and 0 not in place.shape:
+            return values_of(self._graph.view(place))
         return self.memory.read(place)[0, ...]
+
+    def defers(self, buffers: Iterable[Buffer]) -> bool:
+        """Whether a step on these buffers need not be computed until its results are read."""
+        if not self._has_tried_a_graph and any(x.nbytes > 8 * LARGE for x in buffers):
+            self._has_tried_a_graph, self._graph = True, self._graph_so_far()
+            if self._graph:
+                self.memory = Memory()
+        return self._graph is not None
+
+    def _graph_so_far(self) -> Graph | None:
+        graph = Graph()
+        for place, values in self._given:
+            graph.add_given(place, values)
+        for step in self.in_order():
+            if isinstance(step, Escape):
+                self._note_escape(graph, step.place)
+            elif graph.takes(step):
+                graph.add(step)
+            else:
+                return None
+        graph.nodes = {number: graph.nodes[number] for number in self.memory.rows}
+        for number, node in graph.nodes.items():
+            node.memory.rows[number] = self.memory.rows[number]
+        return graph
+
+    def _drop(self, graph: Graph) -> None:
+        """Compute every buffer that is still in use, and from now on each step as it comes."""
+        for number, node in [*graph.nodes.items()]:
+            if number in graph.nodes:
+                values_of(node.whole)
+                self.memory.rows.update((k, read_only(x)) for k, x in node.memory.rows.items())
+        self._graph = None
+
+    def _note_escape(self, graph: Graph, place: Place) -> None:
+        self._has_exact_escapes &= is_plain(place) and graph.view(place).node.is_exact
+
+    @property
+    def traced(self) -> tuple[View, ...]:
+        """The results in the graph; none if their errors follow only from the tape as a whole."""
+        kinds_used = (getattr(step.kind, "func", None) for step in self.steps)
+        if not self._graph or not self._has_exact_escapes or kinds.up_to_signs in kinds_used:
+            return ()
+        return (
+            tuple(map(self._graph.view, self.results)) if all(map(is_plain, self.results)) else ()
+        )
+
+    def in_order(self) -> list[Step | Escape]:
+        steps: list[Step | Escape] = [*self.steps]
+        for escape in reversed(self.escapes):
+            steps.insert(escape.after, escape)
+        return steps
 
     def step(
         self, name: str, model: Model, operands: Sequence[Place], results: Sequence[Place]
@@ -121,14 +178,24 @@ class Tape:
 
     def add(self, step: Step, values: Sequence[np.ndarray] | None = None) -> None:
         """Take a step. `values` are its results, if the front end has computed them already."""
-        operands = [self.read(place) for place in step.operands]
-        results = step.call(*operands) if values is None else values
-        store(self.memory, step.results, [y[None] for y in results], operands)
+        if self.defers(x.buffer for x in (*step.operands, *step.results)) and (
+            graph := self._graph
+        ):
+            if graph.takes(step):
+                graph.add(step, values)
+                self.steps.append(step)
+                return
+            self._drop(graph)
+        results = step.call(*map(self.read, step.operands)) if values is None else values
+        for place, y in zip(step.results, results, strict=True):
+            store(self.memory, step, place, y[None])
         self.steps.append(step)
 
     def escape(self, name: str, place: Place, line: FrameSummary | None = None) -> np.ndarray:
         """Return the values that Python is to see."""
         self.escapes.append(Escape(name, place, len(self.steps), line or _line()))
+        if self._graph:
+            self._note_escape(self._graph, place)
         values = self.read(place)
         return values if values.dtype.kind in "biu" else next(self._numbers, values)
 
@@ -139,16 +206,17 @@ Recorder = Callable[
 """A front end. It fills in the tape for a function, its exact arguments and their real dtypes."""
 
 
-def store(
-    memory: Memory,
-    places: Sequence[Place],
-    results: Sequence[np.ndarray],
-    operands: Sequence[np.ndarray],
-) -> None:
-    """Write a step's results. One that is a view of an operand is copied."""
-    for place, y in zip(places, results, strict=True):
-        is_new = not any(np.may_share_memory(x, y) for x in operands)
-        memory.write(place, y, may_keep=is_new)
+def store(memory: Memory, step: Step, place: Place, values: np.ndarray) -> None:
+    """Write one of a step's results.
+
+    One that is all of an operand shares its memory, until either is written to.
+    """
+    may_keep = place.buffer.number not in memory.rows
+    for number in {x.buffer.number for x in step.operands} if may_keep else ():
+        if (rows := memory.rows.get(number)) is not None and np.may_share_memory(rows, values):
+            if may_keep := may_keep and rows.nbytes == values.nbytes:
+                memory.rows[number], values = read_only(rows), read_only(values)
+    memory.write(place, values, may_keep=may_keep)
 
 
 def _line() -> FrameSummary | None:

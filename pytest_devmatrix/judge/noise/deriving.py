@@ -60,6 +60,8 @@ def derive(
     is_noisy: Callable[[np.ndarray], bool] = lambda x: True,
     findings: Findings | None = None,
     largest: int = 0,
+    counts: Sequence[int] = (),
+    first_seed: int = 0,
 ) -> list[np.ndarray]:
     """The error that `rounding` allows in each array of `expected`, which `function` gave.
 
@@ -76,6 +78,8 @@ def derive(
         Is filled in.
     largest
         The number of elements in the largest array that `function` makes on its way, if known.
+    counts
+        The random runs of each call of `function`. By default the arrays' sizes decide.
 
     Raises
     ------
@@ -84,7 +88,7 @@ def derive(
     """
     wanted = [np.asarray(x) for _, x in trees.arrays(expected)]
     largest = max([largest, *(x.size for _, x in trees.arrays((arguments, expected)))])
-    counts = next(counts for most, counts in _SCHEDULE if largest <= most)
+    counts = counts or next(each for most, each in _SCHEDULE if largest <= most)
     kept = [x for _, x in trees.arrays(saved) if is_inexact(x)]
     spreads, found = [Spread() for _ in wanted], findings or Findings()
     in_doubt: dict[int, Ordering] = {}
@@ -112,7 +116,7 @@ def derive(
                 indices = Indices.of(values, c.orderings, tables)
                 found.indices[place] = found.indices.get(place, indices).merged(indices)
 
-    for seed, count in enumerate(counts):
+    for seed, count in enumerate(counts, first_seed):
         sample(runs := Runs(rounding, count, seed, kept))
         if runs.has_jumped and runs.gain > 1:
             # A jump does not grow with the noise, so it must not be scaled down with it.

@@ -267,8 +267,9 @@ class Runs:
     def _uniform_by_value(self, exact: np.ndarray) -> np.ndarray:
         """Noise for each random run that is the same for equal values."""
         places = np.asarray(np.frexp(exact)[0], np.float32).view(np.uint32)
+        places = (places % (_POOL - 1)).astype(np.intp)
         starts = self._rng.integers(_POOL, size=self.size - RANDOM.start)
-        return np.asarray(_pool().take(np.add.outer(starts, places % (_POOL - 1)), mode="wrap"))
+        return np.asarray(_pool().take(np.add.outer(starts, places) & (_POOL - 1)))
 
     def _uniform(self, count: int) -> np.ndarray:
         if count > _POOL // 2:

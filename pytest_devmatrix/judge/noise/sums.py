@@ -129,7 +129,11 @@ def matmul(c: Computation, a: Any, b: Any) -> Noisy:
     (a, b), fit = _factors(c, (a, b), is_outer=False)
     ndim = max(a.ndim, b.ndim)
     left, right = np.abs(exact_of(a)), np.abs(exact_of(b))
-    values = widened(a, ndim) @ widened(b, ndim)
+    if a.values.strides[0] == b.values.strides[0] == 0:
+        # Neither operand has errors yet, so one product serves all the runs.
+        values = c.exact(exact_of(a) @ exact_of(b)).values
+    else:
+        values = widened(a, ndim) @ widened(b, ndim)
     recomputing.note_product(c, np.matmul, (a, b), values)
     result = _summed(c, values, left @ right, a.shape[-1])
     if fit:

@@ -15,6 +15,7 @@ from ...judge.comparison import Comparison
 from ...judge.noise import Findings, Rounding, UnboundedReferenceError, derive
 from ...judge.problem import Criterion, Demand, Output, Problem, is_too_large, largest
 from ...judge.roundoff import is_inexact
+from ...judge.stages import derive_in_blocks
 from . import kinks, nans
 from .description import Description
 from .extremes import EXTREMES, NEGATIVE, OPPOSED, nan_holder
@@ -84,7 +85,7 @@ def _derive(forward: Callable[..., trees.Tree], problem: Problem) -> _Derived:
     arguments = {name: x for name, x in problem.arguments.items() if name != COTANGENT}
     if saved is None:
         saved = forward(**arguments) if is_backward else ()
-    bounds = derive(
+    bounds = derive_in_blocks(problem, trees.flat(problem.expected), findings) or derive(
         problem.op,
         problem.function,
         problem.arguments,
@@ -132,7 +133,7 @@ def _with_nan(forward: Callable[..., trees.Tree], problem: Problem, holder: str)
     planted = nans.Planted.of(problem, holder)
     arguments = planted.arguments_with(planted.usual)
     expected = trees.map_arrays(np.asarray, problem.function(**arguments))
-    without = replace(problem, arguments=arguments, expected=expected)
+    without = replace(problem, arguments=arguments, expected=expected, traced=())
     own, plain = _derive(forward, problem), _derive(forward, without)
     choices = planted.choices(own.bounds, trees.flat(expected), plain.bounds, own.findings)
     demands: list[Demand] = [partial(nans.comparisons, choices)]

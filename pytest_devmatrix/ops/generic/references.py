@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
@@ -18,12 +18,16 @@ from ...cases.placing import identical
 from ...core.dtypes import GROUPS, dtype_name
 from ...judge import autodiff, trees
 from ...judge.front_ends import Followed, Reference
+from ...judge.front_ends.blocks.graph import LARGE
+from ...judge.front_ends.numpy import rebound
 from ...judge.front_ends.tape import read_only
 from ...judge.noise.rebinding import NeedsComputation, Rebinder
 from ...judge.roundoff import ROUNDOFF, is_inexact
 from .description import NUMPY, Description
 
 _WITHIN_INT64 = set(GROUPS["integer"]) - {"uint64"}
+# Smaller arguments seldom lead to a large array, so recording the reference would be in vain.
+_FEWEST_TO_TRACE = LARGE // 16
 
 
 class ForeignResultError(TypeError):
@@ -85,6 +89,25 @@ class CellReference(NeedsComputation):
         structure: list[trees.Tree] = []
         found = self._front_end(arguments, structure).followed(trees.flat(arguments))
         return trees.refill(structure[0], found.values), found
+
+    def traced(self, arguments: Mapping[str, Any]) -> Sequence[Any]:
+        """Return a NumPy reference's results in a graph, if its computation is large."""
+        arrays = trees.flat(arguments)
+        if max((x.size for x in arrays), default=0) <= _FEWEST_TO_TRACE:
+            return ()
+        function = rebound(self.description.functions[self.phase])
+
+        def results(*given: Any) -> Sequence[Any]:
+            return trees.flat(self._result(function, trees.refill(arguments, given)))
+
+        try:
+            tape = Reference(NUMPY, results, tuple(x.dtype.name for x in arrays)).recorded(arrays)
+        except Exception:
+            # The error model follows the reference itself then, and says what it cannot follow.
+            return ()
+        # A tape takes a narrower dtype as leave to round, but here it is part of the meaning.
+        dtypes = {y.dtype for step in tape.steps for y in step.results}
+        return tape.traced if dtypes & ROUNDOFF.keys() <= {"float64"} else ()
 
     def _result(self, function: Callable[..., Any], arguments: Mapping[str, Any]) -> trees.Tree:
         result = function(**arguments)
@@ -191,7 +214,15 @@ def forward_answer(
     ):
         reference = replace(reference, wrapped=wrapped)
         expected = trees.map_arrays(np.asarray, reference(**first.arguments))
-    return replace(first, function=reference, expected=expected, dtypes=dtypes, changed=changed)
+
+    def trace() -> Sequence[Any]:
+        if wrapped or not (traced := first.trace()):
+            return ()
+        return (*traced[:count], *(traced[count + arrays.index(name)] for name in changed))
+
+    return replace(
+        first, function=reference, expected=expected, dtypes=dtypes, changed=changed, trace=trace
+    )
 
 
 def backward_answer(
@@ -219,6 +250,7 @@ def _answer(reference: CellReference, given: Mapping[str, Any], dtype: str) -> A
             found.dtypes,
             rounds_as_written=True,
             largest=found.largest,
+            trace=lambda: found.traced,
         )
     data = _in_int64(description, given, dtype)
     expected = reference(**arguments | data)
@@ -235,7 +267,8 @@ def _answer(reference: CellReference, given: Mapping[str, Any], dtype: str) -> A
         returned = trees.flat(reference(**arguments))[: len(returned)]
     ruling = dtype if dtype in ROUNDOFF else ruling_dtype(trees.flat(given), ())
     dtypes = (name or kept_dtype(y, ruling) for y, name in zip(returned, named, strict=False))
-    return Answer(reference, arguments | data, expected, tuple(dtypes))
+    trace = partial(reference.traced, arguments | data)
+    return Answer(reference, arguments | data, expected, tuple(dtypes), trace=trace)
 
 
 def _in_int64(description: Description, given: Mapping[str, Any], dtype: str) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
@@ -21,6 +22,7 @@ from ...noise.array import Computation, Noisy
 from ...noise.elementwise import UNROUNDED
 from ...noise.rebinding import ArrayNamespace, Rebinder
 from ...roundoff import ROUNDOFF, widen
+from ..blocks.axes import has_no_sizes, small_lengths
 from ..casts import Model, cast
 from ..memory import wide_dtype
 from ..tape import Tape, read_only
@@ -78,9 +80,11 @@ class _Recorder:
         """Return an array with a buffer of its own, which the caller must fill.
 
         It has the dtype and the order of axes of `like`, which decide what later makes a view.
+        Its `values` are ``None`` if the tape defers them.
         """
-        whole = np.empty_like(like)
-        np.copyto(whole, values, "unsafe")
+        whole = np.empty_like(like, shape=np.shape(like if values is None else values))
+        if values is not None:
+            np.copyto(whole, values, "unsafe")
         block = Block(whole, self._tape.buffer(whole.size, whole.dtype.name))
         self._tape.free_with(block, block.buffer)
         return Recorded(self, whole, block)
@@ -115,7 +119,8 @@ class _Recorder:
         if function in _WRITING or getattr(function, "__name__", "") == "at":
             return self._write(function, arguments, options)
         call = _Call(function, arguments, options)
-        result = self._real_result(call)
+        result = self._form_of_result(call)
+        result = self._real_result(call) if result is None else result
         if not trees.has_arrays(result):
             return result
         if all(_base(y, call.operands) is not None for y in trees.flat(result)):
@@ -126,6 +131,24 @@ class _Recorder:
         for y, real in zip(made, trees.flat(result), strict=True):
             y.is_scalar = isinstance(real, np.generic)
         return trees.refill(result, made)
+
+    def _form_of_result(self, call: _Call) -> np.ndarray | None:
+        """Return an empty array like the call's result, if a call on small ones tells its form."""
+        arrays = [x.array for x in call.operands]
+        if not has_no_sizes(call.name.removeprefix("np.")) or not self._defers(call.operands):
+            return None
+        small = small_lengths(x.shape for x in arrays)
+        large = {length: own for own, length in small.items()}
+        arrays = [np.zeros_like(x, shape=[small[length] for length in x.shape]) for x in arrays]
+        # The call itself will tell whether an error is the reference's mistake.
+        with suppress(ValueError, IndexError, KeyError):
+            y = call.on(arrays, is_real=True)
+            if type(y) is np.ndarray and not any(np.may_share_memory(x, y) for x in arrays):
+                return np.empty_like(y, shape=[large[length] for length in y.shape])
+        return None
+
+    def _defers(self, operands: Sequence[Recorded]) -> bool:
+        return self._tape.defers([x.block.buffer for x in operands])
 
     def _real_result(self, call: _Call) -> Any:
         """Call it on read-only arrays, since the tape would miss a write to one."""
@@ -155,8 +178,10 @@ class _Recorder:
         self, name: str, model: Model, operands: Sequence[Recorded], likes: Sequence[Any]
     ) -> list[Recorded]:
         places = [x.place for x in operands]
-        exact = model.call(*map(self._tape.read, places))
-        results = list(map(self.new, exact, likes))
+        # Integers and booleans may decide the form of a later result.
+        is_deferred = self._defers(operands) and all(y.dtype.name in ROUNDOFF for y in likes)
+        exact = None if is_deferred else model.call(*map(self._tape.read, places))
+        results = list(map(self.new, exact or [None] * len(likes), likes))
         made = [y.place for y in results]
         self._tape.add(self._tape.step(name, model, places, made), exact)
         return results

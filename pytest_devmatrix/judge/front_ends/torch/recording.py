@@ -21,6 +21,8 @@ from torch.utils.weak import WeakIdKeyDictionary
 
 from ....core.dtypes import DTYPES, GROUPS
 from ...noise import kinds
+from ..blocks.axes import has_no_sizes, small_lengths
+from ..blocks.graph import LARGE
 from ..casts import Model
 from ..memory import Buffer, Place, wide_dtype
 from ..primitives import RANDOM_ADVICE, reinterpreted
@@ -61,9 +63,7 @@ def record(
         if torch.get_default_device().type != "cpu":
             stack.enter_context(torch.device("cpu"))
         for x, dtype in zip(arrays, dtypes, strict=True):
-            real = tensor_of(x).to(getattr(torch, dtype), copy=True)
-            tensors.append(real.contiguous())
-            tape.argument(recorder.new_place(tensors[-1]), x)
+            tensors.append(recorder.argument(x, getattr(torch, dtype)))
         if "torch._dynamo" in sys.modules:
             # A compiled reference must call its operators one by one.
             stack.enter_context(torch.compiler.set_stance("force_eager"))
@@ -87,6 +87,8 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         """The buffers of tensors whose memory NumPy may read or write without our seeing it."""
         self._unwritten: set[int] = set()
         """The buffers from ``empty`` that no operator has written to. Their tensors hold zeros."""
+        self._hollow: set[int] = set()
+        """The buffers whose tensors have only a form, since the tape has deferred their values."""
         self._reinterpreted: set[int] = set()
         self._decomposing: list[Any] = []
 
@@ -94,6 +96,18 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
     def _should_skip_dynamo(cls) -> bool:
         # Otherwise PyTorch imports its compiler, which takes seconds, to keep it out of this mode.
         return False
+
+    def argument(self, values: np.ndarray, dtype: Any) -> Any:
+        """Return the tensor that the reference gets for an argument."""
+        is_hollow = values.size > LARGE and dtype.is_floating_point
+        if is_hollow:
+            x = torch.empty(values.shape, dtype=dtype)
+        else:
+            x = tensor_of(values).to(dtype, copy=True).contiguous()
+        self.tape.argument(place := self.new_place(x), values)
+        if is_hollow:
+            self._hollow.add(place.buffer.number)
+        return x
 
     def new_place(self, x: Any) -> Place:
         storage = x.untyped_storage()
@@ -126,7 +140,16 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
             raise self.refuse("a tensor whose memory was changed through NumPy", "Copy it")
         return place
 
+    def fill(self, x: Any) -> None:
+        """Give a tensor its values, if it has only a form."""
+        if (buffer := self._buffers.get(x.untyped_storage())) and buffer.number in self._hollow:
+            self._hollow.remove(buffer.number)
+            whole = _whole_storage(x)
+            with _disable_current_modes(), torch._C.DisableTorchFunction():
+                whole.copy_(tensor_of(self.tape.read(self.place(whole))))
+
     def share(self, x: Any) -> None:
+        self.fill(x)
         number = self.place(x).buffer.number
         # The memory of the caller's tensors is never written, so it may differ from the tape's.
         self._shared |= {number} - self._callers
@@ -227,6 +250,7 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
     def _reinterpret(self, x: Any, dtype: Any) -> Any:
         """Read the bits of `x` as another dtype. The result is a copy, so neither may change."""
         real, operand = x.dtype, self.place(x)
+        self.fill(x)
 
         def call(values: np.ndarray) -> list[np.ndarray]:
             bits = tensor_of(values).to(real).contiguous().view(dtype)
@@ -246,26 +270,40 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
             raise self.refuse("a change to a tensor that shares memory with NumPy", "Clone it")
         with self:
             source = torch.as_tensor(source).to(target.dtype).expand(target.shape)
-        self.tape.copy(self.place(source), place)
+        self.tape.copy(read := self.place(source), place)
         self._unwritten.discard(place.buffer.number)
-        if place.buffer.number not in self._callers:
+        if place.buffer.number in self._callers:
+            return target
+        if read.buffer.number in self._hollow:
+            self._hollow.add(place.buffer.number)
+        else:
             target.copy_(source.clone())
         return target
 
     def _step(self, op: Any, arguments: Mapping[str, Any]) -> Any:
         operator = Operator(op, arguments, models.unread(op, arguments))
         operands = [self.place(x) for x in operator.tensors]
-        values = [self.tape.read(x) for x in operands]
         is_inexact_call = any(is_inexact(x.dtype) for x in operator.tensors)
-        result, has_values = _real_result(op, arguments)
+        form = (
+            _form_of_result(op, arguments) if self.tape.defers(x.buffer for x in operands) else None
+        )
+        for x in operator.tensors if form is None and self._hollow else ():
+            self.fill(x)
+        result, has_values = _real_result(op, arguments) if form is None else (form, False)
         if not (real := list(tensors_in(result))):
-            return operator.returned(*values)
+            return operator.returned(*map(self.tape.read, operands))
         for y in real:
             self._require_dense(y)
         operator.set_results([dtype_of(y.dtype) for y in real])
         if not is_inexact_call and is_inexact(real[0].dtype):
             operator.widen_results()
         model = models.of(operator, operands)
+        if form is not None:
+            results = [self.new_place(y) for y in real]
+            self._hollow.update(y.buffer.number for y in results)
+            self.tape.add(self.tape.step(str(op), model, operands, results))
+            return form
+        values = [self.tape.read(x) for x in operands]
         try:
             exact = model.call(*values)
         except RuntimeError as error:
@@ -305,6 +343,43 @@ def _real_result(op: Any, arguments: Mapping[str, Any]) -> tuple[Any, bool]:
     return op(**{k: map_tensors(lambda x: x.to("meta"), v) for k, v in arguments.items()}), False
 
 
+def _form_of_result(op: Any, arguments: Mapping[str, Any]) -> Any:
+    """Return empty tensors like those that `op` gives, if a call on small ones tells their form.
+
+    Otherwise return ``None``, and so for integers, which PyTorch's C++ may read for itself.
+    """
+    name, tensors = name_of(op), list(tensors_in([*arguments.values()]))
+    if name == "cat" and all(x.is_floating_point() for x in tensors):
+        return op(**arguments)
+    if not has_no_sizes(name) and torch.Tag.pointwise not in op.tags:
+        return None
+    small = small_lengths(x.shape for x in tensors)
+    large = {length: own for own, length in small.items()}
+
+    def like(x: Any, shape: Sequence[int]) -> Any:
+        order = sorted(range(x.ndim), key=lambda axis: -x.stride(axis))
+        return torch.empty_permuted(shape, order, dtype=x.dtype)
+
+    def shrunk(x: Any) -> Any:
+        shape = [small[length] for length in x.shape]
+        stored = [n if stride else min(n, 1) for n, stride in zip(shape, x.stride(), strict=True)]
+        return like(x, stored).zero_().expand(shape)
+
+    try:
+        result = op(**{key: map_tensors(shrunk, value) for key, value in arguments.items()})
+    except (RuntimeError, IndexError):
+        # The call itself will tell whether that is the reference's mistake.
+        return None
+    first = next(tensors_in(result), None)
+    if (
+        first is None
+        or not first.is_cpu
+        or not (first.is_floating_point() or first.dtype == torch.bool)
+    ):
+        return None
+    return map_tensors(lambda y: like(y, [large[length] for length in y.shape]), result)
+
+
 def _agreeing(has_values: bool, real: Any, exact: np.ndarray) -> Any:
     """Return the tensor for the reference, whose shape and integers are those of the exact run."""
     if has_values and is_inexact(real.dtype) and real.shape == exact.shape:
@@ -334,6 +409,7 @@ class _OnTheHost(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         if name in _LEAVING:
             self._leave(name, args[0])
         if name in ("__repr__", "__format__"):
+            self._recorder.fill(args[0])
             with _disable_current_modes():
                 return function(*args, **kwargs)
         if name in ("cuda", "xpu", "pin_memory"):

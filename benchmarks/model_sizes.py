@@ -1,0 +1,205 @@
+"""Time and memory of a check at a model's sizes, as ratios to the usual comparison.
+
+The peer is the kernel, its reference in float64 and ``torch.testing.assert_close``. Each side runs
+in a process of its own, first on small arrays, so that imports are not counted. Memory is the peak
+of that whole process.
+
+    python benchmarks/model_sizes.py [-k WORD] [--scale 0.25]
+"""
+
+import argparse
+import json
+import os
+import resource
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+
+from pytest_devmatrix import check_kernel
+
+
+def wide(x):
+    return x.to(torch.promote_types(x.dtype, torch.float32))
+
+
+def rms_norm(x, w):
+    h = wide(x)
+    return (h * torch.rsqrt(h.pow(2).mean(-1, keepdim=True) + 1e-6)).to(x.dtype) * w
+
+
+def swiglu(a, b):
+    return F.silu(a) * b
+
+
+def loss(logits, target):
+    return F.cross_entropy(wide(logits), target, reduction="none")
+
+
+def rope(x, cos, sin):
+    first, second = x.chunk(2, -1)
+    return x * cos + torch.cat((-second, first), -1) * sin
+
+
+def causal_attention(q, k, v):
+    return F.scaled_dot_product_attention(q, k, v, is_causal=True)
+
+
+def mlp(x, up, down):
+    return F.linear(F.gelu(F.linear(x, up) / 32, approximate="tanh"), down)
+
+
+def mean_loss(logits, target):
+    return F.cross_entropy(wide(logits), target, label_smoothing=0.1)
+
+
+def layer_norm(x, w, b):
+    return F.layer_norm(x, w.shape, w, b)
+
+
+@dataclass(frozen=True)
+class Work:
+    """A reference, and the shapes of its arguments for a share of the rows."""
+
+    reference: Any
+    shapes: Any
+    kernel: Any = None
+    """By default the reference itself is the kernel."""
+    is_tuned: bool = True
+    has_product: bool = False
+
+
+def fused_rms_norm(x, w):
+    return F.rms_norm(x, w.shape, w, 1e-6)
+
+
+def fused_swiglu(a, b):
+    return swiglu(wide(a), wide(b)).to(a.dtype)
+
+
+def fused_layer_norm(x, w, b):
+    # PyTorch's own kernel for the CPU adds up the parameters' gradients in 16 bits.
+    return layer_norm(wide(x), wide(w), wide(b)).to(x.dtype)
+
+
+def heads(n):
+    return [(1, max(n(8), 1), 2048 if n(8) else 64, 128)] * 3
+
+
+WORKS = {
+    "rms_norm": Work(rms_norm, lambda n: [(n(4096), 4096), (4096,)], fused_rms_norm),
+    "swiglu": Work(swiglu, lambda n: [(n(4096), 4096)] * 2, fused_swiglu),
+    "loss": Work(loss, lambda n: [(n(2048), 32_000), n(2048)]),
+    "attention": Work(F.scaled_dot_product_attention, heads, has_product=True),
+    "layer_norm": Work(
+        layer_norm,
+        lambda n: [(n(8), 512, 4096), (4096,), (4096,)],
+        fused_layer_norm,
+        is_tuned=False,
+    ),
+    "rope": Work(rope, lambda n: [(n(64), 2048, 128), *[(2048, 128)] * 2], is_tuned=False),
+    "causal": Work(causal_attention, heads, is_tuned=False),
+    "mlp": Work(mlp, lambda n: [(n(2048), 1024), (4096, 1024), (1024, 4096)], is_tuned=False),
+    "mean_loss": Work(mean_loss, lambda n: [(n(2048), 32_000), n(2048)], is_tuned=False),
+}
+
+
+def arguments(work, dtype, scale, has_gradients):
+    torch.manual_seed(0)
+    return [
+        torch.randint(32_000, (shape,))
+        if isinstance(shape, int)
+        else torch.randn([max(n, 1) for n in shape], dtype=dtype, requires_grad=has_gradients)
+        for shape in work.shapes(lambda n: round(n * scale))
+    ]
+
+
+def peer(kernel, reference, args):
+    def results(function, given):
+        y, leaves = function(*given), [x for x in given if x.requires_grad]
+        cotangent = torch.randn(y.shape, generator=torch.manual_seed(1)) if leaves else None
+        return [y, *(torch.autograd.grad(y, leaves, cotangent.to(y.dtype)) if leaves else ())]
+
+    doubles = [x.double() if x.is_floating_point() else x for x in args]
+    for actual, expected in zip(results(kernel, args), results(reference, doubles), strict=True):
+        # No usual tolerance suits all of these, and its size does not change the work.
+        torch.testing.assert_close(actual, expected.to(actual.dtype), rtol=1, atol=1e3)
+
+
+def wrong(kernel, reference, args):
+    def skewed(*given):
+        return kernel(*given) * 1.05
+
+    try:
+        check_kernel(skewed, reference, args)
+    except AssertionError:
+        return
+    raise SystemExit("a wrong kernel passed")
+
+
+def measure(side, name, dtype, scale, has_gradients):
+    work, check = WORKS[name], {"peer": peer, "ours": check_kernel, "wrong": wrong}[side]
+    for share in (1 / 256, scale):
+        args = arguments(work, getattr(torch, dtype), share, has_gradients)
+        start = time.process_time()
+        check(work.kernel or work.reference, work.reference, args)
+    return time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+
+def in_a_process(*what):
+    command = [sys.executable, __file__, "--measure", json.dumps(what)]
+    environment = {**os.environ, "OMP_NUM_THREADS": "1"}
+    return json.loads(subprocess.check_output(command, env=environment))
+
+
+def rows(scale):
+    """Yield each row's title, its two measurements, and its targets for time and memory."""
+    for has_gradients in (False, True):
+        for name, work in WORKS.items():
+            for dtype in ("bfloat16", "float32"):
+                what = (name, dtype, scale, has_gradients)
+                is_narrow = dtype == "bfloat16" and not work.has_product and name != "loss"
+                is_other = has_gradients or not work.is_tuned
+                targets = (15, None) if is_other else (3 if is_narrow else 6, 2)
+                title = f"{name} {dtype} {'gradients' if has_gradients else 'forward'}"
+                yield title, ("ours", *what), ("peer", *what), targets
+    for name in ("rms_norm", "loss"):
+        large, small = (("ours", name, "float32", share, False) for share in (scale, scale / 10))
+        yield f"{name} float32, ten times the rows", large, small, (12, 12)
+    for dtype in ("bfloat16", "float32"):
+        what = ("rms_norm", dtype, scale, False)
+        yield f"a wrong rms_norm {dtype}", ("wrong", *what), ("peer", *what), (None, None)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("-k", default="", help="only the rows whose titles have these words")
+    parser.add_argument("--scale", type=float, default=1.0, help="the share of the rows to use")
+    parser.add_argument("--measure", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.measure:
+        print(json.dumps(measure(*json.loads(options.measure))))
+        return 0
+    print("| Work | Seconds | Peer's | Time | Target | Memory | Target |\n" + "|---" * 7 + "|")
+    is_missed = False
+    for title, ours, theirs, targets in rows(options.scale):
+        if set(options.k.split()) <= set(title.replace(",", "").split()):
+            found, base = in_a_process(*ours), in_a_process(*theirs)
+            cells = [title, f"{found[0]:.1f}", f"{base[0]:.1f}"]
+            for own, other, target in zip(found, base, targets, strict=True):
+                misses = target is not None and own > target * other
+                cells += [
+                    f"{own / other:.1f}×",
+                    f"{target}×{', missed' * misses}" if target else "",
+                ]
+                is_missed |= misses
+            print(f"| {' | '.join(cells)} |", flush=True)
+    return int(is_missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,167 @@
+"""The bound of one block of a result, from a small tape that computes just that block."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from ....core.dtypes import GROUPS
+from ... import trees
+from ...noise import Findings, Rounding, derive
+from ...noise.rebinding import NeedsComputation
+from ...problem import Problem
+from ..casts import COPY
+from ..memory import Place
+from ..replay import Replay
+from ..step import Step
+from ..tape import Tape
+from .digits import Picks, index_of, shape_in_block
+from .graph import Node, View
+from .parts import BLOCK, Piece, Read, Split, split
+from .values import Blocks
+
+# An array with errors may be this many times as large as a block, if all blocks share it.
+_MOST_SHARED = 8
+
+
+def is_given(node: Node) -> bool:
+    return node.step is None
+
+
+def complete_split(view: View) -> Split:
+    """Split a result only along axes that let a block have all the errors that reach it."""
+    return split(view, is_given, lambda trial: is_complete(trial, noisy_pieces(trial)))
+
+
+def is_complete(found: Split, noisy: Sequence[Piece]) -> bool:
+    return all(x.view.node.is_exact or x.piece in noisy for x in _reads_of(found, noisy))
+
+
+def noisy_pieces(found: Split, *, only_last: bool = False) -> list[Piece]:
+    """Return the pieces that make errors in a block, in order. All others are taken as exact.
+
+    Errors are independent, so leaving out their source makes a bound smaller. But one error may
+    cancel itself along two paths. So a node counts only if the block has all its paths to the
+    result.
+
+    With `only_last`, each path ends at its last sum, or at the 16-bit values that the sum reads.
+    """
+    most = _MOST_SHARED * max(BLOCK, found.rows * (found.width if found.axes else found.root.width))
+    unfollowed = Counter(x.view.node for x in found.reads)
+    chosen: list[Piece] = []
+    ended: set[Node] = set()
+    is_summed: set[Node] = set()
+    pieces_of = Counter(piece.node for piece in found.pieces)
+
+    def follow(read: Read) -> None:
+        unfollowed[read.view.node] -= read.piece is not None
+
+    def fits(x: Read) -> bool:
+        return x.width * (found.rows if x.cuts and x.cuts[-1] else 1) <= most
+
+    follow(found.root)
+    for piece in reversed(found.pieces):
+        node, step = piece.node, piece.node.step
+        assert step
+        is_half = node.place.dtype in GROUPS["half"]
+        is_alone = pieces_of[node] == 1 and (not node.has_siblings or (step.moves and node.axes))
+        if node.is_exact or unfollowed[node] or not is_alone:
+            continue
+        if only_last and (node in ended or (node in is_summed and not (step.moves or is_half))):
+            continue
+        is_needed = node not in is_summed and not step.moves
+        if not fits(piece.written) or not (
+            is_needed or all(fits(x) or x.view.node.is_exact for x in piece.reads)
+        ):
+            continue
+        chosen.append(piece)
+        for x in piece.reads:
+            follow(x)
+            if node in is_summed and not step.moves:
+                ended.add(x.view.node)
+            if node in is_summed or (node.mixes and not step.moves):
+                is_summed.add(x.view.node)
+    return chosen[::-1]
+
+
+def _reads_of(found: Split, pieces: Sequence[Piece]) -> list[Read]:
+    return [found.root, *(x for piece in pieces for x in piece.reads)]
+
+
+@dataclass(frozen=True)
+class _Replayed(NeedsComputation):
+    tape: Tape
+
+    def __call__(self, arrays: Sequence[Any]) -> Sequence[Any]:
+        assert self.computation
+        return Replay(self.computation, self.tape, arrays).results
+
+
+class BlockBounds:
+    """Derives the bounds of a result's blocks, from the errors that the `noisy` pieces make."""
+
+    def __init__(
+        self, problem: Problem, expected: np.ndarray, found: Split, noisy: Sequence[Piece]
+    ) -> None:
+        self.split, self._noisy = found, noisy
+        self._op, self._expected, self._rounding = problem.op, expected, Rounding.of(problem)
+        self._inputs = [x for x in _reads_of(found, noisy) if x.piece not in noisy]
+        self._exact, self._tape = Blocks(found, self._inputs), cache(self._tape_for)
+        self._saved = [
+            (y, cuts)
+            for y in trees.flat(problem.saved or ())
+            for cuts in dict.fromkeys(x.cuts for x in noisy if x.node.place.shape == y.shape)
+        ]
+
+    def index(self, picks: Picks) -> tuple[Any, ...]:
+        """Return where a block lies in the result."""
+        return index_of(self._expected.shape, self.split.root.cuts, picks)
+
+    def derive(
+        self, picks: Picks, runs: Sequence[int], seed: int = 0, findings: Findings | None = None
+    ) -> np.ndarray:
+        (bound,) = derive(
+            self._op,
+            _Replayed(self._tape(tuple(map(len, picks)))),
+            {"arrays": self._exact.values(picks)},
+            self._expected[self.index(picks)],
+            self._rounding,
+            saved=[y[index_of(y.shape, cuts, picks)] for y, cuts in self._saved],
+            findings=findings,
+            counts=runs,
+            first_seed=seed,
+        )
+        return bound
+
+    def _tape_for(self, counts: tuple[int, ...]) -> Tape:
+        """Return the tape of a block that has so many indices along each axis."""
+        tape, numbers = Tape(), dict(zip(self._noisy, count(-1, -1), strict=False))
+        given = {
+            x: tape.place(shape_in_block(x.view.place.shape, x.cuts, counts), x.view.place.dtype)
+            for x in self._inputs
+        }
+
+        def place(x: Read, piece: Piece | None = None) -> Place:
+            if piece := piece or (None if x in given else x.piece):
+                return x.in_block(counts, numbers[piece])
+            return given[x]
+
+        for piece in self._noisy:
+            step, operands = piece.node.step, [place(x) for x in piece.reads]
+            assert step
+            if piece.node.earlier:
+                whole = place(piece.reads[-1], piece)
+                tape.steps.append(
+                    Step("a copy", COPY.call, COPY.kind, [operands.pop()], [whole], True)
+                )
+            tape.steps.append(
+                replace(step, operands=operands, results=[place(piece.written, piece)])
+            )
+        tape.arguments, tape.results = [*given.values()], [place(self.split.root)]
+        return tape
