@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
 
 from ..core.arithmetic import (
     NORMWISE,
@@ -15,9 +17,10 @@ from ..core.arithmetic import (
 )
 from ..core.running_cell import Gauge, current_gauge
 from ..judge import bias, hints
-from ..judge.expectation import Expectation, Miss
+from ..judge.expectation import Miss
 from ..judge.hints import Advice
 from ..judge.roundoff import is_inexact
+from ..judge.stages import Stages, around_the_worst
 from .calls import Result
 from .explaining import Explainer
 from .instance import COTANGENT
@@ -41,20 +44,19 @@ def judge(results: Iterator[Result], own: Declaration, explainer: Explainer) -> 
     gauge.judged_under = stated.names.union(gauge.judged_under or ())
     declared = stated.adding([TF32]) if gauge.precision == "tf32" else stated
     right: list[Result] = []
-    early: list[Result] = []
+    is_early = False
     for result in results:
         if own.by_result and not right:
             _check_names(own, result)
-        expectation = result.expectation.declaring(declared)
-        if _passes_early(expectation, result, gauge):
-            early.append(result)
-        elif miss := expectation.miss(result.copies, gauge):
+        miss, passed_early = _miss(result, declared, gauge)
+        if miss:
+            expectation = result.expectation.declaring(declared)
             remedy, advice = _remedy(own, declared, result, miss, results)
             raise explainer.wrong_values(result, expectation, miss, remedy, advice)
+        is_early = is_early if right else passed_early
         right.append(result)
     first = right[0]
     expectation = first.expectation.declaring(declared)
-    is_early = bool(early) and early[0] is first
     may_be_biased = gauge.factor <= 1 and (
         not is_early or bias.is_suspect(expectation, first.copies)
     )
@@ -73,13 +75,11 @@ def judge(results: Iterator[Result], own: Declaration, explainer: Explainer) -> 
     gauge.only_zeros = is_zero and gauge.only_zeros is not False
 
 
-def _passes_early(expectation: Expectation, result: Result, gauge: Gauge) -> bool:
-    if not expectation.problem.traced or gauge.factor < 1:
-        return False
-    # An op with a bound of its own need not import the error model.
-    from ..judge.stages import passes_early
-
-    return passes_early(expectation, result.copies, gauge)
+def _miss(result: Result, declared: Declaration, gauge: Gauge) -> tuple[Miss | None, bool]:
+    """Return how a result breaks its bounds, and whether it passed without all of them."""
+    if result.expectation.problem.traced and gauge.factor >= 1:
+        return Stages(result.expectation, declared, result.copies).judge(gauge)
+    return result.expectation.declaring(declared).miss(result.copies, gauge), False
 
 
 def _check_names(declared: Declaration, result: Result) -> None:
@@ -110,6 +110,14 @@ def _left_unjudged(result: Result, declared: Declaration) -> str | None:
     return strict.declaring(declared).admits_zeros(strict, current_gauge().factor)
 
 
+def _is_admitted(result: Result, declared: Declaration, gauge: Gauge) -> bool:
+    """Whether a large result is within its bounds. The stages can only tell that it is."""
+    expectation = result.expectation.declaring(declared)
+    if NORMWISE in expectation.problem.declared or gauge.factor != 1:
+        return expectation.worst(result.copies) <= gauge.factor
+    return Stages(result.expectation, declared, result.copies).pass_all()
+
+
 def _remedy(
     own: Declaration, declared: Declaration, failed: Result, miss: Miss, later: Iterator[Result]
 ) -> tuple[Remedy | None, Advice | None]:
@@ -120,10 +128,16 @@ def _remedy(
     if failed.wrong_dtype:
         return None, None
     gauge, strict = current_gauge(), failed.expectation
-    off: set[str] = set()
+    off = {x.name for x in miss.failed}
+    near, values = around_the_worst(strict, failed.copies, miss)
+    block = replace(failed, expectation=near, copies=values)
 
     def admitting(result: Result, additions: list[frozenset[str]]) -> list[frozenset[str]]:
         declaring, copies = result.expectation.declaring, result.copies
+        if result.expectation.problem.traced:
+            # Each try costs a pass over a large result, so only the least that passes is kept.
+            trials = (x for x in additions if _is_admitted(result, declared.adding(x), gauge))
+            return [*islice(trials, 1)]
         off.update(
             x.name for x in declaring(declared).comparisons(copies) if x.worst > gauge.factor
         )
@@ -131,9 +145,11 @@ def _remedy(
 
     # A later call may raise, and coarser arithmetic may leave the reference with no bound.
     try:
-        left = hints.coarser_declarations(strict, declared, failed.copies, miss)
+        own_miss = miss if near is strict else near.declaring(declared).miss(values, replace(gauge))
+        left = hints.coarser_declarations(near, declared, values, own_miss) if own_miss else []
         # An earlier call was accurate enough, which speaks against a coarser format.
-        left = admitting(failed, [x for x in left if not (TF32 in x and failed.call.context)])
+        left = admitting(block, [x for x in left if not (TF32 in x and failed.call.context)])
+        left = left if near is strict else admitting(failed, left)
         while left and (result := next(later, None)):
             left = admitting(result, left)
     except Exception:
@@ -145,8 +161,8 @@ def _remedy(
     names = set(strict.names)
     is_apart = off <= names and (off != names or strict.problem.phase == "backward")
     results = [x for x in strict.names if x in off] if is_apart and added == {NORMWISE} else None
-    skips = bool(_left_unjudged(failed, declared.adding(added)))
+    skips = bool(_left_unjudged(block, declared.adding(added)))
     remedy = Remedy(own.of_all | gauge.arithmetic | added, skips)
-    if _left_unjudged(failed, declared.adding(added, results)):
+    if _left_unjudged(block, declared.adding(added, results)):
         return remedy, None
     return remedy, Advice(own.adding(added, results), added)

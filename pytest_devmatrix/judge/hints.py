@@ -20,6 +20,7 @@ from ..core.arithmetic import (
     declaration,
     spelled,
 )
+from ..core.running_cell import Gauge
 from .error_patterns import (
     LEAST_VALUES,
     excess,
@@ -30,6 +31,7 @@ from .error_patterns import (
 from .expectation import Expectation, Miss
 from .noise import UnboundedReferenceError
 from .roundoff import ROUNDOFF
+from .stages import around_the_worst
 
 NEAR = 4
 """A miss by no more than this many times the bound may be any slightly coarser rounding."""
@@ -144,6 +146,10 @@ def declaration_hint(advice: Advice, check: str) -> str:
 
 def format_hint(expectation: Expectation, result: Sequence[np.ndarray], miss: Miss) -> str | None:
     """Names the format whose rounding errors would look like this result's."""
+    near, result = around_the_worst(expectation, result, miss)
+    if near is not expectation:
+        own = near.miss(result, Gauge())
+        return format_hint(near, result, own) if own else None
     if (
         not _is_widely_off(miss)
         or expectation.problem.half

@@ -59,6 +59,8 @@ class Problem:
     """For a gradient, the forward results that are stored in 16 bits, if not all of them are."""
     traced: Sequence[Any] = ()
     """If the computation is large, each array of `expected` in a graph of `front_ends.blocks`."""
+    in_doubt: Sequence[np.ndarray] = ()
+    """For each of those arrays, the elements that need a bound, if the others have passed."""
 
     @property
     def u(self) -> float:

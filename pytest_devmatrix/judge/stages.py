@@ -9,19 +9,24 @@ is for `Expectation` to judge.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from ..core.arithmetic import NORMWISE
+from ..core.arithmetic import NORMWISE, Declaration
 from ..core.dtypes import GROUPS
+from ..core.progress import with_progress
 from ..core.running_cell import Gauge
 from . import normwise, trees
 from .comparison import Comparison
-from .expectation import Expectation
+from .error_patterns import LEAST_VALUES
+from .expectation import Expectation, Miss
 from .front_ends.blocks.bounds import (
     BlockBounds,
+    bound_of,
     complete_split,
     is_complete,
     is_given,
@@ -30,7 +35,7 @@ from .front_ends.blocks.bounds import (
 from .front_ends.blocks.digits import Picks
 from .front_ends.blocks.parts import BLOCK, Split, split
 from .noise import Findings, UnboundedReferenceError
-from .problem import Output, Problem
+from .problem import Criterion, Output, Problem
 from .roundoff import ROUNDOFF, in_chunks, widen
 
 # The random runs of a bound, and of the estimates that come before it.
@@ -41,47 +46,94 @@ _SHARE = 0.5
 _WIDE = 16 * BLOCK
 _RUNS_AT_ONCE = ((_WIDE, 8), (2**23, 4), (np.inf, 2))
 _MOST_UNSPLIT = 3
+# The rows in doubt are gathered from so many blocks at most.
+_MOST_BLOCKS = 32
 
 
-@np.errstate(all="ignore")
-def passes_early(expectation: Expectation, result: Sequence[np.ndarray], gauge: Gauge) -> bool:
-    """Whether the stages show that the result is within bounds that would not admit zeros.
+class Stages:
+    """Judges one result of a problem that is `traced`, under what is `declared`."""
 
-    `gauge` is then told how near to its bounds one row of each array came.
+    def __init__(
+        self, strict: Expectation, declared: Declaration, result: Sequence[np.ndarray]
+    ) -> None:
+        self._strict, self._declared, self._result = strict, declared, result
+        self._expectation = strict.declaring(declared)
+        self._arrays = [_Array(self._expectation, *each) for each in enumerate(result)]
+
+    def pass_all(self) -> bool:
+        """Whether every element passes at some stage."""
+        return all(array.settle(gives_up=True) for array in self._arrays)
+
+    def judge(self, gauge: Gauge) -> tuple[Miss | None, bool]:
+        """Return how the result breaks its bounds, and whether a pass has been shown to tell.
+
+        If it has not, the whole bounds must say whether they would admit zeros too.
+        """
+        if not all([array.settle() for array in self._arrays]):  # noqa: C419
+            narrowed = self._narrowed()
+            if (miss := narrowed.miss(self._result, gauge)) or narrowed is self._expectation:
+                return miss, False
+        shares = [array.share_in_a_telling_row(gauge.factor) for array in self._arrays]
+        if None in shares or not any(x.any() for x in self._expectation.expected):
+            return self._expectation.miss(self._result, gauge), False
+        gauge.record(max(share or 0 for share in shares) / gauge.factor)
+        return None, True
+
+    def _narrowed(self) -> Expectation:
+        """Return the expectation, with bounds only for the blocks that are in doubt."""
+        problem = self._expectation.problem
+        # There, an element's bound depends on those of others.
+        if NORMWISE in problem.declared or problem.values or not self._arrays[0].own_bounds:
+            return self._expectation
+        narrowed = replace(self._strict.problem, in_doubt=[x.doubt for x in self._arrays])
+        return replace(self._strict, problem=narrowed).declaring(self._declared)
+
+
+def around_the_worst(
+    expectation: Expectation, result: Sequence[np.ndarray], miss: Miss
+) -> tuple[Expectation, Sequence[np.ndarray]]:
+    """Return the block that has the worst error as a problem of its own, with the kernel's values.
+
+    A hint tries many bounds, which a large result cannot afford. Any other is returned as it is.
     """
-    used, is_zero = [], True
-    for index, actual in enumerate(result):
-        stages, declared = (
-            _Stages(expectation, index, actual),
-            expectation.problem_for(index).declared,
-        )
-        room = gauge.factor * (normwise.GROWTH if NORMWISE in declared else 1)
-        try:
-            if not stages.settle() or (share := stages.share_in_a_telling_row(room)) is None:
-                return False
-        except UnboundedReferenceError:
-            return False
-        used.append(share)
-        is_zero = is_zero and not expectation.expected[index].any()
-    if not is_zero:
-        gauge.record(max(used) / gauge.factor)
-    return not is_zero
+    problem, worst = expectation.problem, miss.failed[0]
+    whole = _whole_bounds(problem, expectation.expected)
+    if not whole or worst.name not in expectation.names:
+        return expectation, result
+    bounds = whole[index := expectation.names.index(worst.name)]
+    if not (found := bounds.split).axes:
+        return expectation, result
+    element = np.unravel_index(np.argmax(worst.multiples), worst.multiples.shape)
+    *outer, row = (int(element[axis]) for axis in found.axes)
+    # A pattern shows only in several rows.
+    rows = min(max(found.rows, 2 * LEAST_VALUES), found.lengths[-1])
+    first = min(row // rows * rows, found.lengths[-1] - rows)
+    picks = (*(np.array([i]) for i in outer), np.arange(first, first + rows))
+    own = bounds.problem(picks)
+    block = Expectation(own, _criterion, (worst.name,), expectation.dtypes[index : index + 1])
+    return block, [result[index][bounds.index(picks)]]
 
 
-class _Stages:
+def _criterion(problem: Problem) -> Criterion:
+    bound = bound_of(problem, findings=(findings := Findings()))
+    return Criterion(bound, frees_unbounded=True, mixes_elements=findings.mixes_elements)
+
+
+class _Array:
     """One array of a result, with its elements that are still in doubt."""
 
     def __init__(self, expectation: Expectation, index: int, actual: np.ndarray) -> None:
         self._problem = problem = expectation.problem_for(index)
+        self._name = expectation.names[index]
         self._index, self._view, self._actual = index, problem.traced[index], actual
         self._expected, dtype = expectation.expected[index], expectation.dtypes[index]
         # A reference that sees the real dtypes has rounded a float8 result itself.
         is_rounded = dtype in GROUPS["float8"] and problem.rounds_as_written
         self._stored_in = dtype if dtype in ROUNDOFF and not is_rounded else None
-        self._doubt = np.ones(actual.shape, bool)
+        self.doubt = np.ones(actual.shape, bool)
 
     @cached_property
-    def _own(self) -> BlockBounds | None:
+    def own_bounds(self) -> BlockBounds | None:
         whole = _whole_bounds(self._problem, trees.flat(self._problem.expected))
         return whole[self._index] if whole else None
 
@@ -94,29 +146,40 @@ class _Stages:
     def _of_all(self) -> BlockBounds:
         return BlockBounds(self._problem, self._expected, self._split, noisy_pieces(self._split))
 
-    def settle(self) -> bool:
-        """Whether every element passes at some stage."""
-        for actual, expected, doubt in in_chunks(self._actual, self._expected, out=self._doubt):
+    @np.errstate(all="ignore")
+    def settle(self, *, gives_up: bool = False) -> bool:
+        """Take the elements that pass out of `doubt`, and return whether all do.
+
+        With `gives_up`, the first element that cannot pass ends the work.
+        """
+        for actual, expected, doubt in in_chunks(self._actual, self._expected, out=self.doubt):
             doubt[...] = self._is_off(actual, expected, 0.0)
-        if not self._doubt.any():
+        if not self.doubt.any():
             return True
-        found = self._split
-        last = BlockBounds(
-            self._problem, self._expected, found, noisy_pieces(found, only_last=True)
-        )
+        found, is_right = self._split, True
+        pieces = noisy_pieces(found, only_last=True)
+        last = BlockBounds(self._problem, self._expected, found, pieces)
         estimates = [(last, _FEW_RUNS), (last, _MORE_RUNS)]
         if found.width <= _WIDE:
             estimates.append((self._of_all, _all_runs(found)))
-        for rows in _growing(found):
-            for place, (bounds, runs) in enumerate(estimates, 1):
-                for picks in found.blocks(self._in_doubt(bounds, rows)):
-                    self._allow(bounds, picks, _SHARE * bounds.derive(picks, runs, place * _RUNS))
-            if self._doubt[last.index(rows)].any() and not self._is_within_its_bound(last, rows):
-                return False
-        return True
+        with suppress(UnboundedReferenceError):
+            for rows in with_progress([*_growing(found)], f"checking {self._name}"):
+                for place, (bounds, runs) in enumerate(estimates, 1):
+                    for picks in found.blocks(self._in_doubt(bounds, rows)):
+                        self._allow(
+                            bounds, picks, _SHARE * bounds.derive(picks, runs, place * _RUNS)
+                        )
+                if not self.doubt[last.index(rows)].any():
+                    continue
+                is_right = is_right and self._is_within_its_bound(last, rows)
+                # Estimates are wasted on a result that is wrong in most of its rows.
+                left = self._in_doubt(last, rows)
+                if not is_right and (gives_up or not left or 2 * len(left[-1]) > len(rows[-1]) > 1):
+                    break
+        return not self.doubt.any()
 
     def _in_doubt(self, bounds: BlockBounds, rows: Picks) -> Picks | None:
-        doubt = self._doubt[bounds.index(rows)]
+        doubt = self.doubt[bounds.index(rows)]
         if not rows:
             return rows if doubt.any() else None
         others = tuple(set(range(doubt.ndim)) - {bounds.split.axes[-1]})
@@ -124,22 +187,22 @@ class _Stages:
 
     def _is_within_its_bound(self, estimated: BlockBounds, rows: Picks) -> bool:
         """Give the bound itself to each block that has an element of `rows` in doubt."""
-        if not (bounds := self._own) or not bounds.split.axes:
+        if not (bounds := self.own_bounds) or not bounds.split.axes:
             return False
-        found, left = bounds.split, np.zeros(self._doubt.shape, bool)
+        found, left = bounds.split, np.zeros(self.doubt.shape, bool)
         at = estimated.index(rows)
-        left[at] = self._doubt[at]
-        for picks in (picks for line in found.lines() for picks in found.blocks(line)):
+        left[at] = self.doubt[at]
+        for picks in found.all_blocks():
             if left[at := bounds.index(picks)].any():
                 self._allow(bounds, picks, bounds.derive(picks, _all_runs(found)))
-                if self._doubt[at].any():
+                if self.doubt[at].any():
                     return False
         return True
 
     def _allow(self, bounds: BlockBounds, picks: Picks, bound: np.ndarray) -> None:
         # What may stand where there is no bound is not for the stages to say.
         at, bound = bounds.index(picks), np.where(np.isinf(bound), 0, bound)
-        self._doubt[at] &= self._is_off(self._actual[at], self._expected[at], bound)
+        self.doubt[at] &= self._is_off(self._actual[at], self._expected[at], bound)
 
     def _is_off(self, actual: np.ndarray, expected: np.ndarray, bound: Any) -> np.ndarray:
         actual = widen(actual)
@@ -159,13 +222,15 @@ class _Stages:
             return Output("", self._stored_in, actual).compared(expected, bound)
         return Comparison("", actual, expected, bound)
 
-    def share_in_a_telling_row(self, room: float) -> float | None:
+    @np.errstate(all="ignore")
+    def share_in_a_telling_row(self, factor: float) -> float | None:
         """Return the share of its bound that a row uses, if that bound shows that it is judged.
 
-        The row must have a bound that is finite, and that still rejects zeros if it is `room`
-        times as wide, unless zeros are right.
+        The row must have a bound that is finite, and that still rejects zeros under the matrix's
+        `factor`, unless zeros are right.
         """
         found = self._split
+        room = factor * (normwise.GROWTH if NORMWISE in self._problem.declared else 1)
         for element in self._telling_elements():
             picks = tuple(np.array([element[axis]]) for axis in found.axes)
             bound = self._of_all.derive(
@@ -195,7 +260,7 @@ def _growing(found: Split) -> Iterator[Picks]:
         start = 0
         while line and start < len(line[-1]):
             yield (*line[:-1], line[-1][start : start + count])
-            start, count = start + count, min(4 * count, len(line[-1]))
+            start, count = start + count, min(4 * count, _MOST_BLOCKS * found.rows)
 
 
 def derive_in_blocks(
@@ -204,12 +269,14 @@ def derive_in_blocks(
     """Do what `derive` does, block by block; return ``None`` if that would not give the same."""
     if not (whole := _whole_bounds(problem, expected)):
         return None
-    bounds = [np.empty(y.shape) for y in expected]
-    findings.is_nonzero = [np.empty(y.shape, bool) for y in expected]
-    for blocks, bound, is_nonzero in zip(whole, bounds, findings.is_nonzero, strict=True):
-        found = blocks.split
-        for picks in (picks for line in found.lines() for picks in found.blocks(line)):
+    bounds = [np.full(y.shape, np.inf) for y in expected]
+    findings.is_nonzero = [np.zeros(y.shape, bool) for y in expected]
+    for index, blocks in enumerate(whole):
+        found, bound, is_nonzero = blocks.split, bounds[index], findings.is_nonzero[index]
+        for picks in with_progress(found.all_blocks(), "deriving the bound"):
             at = blocks.index(picks)
+            if problem.in_doubt and not problem.in_doubt[index][at].any():
+                continue
             bound[at] = blocks.derive(picks, _all_runs(found), findings=(own := Findings()))
             is_nonzero[at] = own.is_nonzero[0]
             findings.tests_a_nan |= own.tests_a_nan

@@ -213,9 +213,10 @@ def store(memory: Memory, step: Step, place: Place, values: np.ndarray) -> None:
     """
     may_keep = place.buffer.number not in memory.rows
     for number in {x.buffer.number for x in step.operands} if may_keep else ():
-        if (rows := memory.rows.get(number)) is not None and np.may_share_memory(rows, values):
-            if may_keep := may_keep and rows.nbytes == values.nbytes:
-                memory.rows[number], values = read_only(rows), read_only(values)
+        if (rows := memory.rows.get(number)) is None or not np.may_share_memory(rows, values):
+            continue
+        if may_keep := may_keep and rows.nbytes == values.nbytes:
+            memory.rows[number], values = read_only(rows), read_only(values)
     memory.write(place, values, may_keep=may_keep)
 
 

@@ -98,6 +98,9 @@ def _derive(forward: Callable[..., trees.Tree], problem: Problem) -> _Derived:
     demands: list[Demand] = [partial(_of_indices, findings)] if findings.indices else []
     if not is_backward or not (found := kinks.find(problem, forward, bounds)):
         return _Derived(bounds, demands, findings, findings.is_nonzero)
+    if problem.in_doubt:
+        # Tied elements are judged together, so those that have passed need their bounds too.
+        return _derive(forward, replace(problem, in_doubt=()))
     is_nonzero = [x & ~kink.is_at for x, kink in zip(findings.is_nonzero, found.each, strict=True)]
     return _Derived(found.bounds, [*demands, found.comparisons], findings, is_nonzero)
 

@@ -98,9 +98,22 @@ def _reads_of(found: Split, pieces: Sequence[Piece]) -> list[Read]:
 class _Replayed(NeedsComputation):
     tape: Tape
 
-    def __call__(self, arrays: Sequence[Any]) -> Sequence[Any]:
-        assert self.computation
-        return Replay(self.computation, self.tape, arrays).results
+    def __call__(self, **named: Any) -> Any:
+        arrays = [*named.values()]
+        if self.computation:
+            return Replay(self.computation, self.tape, arrays).results[0]
+        again = Tape()
+        for place, x in zip(self.tape.arguments, arrays, strict=True):
+            again.argument(place, x)
+        for step in self.tape.steps:
+            again.add(step)
+        return again.read(self.tape.results[0])
+
+
+def bound_of(problem: Problem, **options: Any) -> np.ndarray:
+    """Derive the bound of a block's problem. The `options` are those of `derive`."""
+    given = (problem.op, problem.function, problem.arguments, problem.expected)
+    return derive(*given, Rounding.of(problem), saved=problem.saved, **options)[0]
 
 
 class BlockBounds:
@@ -110,7 +123,7 @@ class BlockBounds:
         self, problem: Problem, expected: np.ndarray, found: Split, noisy: Sequence[Piece]
     ) -> None:
         self.split, self._noisy = found, noisy
-        self._op, self._expected, self._rounding = problem.op, expected, Rounding.of(problem)
+        self._whole, self._expected = problem, expected
         self._inputs = [x for x in _reads_of(found, noisy) if x.piece not in noisy]
         self._exact, self._tape = Blocks(found, self._inputs), cache(self._tape_for)
         self._saved = [
@@ -123,21 +136,22 @@ class BlockBounds:
         """Return where a block lies in the result."""
         return index_of(self._expected.shape, self.split.root.cuts, picks)
 
+    def problem(self, picks: Picks) -> Problem:
+        """Return a block as a problem of its own."""
+        return replace(
+            self._whole,
+            function=_Replayed(self._tape(tuple(map(len, picks)))),
+            arguments={f"x{place}": x for place, x in enumerate(self._exact.values(picks))},
+            expected=self._expected[self.index(picks)],
+            saved=[y[index_of(y.shape, cuts, picks)] for y, cuts in self._saved],
+            traced=(),
+            in_doubt=(),
+        )
+
     def derive(
         self, picks: Picks, runs: Sequence[int], seed: int = 0, findings: Findings | None = None
     ) -> np.ndarray:
-        (bound,) = derive(
-            self._op,
-            _Replayed(self._tape(tuple(map(len, picks)))),
-            {"arrays": self._exact.values(picks)},
-            self._expected[self.index(picks)],
-            self._rounding,
-            saved=[y[index_of(y.shape, cuts, picks)] for y, cuts in self._saved],
-            findings=findings,
-            counts=runs,
-            first_seed=seed,
-        )
-        return bound
+        return bound_of(self.problem(picks), findings=findings, counts=runs, first_seed=seed)
 
     def _tape_for(self, counts: tuple[int, ...]) -> Tape:
         """Return the tape of a block that has so many indices along each axis."""

@@ -130,6 +130,9 @@ class Split:
         for outer in product(*map(range, self.lengths[:-1])):
             yield (*(np.array([index]) for index in outer), *last)
 
+    def all_blocks(self, at_once: int = 1) -> list[Picks]:
+        return [picks for line in self.lines() for picks in self.blocks(line, at_once)]
+
     def blocks(self, line: Picks | None, at_once: int = 1) -> Iterator[Picks]:
         """Yield the blocks of some rows. An array that is not split is one block."""
         if line is None:

@@ -7,6 +7,7 @@ from functools import cache
 
 import numpy as np
 
+from ....core.progress import with_progress
 from ..memory import Memory, Place, is_dense
 from .digits import Picks, index_of
 from .graph import Node, View
@@ -42,10 +43,9 @@ def _compute(node: Node) -> list[Node]:
     kept = [found.root, *(x.written for x in blocks.pieces if x.node is not node and _is_a_sum(x))]
     blocks, memories = Blocks(found, kept), [Memory.empty(x.view.place.buffer) for x in kept]
     targets = [m.read(x.view.place)[0, ...] for m, x in zip(memories, kept, strict=True)]
-    for line in found.lines():
-        for picks in found.blocks(line, _BLOCKS_AT_ONCE):
-            for read, target, y in zip(kept, targets, blocks.values(picks), strict=True):
-                target[index_of(target.shape, read.cuts, picks)] = y
+    for picks in with_progress(found.all_blocks(_BLOCKS_AT_ONCE), "running the reference"):
+        for read, target, y in zip(kept, targets, blocks.values(picks), strict=True):
+            target[index_of(target.shape, read.cuts, picks)] = y
     for read, memory in zip(kept, memories, strict=True):
         read.view.node.memory = memory
     return []

@@ -1,0 +1,268 @@
+"""A large result is judged in blocks and in stages, and gets the verdict of its whole bound."""
+
+import random
+
+import numpy as np
+import pytest
+
+import reference_ops
+from pytest_devmatrix import Op, check_kernel
+from pytest_devmatrix.cases.instance import make_instance
+from pytest_devmatrix.core.arithmetic import Declaration
+from pytest_devmatrix.judge import stages
+from pytest_devmatrix.judge.front_ends import Reference, tape
+from pytest_devmatrix.judge.front_ends.blocks import bounds, parts
+from pytest_devmatrix.ops import builtin_op
+from pytest_devmatrix.ops.generic import judging, references
+
+torch = pytest.importorskip("torch")
+F = torch.nn.functional
+
+
+def shrink_limits(patch):
+    """Make small arrays count as large, so that they have several blocks."""
+    patch.setattr(tape, "LARGE", 64)
+    patch.setattr("pytest_devmatrix.judge.front_ends.torch.recording.LARGE", 64)
+    patch.setattr(references, "_FEWEST_TO_TRACE", 64)
+    patch.setattr(parts, "BLOCK", 256)
+    patch.setattr(bounds, "BLOCK", 256)
+    patch.setattr(stages, "_WIDE", 4096)
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    shrink_limits(monkeypatch)
+
+
+@pytest.fixture
+def no_whole_bound(monkeypatch):
+    def refuse(*_):
+        raise RuntimeError("the whole bound was asked for")
+
+    monkeypatch.setattr(judging, "derive_in_blocks", refuse)
+
+
+def rms_norm(x, w):
+    h = x.float()
+    return (h * torch.rsqrt(h.pow(2).mean(-1, keepdim=True) + 1e-6)).to(x.dtype) * w
+
+
+def in_halves(x, w):
+    y = torch.zeros_like(x)
+    y[..., :12] = x[..., 12:] * w[:12]
+    y[..., 12:] -= x[..., :12].exp()
+    return y.mul_(3)
+
+
+def by_heads(x, w):
+    q = (x * w).view(4, 10, 3, 8).transpose(1, 2)
+    y = F.scaled_dot_product_attention(q, q.flip(-1), q * 2, is_causal=True)
+    return y.transpose(1, 2).reshape(40, 24)
+
+
+REFERENCES = {
+    "rms_norm": rms_norm,
+    "swiglu": lambda x, w: F.silu(x) * w,
+    "softmax_of_columns": lambda x, w: (x * w).softmax(1),
+    "loss": lambda x, w: F.cross_entropy((x * w).float().flatten(0, 1), torch.arange(40) % 24),
+    "centred_on_all": lambda x, w: (x - x.mean()) * w,
+    "running_sum": lambda x, w: (x.float() * w).cumsum(0),
+    "far_triangle": lambda x, w: (x * w).tril(12) + x.roll(5, 1),
+    "product": lambda x, w: F.linear(x, w[:, None] * w).relu(),
+    "maximum": lambda x, w: x * w - (x * w).max(-1, keepdim=True).values.detach(),
+    "every_other_row": lambda x, w: (x * w)[:, 1::2] + x[:, ::2],
+    "in_halves": in_halves,
+    "by_heads": by_heads,
+}
+
+
+def drawn(dtype, seed=0):
+    torch.manual_seed(seed)
+    return torch.randn(4, 10, 24).to(dtype), torch.randn(24).to(dtype)
+
+
+@pytest.mark.parametrize("name", REFERENCES)
+def test_blocks_give_the_values_and_gradients_of_the_whole(name, monkeypatch):
+    def function(*arrays):
+        y = REFERENCES[name](*(leaves := [x.requires_grad_() * 1 for x in arrays]))
+        return y, *torch.autograd.grad(y.square().sum(), leaves)
+
+    reference = Reference("torch", function, ("float32",) * 2)
+    arrays = [x.double().numpy() for x in drawn(torch.float32)]
+    whole = reference.followed(arrays)
+    shrink_limits(monkeypatch)
+    found = reference.followed(arrays)
+    assert found.traced and not whole.traced and found.dtypes == whole.dtypes
+    for actual, expected in zip(found.values, whole.values, strict=True):
+        np.testing.assert_allclose(actual, expected, rtol=1e-9, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("name", "axes"),
+    [
+        ("rms_norm", (0,)),
+        ("softmax_of_columns", (0,)),
+        ("running_sum", (1,)),
+        ("centred_on_all", (0,)),
+        ("far_triangle", ()),
+    ],
+)
+def test_the_independent_axes_follow_from_the_computation(name, axes, small_blocks):
+    reference = Reference("torch", lambda *xs: [REFERENCES[name](*xs)], ("float32",) * 2)
+    (view,) = reference.followed([x.double().numpy() for x in drawn(torch.float32)]).traced
+    assert tuple(bounds.complete_split(view).axes) == axes
+
+
+def one_element(change):
+    def mistake(y, rng):
+        y = y.clone(memory_format=torch.contiguous_format)
+        place = rng.randrange(y.numel())
+        y.view(-1)[place] = change(y.view(-1)[place], y.detach().abs().max())
+        return y
+
+    return mistake
+
+
+MISTAKES = {
+    "none": lambda y, rng: y,
+    "one_off": one_element(lambda x, top: x + top / 4),
+    "one_nan": one_element(lambda x, top: x * torch.nan),
+    "one_infinite": one_element(lambda x, top: x + torch.inf),
+    "scaled": lambda y, rng: y * (1 + 32 * torch.finfo(y.dtype).eps ** 0.8),
+    "wrong_gradient": lambda y, rng: y + (y - y.detach()) / 4,
+}
+
+
+def verdict(kernel, reference, args, **options):
+    try:
+        check_kernel(kernel, reference, args, **options)
+    except (AssertionError, ValueError) as error:
+        return type(error), str(error).split()[0]
+    return None
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_the_stages_give_the_verdict_of_the_whole_bound(seed, monkeypatch):
+    rng = random.Random(seed)
+    reference = [*REFERENCES.values()][seed % len(REFERENCES)]
+    mistake = MISTAKES["none" if seed % 5 == 0 else rng.choice([*MISTAKES])]
+    args = drawn(rng.choice([torch.float32, torch.bfloat16, torch.float16]), seed)
+    gradients = mistake in (MISTAKES["wrong_gradient"], MISTAKES["none"])
+
+    def kernel(*given):
+        return mistake(reference(*given), random.Random(seed))
+
+    whole = verdict(kernel, reference, args, gradients=gradients)
+    assert (whole is None) == (mistake is MISTAKES["none"])
+    shrink_limits(monkeypatch)
+    assert verdict(kernel, reference, args, gradients=gradients) == whole
+
+
+def truncated(x, w):
+    bits = (x.float() * w.float()).view(torch.int32)
+    return (bits & -(2**16)).view(torch.float32).bfloat16()
+
+
+def relu_with_a_slope_at_zero(x, w):
+    return torch.maximum(x.round() * w + (x - x.detach()), torch.zeros(()))
+
+
+@pytest.mark.parametrize(
+    ("kernel", "reference", "dtype", "options", "kind"),
+    [
+        (truncated, torch.mul, torch.bfloat16, {}, AssertionError),
+        (lambda x, w: x.mul_(w), torch.mul, torch.float32, {}, AssertionError),
+        (*[lambda x, w: (x * w * 1e30 * 1e30) * 1e-30 * 1e-30] * 2, torch.float32, {}, ValueError),
+        (*[lambda x, w: x * w * 1e-30 * 1e-30] * 2, torch.float32, {}, ValueError),
+        (
+            *[lambda x, w: (x * w).abs().flatten().expand(3, -1).sum(-1)] * 2,
+            torch.bfloat16,
+            {"arithmetic": "half_sums"},
+            ValueError,
+        ),
+        (
+            relu_with_a_slope_at_zero,
+            lambda x, w: (x.round() * w + (x - x.detach())).relu(),
+            torch.float32,
+            {"gradients": True},
+            None,
+        ),
+        (
+            lambda x, w: x * w + 2e-7,
+            torch.mul,
+            torch.float32,
+            {"arithmetic": "normwise"},
+            None,
+        ),
+    ],
+    ids=["biased", "overwrites", "overflow", "underflow", "admits_zeros", "kink", "normwise"],
+)
+def test_the_checks_that_are_not_of_one_element_keep_their_verdicts(
+    kernel, reference, dtype, options, kind, monkeypatch
+):
+    whole = verdict(kernel, reference, drawn(dtype), **options)
+    assert (whole and whole[0]) is kind
+    shrink_limits(monkeypatch)
+    assert verdict(kernel, reference, drawn(dtype), **options) == whole
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+@pytest.mark.parametrize("op", ["softmax", "layer_norm", "attention"])
+def test_no_stage_passes_twice_the_bound_of_a_built_in_op(op, dtype, small_blocks):
+    case = builtin_op(op).plainest
+    case = case.replace(**{name: 20 for name in case.sizes if name not in ("batch", "heads")})
+    expectation = make_instance(case, dtype, "forward", 0).ieee
+    (exact,), (bound,) = expectation.expected, expectation.bounds
+
+    def passes(result):
+        return stages.Stages(expectation, Declaration.of(None), [result]).pass_all()
+
+    assert expectation.problem.traced and passes(exact + bound / 8)
+    for place in np.random.default_rng(0).integers(exact.size, size=3):
+        result = exact.copy()
+        result.flat[place] += 2 * bound.flat[place]
+        assert not passes(result)
+
+
+def test_a_right_kernel_needs_no_whole_bound_in_any_library(small_blocks, no_whole_bound):
+    jnp = pytest.importorskip("jax.numpy")
+    x, w = drawn(torch.float32)
+    check_kernel(lambda x, w: F.rms_norm(x, (24,), w, 1e-6), rms_norm, (x, w), gradients=True)
+    for xp in (np, jnp):
+
+        def reference(x, w, xp=xp):
+            return x / xp.sqrt(xp.mean(x * x, axis=-1, keepdims=True)) * w
+
+        check_kernel(reference, reference, (xp.asarray(x.numpy()), xp.asarray(w.numpy())))
+
+
+@pytest.mark.parametrize("library", ["numpy", "torch"])
+def test_an_op_s_results_are_traced(library, small_blocks):
+    def softmax(x):
+        return x.softmax(-1) if library == "torch" else reference_ops.softmax(x)
+
+    op = Op("traced", softmax, shapes={"x": "rows columns"}, library=library)
+    case = op.definition.plainest.replace(rows=30, columns=30)
+    (view,) = make_instance(case, "float32", "forward", 0).ieee.problem.traced
+    assert bounds.complete_split(view).axes == (0,)
+
+
+def test_a_large_failure_keeps_its_hint(small_blocks):
+    def scaled(x, w):
+        return (x.float() * w * x * 1.7).bfloat16()
+
+    with pytest.raises(AssertionError, match="arithmetic='half_intermediates'"):
+        check_kernel(lambda x, w: x * w * x * 1.7, scaled, drawn(torch.bfloat16))
+
+
+def test_one_wrong_element_of_4096_by_4096_is_caught():
+    x = torch.arange(2**24).remainder(251).bfloat16().view(4096, 4096)
+    row, column = random.Random(0).sample(range(4096), 2)
+
+    def kernel(x):
+        y = x * 3
+        y[row, column] += 16
+        return y
+
+    with pytest.raises(AssertionError, match=rf"1 of 16777216 .*\n  worst at \({row}, {column}\)"):
+        check_kernel(kernel, lambda x: x * 3, (x,))
