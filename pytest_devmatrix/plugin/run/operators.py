@@ -112,15 +112,17 @@ class OperatorRun:
             found += (self._finding(call, blocks[n]) for n, call in enumerate(check.wrong))
 
     def _ask_the_matrix(self, name: str, dtype: str, device: object) -> tuple[Operator, Verdict]:
-        """The test's own rules hold on any device, since an unmarked test's is only a guess."""
+        """Return the operator with its verdict.
+
+        The test's own rules hold on any device, since an unmarked test's device is only a guess.
+        """
         run, matrix, info = self._run, self._cells.project.matrix, self._cells.device_of(device)
         operator = Operator(name, dtype, info.name)
         there = matrix.verdict(operator_cell(run.cell, operator, info))
         here = matrix.verdict(operator_cell(run.cell, operator, run.cell.device))
         rules = (*there.rules, *(rule for rule in here.rules if rule.id in run.before.rules))
         verdict = Verdict.of(tuple(dict.fromkeys(rules)), there.needs, None)
-        if verdict.status is Status.SKIP:
-            self._note(operator, verdict, lambda rule: rule.status is Status.SKIP)
+        self._note(operator, verdict, lambda rule: rule.status is Status.SKIP)
         return operator, verdict
 
     def _allowance(
@@ -134,7 +136,7 @@ class OperatorRun:
         return Allowance(arithmetic, max(each.factor for each in in_force))
 
     def _note(self, operator: Operator, verdict: Verdict, matters: Callable[[Rule], bool]) -> None:
-        """Record those rules that matter, and that match only with this operator."""
+        """Record the rules that match only with this operator, and for which `matters` holds."""
         run = self._run
         own = tuple(r for r in verdict.rules if r.id not in run.before.rules and matters(r))
         status, ids = Verdict.of(own, verdict.needs, None).status, tuple(r.id for r in own)
@@ -160,7 +162,7 @@ class OperatorRun:
                 rule = run.excuse(error, part=verdict) or run.excuse_among(blocks, error)
         except SlowMatchError as slow:
             rule, error = None, AssertionError(f"{error}\n\n{slow}")
-        return _Finding(call, operator, error, rule and str(rule))
+        return _Finding(call, operator, error, None if rule is None else str(rule))
 
     def _error_for(self, findings: Sequence[_Finding]) -> AssertionError:
         error = AssertionError(describe([each.call for each in findings], self._unjudged))
@@ -240,7 +242,10 @@ class OperatorRun:
 
 
 def _bears_on_a_pass(rule: Rule) -> bool:
-    """A rule that skips float64 tests, say, claims nothing of a right float64 call in another."""
+    """Whether to record the rule for an operator that is right.
+
+    A rule that only skips the float64 tests claims nothing of a float64 call in another test.
+    """
     return bool(rule.arithmetic or rule.tolerance_factor) or name_an_operator(rule.when.clauses())
 
 
