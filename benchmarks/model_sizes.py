@@ -2,7 +2,8 @@
 
 The peer is the kernel, its reference in float64 and ``torch.testing.assert_close``. Each side runs
 in a process of its own, first on small arrays, so that imports are not counted. Memory is the peak
-of that whole process.
+of that whole process. A case of an op draws its inputs and may call the kernel several times, so
+its time is that of one call.
 
     python benchmarks/model_sizes.py [-k WORD] [--scale 0.25]
 """
@@ -14,13 +15,19 @@ import resource
 import subprocess
 import sys
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 
-from pytest_devmatrix import check_kernel
+from pytest_devmatrix import Case, Op, check_kernel
+from pytest_devmatrix.ops import builtin_op
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+
+from support.kernels import device_named
 
 
 def wide(x):
@@ -71,6 +78,8 @@ class Work:
     """By default the reference itself is the kernel."""
     is_tuned: bool = True
     has_product: bool = False
+    op: Any = None
+    """If a case of an op is checked, in place of `check_kernel`: the op, and its sizes' names."""
 
 
 def fused_rms_norm(x, w):
@@ -107,6 +116,19 @@ WORKS = {
     "mean_loss": Work(mean_loss, lambda n: [(n(2048), 32_000), n(2048)], is_tuned=False),
 }
 
+OWN_OP = Op("rms_norm", rms_norm, shapes={"x": "rows width", "w": "width"}, library="torch")
+WORKS |= {
+    "Op rms_norm": replace(WORKS["rms_norm"], op=(OWN_OP.definition, "rows width")),
+    "built-in softmax": Work(
+        lambda x: x.softmax(-1),
+        lambda n: [(n(4096), 4096)],
+        op=(builtin_op("softmax"), "rows columns"),
+    ),
+    "built-in attention": replace(
+        WORKS["attention"], op=(builtin_op("attention"), "batch heads length width")
+    ),
+}
+
 
 def arguments(work, dtype, scale, has_gradients):
     torch.manual_seed(0)
@@ -141,13 +163,33 @@ def wrong(kernel, reference, args):
     raise SystemExit("a wrong kernel passed")
 
 
+def check_case(work, dtype, scale):
+    """Check one case of an op, and return how often that called the kernel."""
+    (op, names), calls = work.op, []
+    shape = work.shapes(lambda n: round(n * scale))[0]
+    sizes = dict(zip(names.split(), shape, strict=True))
+    sizes |= {"key_length": sizes["length"]} if "length" in sizes else {}
+
+    def kernel(*given):
+        calls.append(None)
+        return (work.kernel or work.reference)(*given)
+
+    Case(op.plainest.replace(**sizes), device_named("torch"), dtype=dtype).check(kernel)
+    return len(calls)
+
+
 def measure(side, name, dtype, scale, has_gradients):
     work, check = WORKS[name], {"peer": peer, "ours": check_kernel, "wrong": wrong}[side]
+    is_case = work.op and side == "ours"
     for share in (1 / 256, scale):
-        args = arguments(work, getattr(torch, dtype), share, has_gradients)
-        start = time.process_time()
-        check(work.kernel or work.reference, work.reference, args)
-    return time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        args = None if is_case else arguments(work, getattr(torch, dtype), share, has_gradients)
+        start, calls = time.process_time(), 1
+        if is_case:
+            calls = check_case(work, dtype, share)
+        else:
+            check(work.kernel or work.reference, work.reference, args)
+    seconds = (time.process_time() - start) / calls
+    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
 def in_a_process(*what):
@@ -160,7 +202,7 @@ def rows(scale):
     """Yield each row's title, its two measurements, and its targets for time and memory."""
     for has_gradients in (False, True):
         for name, work in WORKS.items():
-            for dtype in ("bfloat16", "float32"):
+            for dtype in () if work.op and has_gradients else ("bfloat16", "float32"):
                 what = (name, dtype, scale, has_gradients)
                 is_narrow = dtype == "bfloat16" and not work.has_product and name != "loss"
                 is_other = has_gradients or not work.is_tuned

@@ -11,10 +11,12 @@ from typing import Any
 import numpy as np
 
 from ..core.arithmetic import admits_zeros
+from ..core.error_details import with_details
 from ..core.running_cell import current_gauge
 from . import trees
 from .cancellation import cancellation
 from .comparison import Comparison
+from .error_map import error_map
 from .roundoff import ROUNDOFF, SMALLEST_NORMAL, is_inexact, widen
 
 # Nothing is known of the op, so an element may be a sum of terms as large as the array's typical
@@ -67,7 +69,8 @@ def assert_close(
         lines = [comparison.report(gauge.factor) for comparison in failed[:_MOST_REPORTS]]
         if len(failed) > _MOST_REPORTS:
             lines.append(f"and {len(failed) - _MOST_REPORTS} more arrays are off")
-        raise AssertionError("\n".join(lines))
+        error = AssertionError("\n".join(lines))
+        raise with_details(error, error_map=error_map(failed[0], gauge.factor))
     if unjudged:
         raise admits_zeros(unjudged, (), gauge.factor)
 

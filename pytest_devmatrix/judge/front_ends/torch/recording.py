@@ -207,7 +207,7 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
                 result = self._inside(op, decomposition, args, kwargs)
                 if result is not NotImplemented:
                     return result if op._schema.is_mutable else self._apart(result, args)
-        if op.namespace != "aten" or op._schema.is_mutable:
+        if (op.namespace != "aten" and op not in rewrites.TAKEN_WHOLE) or op._schema.is_mutable:
             raise self.refuse(str(op), "Write it with simpler operators")
         return self._step(op, arguments)
 
