@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from contextlib import suppress
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, Protocol
 from weakref import WeakSet
 
@@ -110,6 +111,14 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
         # Importing it teaches NumPy the name.
         import ml_dtypes  # noqa: F401
     return np.dtype(name)
+
+
+def float_info(name: str) -> Any:
+    """Return the ``finfo`` of a dtype.
+
+    ``ml_dtypes`` can take most of a second to import, so only its own dtypes load it.
+    """
+    return import_module("ml_dtypes" if name in ML_DTYPES else "numpy").finfo(numpy_dtype(name))
 
 
 def rounded(host: np.ndarray, name: str) -> np.ndarray:

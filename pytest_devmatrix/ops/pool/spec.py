@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from reference_ops._geometry import Windows
@@ -15,7 +14,7 @@ from reference_ops._geometry import Windows
 from ...cases.draw import Draw
 from ...cases.regimes import ALL_ZEROS, CANCELLING, LATE_PEAK, NEAR_LIMIT
 from ...cases.spec import Space
-from ...devices.host import numpy_dtype
+from ...devices.host import float_info
 from ..windows import SIZES, WINDOWS, Sliding
 
 
@@ -78,7 +77,7 @@ class PoolSpec(Sliding):
         else:
             x = draw.rng.standard_normal(shape) * (draw.tiny if self.values == "tiny" else 1)
             x[:, 1:2] = -np.abs(x[:, 1:2])
-            lowest = float(ml_dtypes.finfo(numpy_dtype(draw.dtype)).min)
+            lowest = float(float_info(draw.dtype).min)
             x[:, 2:3] = lowest * draw.rng.uniform(0.5, 1, x[:, 2:3].shape)
         if self.values == "infinite":
             every_third = np.s_[:, ::3, ::3] if self.rank > 1 else np.s_[:, ::3]
