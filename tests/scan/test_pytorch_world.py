@@ -94,7 +94,13 @@ def test_entries_of_opinfo_for_a_device_are_found_and_never_removed(project):
 
 
 @pytest.mark.parametrize(
-    "condition", ["self.device_type == 'cuda'", "dev in ('cpu', 'meta')", "x.is_cuda"]
+    "condition",
+    [
+        "self.device_type == 'cuda'",
+        "dev in ('cpu', 'meta')",
+        "x.is_cuda",
+        "x.at == torch.device('cpu')",
+    ],
 )
 def test_a_question_about_the_tests_own_device_is_manual(project, condition):
     assert project.write(guarded(condition, "self, dev, x = given")).only()["verdict"] == "manual"

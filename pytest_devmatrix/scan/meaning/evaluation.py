@@ -72,7 +72,7 @@ _CONSTANTS: dict[str, Value] = {
         Choice(RuleCriterion.of("os", ["macos"]), Known("darwin"), Known("linux")),
     ),
 }
-_PASSES_ON = re.compile(r"any|all|map|str|float|tuple|min|max|(?i:.*version.*|parse)")
+_PASSES_ON = re.compile(r"any|all|map|str|join|float|tuple|min|max|(?i:.*version.*|parse)")
 """The names of functions whose result still tells of the device if an argument does."""
 _PLAIN_DECORATORS = ("staticmethod", "classmethod", "cache", "lru_cache")
 _DEVICE_TYPE = re.compile(r"(cuda|rocm|mps|xla|mtia|[cgnhtx]pu)(:\d*)?")
@@ -273,11 +273,15 @@ class Evaluator:
 
     def _comparison(self, node: ast.Compare, at: Namespace) -> Formula:
         values = [self.value(each, at) for each in (node.left, *node.comparators)]
+        has_a_device = any(  # As in ``x.device == torch.device("cpu")``.
+            isinstance(each, ast.Call) and dotted(each.func) == "torch.device"
+            for each in (node.left, *node.comparators)
+        )
         parts = []
         for left, op, right in zip(values, node.ops, values[1:], strict=False):
             sign, holds = _SIGNS[type(op)]
             part = compare(left, sign, right, quoted(node))
-            if any(map(_is_device_type, (left, right))):
+            if has_a_device or any(map(_is_device_type, (left, right))):
                 part = _about_own_device(part, node)
             parts.append(part if holds else Not(part))
         return all_of(*parts)
