@@ -6,6 +6,7 @@ import ast
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from ..meaning.evaluation import Evaluator
 from ..meaning.namespaces import Namespace
@@ -46,8 +47,9 @@ class Patches:
         """`conftests` are those that act on the scanned files, but were not scanned themselves."""
         self._evaluator = evaluator
         self._modules = evaluator.codebase.modules
+        tells = cache(self._tells_of_device)
         self._patches = [
-            _Patch(name, self._tells_of_device(name), f"{module.name}:{node.lineno}", scopes)
+            _Patch(name, tells(name), f"{module.name}:{node.lineno}", scopes)
             for module in (*self._modules, *conftests)
             for node in module.nodes_on_lines(_lines_that_may_patch(module))
             if isinstance(node, ast.Call | ast.Assign)

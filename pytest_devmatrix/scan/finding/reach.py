@@ -171,7 +171,7 @@ class Reach:
         """Return each mention that may mean the function, and the function that holds it."""
         name, owner = function.node.name, function.owner
         family = {b for c in (owner, *owner.descendants) for b in c.lineage} if owner else set()
-        modules = {cls.module for cls in family} if owner else self._codebase.modules
+        modules = {cls.module for cls in family} if owner else self._codebase.mentioning(name)
         uses: list[tuple[ast.AST, Function | None]] = []
         is_helper = not (is_test(function.node) or name in (*_UNITTEST_SET_UP, *_PYTEST_SET_UP))
         for module in sorted(modules, key=lambda each: each.name):

@@ -89,10 +89,8 @@ class Search:
 
     def _is_leaf(self, module: Module) -> bool:
         """Return False if another file may import it, and so be skipped with it."""
-        stem, others = module.path.stem, (m for m in self._codebase.modules if m is not module)
-        return not any(
-            stem in m.text and re.search(rf"\b{re.escape(stem)}\b", m.text) for m in others
-        )
+        word = max(re.split(r"\W", module.path.stem), key=len)
+        return all(each is module for each in self._codebase.mentioning(word))
 
     def _definition(
         self,

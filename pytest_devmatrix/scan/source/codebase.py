@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -87,6 +89,18 @@ class Codebase:
     def origin_of_import(self, importer: Module, name: str) -> Definition | None:
         """Do as `origin` does, for the full name of something that a function imports."""
         return self._project.follow(importer, name)[1]
+
+    def mentioning(self, word: str) -> list[Module]:
+        """Return the scanned files whose text holds this word."""
+        return self._by_word.get(word, [])
+
+    @cached_property
+    def _by_word(self) -> dict[str, list[Module]]:
+        found = defaultdict(list)
+        for module in self.modules:
+            for word in set(re.findall(r"\w+", module.text)):
+                found[word].append(module)
+        return found
 
     def is_scanned(self, module: Module) -> bool:
         return module in self._scanned
