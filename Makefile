@@ -14,7 +14,7 @@ CONFORMANCE := OMP_NUM_THREADS=1 $(DEV)/bin/devmatrix conformance -p no:randomly
 SEEDS ?= $(shell seq 1 20)
 DPNP_SHARD ?= 1/20
 
-.PHONY: run test lowest lint conformance seeds false-alarms garbage dpnp benchmarks triton real-kernels kernelbench clean
+.PHONY: run test lowest lint conformance seeds false-alarms garbage dpnp benchmarks triton real-kernels kernelbench picture clean
 
 # A built-in rule that has stopped being true is only a note to users, but we must mend it.
 conformance seeds false-alarms garbage dpnp: export DEVMATRIX_STRICT_BUILTIN := 1
@@ -86,6 +86,10 @@ real-kernels: $(TRITON)/einops
 # KERNELBENCH is a checkout of ScalingIntelligence/KernelBench.
 kernelbench: $(DEV)/ready
 	OMP_NUM_THREADS=1 $(DEV)/bin/python benchmarks/_kernelbench.py $(KERNELBENCH) $(ARGS)
+
+# The README's picture of the report. It needs Chromium.
+picture: $(DEV)/ready
+	OMP_NUM_THREADS=1 $(DEV)/bin/python scripts/report_picture.py
 
 clean:
 	rm -rf $(DEV) .venv-*

@@ -17,10 +17,6 @@ from ..judge.expectation import Expectation, Miss
 from .calls import Call, FailedCall, Result
 
 _STALE = "Is state or scratch memory kept between calls?"
-_STRAY_NAN = (
-    "hint: NaN surrounds each input and fills new memory: "
-    "is something read out of bounds, or never written?"
-)
 _NAN_BY_REGIME: dict[str | None, str] = {
     **dict.fromkeys(
         ("zeros", "all_zeros", "ties"),
@@ -40,6 +36,11 @@ class Explainer:
 
     `check` is how the user's call of the check begins, which a hint completes with a keyword.
     """
+
+    stray_nan_hint = (
+        "hint: NaN surrounds each input and fills new memory: "
+        "is something read out of bounds, or never written?"
+    )
 
     def __init__(
         self, precision: str = "ieee", seed: int | None = 0, check: str = "case.check(kernel"
@@ -69,7 +70,7 @@ class Explainer:
         """Return the error for a result that misses its bounds, with a hint if one fits."""
         call = result.call
         if _has_stray_nan(result):
-            hint = _NAN_BY_REGIME.get(expectation.problem.values, _STRAY_NAN)
+            hint = _NAN_BY_REGIME.get(expectation.problem.values, self.stray_nan_hint)
         elif advice:
             hint = hints.declaration_hint(advice, self._check)
         elif call.context:

@@ -82,8 +82,8 @@ def _of_test(cells: Sequence[CellRecord]) -> Iterator[LikeFailures]:
 
 
 def _simplest_first(cell: CellRecord) -> tuple[bool, int, int, int, str]:
-    """A result of one column is small, but it cannot show where errors lie."""
-    found = cell.failure and cell.failure.error_map
+    # Shrinking makes a case small, so it may be large enough to show where its errors lie.
+    found = cell.failure.error_map if cell.failure and cell.values else None
     blocks = min(sum(map(len, found.levels)), _ENOUGH_BLOCKS) if found else 0
     elements = math.prod(n if isinstance(n, int) else math.prod(n) for n in sizes_of(cell).values())
     oddities = len(cell.needs) + (cell.values not in (None, USUAL_VALUES))

@@ -64,6 +64,9 @@ def judge_call(call: CopiedCall, allowance: Allowance, format: str | None) -> As
 
 
 class _Explainer(Explainer):
+    # No guard bands surround an operator's inputs.
+    stray_nan_hint = ""
+
     def wrong_values(
         self,
         result: Result,

@@ -8,6 +8,7 @@ from __future__ import annotations
 import dataclasses
 import inspect
 import sys
+from argparse import ArgumentParser
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from subprocess import TimeoutExpired
@@ -206,8 +207,10 @@ def options_of(config: pytest.Config) -> Iterator[tuple[str, str, Sequence[str],
         for option in group.options:
             # pytest 8 keeps the keywords that were given, and pytest 9 the action that they made.
             given = option.attrs()
-            takes_values = given.get("action", "store") in ("store", "append", "extend")
-            count = given.get("nargs", None if takes_values or callable(given["action"]) else 0)
+            if "nargs" in given:
+                count = given["nargs"]
+            else:
+                count = ArgumentParser(add_help=False).add_argument(*option.names(), **given).nargs
             yield group.name, option.dest, option.names(), count
 
 

@@ -26,7 +26,7 @@ def test_the_cause_is_named(pytester, monkeypatch, capsys, fails, expected):
             assert not ({fails})
             case.check(lambda a, b: a @ b)
     """)
-    assert suite.run("--dm-device=numpy", "--tb=no").status == 1
+    assert suite.run("--dm-device=numpy", "--dm-no-shrink", "--tb=no").status == 1
     capsys.readouterr()
     assert main(["learn", "results.jsonl"]) == 0
     (rule,) = yaml.safe_load(capsys.readouterr().out)["rules"]

@@ -134,7 +134,9 @@ def test_quick_fails_each_mistake_and_passes_the_right_kernel(pytester, monkeypa
         def test_it(case, mistake):
             case.check(pytest.planted[1]("{op}", mistake))
     """)
-    ran = suite.run("-k", "negative or opposed or zeros or ties or nan_in", "--tb=no")
+    ran = suite.run(
+        "-k", "negative or opposed or zeros or ties or nan_in", "--dm-no-shrink", "--tb=no"
+    )
     failed = [set(name[8:-1].split("-")) for name, end in ran.outcomes.items() if end == "failed"]
     right = {end for name, end in ran.outcomes.items() if "None" in name}
     assert "passed" in right and right <= {"passed", "skipped"}, ran.text

@@ -11,6 +11,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterator
+from contextlib import chdir
 from typing import Any
 
 import pytest
@@ -53,7 +54,9 @@ def kept_flags(config: pytest.Config, secrets: Secrets) -> list[str]:
         is_dropped = group in _DROPPED_GROUPS or name in _DROPPED_OPTIONS
         parser.add_argument(*flags, nargs=count, action=_Drop if is_dropped else Keep)
     arguments = [*shlex.split(os.environ.get("PYTEST_ADDOPTS", "")), *config.invocation_params.args]
-    parser.parse_known_args(list(map(str, arguments)))
+    # A file of arguments is found from there, and a conftest.py may have left that folder.
+    with chdir(config.invocation_params.dir):
+        parser.parse_known_args(list(map(str, arguments)))
     texts = (" ".join(_words(flag, values, secrets)) for flag, values in given)
     return [text for text in texts if text != "-p devmatrix"]
 
