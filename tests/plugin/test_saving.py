@@ -43,7 +43,8 @@ def test_the_call_and_the_smallest_are_saved_and_pass_once_the_kernel_is_mended(
             case.check(kernels.product)
     """
     first, smallest = saved(suite, source, "-k", "2x3000x3")
-    arrays = np.load(smallest.with_suffix(".npz"))
+    with np.load(smallest.with_suffix(".npz")) as archive:
+        arrays = dict(archive)
     a, b = arrays["input/a"], arrays["input/b"]
     assert (a.shape, int(arrays["format"])) == ((1, 129), 1)
     np.testing.assert_allclose(arrays["expected/result"], a.astype(float) @ b)

@@ -379,6 +379,13 @@ def test_from_the_report_of_merged_shards_an_author_learns_what_is_wrong(
     assert re.search(r"^\.+  0:16 on axis 0$", markdown, re.MULTILINE)
 
 
+def test_the_line_of_a_group_leads_to_its_cells_whatever_the_filters(page, tmp_path):
+    show(page, tmp_path, [run_of("numpy-cpu", [sized(m, 1) for m in (4, 16, 17, 64)])])
+    page.select_option("select[name=outcome]", "passed")
+    page.click("#failures .link")
+    expect(page.locator("#detail .condition")).to_have_text("fails where m > 16")
+
+
 def sized(m, k, **more):
     outcome, failure = ("failed", Failure(message="too far")) if m > 16 else ("passed", None)
     more = {"failure": failure, "sizes": {"m": m, "k": k}} | more

@@ -52,7 +52,7 @@ function drawFindings(cells) {
   function line(group) {
     const [cell] = group.cells;
     const place = { device: data.panels[cell[PANEL]].title, op: data.rows[cell[ROW]], test: data.texts[cell[TEST]] };
-    const link = button("link", () => go(withList(place)), place.test);
+    const link = button("link", () => go(withList(place, unfiltered())), place.test);
     const about = [cell[ROW] < data.ops && place.op, place.device, inWords(group.cells)].filter(Boolean).join(" · ");
     return make("div", { className: "finding-of" }, make("p", {}, link, make("span", { className: "quiet" }, ` ${about}`)), ...findingsOf(group));
   }

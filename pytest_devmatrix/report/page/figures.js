@@ -56,7 +56,7 @@ function errorMap([name, sizes, axes, edges, levels]) {
   return make("figure", { className: "errors" }, picture, make("figcaption", {}, make("p", {}, caption), make("p", { className: "quiet" }, sides + key)));
 }
 
-const PLOT = { left: 84, width: 560, row: 38, most: 12 };
+const [STRIP_HEIGHT, MOST_STRIPS] = [38, 12];
 
 // Each size has a strip with a logarithmic axis. Passed cases lie above its line, failed ones below.
 function sizePlot(cells) {
@@ -69,21 +69,23 @@ function sizePlot(cells) {
     }
   }
   const byValue = ([name, having]) => [name, groupBy(having, (cell) => sizeOf(cell, name))];
-  const varying = [...strips].map(byValue).filter(([, values]) => values.size > 1).slice(0, PLOT.most);
+  const varying = [...strips].map(byValue).filter(([, values]) => values.size > 1).slice(0, MOST_STRIPS);
   if (!varying.length) return null;
   const largest = varying.reduce((most, [, values]) => Math.max(most, [...values.keys()].at(-1)), 2);
+  const left = Math.min(160, 22 + 8 * Math.max(...varying.map(([name]) => name.length)));
+  const width = Math.min(700, innerWidth - 50) - left;
   // Zero lies one step to the left of 1.
-  const xOf = (n) => PLOT.left + (PLOT.width * (n ? Math.log2(n) + 1 : 0)) / (Math.log2(largest) + 1);
-  const bottom = PLOT.row * varying.length;
+  const xOf = (n) => left + (width * (n ? Math.log2(n) + 1 : 0)) / (Math.log2(largest) + 1);
+  const bottom = STRIP_HEIGHT * varying.length;
   const parts = [];
-  const step = 2 ** Math.ceil(Math.log2(largest) / 10);
+  const step = 2 ** Math.ceil(Math.log2(largest) / (width / 60));
   for (let n = 0; n <= largest; n = n * step || 1) {
     parts.push(shape("line", { x1: xOf(n), x2: xOf(n), y2: bottom }), shape("text", { x: xOf(n), y: bottom + 13, "text-anchor": "middle" }, brief(n)));
   }
   varying.forEach(([name, values], strip) => {
-    const y = PLOT.row * (strip + 0.5);
-    parts.push(shape("line", { x1: PLOT.left - 8, x2: PLOT.left + PLOT.width + 8, y1: y, y2: y }));
-    parts.push(shape("text", { class: "name", x: PLOT.left - 14, y: y + 4, "text-anchor": "end" }, name));
+    const y = STRIP_HEIGHT * (strip + 0.5);
+    parts.push(shape("line", { x1: left - 8, x2: left + width + 8, y1: y, y2: y }));
+    parts.push(shape("text", { class: "name", x: left - 14, y: y + 4, "text-anchor": "end" }, name));
     const taken = new Set();
     for (const [n, alike] of values) {
       for (const [failed, some] of groupBy(alike, isFailure)) {
@@ -92,11 +94,11 @@ function sizePlot(cells) {
         const place = { device: data.panels[some[0][PANEL]].title, test: data.texts[some[0][TEST]], q: `${name}=${n}` };
         const glyph = shape("text", { x: xOf(n), y: y + (failed ? 13 : -3), "text-anchor": "middle" }, failed ? "✗" : "✓");
         const title = shape("title", {}, `${name} = ${n}: ${inWords(some)}`);
-        parts.push(shape("a", { class: failed ? "off" : "within", href: `#${withList(place)}`, tabindex: -1 }, title, glyph));
+        parts.push(shape("a", { class: failed ? "off" : "within", href: `#${withList(place, unfiltered())}`, tabindex: -1 }, title, glyph));
       }
     }
   });
   const caption = `${data.texts[cells[0][TEST]]} by its sizes: ${inWords(ran)}`;
-  const picture = shape("svg", { viewBox: `0 0 ${PLOT.left + PLOT.width + 26} ${bottom + 18}`, role: "img", "aria-label": caption }, ...parts);
+  const picture = shape("svg", { viewBox: `0 0 ${left + width + 26} ${bottom + 18}`, width: left + width + 26, role: "img", "aria-label": caption }, ...parts);
   return make("figure", { className: "plot" }, make("figcaption", { className: "quiet" }, caption), picture);
 }

@@ -36,7 +36,6 @@ function draw(cells, isFiltered) {
   byId("matches").textContent = isFiltered ? `${number(cells.length)} of ${number(data.cells.length)} cells match.` : "";
   byId("panels").replaceChildren(...[...groupBy(cells, PANEL)].map(panelSection));
   if (!cells.length) byId("panels").append(make("p", {}, "No cell matches."));
-  drawFindings(cells);
   drawRules(cells);
 }
 
@@ -100,7 +99,7 @@ function setUpButtons() {
     if (event.target === dialog && event.clientX < dialog.getBoundingClientRect().left) close();
   };
   byId("clear").onclick = () => {
-    go(changed("", { theme: currentView().get("theme") }));
+    go(unfiltered());
     byId("list").focus();
   };
   byId("fold").onclick = () => (byId("fold").ariaExpanded = byId("selects").classList.toggle("open"));
@@ -114,6 +113,7 @@ function setUpButtons() {
 for (const [key, filter] of FILTERS) addSelect(key, filter);
 for (const list of document.querySelectorAll("[data-finding]")) listOf(list, data.findings[list.dataset.finding]);
 listOf(byId("nowhere").querySelector("ul"), data.nowhere);
+drawFindings(data.cells);
 setUpSearch();
 setUpButtons();
 addEventListener("popstate", render);

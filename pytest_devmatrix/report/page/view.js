@@ -16,8 +16,9 @@ function changed(view, changes) {
   return next;
 }
 
-function withList(narrowing) {
-  const view = withoutList();
+const unfiltered = () => changed("", { theme: currentView().get("theme") });
+
+function withList(narrowing, view = withoutList()) {
   view.set(SHOW, "");
   for (const [key, value] of Object.entries(narrowing)) view.set(`${SHOW}.${key}`, value);
   return view;
