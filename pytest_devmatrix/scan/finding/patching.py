@@ -10,7 +10,7 @@ from functools import cache
 
 from ..meaning.evaluation import Evaluator
 from ..meaning.namespaces import Namespace
-from ..meaning.values import Known, tells_of_device
+from ..meaning.values import tells_of_device
 from ..source.modules import (
     FunctionNode,
     Imported,
@@ -29,7 +29,8 @@ _MAY_PATCH = r"patch|setattr|(^|[:;])\s*(?!self\.)\w+(\.\w+)+\s*=[^=]"
 _CHOOSES_DEVICES = re.compile(
     r"[A-Z]+_VISIBLE_DEVICES|(?i:jax_platform(s|_name))|set_visible_devices"
 )
-_ANY_NAME = "a computed name"
+_ANY_NAME = "?"
+"""It stands for the target of a mock that cannot be read, which may be the device."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +64,7 @@ class Patches:
             if holds_tests(module) and _CHOOSES_DEVICES.search(module.text)
             for each in statements_in(module.tree.body, into_definitions=False)
             if isinstance(each, ast.Assign | ast.Expr)
+            and not any(isinstance(target, ast.Name) for target in getattr(each, "targets", ()))
             and (found := _CHOOSES_DEVICES.search(ast.unparse(each)))
         ]
 
@@ -76,7 +78,8 @@ class Patches:
                 for test in tests
                 for scope in patch.scopes
             ):
-                return f"{patch.where} replaces `{patch.name}`, and a rule would not see that"
+                name = "a computed name" if patch.name == _ANY_NAME else f"`{patch.name}`"
+                return f"{patch.where} replaces {name}, and a rule would not see that"
         return ""
 
     def _tells_of_device(self, name: str) -> bool:
@@ -120,21 +123,21 @@ class Patches:
             yield from (each.arg for each in node.keywords if each.arg)
         if (full.rpartition(".")[2] or last_name(node)) in _PATCHERS:
             named = [k.value for k in node.keywords if k.arg in ("target", "attribute", "name")]
-            texts = (self._ending(each, module) for each in (*node.args[:2], *named))
-            unread = _ANY_NAME if full.endswith(("mock.patch", "mock.patch.object")) else ""
-            if text := next(filter(None, texts), unread):
-                yield text.rpartition(".")[2]
+            texts = (_endings(each, module) for each in (*node.args[:2], *named))
+            unread = [_ANY_NAME] if full.endswith(("mock.patch", "mock.patch.object")) else []
+            yield from (text.rpartition(".")[2] for text in next(filter(None, texts), unread))
 
-    def _ending(self, node: ast.expr, module: Module) -> str:
-        """Return the text that an expression ends in, or the empty text if that is not known."""
-        match node:
-            case ast.JoinedStr([*_, last]) | ast.BinOp(_, ast.Add(), last):
-                return self._ending(last, module)
-            case ast.Constant() | ast.Name():
-                match self._evaluator.value(node, Namespace(module)):
-                    case Known(str(text)):
-                        return text
-        return ""
+
+def _endings(node: ast.expr, module: Module) -> list[str]:
+    """Return the texts that an expression may end in, or none if they are not known."""
+    match node:
+        case ast.JoinedStr([*_, last]) | ast.BinOp(_, ast.Add(), last):
+            return _endings(last, module)
+        case ast.Constant(str(text)):
+            return [text]
+        case ast.Name(name):
+            return re.findall(rf"(?m)^\s*{name}\s*=\s*['\"]([\w.]+)['\"]\s*$", module.text)
+    return []
 
 
 def _lines_that_may_patch(module: Module) -> bytes:
