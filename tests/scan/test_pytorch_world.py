@@ -145,7 +145,7 @@ def test_a_count_of_gpus_is_zero_on_other_platforms(project):
 
 def test_a_call_on_a_calls_result_is_shown_as_unknown_and_can_be_taught(project):
     project.write(guarded("not get_accelerator().is_fp16_supported()"))
-    assert "1 get_accelerator().is_fp16_supported()" in project.run()
+    assert "get_accelerator().is_fp16_supported(*args): {platform: rocm}" in project.run()
     taught = with_vocabulary("conditions:\n  get_accelerator().is_fp16_supported(*args): {arch: x}")
     assert project.conditions(*taught) == [({}, {"arch": "x"})]
 

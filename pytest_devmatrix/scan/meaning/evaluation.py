@@ -6,7 +6,7 @@ import ast
 import math
 import operator
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -22,7 +22,6 @@ from ..logic.formula import (
     all_of,
     any_of,
     asked_of,
-    atoms,
 )
 from ..source.codebase import Codebase, Function
 from ..source.modules import (
@@ -41,6 +40,13 @@ from ..source.modules import (
 )
 from ..source.resolver import Definition
 from .comparisons import compare, doubt_about, dtype_called, is_complex, truth
+from .device_questions import (
+    WHERE_A_TENSOR_IS,
+    about_own_device,
+    answers_a_question,
+    answers_in,
+    is_device_type,
+)
 from .namespaces import Namespace, argument_names, defaults_of, local
 from .signatures import Arguments
 from .values import Alias, Choice, Known, Parameter, PartlyKnown, Quantity, Value, tells_of_device
@@ -75,11 +81,6 @@ _CONSTANTS: dict[str, Value] = {
 _PASSES_ON = re.compile(r"any|all|map|str|join|float|tuple|min|max|(?i:.*version.*|parse)")
 """The names of functions whose result still tells of the device if an argument does."""
 _PLAIN_DECORATORS = ("staticmethod", "classmethod", "cache", "lru_cache")
-_DEVICE_TYPE = re.compile(r"(cuda|rocm|mps|xla|mtia|[cgnhtx]pu)(:\d*)?")
-_NAMES_A_DEVICE = re.compile(r"(?i)device|\bdev\b|accel")
-_WHERE_A_TENSOR_IS = ("is_cuda", "is_xpu", "is_mps", "is_cpu")
-_ASKS = re.compile(r"_?(is|has|on|can|use|should|supports?)_.*|.*(available|supported|reason)")
-_TAKES_A_CONDITION = re.compile(r"(?i).*skip.*(if|unless)|xfail")
 
 
 class Evaluator:
@@ -208,7 +209,7 @@ class Evaluator:
             whole = self.value(node.value, at)
             if isinstance(whole, Parameter):
                 return Parameter(f"{whole.path}.{node.attr}")
-            if node.attr in _WHERE_A_TENSOR_IS and not full:
+            if node.attr in WHERE_A_TENSOR_IS and not full:
                 return Doubt(f"{quoted(node)} asks where a tensor is", device=True)
             if not full or full.startswith(("self.", "cls.")) or tells_of_device(whole):
                 return doubt_about(f"it depends on {quoted(node)}", whole)
@@ -231,7 +232,7 @@ class Evaluator:
         module, name = definition.module, definition.name
         is_a_flag = any(
             isinstance(each, ast.Constant | ast.Lambda)
-            or (isinstance(each, FunctionNode) and _answers_a_question(each))
+            or (isinstance(each, FunctionNode) and answers_a_question(each))
             for each in definition.bindings
         )
         return is_a_flag and any(
@@ -281,8 +282,8 @@ class Evaluator:
         for left, op, right in zip(values, node.ops, values[1:], strict=False):
             sign, holds = _SIGNS[type(op)]
             part = compare(left, sign, right, quoted(node))
-            if has_a_device or any(map(_is_device_type, (left, right))):
-                part = _about_own_device(part, node)
+            if has_a_device or any(map(is_device_type, (left, right))):
+                part = about_own_device(part, node)
             parts.append(part if holds else Not(part))
         return all_of(*parts)
 
@@ -305,7 +306,7 @@ class Evaluator:
             value = self._result(helper, node, at)
             if value is not None and self._is_trusted(value, helper.module):
                 return value
-            parts.append(Doubt("", _answers_a_question(helper.node) and self.asks(helper, at)))
+            parts.append(Doubt("", answers_a_question(helper.node) and self.asks(helper, at)))
         elif (value := self._builtin(name, node, at)) is not None:
             return value
         elif definition is not None:
@@ -317,8 +318,8 @@ class Evaluator:
         written = chained(node.func)
         why = f"it calls `{written or name}`"
         doubt = Doubt(why, any(map(tells_of_device, parts)), f"{written}()" if full else "")
-        if name == "startswith" and any(_is_device_type(self.value(n, at)) for n in node.args):
-            return _about_own_device(doubt, node)
+        if name == "startswith" and any(is_device_type(self.value(n, at)) for n in node.args):
+            return about_own_device(doubt, node)
         return doubt
 
     def _result(self, helper: Function, call: ast.Call, at: Namespace) -> Value | None:
@@ -349,7 +350,7 @@ class Evaluator:
             self._asking[node] = False
             inside = Namespace(helper.module, depth=at.depth + 1).with_unknown(self._locals(node))
             for statement in statements_in(node.body, into_definitions=True):
-                if any(tells_of_device(self.value(n, inside)) for n in _answers_in(statement)):
+                if any(tells_of_device(self.value(n, inside)) for n in answers_in(statement)):
                     self._asking[node] = True
                     break
                 inside = self.after(statement, inside)
@@ -478,41 +479,6 @@ class Evaluator:
 def _length(body: Sequence[ast.stmt]) -> int:
     """Count the lines of the statements but the first, which is often a docstring."""
     return sum(1 + (each.end_lineno or 0) - each.lineno for each in body[1:])
-
-
-def _answers_a_question(node: FunctionNode) -> bool:
-    """Return whether its result is likely a fact, and not data that it made on the device."""
-    is_boolean = node.returns is not None and dotted(node.returns) == "bool"
-    return is_boolean or not argument_names(node) or _ASKS.fullmatch(node.name) is not None
-
-
-def _answers_in(statement: ast.stmt) -> Iterator[ast.expr]:
-    """Yield the statement's own condition or result, and the condition of each mark in it."""
-    match statement:
-        case ast.If(test):
-            yield test
-        case ast.Return(ast.expr() as value) | ast.Assign(value=value) | ast.Expr(value):
-            if isinstance(statement, ast.Return):
-                yield value
-            for node in ast.walk(value):
-                if isinstance(node, ast.Call) and _TAKES_A_CONDITION.fullmatch(last_name(node)):
-                    yield from node.args[:1]
-
-
-def _is_device_type(value: Value) -> bool:
-    """Return whether it is a text such as "cuda", or a list that holds one."""
-    given = value.value if isinstance(value, Known) else None
-    texts = given if isinstance(given, tuple | list) else [given]
-    return any(isinstance(each, str) and _DEVICE_TYPE.fullmatch(each) for each in texts)
-
-
-def _about_own_device(formula: Formula, comparison: ast.expr) -> Formula:
-    """Count a comparison such as ``self.device_type == "cuda"`` as a question about the device."""
-    doubts = list(atoms(formula))
-    is_unknown = all(isinstance(each, Doubt) and not each.device for each in doubts)
-    if doubts and is_unknown and _NAMES_A_DEVICE.search(ast.unparse(comparison)):
-        return Doubt(f"{quoted(comparison)} asks about a device that no rule can see", device=True)
-    return formula
 
 
 def _can_be_kept(value: Value) -> bool:
