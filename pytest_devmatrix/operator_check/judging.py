@@ -160,7 +160,7 @@ def _judge_within_bounds(
 
 
 def _is_filled(expected: Any, actual: np.ndarray | None) -> bool:
-    return actual is not None and bool(actual.size) and np.prod(getattr(expected, "shape", 1)) > 0
+    return actual is not None and 0 not in (*actual.shape, *getattr(expected, "shape", ()))
 
 
 def _judge_as_the_cpu(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -126,7 +126,7 @@ def in_order(op: Any, arguments: Mapping[str, Any], results: dict[str, Any]) -> 
     return {name: y.gather(arguments["dim"], order) for name, y in results.items()}
 
 
-def _attention(name: str, query: Any, key: Any, value: Any, **arguments: Any) -> Sequence[Any]:
+def _attention(name: str, query: Any, key: Any, value: Any, **arguments: Any) -> Any:
     """Each device saves the forward pass in its own way, so the gradient computes that anew."""
     options = {key: arguments[key] for key in ("is_causal", "scale")}
     options["attn_mask"] = arguments.get("attn_bias")

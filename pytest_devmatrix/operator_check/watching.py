@@ -8,13 +8,14 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from typing import Any, Self
 
 from ..core.private_names import check_names
 
 check_names(
     {
+        "torch:_C.TensorBase": "",
         "torch:_C._current_autograd_node": "",
         "torch:_C._get_fp32_precision_getter": "",
         "torch:autograd._get_sequence_nr": "",
@@ -54,7 +55,8 @@ _IDLE = models.UNWRITTEN.union(
     "alias detach detach_ is_pinned is_same_size is_set_to lift_fresh resize_ resize_as_".split(),  # noqa: SIM905
     ("set_", "record_stream", "_fused_sdp_choice", "_has_compatible_shallow_copy_type"),
 )
-_PLAIN = (torch.Tensor, torch.nn.Parameter)
+_Tensor = torch._C.TensorBase
+_computing: dict[int, bool] = {}
 _open: list[OperatorCheck] = []
 
 
@@ -117,7 +119,7 @@ class OperatorCheck:
         tensors = [*tensors_in([*arguments.values()])]
         devices = [arguments.get("device"), *(x.device for x in tensors)]
         device = next((x for x in devices if x and x.type != "cpu"), torch.device("cpu"))
-        if device.type == "meta" or not all(type(x) in _PLAIN for x in tensors):
+        if device.type == "meta" or any(isinstance(x, FakeTensor) for x in tensors):
             return run()
         if _decomposes_on(op, device.type):
             with self._mode:
@@ -134,7 +136,7 @@ class OperatorCheck:
             return run()
         result = run()
         try:
-            if all(type(y) in _PLAIN for y in tensors_in(result)):
+            if not any(isinstance(y, FakeTensor) for y in tensors_in(result)):
                 with modes._disable_current_modes():
                     call.finish(result)
                 if self._is_wrong(call, name, _dtype([*tensors, *tensors_in(result)]), device):
@@ -193,14 +195,17 @@ class _Mode(modes.TorchDispatchMode):  # type: ignore[misc]
         if not _open or _open[-1] is not check:
             return op(*args, **kwargs)
         check.places.note()
-        if types and not all(each in _PLAIN or each is FakeTensor for each in types):
+        if types and any(map(_dispatches_itself, types)):
             # A subclass, such as DTensor, calls operators on plain tensors, which come here.
             return NotImplemented
-        if not _computes(op):
+        # An operator's own hash is slow, and PyTorch never frees one.
+        if (computes := _computing.get(id(op))) is None:
+            computes = _computing[id(op)] = _computes(op)
+        if not computes:
             if isinstance(op, torch._ops.HigherOrderOperator):
                 check.unjudged[Unjudged(op.name(), "takes a function")] += 1
             return op(*args, **kwargs)
-        key = (op, _key(args), _key([*kwargs.items()]) if kwargs else None)
+        key = (id(op), _key(args), _key([*kwargs.items()]) if kwargs else None)
         if check.times.get(key, 0) >= TIMES:
             return op(*args, **kwargs)
         with torch._C.DisableTorchFunction():
@@ -209,30 +214,35 @@ class _Mode(modes.TorchDispatchMode):  # type: ignore[misc]
 
 def _key(values: Sequence[Any]) -> tuple[Hashable, ...]:
     """Return what makes calls alike. Every operator waits for this."""
-    parts: list[Hashable] = []
+    parts: list[Any] = []
     for x in values:
-        if type(x) in _PLAIN:
+        if isinstance(x, _Tensor):
             try:
                 parts.append((x.shape, x.stride(), x.dtype, x.device))
             except RuntimeError:
                 # It is sparse or nested.
                 parts.append(x.dtype)
-        elif isinstance(x, list | tuple):
-            parts.append(_key(x))
+        elif isinstance(x, (list, tuple)):
+            # Most are shapes.
+            parts.append(tuple(x) if {*map(type, x)} == _INTEGERS else _key(x))
         else:
             parts.append(x if isinstance(x, _OPTIONS) else type(x))
     return tuple(parts)
 
 
+_INTEGERS = {int}
 _OPTIONS = (int, float, complex, str, torch.dtype, torch.device, torch.layout, torch.memory_format)
 
 
-@cache
 def _computes(op: Any) -> bool:
     if not isinstance(op, torch._ops.OpOverload) or op.namespace in ("prim", "profiler"):
         return False
     has_results = bool(op._schema.returns or op._schema.is_mutable)
     return has_results and name_of(op) not in _IDLE
+
+
+def _dispatches_itself(kind: Any) -> bool:
+    return kind is not FakeTensor and kind.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
 
 
 def _decomposes_on(op: Any, platform: str) -> bool:

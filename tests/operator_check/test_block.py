@@ -167,6 +167,16 @@ def test_each_kind_of_call_passes_when_right_and_fails_when_wrong(operator, func
     assert wrong_in(lambda: function(x.clone()), **{operator: kernel}) == [operator]
 
 
+def test_a_subclass_with_no_dispatch_of_its_own_is_judged():
+    class Tagged(torch.Tensor):
+        pass
+
+    x = normal(2, 4).as_subclass(Tagged)
+    with watched(exp=slightly_off) as check:
+        nn.LazyLinear(3)(x.exp())
+    assert [call.operator for call in check.wrong] == ["exp"]
+
+
 def test_an_operator_is_seen_inside_a_composite_one_in_inference_mode():
     x = normal(4, 4)
     assert wrong_in(torch.inference_mode()(lambda: F.linear(x, x)), mm=slightly_off) == ["mm"]
