@@ -109,7 +109,9 @@ def test_the_scan_is_a_baseline_and_the_vocabulary_gives_the_same_rules(project)
     Path("plain.yaml").write_text("devmatrix: 1\n")
     scan = ["scan", "checks", "--vocabulary=vocabulary.yaml", "--matrix=plain.yaml"]
     assert cli.main([*scan, "--baseline=scan.json", "--rules=again.yaml"]) == 0
-    assert Path("again.yaml").read_text() == Path("scanned.yaml").read_text()
+    again, stored = (Path(name).read_text() for name in ("again.yaml", "scanned.yaml"))
+    # The ids that `scan` makes up may differ from one release to the next.
+    assert re.sub(r"- id: .*", "", again) == re.sub(r"- id: .*", "", stored)
     with Path("checks/sorting.py").open("a") as source:
         source.write("\n\ndef test_new():\n    if on_old_card():\n        return\n")
     assert cli.main([*scan, "--baseline=scan.json"]) == 1
