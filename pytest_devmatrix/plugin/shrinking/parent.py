@@ -29,6 +29,7 @@ PATIENCE_SECONDS = 5.0
 """A smaller call has hung after this long, plus twice the time that the failed cell took."""
 DIED_OR_HUNG = "killed its process, or hung"
 """The child writes this before each call. The parent names the signal, if there was one."""
+_HOOKS = "pytest_devmatrix.plugin.shrinking_hooks"
 _ALONE = "rerun this test alone to shrink its failure"
 
 
@@ -50,7 +51,7 @@ def findings(
             given = {"devices": encode(project_of(config).found), "deadline": deadline}
             (folder / GIVEN).write_text(json.dumps(given))
             # pytest empties its folder of temporary files before any hook could stop it.
-            options = ["-p", f"{__package__}.child", f"--basetemp={folder / 'tmp'}"]
+            options = ["-p", _HOOKS, f"--basetemp={folder / 'tmp'}"]
             options += ["--no-cov"] if hasattr(config.option, "no_cov") else []
             while left:
                 status = None

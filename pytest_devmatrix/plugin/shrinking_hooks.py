@@ -18,28 +18,28 @@ from typing import Any
 
 import pytest
 
-from ...cases import CaseSpec
-from ...cases.calls import FailedCheck
-from ...cases.shrink import MOST_SECONDS, Attempt, shrink, way_of
-from ...core.cell import Cell
-from ...core.records import CellRecord, ShrinkRecord
-from ...core.running_cell import Gauge, using
-from ...core.secrets import secrets_in
-from ...core.status import Outcome
-from ...devices import Inventory
-from ...results.codec import decode, encode
-from ...results.masking import masked
-from ..collect.cells import record_before_running
-from ..collect.parametrize import CaseToken, case_axes
-from ..config.project import project_of
-from ..config.trial import override
-from ..run.cell_run import CellRun
-from ..run.errors import failure_of
-from ..run.failures import will_fail
-from ..run.runner_protocol import SaveSmallest
-from ..run.running import Runner
-from .parent import DIED_OR_HUNG, GIVEN, JOURNAL, PATIENCE_SECONDS
-from .requests import MOST_IN_A_TEST
+from ..cases import CaseSpec
+from ..cases.calls import FailedCheck
+from ..cases.shrink import MOST_SECONDS, Attempt, shrink, way_of
+from ..core.cell import Cell
+from ..core.records import CellRecord, ShrinkRecord
+from ..core.running_cell import Gauge, using
+from ..core.secrets import secrets_in
+from ..core.status import Outcome
+from ..devices import Inventory
+from ..results.codec import decode, encode
+from ..results.masking import masked
+from .collect.cells import record_before_running
+from .collect.parametrize import CaseToken, case_axes
+from .config.project import project_of
+from .config.trial import override
+from .run.cell_run import CellRun
+from .run.errors import failure_of
+from .run.failures import will_fail
+from .run.runner_protocol import SaveSmallest
+from .run.running import Runner
+from .shrinking.parent import DIED_OR_HUNG, GIVEN, JOURNAL, PATIENCE_SECONDS
+from .shrinking.requests import MOST_IN_A_TEST
 
 _AT_ITS_LIMIT = "shrinking stopped at its limit, so a smaller call may fail too"
 # Left on, these options would start other processes, or touch the real run's files.
