@@ -1,6 +1,7 @@
 """List each working device with its facts, and each one left out with the reason.
 
-The backends and facts of the project's root conftest.py and plugins are included.
+The backends and facts of the project's root conftest.py and plugins are included. Given patterns,
+it probes only what they can match, and exits 4 if one of them has no working device.
 """
 
 from __future__ import annotations
@@ -11,22 +12,31 @@ import json
 from ..core.axes import BUILTIN_AXES
 from ..core.device import DeviceInfo
 from ..core.dtypes import COMMON_DTYPES, GROUPS
+from ..core.facts import shown_facts
 from ..core.secrets import mask
 from ..devices import Inventory
 from ..plugin.commands import open_project
 from . import OK
 
-EXAMPLE = "devmatrix devices --json"
+EXAMPLE = "devmatrix devices torch --json"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "patterns",
+        nargs="*",
+        metavar="PATTERN",
+        help="a device, backend or platform, as for --dm-device",
+    )
     parser.add_argument("--json", action="store_true", help="print JSON, for scripts")
     parser.set_defaults(pytest_args=[])
 
 
 def run(options: argparse.Namespace) -> int:
+    patterns = " ".join(options.patterns).lower().replace(",", " ").split()
     with open_project(pytest_args=options.pytest_args) as project:
-        inventory = project.inventory()
+        inventory = project.inventory(patterns)
+    inventory.require(patterns)
     if options.json:
         data = inventory.to_json()
         listed = {"devices": data["devices"], "absent": data["absent"]}
@@ -48,11 +58,6 @@ def listing(inventory: Inventory) -> str:
 
 
 def _lines(device: DeviceInfo) -> list[str]:
-    facts = " ".join(
-        f"{name}={_shown(value)}"
-        for name, value in device.facts.items()
-        if name not in ("backend", "platform")
-    )
     abilities = [
         f"modes: {_in_order('mode', device.modes)}",
         f"precisions: {_in_order('precision', device.precisions)}",
@@ -62,13 +67,7 @@ def _lines(device: DeviceInfo) -> list[str]:
     if further := device.dtypes.difference(COMMON_DTYPES):
         has_all = further == set(GROUPS["float8"])
         abilities.append(f"has: {'float8' if has_all else _in_order('dtype', further)}")
-    return [facts, "; ".join(abilities)]
-
-
-def _shown(value: object) -> str:
-    if isinstance(value, str) and value.isprintable() and value and " " not in value:
-        return value
-    return json.dumps(value)
+    return [shown_facts(device.facts), "; ".join(abilities)]
 
 
 def _in_order(axis: str, values: frozenset[str]) -> str:

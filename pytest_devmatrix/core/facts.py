@@ -1,6 +1,9 @@
-"""The facts that are versions of installed software."""
+"""The facts that are versions of installed software, and how facts are shown."""
 
 from __future__ import annotations
+
+import json
+from collections.abc import Mapping
 
 LIBRARY_FACTS = (
     *("driver", "tpu", "libtpu", "extension"),
@@ -21,3 +24,15 @@ def installed_version(distribution: str) -> str | None:
         return version(distribution)
     except (PackageNotFoundError, ValueError):
         return None
+
+
+def shown_facts(facts: Mapping[str, object]) -> str:
+    """Return the facts that a device's name does not give, with values as a rule takes them."""
+    own = {name: value for name, value in facts.items() if name not in ("backend", "platform")}
+    return " ".join(f"{name}={_shown(value)}" for name, value in own.items())
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, str) and value.isprintable() and value and " " not in value:
+        return value
+    return json.dumps(value)

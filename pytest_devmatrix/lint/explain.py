@@ -11,6 +11,7 @@ from pathlib import Path
 from ..core.arithmetic import spelled
 from ..core.cell import DRAWN, Cell
 from ..core.errors import BadInputError, did_you_mean, nearest
+from ..core.facts import shown_facts
 from ..core.node_ids import function_of, split_id
 from ..core.secrets import mask
 from ..core.status import Status
@@ -125,10 +126,9 @@ def _paragraph(matrix: Matrix, cells: list[Cell]) -> Iterator[str]:
 
 
 def _what_rules_see(cell: Cell, verdict: Verdict) -> Iterator[str]:
-    facts = {k: v for k, v in cell.device.facts.items() if k not in ("backend", "platform")}
     params = {k: v for k, v in cell.params.items() if k not in cell.axes and k != "device"}
     lines = {
-        "device": " ".join([cell.device.name, *_pairs(facts.items())]),
+        "device": f"{cell.device.name} {shown_facts(cell.device.facts)}".rstrip(),
         "source": ", ".join(cell.sources),
         "axes": " ".join(_pairs(cell.axes.items())),
         "needs": ", ".join(sorted(verdict.needs)),

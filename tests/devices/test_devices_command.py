@@ -53,6 +53,14 @@ def test_json_is_all_that_is_printed(devices):
     assert found["myrt-npu"]["facts"]["rack"] == "[bold]row 2"
 
 
+def test_patterns_narrow_the_listing_and_must_each_have_a_device(devices):
+    data = json.loads(devices("npu,numpy", "--json").stdout.str())
+    assert [device["name"] for device in data["devices"]] == ["numpy-cpu", "myrt-npu"]
+    result = devices("npu", "torch-cuda")
+    assert result.ret == 4
+    assert "torch-cuda: no device" in result.stderr.str()
+
+
 def test_a_bad_backend_exits_4_with_no_traceback(devices, pytester):
     pytester.makeconftest(CONFTEST.replace("[MyRuntime()]", "[MyRuntime]"))
     result = devices()
