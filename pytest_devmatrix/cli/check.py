@@ -15,6 +15,7 @@ from pathlib import Path
 from ..core.plurals import counted
 from ..lint.case_names import unknown_case_names
 from ..lint.check import review
+from ..matrix.analysis.idle_rules import misspelt_operators
 from ..plugin.commands import open_project
 from ..results.proof import read_evidence
 from . import FINDINGS, OK
@@ -40,7 +41,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     with open_project([*options.matrix, *options.paths], options.pytest_args) as project:
         matrix = project.matrix
-        misspelt = list(unknown_case_names(matrix, project.ops))
+        misspelt = [*unknown_case_names(matrix, project.ops), *misspelt_operators(matrix)]
     evidence = read_evidence(options.results) if options.results else None
     findings, warnings = review(matrix, date.today(), evidence)
     for line in (*findings, *(f"warning: {each}" for each in (*warnings, *misspelt))):

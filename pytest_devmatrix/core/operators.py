@@ -41,6 +41,7 @@ class OperatorTally:
         self._judged: Counter[str] = Counter()
         self._unjudged: dict[str, Counter[str]] = defaultdict(Counter)
         self._cells: dict[tuple[bool, str], set[str]] = defaultdict(set)
+        self._only_on_cpu: set[str] = set()
 
     def add(self, cell: CellRecord) -> None:
         if cell.operators is None:
@@ -50,6 +51,8 @@ class OperatorTally:
             self._unjudged[reason].update(counts)
         for wrong in cell.operators.wrong:
             self._cells[wrong.excused, str(wrong.operator)].add(cell.id)
+        if cell.operators.only_on_cpu:
+            self._only_on_cpu.add(cell.id)
 
     def lines(self, *, were_checked: bool) -> Iterator[str]:
         """Yield the summary. If every test's operators `were_checked`, a count of 0 is news too."""
@@ -58,8 +61,13 @@ class OperatorTally:
             yield f"operators: judged {counted(calls, 'call')} of {counted(kinds, 'operator')}"
         for (excused, operator), ids in sorted(self._cells.items()):
             title = "wrong, as expected" if excused else "WRONG"
-            more = f" and {len(ids) - 1:,} more" if len(ids) > 1 else ""
-            yield f"  {title}: {operator}, in {min(ids)}{more}"
+            yield f"  {title}: {operator}, in {_first_of(ids)}"
+        if self._only_on_cpu:
+            yield f"  judged only on the CPU, not the accelerator: {_first_of(self._only_on_cpu)}"
         for reason, counts in sorted(self._unjudged.items()):
             names = ", ".join(f"{name} ({count:,})" for name, count in sorted(counts.items()))
             yield f"  not judged ({reason}): {names}"
+
+
+def _first_of(ids: set[str]) -> str:
+    return min(ids) + (f" and {len(ids) - 1:,} more" if len(ids) > 1 else "")

@@ -114,6 +114,8 @@ class OperatorsRecord:
     wrong: tuple[WrongOperator, ...] = ()
     own_outcome: Outcome | None = None
     """The test's own outcome, if a wrong operator changed it; ``not_run`` if one ended the test."""
+    only_on_cpu: bool = False
+    """Whether the cell counts as on an accelerator, though no judged call ran on one."""
 
 
 # It has no slots, because msgspec reads it twice as fast when the class holds the defaults.

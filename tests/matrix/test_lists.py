@@ -244,10 +244,18 @@ def test_check_reports_each_line_that_matches_nothing_and_a_run_the_first(scratc
     assert done.returncode == 1
 
 
-def test_a_run_warns_of_a_list_of_bare_names(scratch):
-    scratch.write("skips", "test_b\n")
+@pytest.mark.parametrize(
+    ("line", "meant"),
+    [
+        ("test_b", "*::test_b"),
+        ("TestB.test_b", "*::TestB::test_b"),
+        ("test_it.TestB.test_b", "*::TestB::test_b"),
+    ],
+)
+def test_a_run_warns_of_a_list_of_bare_or_dotted_names(scratch, line, meant):
+    scratch.write("skips", f"{line}\n")
     run = scratch._run("pytest", pytest.main, ["-p", "devmatrix"])
-    assert "skips:1: 'test_b' matches nothing; did you mean '*::test_b'?" in run.stdout
+    assert f"skips:1: {line!r} matches nothing; did you mean {meant!r}?" in run.stdout
 
 
 def test_explain_gives_the_line_that_matches_or_is_for_other_platforms(scratch):

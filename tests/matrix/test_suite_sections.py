@@ -50,7 +50,14 @@ def test_op_from_gives_any_op_to_rules_and_labels():
     assert not matrix.verdict(info).rules
     assert matrix.verdict(described("t.py::f", head, op=np.cos)).rules
     assert described("t.py::f", head, op=object()).axes == {}
-    assert "unknown op 'cos'" in problems(text_of("when: {op: cos}, status: skip"))[0]
+
+
+def test_an_unknown_op_that_is_no_slip_points_to_operators_and_op_from():
+    (other,) = problems(text_of("when: {op: silu}, status: skip"))
+    assert "unknown op 'silu'" in other
+    assert "params: {operator: ...}" in other
+    assert "'op_from'" in other
+    assert problems(text_of("when: {op: matmull}, status: skip"))[0].endswith("'matmul'?")
 
 
 def test_learn_writes_rules_on_ops_from_parameters_and_check_finds_a_misspelt_one(tmp_path):

@@ -5,6 +5,7 @@ Such a rule names a test that does not exist, or a parameter or axis that its te
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -30,6 +31,9 @@ from ..conditions.patterns import IdPattern
 from ..verdicts.matrix import Matrix
 from ..verdicts.rules import Rule
 from ..verdicts.suite import Label
+
+_QUALIFIED_OPERATOR = re.compile(r"(?:torch\.ops\.)?aten(?:::|\.)(\w+)(?:\.\w+)?")
+"""An operator as PyTorch's own messages spell it: ``aten::silu`` or ``aten.silu.default``."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -139,11 +143,13 @@ class SuiteIds:
 
     def with_path(self, pattern: IdPattern) -> str | None:
         """Return the pattern that was probably meant, if this one lacks the start of its id."""
-        if _lacks_its_path(pattern) and not self.has(pattern):
-            for prefix in ("*/", "*::"):
-                if self.has(IdPattern.parse(prefix + pattern.text)):
-                    return prefix + pattern.text
-        return None
+        if not _lacks_its_path(pattern) or self.has(pattern):
+            return None
+        guesses, names = [f"*/{pattern.text}", f"*::{pattern.text}"], pattern.text.split(".")
+        if len(names) > 1 and all(map(str.isidentifier, names)):
+            # unittest writes `test_ops.TestOps.test_add`, or leaves the module out.
+            guesses.append(f"*::{names[-2]}::{names[-1]}")
+        return next((each for each in guesses if self.has(IdPattern.parse(each))), None)
 
 
 def unmatched_tests(
@@ -200,6 +206,16 @@ def cell_is_elsewhere(pattern: str, tests: SuiteIds, matrix: Matrix) -> bool:
     named = [name for name in names if name in brackets] if brackets else []
     ids = list(tests.matching(IdPattern.parse(function))) if named else []
     return bool(ids) and any(all(name not in each for each in ids) for name in named)
+
+
+def misspelt_operators(matrix: Matrix) -> Iterator[RuleWarning]:
+    """Warn of each operator that a rule names with its namespace, which rules do not see."""
+    for rule, clause in own_clauses(matrix.project_rules):
+        if isinstance(clause, ParamClause) and name_an_operator([clause]):
+            for text in sorted({str(value) for _, value in clause.choices.tokens}):
+                if found := _QUALIFIED_OPERATOR.fullmatch(text):
+                    problem = f"operator {text!r} matches nothing{did_you_mean(found[1])}"
+                    yield RuleWarning.of(rule, problem)
 
 
 def blind_rules(matrix: Matrix, cells: Iterable[Cell]) -> list[RuleWarning]:

@@ -10,6 +10,7 @@ from ...core.device import TEXT_FACTS, VERSION_FACTS
 from ...core.dtypes import DTYPES, GROUPS, expand_dtype
 from ...core.errors import unknown
 from ...core.facts import LIBRARY_FACTS
+from ...core.operators import OPERATOR
 from ..conditions.clauses import (
     NEVER,
     Alternative,
@@ -87,7 +88,13 @@ class ConditionReader:
 
     def _unknown_value(self, axis: str, scalar: Scalar) -> None:
         known = (*DTYPES, *GROUPS) if axis == "dtype" else self.axes[axis]
-        self._reader.complain(scalar, unknown(axis, scalar.text, known))
+        message = unknown(axis, scalar.text, known)
+        if axis == "op" and not is_slip(scalar.text, map(str, known)):
+            message += (
+                f" (for one of PyTorch's operators, write params: {{{OPERATOR}: ...}}; "
+                "for an op that a test's parameter holds, add 'op_from' under 'suite')"
+            )
+        self._reader.complain(scalar, message)
 
     def _clauses(self, key_node: Scalar, node: Node) -> Iterator[Clause]:
         key = key_node.text

@@ -38,6 +38,7 @@ def rule_warnings(
     if matrix.lists:
         devices = (*cells.project.present, *cells.project.primary_candidates)
         unmatched += IdleLines(matrix, list(map(ids.of, named)), devices).in_files(whole)
+    unmatched += idle_rules.misspelt_operators(matrix)
     return [*unmatched, *_blind_rules(cells, named), *_backend_rules_that_miss_xp(cells, items)]
 
 

@@ -22,7 +22,7 @@ from ...core.arithmetic import with_remedy
 from ...core.error_details import with_details
 from ...core.errors import BadInputError
 from ...core.grouping import grouped
-from ...core.operators import OPERATOR, operator_cell
+from ...core.operators import OPERATOR, device_named, operator_cell
 from ...core.records import Ask, CellRecord, Operator, OperatorsRecord, WrongOperator
 from ...core.running_cell import Allowance
 from ...core.status import Outcome, Status
@@ -56,6 +56,8 @@ class OperatorRun:
         self._run, self._cells = run, cells
         self._ask = cache(self._ask_the_matrix)
         self._judged: Counter[str] = Counter()
+        self._devices: set[str] = set()
+        """The names of the devices on which calls were judged."""
         self._unjudged: Counter[Unjudged] = Counter()
         self._findings: list[_Finding] = []
         self._saved: Counter[Operator] = Counter()
@@ -148,6 +150,7 @@ class OperatorRun:
         for key, calls in check.judged.items():
             operator, verdict = self._ask(*key)
             self._judged[operator.name] += calls
+            self._devices.add(operator.device)
             self._note(operator, verdict, (lambda _: True) if key in wrong else _bears_on_a_pass)
         self._unjudged.update(check.unjudged)
 
@@ -237,7 +240,12 @@ class OperatorRun:
         unjudged: dict[str, dict[str, int]] = {}
         for (name, reason), calls in self._unjudged.items():
             unjudged.setdefault(reason, {})[name] = calls
-        found = OperatorsRecord(dict(self._judged), unjudged, tuple(wrong), own_outcome)
+        # A model that was never moved to the accelerator passes, and says nothing about it.
+        platforms = {device_named(name).platform for name in self._devices}
+        only_on_cpu = self._run.cell.device.is_accelerator and platforms == {"cpu"}
+        found = OperatorsRecord(
+            dict(self._judged), unjudged, tuple(wrong), own_outcome, only_on_cpu
+        )
         return replace(record, operators=found)
 
 
