@@ -116,6 +116,8 @@ def factor(xp: Namespace, a: Array) -> tuple[Array, Array]:
     order = xp.broadcast_to(places, (*a.shape[:-1], 1))
     if 0 in a.shape:
         return xp.zeros_like(a), xp.zeros_like(order[..., 0]) + order[..., 0]
+    if type(a) is np.ndarray:
+        return _factor_in_place(a.copy())
 
     rest, multipliers, pivot_rows = xp.astype(a, a.dtype, copy=True), [], []
     with np.errstate(all="ignore"):
@@ -137,6 +139,26 @@ def factor(xp: Namespace, a: Array) -> tuple[Array, Array]:
     upper = xp.concat(pivot_rows, axis=-2)
     below = constant(np.tri(m, n, k=-1, dtype=bool), a)
     return xp.where(below, _pad(xp, lower, m, n), _pad(xp, upper, m, n)), order[..., 0]
+
+
+def _factor_in_place(a: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Take the same steps as `factor` on a contiguous NumPy array, which is overwritten.
+
+    NumPy compiles nothing and can assign to rows. So it is faster to swap rows, and to update only
+    the part that is not finished.
+    """
+    m, n = a.shape[-2:]
+    stack = a.reshape(-1, m, n)
+    each, order = np.arange(len(stack)), np.tile(np.arange(m), (len(stack), 1))
+    with np.errstate(all="ignore"):
+        for k in range(min(m, n)):
+            best = k + _size(np, stack[:, k:, k, None])[..., 0].argmax(axis=1)
+            for rows in (stack, order):
+                rows[each, best], rows[:, k] = rows[:, k].copy(), rows[each, best]
+            row, column = stack[:, k, None], stack[:, k + 1 :, k, None]
+            column[...] = _divide(np, column, row[..., k, None])
+            stack[:, k + 1 :, k + 1 :] -= column * row[..., k + 1 :]
+    return a, order.reshape(a.shape[:-1])
 
 
 def _size(xp: Namespace, x: Array) -> Array:

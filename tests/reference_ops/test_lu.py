@@ -1,3 +1,4 @@
+import array_api_strict as strict
 import numpy as np
 import pytest
 import scipy.linalg
@@ -38,6 +39,18 @@ def test_gradient_matches_pytorch_and_differences(shape, is_complex):
     (expected,) = torch_gradients(lambda x: torch.linalg.lu_factor(x)[0], cotangent, a)
     assert_near(lu_vjp(cotangent, a)[0], expected)
     assert_matches_differences(lambda x: lu(x)[0], lu_vjp, a, step=1e-7)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex64", "complex128"])
+@pytest.mark.parametrize("shape", [(5, 5), (7, 3), (3, 7)], ids=str)
+def test_numpy_and_other_libraries_take_the_same_steps(shape, dtype):
+    a, info = normal(0, (4, *shape), "complex" in dtype), np.finfo(dtype)
+    ties, equal_rows, zero_column = a.round(), a[:, :1] + 0 * a, a * (np.arange(shape[1]) != 1)
+    extremes = (a / np.abs(a) * size for size in (info.max * 0.9, info.smallest_normal / 64))
+    batch = np.stack([a, ties, equal_rows, zero_column, *extremes]).astype(dtype, order="F")
+    (packed, perm), (other_packed, other_perm) = lu(batch), lu(strict.asarray(batch))
+    np.testing.assert_array_equal(perm, np.asarray(other_perm))
+    np.testing.assert_array_equal(packed, np.asarray(other_packed))
 
 
 def test_a_tiny_leading_entry_is_not_the_pivot():

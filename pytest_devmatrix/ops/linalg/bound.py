@@ -75,7 +75,6 @@ def judge_lu(problem: Problem) -> Criterion:
     if problem.phase == "backward":
         return Criterion((_lu_gradient_errors(problem),), batch_axes=[batch])
     right_packed, right_perm = problem.expected
-    forward_errors = _factor_errors(problem, right_packed) + _stored(problem, right_packed)
     # A pivot of the largest |re| + |im| may have only 1 / √2 of the largest modulus.
     limit = np.sqrt(2) if np.iscomplexobj(a) else 1.0
     slack = 8 * max(problem.u, ROUNDOFF[problem.dtype])
@@ -99,6 +98,7 @@ def judge_lu(problem: Problem) -> Criterion:
         if _is_16_bits(problem):
             in_place = np.abs(lower @ upper - permuted) <= summing + _own_rounding(problem, packed)
             same_pivots = np.all(perm == right_perm, axis=-1)[..., None, None]
+            forward_errors = _factor_errors(problem, right_packed) + _stored(problem, right_packed)
             bound = np.where(same_pivots & ~_throughout(in_place), forward_errors, np.inf)
             yield Comparison("result[0]", packed, right_packed, bound)
 
