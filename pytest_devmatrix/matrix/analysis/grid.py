@@ -39,7 +39,7 @@ class Grid:
             matrix, project=replace(matrix.project, rules=matrix.conformance.rules)
         )
         self._solver = Solver(matrix)
-        self._rules_about = cache(self._find_rules_about)
+        self._open_on, self._is_about = cache(self._find_open_on), cache(self._decide_if_about)
 
     def square(self, capability: Capability, device: DeviceInfo) -> Square:
         plain, native = Cell("", device), Cell("", device, {"impl": "native"})
@@ -51,10 +51,7 @@ class Grid:
             rules.update(rule for verdict in (everywhere, *asked) for rule in verdict.rules)
             lacks.update(verdict.lacks for verdict in asked if verdict.lacks)
         rules.update(
-            rule
-            for rule, alternative in self._rules_about(capability.name)
-            if alternative.may_hold_on(plain)
-            and not any(_always_holds(each, plain) for each in rule.unless.alternatives)
+            rule for rule, each in self._open_on(device) if self._is_about(each, capability.name)
         )
         deciding = sorted((rule for rule in rules if rule.status), key=lambda rule: rule.id)
         partly = Status.SUPPORTED in statuses and bool(deciding or lacks)
@@ -77,14 +74,22 @@ class Grid:
             for combination in islice(product(*axes.values()), _MAX_SAMPLES):
                 yield dict(zip(axes, combination, strict=True))
 
-    def _find_rules_about(self, name: str) -> list[tuple[Rule, Alternative]]:
-        """Return the rules for a part of the capability, such as one dtype of it or one test."""
+    def _find_open_on(self, device: DeviceInfo) -> list[tuple[Rule, Alternative]]:
+        """Return each alternative of a ``when`` that may hold on the device, after its rule."""
+        plain = Cell("", device)
         return [
             (rule, each)
             for rule in self._matrix.rules
+            if not any(_always_holds(each, plain) for each in rule.unless.alternatives)
             for each in rule.when.alternatives
-            if name in named_needs(each.clauses) or self._solver.needs(each.clauses, name)
+            if each.may_hold_on(plain)
         ]
+
+    def _decide_if_about(self, alternative: Alternative, name: str) -> bool:
+        """Whether it is for a part of the capability, such as one dtype of it or one test."""
+        clauses, solver = alternative.clauses, self._solver
+        is_named = name in named_needs(clauses)
+        return is_named or (solver.is_derived(name) and solver.needs(clauses, name))
 
 
 def _always_holds(alternative: Alternative, cell: Cell) -> bool:

@@ -48,7 +48,9 @@ def judge(
 def _judge(
     run: CellRun, report: pytest.TestReport, error: BaseException | None, excusing: bool
 ) -> None:
-    failure = None if error is None else failure_of(error)
+    # A skip is an exception too, but its record has no failure. A large suite has many.
+    is_skip = report.skipped and not hasattr(report, "wasxfail")
+    failure = None if error is None or is_skip else failure_of(error)
     run.xfail_reason = getattr(report, "wasxfail", "").removeprefix("reason: ") or run.xfail_reason
     if isinstance(error, VacuousBoundError) and (run.in_call or report.when == "setup"):
         run.unjudged = str(error)
