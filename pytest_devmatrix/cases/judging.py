@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
+import numpy as np
+
 from ..core.arithmetic import (
     NORMWISE,
     TF32,
@@ -16,14 +18,16 @@ from ..core.arithmetic import (
     is_within,
 )
 from ..core.running_cell import Gauge, current_gauge
-from ..judge import bias, hints
+from ..judge import bias, hints, trees
 from ..judge.expectation import Miss
 from ..judge.hints import Advice
+from ..judge.noise.deriving import unrepeatable
 from ..judge.roundoff import is_inexact
 from ..judge.stages import Stages, around_the_worst
 from .calls import Result
 from .explaining import Explainer
 from .instance import COTANGENT
+from .placing import identical
 
 
 def judge(results: Iterator[Result], own: Declaration, explainer: Explainer) -> None:
@@ -50,6 +54,7 @@ def judge(results: Iterator[Result], own: Declaration, explainer: Explainer) -> 
             _check_names(own, result)
         miss, passed_early = _miss(result, declared, gauge)
         if miss:
+            _require_the_same_answer(result, declared)
             expectation = result.expectation.declaring(declared)
             remedy, advice = _remedy(own, declared, result, miss, results)
             raise explainer.wrong_values(result, expectation, miss, remedy, advice)
@@ -80,6 +85,20 @@ def _miss(result: Result, declared: Declaration, gauge: Gauge) -> tuple[Miss | N
     if result.expectation.problem.traced and gauge.factor >= 1:
         return Stages(result.expectation, declared, result.copies).judge(gauge)
     return result.expectation.declaring(declared).miss(result.copies, gauge), False
+
+
+def _require_the_same_answer(result: Result, declared: Declaration) -> None:
+    """Refuse a reference that does not repeat itself, which a bound from one tape cannot show."""
+    expectation, problem = result.expectation, result.expectation.problem
+    if not problem.traced and not problem.rounds_as_written:
+        return
+    with np.errstate(all="ignore"):
+        again = [np.asarray(y) for y in trees.flat(problem.reference())]
+    if [y.shape for y in again] != [y.shape for y in expectation.expected] or (
+        not all(map(identical, again, expectation.expected))
+        and _miss(replace(result, copies=again), declared, Gauge())[0]
+    ):
+        raise unrepeatable(problem.op)
 
 
 def _check_names(declared: Declaration, result: Result) -> None:

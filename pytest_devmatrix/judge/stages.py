@@ -8,6 +8,7 @@ is for `Expectation` to judge.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -38,10 +39,14 @@ from .noise import Findings, UnboundedReferenceError
 from .problem import Criterion, Output, Problem
 from .roundoff import ROUNDOFF, in_chunks, widen
 
-# The random runs of a bound, and of the estimates that come before it.
-_RUNS, _FEW_RUNS, _MORE_RUNS = 16, (4,), (8,)
-# An estimate is this share of the bound that its runs give, since other runs may give less.
+_RUNS = 16
+"""The random runs of a bound."""
+# The runs of the estimates from the last steps. More are seldom worth their time.
+_ESTIMATES = ((2,), (8,))
+# An estimate is at most this share of the bound that its runs give, since others may give less.
 _SHARE = 0.5
+# So many runs tell roughly how large a bound is.
+_FEW_RUNS = (4,)
 # Blocks that are wider than this cost too much to give each all its runs.
 _WIDE = 16 * BLOCK
 _RUNS_AT_ONCE = ((_WIDE, 8), (2**23, 4), (np.inf, 2))
@@ -159,15 +164,17 @@ class _Array:
         found, is_right = self._split, True
         pieces = noisy_pieces(found, only_last=True)
         last = BlockBounds(self._problem, self._expected, found, pieces)
-        estimates = [(last, _FEW_RUNS), (last, _MORE_RUNS)]
+        estimates = [(last, runs) for runs in _ESTIMATES]
         if found.width <= _WIDE:
             estimates.append((self._of_all, _all_runs(found)))
         with suppress(UnboundedReferenceError):
             for rows in with_progress([*_growing(found)], f"checking {self._name}"):
                 for place, (bounds, runs) in enumerate(estimates, 1):
+                    # The runs that are not made count as having no error.
+                    share = min(_SHARE, math.sqrt(sum(runs) / _RUNS))
                     for picks in found.blocks(self._in_doubt(bounds, rows)):
                         self._allow(
-                            bounds, picks, _SHARE * bounds.derive(picks, runs, place * _RUNS)
+                            bounds, picks, share * bounds.derive(picks, runs, place * _RUNS)
                         )
                 if not self.doubt[last.index(rows)].any():
                     continue

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -61,7 +62,7 @@ class Answers:
         names = (*(path for path, _ in trees.arrays(self.returned, "result")), *self.changed)
         dtypes = (found := first.only(kept)).dtypes
         self._dtype = ruling_dtype(self.hosts.values(), dtypes)
-        reference = self._reference(self._results)
+        reference = replace(self._reference(self._results), tape=found.tape)
         self.forward = self._expectation("forward", reference, self._wide, found, names)
 
         places = [
@@ -80,6 +81,7 @@ class Answers:
         reference = self._reference(self._results, cotangents)
         wide = tuple(map(widen, cotangents))
         found = _followed(reference, [*self._wide.values(), *wide])
+        reference = replace(reference, tape=found.tape)
         names = tuple(f"d_{name}" for name in self._differentiated)
         results = zip(self.forward.expected, self.forward.dtypes, strict=True)
         saved = tuple(y for y, dtype in results if dtype == self.forward.problem.half)
@@ -155,7 +157,7 @@ class Answers:
             rounds_as_written=True,
             largest=found.largest,
             saved=saved,
-            traced=found.traced,
+            traced=found.tape.traced,
         )
         forward = self._bound(self._reference(self._results))
         return Expectation(problem, partial(judge, forward), names, found.dtypes)

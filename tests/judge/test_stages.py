@@ -92,7 +92,7 @@ def test_blocks_give_the_values_and_gradients_of_the_whole(name, monkeypatch):
     whole = reference.followed(arrays)
     shrink_limits(monkeypatch)
     found = reference.followed(arrays)
-    assert found.traced and not whole.traced and found.dtypes == whole.dtypes
+    assert found.tape.traced and not whole.tape.traced and found.dtypes == whole.dtypes
     for actual, expected in zip(found.values, whole.values, strict=True):
         np.testing.assert_allclose(actual, expected, rtol=1e-9, atol=1e-9)
 
@@ -109,7 +109,7 @@ def test_blocks_give_the_values_and_gradients_of_the_whole(name, monkeypatch):
 )
 def test_the_independent_axes_follow_from_the_computation(name, axes, small_blocks):
     reference = Reference("torch", lambda *xs: [REFERENCES[name](*xs)], ("float32",) * 2)
-    (view,) = reference.followed([x.double().numpy() for x in drawn(torch.float32)]).traced
+    (view,) = reference.followed([x.double().numpy() for x in drawn(torch.float32)]).tape.traced
     assert tuple(bounds.complete_split(view).axes) == axes
 
 
@@ -245,6 +245,19 @@ def test_an_op_s_results_are_traced(library, small_blocks):
     case = op.definition.plainest.replace(rows=30, columns=30)
     (view,) = make_instance(case, "float32", "forward", 0).ieee.problem.traced
     assert bounds.complete_split(view).axes == (0,)
+
+
+@pytest.mark.parametrize("is_large", [False, True])
+def test_a_reference_that_does_not_repeat_itself_is_refused(is_large, monkeypatch):
+    if is_large:
+        shrink_limits(monkeypatch)
+    factors = iter(range(1, 99))
+
+    def reference(x, w):
+        return x * w * next(factors)
+
+    with pytest.raises(ValueError, match="gave another result"):
+        check_kernel(reference, reference, drawn(torch.float32))
 
 
 def test_a_large_failure_keeps_its_hint(small_blocks):

@@ -16,8 +16,7 @@ from ..noise.array import Computation, Noisy, exact_of
 from ..noise.deriving import cannot_follow
 from ..noise.rebinding import NeedsComputation
 from ..noise.runs import RANDOM
-from .blocks.graph import View
-from .replay import Replay
+from .replay import Replay, exact_results
 from .tape import Recorder, Tape
 
 __tracebackhide__ = True
@@ -37,18 +36,12 @@ class Followed:
     """The number of elements in the largest array that it made on the way."""
     written: tuple[int, ...]
     """The places of the arguments that it wrote to, even if their values stayed the same."""
-    traced: tuple[View, ...]
-    """If the computation is large, each result in its graph."""
+    tape: Tape
 
     def only(self, places: Sequence[int]) -> Followed:
         """Return the same with only some of the results."""
-
-        def kept(each: tuple[Any, ...]) -> tuple[Any, ...]:
-            return each and tuple(each[place] for place in places)
-
-        return replace(
-            self, values=kept(self.values), dtypes=kept(self.dtypes), traced=kept(self.traced)
-        )
+        values, dtypes = (tuple(each[i] for i in places) for each in (self.values, self.dtypes))
+        return replace(self, values=values, dtypes=dtypes, tape=self.tape.with_results(places))
 
 
 @dataclass(frozen=True)
@@ -62,13 +55,20 @@ class Reference(NeedsComputation):
     library: str
     function: Callable[..., Sequence[Any]]
     dtypes: tuple[str, ...]
+    tape: Tape | None = None
+    """The record of an earlier call. It stands in for the function wherever it can."""
 
     def __call__(self, /, *arrays: Any, **named: Any) -> tuple[Any, ...]:
         arrays = trees.flat((arrays, named))
+        exact, known = [exact_of(x) for x in arrays], self.tape
+        is_same = known is not None and known.has_arguments(exact)
         if self.computation is None:
-            return self.followed(arrays).values
-        exact = [exact_of(x) for x in arrays]
-        replay = Replay(self.computation, tape := self.recorded(exact), arrays)
+            # The same call is made again only to see whether the function repeats itself.
+            with np.errstate(all="ignore"):
+                results = exact_results(known, arrays) if known and not is_same else None
+            return results or self.followed(arrays).values
+        tape = known if known and is_same else self.recorded(exact)
+        replay = Replay(self.computation, tape, arrays)
         if all(kinds.is_noise_free(x).all() for x in replay.numbers):
             return tuple(replay.results)
         return self._with_errors_of_numbers(self.computation, exact, tape, replay)
@@ -82,7 +82,7 @@ class Reference(NeedsComputation):
             tuple(y.dtype for y in tape.results),
             max(sizes, default=0),
             tuple(i for i, x in enumerate(tape.arguments) if x.buffer.number in targets),
-            tape.traced,
+            tape,
         )
 
     def recorded(self, arrays: Sequence[np.ndarray], numbers: Sequence[Any] = ()) -> Tape:

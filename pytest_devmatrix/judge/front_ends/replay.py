@@ -13,6 +13,7 @@ from ..noise.array import Computation, Noisy, NotModelledError, exact_of, is_dis
 from ..noise.deriving import cannot_follow
 from ..noise.runs import EXACT, RANDOM
 from ..roundoff import ROUNDOFF
+from .blocks.axes import is_size_free
 from .memory import Memory, Place
 from .step import Step
 from .tape import Escape, Tape, read_only, store
@@ -54,6 +55,28 @@ class Plan:
             if not moved_to
             or any(y.dtype != x.dtype or y.buffer.number in self.rounded for y in moved_to)
         )
+
+
+def exact_results(tape: Tape, arrays: Sequence[np.ndarray]) -> tuple[np.ndarray, ...] | None:
+    """Take a tape's steps with other arguments; return ``None`` if other steps might be right.
+
+    The reference can have chosen its steps only by the numbers that escaped, and by shapes.
+    """
+    if tape.escapes:
+        return None
+    again, plan = tape.begun_again(arrays), Plan(tape)
+    for step in plan.steps:
+        assert isinstance(step, Step)
+        if not again.defers(x.buffer for x in step.operands) or not is_size_free(step):
+            values = step.call(*map(again.read, step.operands))
+            if [np.shape(y) for y in values] != [y.shape for y in step.results]:
+                return None
+            again.add(step, values)
+        else:
+            again.add(step)
+        for number in plan.last_reads[id(step)]:
+            again.free(number)
+    return tuple(map(again.read, tape.results))
 
 
 class Replay:
@@ -180,13 +203,13 @@ def _is_new(step: Step, place: Place, operands: Sequence[Noisy], values: np.ndar
     result = Noisy(operands[0].computation, values)
     if step.moves:
         return kinds.is_noise_free(result)
-    is_new = np.array(True)
-    if result.dtype.kind == "f":
+    is_new, pairs = np.array(True), zip(step.operands, operands, strict=True)
+    alike = [x for at, x in pairs if at.dtype == place.dtype and at.shape == place.shape]
+    if alike and result.dtype.kind == "f":
         # Adding zero, or scaling by a power of two, leaves the digits as they were.
         digits = np.abs(np.frexp(exact_of(result))[0])
-        for at, x in zip(step.operands, operands, strict=True):
-            if at.dtype == place.dtype and at.shape == place.shape:
-                is_new = is_new & (digits != np.abs(np.frexp(exact_of(x))[0]))
+        for x in alike:
+            is_new = is_new & (digits != np.abs(np.frexp(exact_of(x))[0]))
     return is_new
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 import math
 import sys
@@ -81,9 +82,10 @@ class Tape:
 
     def free_with(self, owner: object, buffer: Buffer) -> None:
         """Drop a buffer's exact values if the reference lets go of `owner` while it runs."""
-        self._finalizers.append(weakref.finalize(owner, self._free, buffer.number))
+        self._finalizers.append(weakref.finalize(owner, self.free, buffer.number))
 
-    def _free(self, number: int) -> None:
+    def free(self, number: int) -> None:
+        """Drop the exact values of a buffer."""
         (self._graph.nodes if self._graph else self.memory.rows).pop(number, None)
 
     def buffer(self, size: int, dtype: str) -> Buffer:
@@ -159,6 +161,30 @@ class Tape:
         return (
             tuple(map(self._graph.view, self.results)) if all(map(is_plain, self.results)) else ()
         )
+
+    def has_arguments(self, arrays: Sequence[np.ndarray]) -> bool:
+        """Whether these are the very arrays that it was recorded with."""
+        given = {place: values[0, ...] for place, values in self._given}
+        return all(
+            (x.ctypes.data, x.strides) == (given[place].ctypes.data, given[place].strides)
+            for place, x in zip(self.arguments, arrays, strict=True)
+        )
+
+    def with_results(self, places: Sequence[int]) -> Tape:
+        """Return the same tape with only some of the results."""
+        other = copy.copy(self)
+        other.results = [self.results[place] for place in places]
+        return other
+
+    def begun_again(self, arrays: Sequence[np.ndarray]) -> Tape:
+        """Return a tape that has the same constants and other arguments, and as yet no steps."""
+        other = Tape()
+        for place, values in self._given:
+            if place not in self.arguments:
+                other.constant(place, values[0, ...])
+        for place, x in zip(self.arguments, arrays, strict=True):
+            other.argument(place, x)
+        return other
 
     def in_order(self) -> list[Step | Escape]:
         steps: list[Step | Escape] = [*self.steps]

@@ -106,7 +106,7 @@ def derive(
         given = trees.map_arrays(lambda x: Noisy(c, c.values(x)) if is_noisy(x) else x, arguments)
         results = [c.values(x) for x in _run(op, c, rebinder(function), given)]
         if [x.shape[1:] for x in results] != [x.shape for x in wanted]:
-            raise _unrepeatable(op)
+            raise unrepeatable(op)
         found.tests_a_nan, found.sorts_a_nan = c.tests_a_nan, c.sorts_a_nan
         found.mixes_elements = c.mixes_elements or c.additions >= _ADDITIONS_OF_A_RECURRENCE
         in_doubt.update((i, each) for i, each in enumerate(c.orderings) if each.is_in_doubt)
@@ -122,7 +122,7 @@ def derive(
             # A jump does not grow with the noise, so it must not be scaled down with it.
             sample(Runs(rounding, count, seed, kept, may_scale=False))
     if not all(spread.repeats(x) for spread, x in zip(spreads, wanted, strict=True)):
-        raise _unrepeatable(op)
+        raise unrepeatable(op)
     if findings:
         findings.is_nonzero = [spread.is_nonzero for spread in spreads]
     if not in_doubt:
@@ -199,7 +199,7 @@ def cannot_follow(
     return UnboundedReferenceError("\n".join([*lines, f"  {advice}."] if advice else lines))
 
 
-def _unrepeatable(op: str) -> UnboundedReferenceError:
+def unrepeatable(op: str) -> UnboundedReferenceError:
     return UnboundedReferenceError(
         f"op {op!r}: no error bound can be derived, since the reference gave another result when "
         "it was called again. Does it keep state, test for ndarray, or draw random numbers? "

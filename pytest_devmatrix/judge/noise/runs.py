@@ -35,7 +35,7 @@ DOUBT = 5
 _LEAST_NOISE = 2.0**-40
 # Uniform noise of this amplitude gives a bound of 1.
 _AMPLITUDE_OF_BOUND = math.sqrt(3) / SIGMAS
-_POOL = 2**20
+_POOL, _LEVELS = 2**20, 2**15 - 1
 # A forward result is a sum, and so is what a backward pass makes of it.
 _ROUNDOFFS_OF_A_SAVED_RESULT = 8
 # Cutting off digits shrinks a value by this many roundoffs on average, and by two at most.
@@ -47,6 +47,12 @@ _SPREAD_OF_MEAN_CUT = 0.25
 def _pool() -> np.ndarray:
     """Drawing numbers would take most of the time, so each operation reads a stretch of these."""
     return np.random.default_rng(0).uniform(-1, 1, _POOL)
+
+
+@cache
+def _short_pool() -> np.ndarray:
+    """The pool in `_LEVELS` steps each way, twice over. Scattered reads of it stay in a cache."""
+    return np.tile(np.rint(_pool() * _LEVELS).astype(np.int16), 2)
 
 
 @cache
@@ -66,6 +72,12 @@ def _nearest(values: np.ndarray, format: str) -> Any:
     if values.dtype.kind == "c":
         return _nearest(values.real, format) + 1j * _nearest(values.imag, format)
     return values.astype(numpy_dtype(format)).astype(np.float64)
+
+
+def _places_by_value(exact: np.ndarray) -> np.ndarray:
+    """Return for each element a place in the pool, which is the same for equal digits."""
+    bits = np.asarray(np.frexp(exact)[0], np.float32).view(np.uint32)
+    return np.asarray(bits % (_POOL - 1), np.intp)
 
 
 def _real_parts(values: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -184,12 +196,12 @@ class Runs:
         one way, as when many values near 1 all become 1, and the ties that rounding makes.
         """
         exact = values[EXACT]
-        if not (changes := (_nearest(exact, format) != exact) & where).any():
+        if not (changes := ((nearest := _nearest(exact, format)) != exact) & where).any():
             return values
-        values = np.array(values, order="C")
+        is_shared, values = values.strides[0] == 0, np.array(values, order="C")
         # 16 bits have few numbers, so many values are equal, and those are rounded alike.
         self._perturb(values, self._storage_error(exact, format) * changes, by_value=True)
-        values[RANGED] = _nearest(values[RANGED], format)
+        values[RANGED] = nearest if is_shared else _nearest(values[RANGED], format)
         return self.ranged(values, format)
 
     def ranged(self, values: np.ndarray, format: str) -> np.ndarray:
@@ -242,7 +254,10 @@ class Runs:
 
     def _is_saved(self, exact: np.ndarray) -> bool:
         return any(
-            saved.shape == exact.shape and np.allclose(exact, saved, 1e-9, 0, equal_nan=True)
+            saved.shape == exact.shape
+            # The first element mostly settles it.
+            and not (exact.size and abs(exact.flat[0] - saved.flat[0]) > 1e-9 * abs(saved.flat[0]))
+            and np.allclose(exact, saved, 1e-9, 0, equal_nan=True)
             for saved in self._saved
         )
 
@@ -258,18 +273,16 @@ class Runs:
             amplitude = np.where(finite, amplitude, 0.0)
         for part in _real_parts(values):
             random = part[RANDOM]
+            blocks = random[None] if random.size <= _POOL // 16 else random[:, None]
             if by_value or self.rounding.has_copies:
-                random += self._uniform_by_value(part[EXACT]) * amplitude
+                places = _places_by_value(part[EXACT])
+                starts = self._rng.integers(_POOL, size=blocks.shape[:2])
+                step = amplitude / _LEVELS
+                for block, own in zip(blocks, starts, strict=True):
+                    block += _short_pool().take(np.add.outer(own, places)) * step
                 continue
-            for block in (random,) if random.size <= _POOL // 16 else random[:, None]:
+            for block in blocks:
                 block += self._uniform(block.size).reshape(block.shape) * amplitude
-
-    def _uniform_by_value(self, exact: np.ndarray) -> np.ndarray:
-        """Noise for each random run that is the same for equal values."""
-        places = np.asarray(np.frexp(exact)[0], np.float32).view(np.uint32)
-        places = (places % (_POOL - 1)).astype(np.intp)
-        starts = self._rng.integers(_POOL, size=self.size - RANDOM.start)
-        return np.asarray(_pool().take(np.add.outer(starts, places) & (_POOL - 1)))
 
     def _uniform(self, count: int) -> np.ndarray:
         if count > _POOL // 2:

@@ -243,6 +243,7 @@ def _answer(reference: CellReference, given: Mapping[str, Any], dtype: str) -> A
     arguments = wide_arguments(description.functions[reference.phase], given)
     if description.library != NUMPY:
         expected, found = reference.followed(arguments)
+        traced = found.tape.traced
         return Answer(
             reference,
             arguments,
@@ -250,7 +251,7 @@ def _answer(reference: CellReference, given: Mapping[str, Any], dtype: str) -> A
             found.dtypes,
             rounds_as_written=True,
             largest=found.largest,
-            trace=lambda: found.traced,
+            trace=lambda: traced,
         )
     data = _in_int64(description, given, dtype)
     expected = reference(**arguments | data)

@@ -38,6 +38,15 @@ def has_no_sizes(name: str) -> bool:
     return name in _SIZE_FREE or isinstance(vars(np).get(name), np.ufunc)
 
 
+def is_size_free(step: Step) -> bool:
+    return getattr(step.kind, "func", step.kind) in _POINTWISE or has_no_sizes(_name_of(step))
+
+
+def _name_of(step: Step) -> str:
+    """Return ``add`` for ``aten.add.Tensor``, ``np.add`` or ``add``."""
+    return step.name.split(".")[:2][-1]
+
+
 def small_lengths(shapes: Iterable[Sequence[int]]) -> dict[int, int]:
     """Return a small length for each that the shapes have. Only equal ones stay equal."""
     lengths = sorted({0, 1, 2}.union(*shapes))
@@ -46,10 +55,8 @@ def small_lengths(shapes: Iterable[Sequence[int]]) -> dict[int, int]:
 
 def independent_axes(step: Step) -> Mapping[int, OperandAxes]:
     """Return the axes of its one result along which a slice needs only slices of the operands."""
-    name = step.name.split(".")[:2][-1]
-    is_pointwise = getattr(step.kind, "func", step.kind) in _POINTWISE
-    shape = step.results[0].shape
-    if is_pointwise or has_no_sizes(name) or name in _JOINING:
+    name, shape = _name_of(step), step.results[0].shape
+    if is_size_free(step) or name in _JOINING:
         axes = range(len(shape))
     else:
         axes = range(name in ("convolution", "conv_general_dilated"))

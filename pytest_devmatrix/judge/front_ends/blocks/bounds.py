@@ -18,7 +18,7 @@ from ...noise.rebinding import NeedsComputation
 from ...problem import Problem
 from ..casts import COPY
 from ..memory import Place
-from ..replay import Replay
+from ..replay import Replay, exact_results
 from ..step import Step
 from ..tape import Tape
 from .digits import Picks, index_of, shape_in_block
@@ -102,12 +102,8 @@ class _Replayed(NeedsComputation):
         arrays = [*named.values()]
         if self.computation:
             return Replay(self.computation, self.tape, arrays).results[0]
-        again = Tape()
-        for place, x in zip(self.tape.arguments, arrays, strict=True):
-            again.argument(place, x)
-        for step in self.tape.steps:
-            again.add(step)
-        return again.read(self.tape.results[0])
+        (result,) = exact_results(self.tape, arrays) or ()
+        return result
 
 
 def bound_of(problem: Problem, **options: Any) -> np.ndarray:
