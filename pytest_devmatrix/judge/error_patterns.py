@@ -22,6 +22,8 @@ _MOST_EXPLAINED = 0.8
 _STEPS, _NUDGE = 5, 2.0**-20
 # It gives up at a step that leaves more than this share of the errors.
 _MOST_LEFT = 0.9
+# A coarser format would hardly leave so many neighbouring elements within their bounds.
+_LEAST_SPARED = 64
 
 LEAST_VALUES = 8
 """Among fewer values than this, a factor could explain the errors by chance."""
@@ -41,6 +43,22 @@ def keeps_its_norm(found: Comparison) -> bool:
     """Whether the errors could be the allowed ones, moved between elements."""
     errors, _, bound = _finite(found)
     return bool(np.linalg.norm(errors) <= _NORM_OF_MIXED_ERRORS * np.linalg.norm(bound))
+
+
+def spares_a_region(found: Comparison) -> bool:
+    """Whether a quarter or more at one end of an axis is right, as the first tile may be.
+
+    Rounding spares zeros, as under a mask, so those do not count.
+    """
+    is_off = np.atleast_1d(found.multiples > 1)
+    could_be_off = np.broadcast_to(np.asarray(found.expected) != 0, is_off.shape)
+    for axis, length in enumerate(is_off.shape):
+        quarter = -(-length // 4)
+        for end in (range(quarter), range(length - quarter, length)):
+            is_large = np.count_nonzero(could_be_off.take(end, axis)) >= _LEAST_SPARED
+            if is_large and not is_off.take(end, axis).any():
+                return True
+    return False
 
 
 @np.errstate(all="ignore")

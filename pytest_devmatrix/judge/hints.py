@@ -27,6 +27,7 @@ from .error_patterns import (
     excess_of_an_argument,
     is_systematic,
     keeps_its_norm,
+    spares_a_region,
 )
 from .expectation import Expectation, Miss
 from .noise import UnboundedReferenceError
@@ -154,6 +155,7 @@ def format_hint(expectation: Expectation, result: Sequence[np.ndarray], miss: Mi
         not _is_widely_off(miss)
         or expectation.problem.half
         or _follows_a_pattern(expectation, miss)
+        or spares_a_region(miss.failed[0])
     ):
         return None
     for format, words in _FORMATS.items():

@@ -6,6 +6,7 @@ import math
 import numpy as np
 import pytest
 
+from pytest_devmatrix import check_kernel
 from pytest_devmatrix.judge.comparison import Comparison
 from pytest_devmatrix.judge.error_map import error_map
 
@@ -46,3 +47,17 @@ def test_each_block_has_the_level_of_its_worst_element(shape):
         spans = dict(zip(found.axes, block, strict=True))
         worst = errors[tuple(slice(*spans.get(axis, [None])) for axis in range(len(shape)))].max()
         assert level == ("." if worst <= 1 else str(min(9, math.ceil(math.log10(worst)))))
+
+
+def test_errors_that_spare_a_tile_are_not_put_down_to_a_coarser_format():
+    x = np.random.default_rng(0).uniform(1, 2, (16, 64)).astype(np.float32)
+    noise = np.random.default_rng(1).choice([0.999, 1.001], x.shape).astype(np.float32)
+
+    def message(factors):
+        with pytest.raises(AssertionError) as raised:
+            check_kernel(lambda x: np.exp(x) * factors, np.exp, (x,))
+        return str(raised.value)
+
+    assert "as accurate as" in message(noise)
+    noise[:, :32] = 1
+    assert "hint" not in message(noise)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from ...core.error_kinds import error_text, is_wrong_answer
 from ...core.node_ids import function_of
 from ...core.plurals import counted
 from ...core.records import CellRecord, ShrinkRecord
@@ -99,7 +100,10 @@ class FailedChecks:
             cell, count = group.cells[0], counted(len(group.cells), "failure")
             test = function_of(cell.id)
             op = "" if str(name := cell.axes.get("op", "")) in test else f" ({name})"
-            yield f"{test}{op} on {cell.device}: {count}"
+            # Groups may share a test and a condition, and differ only in their errors.
+            is_raised = cell.failure is not None and not is_wrong_answer(cell.failure)
+            error = f", with {error_text(cell.failure)}" if cell.failure and is_raised else ""
+            yield f"{test}{op} on {cell.device}: {count}{error}"
             if group.condition:
                 yield f"    {group.condition}"
             if (found := group.shrunk) is not None:

@@ -54,7 +54,10 @@ function drawFindings(cells) {
     const place = { device: data.panels[cell[PANEL]].title, op: data.rows[cell[ROW]], test: data.texts[cell[TEST]] };
     const link = button("link", () => go(withList(place, unfiltered())), place.test);
     const about = [cell[ROW] < data.ops && place.op, place.device, inWords(group.cells)].filter(Boolean).join(" · ");
-    return make("div", { className: "finding-of" }, make("p", {}, link, make("span", { className: "quiet" }, ` ${about}`)), ...findingsOf(group));
+    // Groups may share a test and a condition, and differ only in their errors.
+    const [story] = cell[STORIES];
+    const error = !group.smallest && story !== undefined && make("p", { className: "quiet" }, data.texts[data.stories[story][1]].split("\n", 1)[0]);
+    return make("div", { className: "finding-of" }, make("p", {}, link, make("span", { className: "quiet" }, ` ${about}`)), error, ...findingsOf(group));
   }
   appendInPages(list, groups, line, list, 4);
 }
