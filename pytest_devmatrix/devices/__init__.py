@@ -4,7 +4,7 @@ Importing this package imports no array library.
 """
 
 from .device import Backend, Device, Kernel
-from .discovery import assume, discover
+from .discovery import Discovery, assume, discover
 from .host import to_host
 from .inventory import Absent, Inventory
 from .library import is_builtin
@@ -15,6 +15,7 @@ __all__ = [
     "Absent",
     "Backend",
     "Device",
+    "Discovery",
     "Inventory",
     "Kernel",
     "assume",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeAlias
 
 from ..core.device import EXTENSIBLE_BACKEND, EXTENSION, DeviceInfo, pattern_matches
 from ..core.dtypes import DTYPES, expand_dtype
@@ -22,11 +22,12 @@ from .inventory import (
     short_name,
 )
 from .library import is_builtin
+from .probe import Job, probe
+from .probe_cache import ProbeCache
 from .probe_child import ProbeResult, describe, examine
 from .registry import by_name
 
-if TYPE_CHECKING:
-    from .probe import Job
+ExtraFacts: TypeAlias = Callable[[Device], Mapping[str, Any] | None]
 
 _FACTS_HOOK = "pytest_devmatrix_facts"
 
@@ -35,28 +36,70 @@ def discover(
     backends: Iterable[Backend],
     patterns: Sequence[str] = (),
     *,
-    extra_facts: Callable[[Device], Mapping[str, Any] | None] | None = None,
+    extra_facts: ExtraFacts | None = None,
 ) -> Inventory:
     """The working devices that match one of `patterns` (all, if there are none)."""
-    from .probe import Job
+    discovery = Discovery(backends, patterns, extra_facts=extra_facts)
+    return discovery.of(discovery.backends)
 
-    named = by_name(backends)
-    jobs = []
-    for name, backend in named.items():
-        asked = patterns or [name]
-        wanted = _platforms_to_probe(backend, asked, named)
-        if wanted or any(could_match(p, name, backend.platforms, named) for p in asked):
-            jobs.append(Job(backend, wanted))
-    found = _probe(jobs)
-    platforms = {name: tuple(backend.platforms) for name, backend in named.items()}
-    devices: list[DeviceInfo] = []
-    absent: list[Absent] = []
-    for job in jobs:
-        backend, results = job.backend, found[job.backend.name]
+
+class Discovery:
+    """Finds the devices that match `patterns`. It probes a backend when that is first asked for."""
+
+    def __init__(
+        self,
+        backends: Iterable[Backend],
+        patterns: Sequence[str],
+        *,
+        extra_facts: ExtraFacts | None = None,
+        cache: ProbeCache | None = None,
+    ) -> None:
+        self.backends = by_name(backends)
+        self._patterns, self._extra_facts, self._cache = patterns, extra_facts, cache
+        self._found: dict[str, Inventory] = {}
+
+    def needed_for(self, patterns: Sequence[str]) -> list[str]:
+        """Return the backends that may have a device for one of `patterns`, or all for none."""
+        return [
+            name
+            for name, backend in self.backends.items()
+            if not (patterns and backend.platforms) or self._could_match(name, patterns)
+        ]
+
+    def of(self, names: Collection[str]) -> Inventory:
+        """Return what these backends have. Those not yet probed are probed side by side."""
+        new = [name for name in self.backends if name in names and name not in self._found]
+        jobs = [job for name in new if (job := self._job(name)) is not None]
+        results = _probe(jobs, self._cache) if jobs else {}
+        found = {job.backend.name: self._inventory(job, results[job.backend.name]) for job in jobs}
+        self._found |= {name: found.get(name, Inventory((), (), {})) for name in new}
+
+        parts = [self._found[name] for name in self.backends if name in names]
+        platforms = {name: tuple(backend.platforms) for name, backend in self.backends.items()}
+        return Inventory(
+            tuple(device for part in parts for device in part.devices),
+            tuple(absent for part in parts for absent in part.absent),
+            platforms | {name: known for part in parts for name, known in part.platforms.items()},
+        )
+
+    def _could_match(self, name: str, patterns: Sequence[str]) -> bool:
+        backend = self.backends[name]
+        if any(could_match(p, name, backend.platforms, self.backends) for p in patterns):
+            return True
+        # This looks for an extension, which is slow.
+        return bool(_platforms_to_probe(backend, patterns, self.backends))
+
+    def _job(self, name: str) -> Job | None:
+        backend, asked = self.backends[name], self._patterns or [name]
+        if not self._could_match(name, asked):
+            return None
+        return Job(backend, _platforms_to_probe(backend, asked, self.backends))
+
+    def _inventory(self, job: Job, results: Sequence[ProbeResult]) -> Inventory:
+        backend, declared = job.backend, tuple(job.backend.platforms)
         if EXTENSION in job.platforms:
-            platforms[backend.name] += _added_platform(backend, results)
-        declared = platforms[backend.name]
-        absent += dict.fromkeys(_absences(backend, results, patterns))
+            declared += _added_platform(backend, results)
+        devices = []
         for result in results:
             if result.facts and declared and result.platform not in declared:
                 # A run that named only this platform would never have probed the backend.
@@ -64,9 +107,10 @@ def discover(
                     f"{type(backend).__name__}.probe() found the platform {result.platform!r}, but "
                     f"its 'platforms' has only {', '.join(backend.platforms)}; add it there"
                 )
-            if result.facts and _wanted(patterns, backend.name, str(result.platform)):
-                devices.append(_device(backend, result.facts, extra_facts))
-    return Inventory(tuple(devices), tuple(absent), platforms)
+            if result.facts and _wanted(self._patterns, backend.name, str(result.platform)):
+                devices.append(_device(backend, result.facts, self._extra_facts))
+        absent = dict.fromkeys(_absences(backend, results, self._patterns))
+        return Inventory(tuple(devices), tuple(absent), {backend.name: declared})
 
 
 def assume(backends: Iterable[Backend], facts: Mapping[str, Any]) -> DeviceInfo:
@@ -107,11 +151,9 @@ def _added_platform(backend: Backend, results: Sequence[ProbeResult]) -> tuple[s
     return (EXTENSION if last.platform in (None, *backend.platforms) else str(last.platform),)
 
 
-def _probe(jobs: Sequence[Job]) -> dict[str, list[ProbeResult]]:
+def _probe(jobs: Sequence[Job], cache: ProbeCache | None) -> dict[str, list[ProbeResult]]:
     """Probe, and give a second chance to a CPU that a broken accelerator may have taken down."""
-    from .probe import probe
-
-    found = probe(jobs)
+    found = probe(jobs, cache)
     for job in jobs:
         results = found[job.backend.name]
         if results[-1:] == [ProbeResult(EXTENSION)] and job.backend.module in sys.modules:
@@ -156,11 +198,7 @@ def _absences(
             yield Absent(name, NO_DEVICE)
 
 
-def _device(
-    backend: Backend,
-    probed: Facts,
-    extra_facts: Callable[[Device], Mapping[str, Any] | None] | None,
-) -> DeviceInfo:
+def _device(backend: Backend, probed: Facts, extra_facts: ExtraFacts | None) -> DeviceInfo:
     facts = _with_defaults({"backend": backend.name, **probed}, machine_facts())
     facts["backend"] = backend.name
     info = _describe(backend, facts)

@@ -78,7 +78,10 @@ class Inventory:
                 f"{backend} runs on {', '.join(self.platforms[backend])}"
             )
         if not causes and (backend == EXTENSIBLE_BACKEND or pattern.lower() in EXTENSION_LISTS):
-            causes = [f"\n  {EXTENSIBLE_BACKEND}: no extension here adds the platform {platform!r}"]
+            causes = [
+                f"\n  {EXTENSIBLE_BACKEND}: no extension here adds the platform {platform!r}; if "
+                "'import torch' does not load yours, import it in the root conftest.py"
+            ]
         # A backend that declares no platforms may have meant this one, had its probe worked.
         return unknown("device", pattern, names) + "".join(causes)
 

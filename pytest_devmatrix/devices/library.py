@@ -48,6 +48,10 @@ class Library(Backend):
         """The platform's facts, or ``None`` if the library was not built for it."""
         raise NotImplementedError
 
+    def is_ready_to_fork(self) -> bool:
+        """Whether the library is loaded in this process, and can be probed in a fork of it."""
+        return False
+
     def may_have_extension(self) -> bool:
         """Whether a package here may add a platform to the library. It imports neither."""
         return False

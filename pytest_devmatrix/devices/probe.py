@@ -19,9 +19,20 @@ from tempfile import TemporaryDirectory
 
 from ..core.errors import BadInputError
 from .device import Backend
-from .inventory import NOT_INSTALLED
+from .drivers import may_have
+from .inventory import NO_DEVICE, NOT_INSTALLED
 from .library import is_builtin
-from .probe_child import ProbeResult, broken, examine, one_line, read_report, report
+from .probe_cache import ProbeCache
+from .probe_child import (
+    Loaded,
+    ProbeResult,
+    broken,
+    examine,
+    one_line,
+    read_loaded,
+    read_report,
+    report,
+)
 
 TIMEOUT_VARIABLE = "DEVMATRIX_PROBE_TIMEOUT"
 _DEFAULT_TIMEOUT = 120.0
@@ -29,6 +40,8 @@ _LONGEST_TIMEOUT = 86_400.0
 _POLL_SECONDS = 0.005
 # A process that is stuck inside a GPU driver does not die when it is killed.
 _SECONDS_TO_DIE = 2.0
+# A fork can deadlock on a lock that another thread held, so a fresh interpreter soon takes over.
+_SECONDS_FOR_A_FORK = 15.0
 
 # The alarm ends a hung child whose parent was killed.
 _BOOTSTRAP = f"""\
@@ -48,7 +61,7 @@ class Job:
     environment: Mapping[str, str] = field(default_factory=dict)
 
 
-def probe(jobs: Sequence[Job]) -> dict[str, list[ProbeResult]]:
+def probe(jobs: Sequence[Job], cache: ProbeCache | None = None) -> dict[str, list[ProbeResult]]:
     """The results of each job, by the name of its backend."""
     limit = _time_limit()
     found: dict[str, list[ProbeResult]] = {}
@@ -57,12 +70,14 @@ def probe(jobs: Sequence[Job]) -> dict[str, list[ProbeResult]]:
         backend = job.backend
         if backend.module is not None and not _is_installed(backend.module):
             found[backend.name] = [ProbeResult(None, why=NOT_INSTALLED)]
-        elif backend.isolated if is_builtin(backend) else hasattr(os, "fork"):
-            apart.append(job)
-        else:
+        elif not (backend.isolated if is_builtin(backend) else hasattr(os, "fork")):
             found[backend.name] = list(examine(backend, job.platforms))
+        elif cache and is_builtin(backend) and (kept := cache.take(backend.name, job.platforms)):
+            found[backend.name] = kept
+        else:
+            apart.append(job)
     if apart:
-        found |= _probe_apart(apart, limit)
+        found |= _probe_apart(apart, limit, cache)
     return found
 
 
@@ -86,25 +101,54 @@ def _is_installed(module: str) -> bool:
     return spec is not None and (spec.origin is not None or "." in module)
 
 
-def _probe_apart(jobs: Sequence[Job], limit: float) -> dict[str, list[ProbeResult]]:
+def _probe_apart(
+    jobs: Sequence[Job], limit: float, cache: ProbeCache | None
+) -> dict[str, list[ProbeResult]]:
+    started, found = time.time_ns(), {}
     with ExitStack() as stack:
-        folder = Path(
-            stack.enter_context(TemporaryDirectory(prefix="devmatrix-", ignore_cleanup_errors=True))
-        )
-        children = [_Child(job, folder, limit) for job in jobs]
-        for child in children:
+
+        def start(job: Job, limit: float, *, forks: bool) -> _Child:
+            folder = TemporaryDirectory(prefix="devmatrix-", ignore_cleanup_errors=True)
+            child = _Child(job, Path(stack.enter_context(folder)), limit, forks=forks)
             stack.callback(child.stop)
             child.start()
-        deadline = time.monotonic() + limit
-        return {child.job.backend.name: child.results(deadline) for child in children}
+            return child
+
+        children = [
+            start(job, min(limit, _SECONDS_FOR_A_FORK), forks=True)
+            if _can_reuse_import(job)
+            else start(job, limit, forks=not is_builtin(job.backend))
+            for job in jobs
+        ]
+        for child in children:
+            job, results = child.job, child.results()
+            if child.forks and is_builtin(job.backend) and any(map(_may_be_due_to_fork, results)):
+                child.stop()
+                child = start(job, limit, forks=False)
+                results = child.results()
+            if cache is not None and (loaded := child.loaded()) is not None:
+                cache.offer(job.backend.name, results, loaded, started)
+            found[job.backend.name] = results
+    return found
+
+
+def _can_reuse_import(job: Job) -> bool:
+    """Whether a fork of this process can probe a built-in library without importing it again."""
+    backend = job.backend
+    return sys.platform == "linux" and is_builtin(backend) and backend.is_ready_to_fork()
+
+
+def _may_be_due_to_fork(result: ProbeResult) -> bool:
+    """A driver that this process has started fails in its forks, though it is sound."""
+    return result.why is not None and (result.why != NO_DEVICE or may_have(str(result.platform)))
 
 
 class _Child:
     """It writes to files: a pipe would fill, or be held open by a process that it started."""
 
-    def __init__(self, job: Job, folder: Path, limit: float) -> None:
-        self.job = job
-        self._limit = limit
+    def __init__(self, job: Job, folder: Path, limit: float, *, forks: bool) -> None:
+        self.job, self.forks = job, forks
+        self._limit, self._deadline = limit, time.monotonic() + limit
         self._alarm = math.ceil(limit) + 10
         self._report = folder / f"{job.backend.name}.jsonl"
         self._log = folder / f"{job.backend.name}.log"
@@ -116,7 +160,7 @@ class _Child:
     def start(self) -> None:
         try:
             with self._log.open("wb") as log:
-                start = self._spawn if is_builtin(self.job.backend) else self._fork
+                start = self._fork if self.forks else self._spawn
                 self._pid = start(log.fileno())
         except OSError as error:
             self._start_error = f"cannot start the probe: {error}"
@@ -138,7 +182,7 @@ class _Child:
         return self._process.pid
 
     def _fork(self, log: int) -> int:
-        """For a backend that a fresh interpreter could not import, such as a conftest's."""
+        """For a library that is loaded, or a backend that only this process can import."""
         with warnings.catch_warnings():
             # Python and libraries warn that the child may deadlock; the time limit covers that.
             warnings.simplefilter("ignore")
@@ -155,14 +199,14 @@ class _Child:
             os.dup2(log, 2)
             with open(log, "w", buffering=1, errors="replace") as sys.stdout:
                 sys.stderr = sys.stdout
-                report(self.job.backend, self.job.platforms, self._report)
+                report(self.job.backend, self.job.platforms, self._report, is_fresh=False)
         finally:
             os._exit(1)
 
-    def results(self, deadline: float) -> list[ProbeResult]:
+    def results(self) -> list[ProbeResult]:
         if self._pid is None:
             return [ProbeResult(None, why=broken(self._start_error))]
-        self._wait(deadline)
+        self._wait(self._deadline)
         found, complete = read_report(self._report)
         if complete:
             return found
@@ -172,6 +216,9 @@ class _Child:
         # It died on the first platform that it has not reported.
         rest = self.job.platforms[len(found) :]
         return [*found, *(ProbeResult(platform, why=why) for platform in rest[:1])]
+
+    def loaded(self) -> Loaded | None:
+        return read_loaded(self._report)
 
     def _fate(self) -> str:
         if self._status is None:
@@ -211,3 +258,4 @@ class _Child:
             with suppress(OSError):
                 os.killpg(self._pid, signal.SIGKILL)
         self._wait(time.monotonic() + _SECONDS_TO_DIE)
+        self._pid = None

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import os
+import re
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from importlib import import_module
+from inspect import getattr_static
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import NoReturn
@@ -32,6 +35,18 @@ class ProbeResult:
     """``None`` for the backend as a whole."""
     facts: Facts | None = None
     why: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Loaded:
+    """What a fresh interpreter had loaded by the end of its probe."""
+
+    modules: Sequence[str]
+    """The names of the top-level modules."""
+    sources: Sequence[str]
+    """The file of each module."""
+    libraries: Sequence[str]
+    """The shared libraries, where the system lists them."""
 
 
 def examine(backend: Backend, platforms: Sequence[str]) -> Iterator[ProbeResult]:
@@ -90,7 +105,7 @@ def one_line(text: str) -> str:
     return f"{line[: _LONGEST_CAUSE // 2]} ... {line[-_LONGEST_CAUSE // 2 :]}"
 
 
-def report(backend: Backend, platforms: Sequence[str], path: Path) -> NoReturn:
+def report(backend: Backend, platforms: Sequence[str], path: Path, *, is_fresh: bool) -> NoReturn:
     """Write each result as it comes, so that a crash on one platform keeps those before it."""
     status = 1
     try:
@@ -99,6 +114,8 @@ def report(backend: Backend, platforms: Sequence[str], path: Path) -> NoReturn:
             for result in examine(backend, platforms):
                 file.write(json.dumps(asdict(result)) + "\n")
             file.write("null\n")
+        if is_fresh:
+            _loaded_file(path).write_text(json.dumps(asdict(_loaded())), encoding="ascii")
         status = 0
     except BaseException as error:
         os.write(2, f"\n{describe(error)}\n".encode(errors="replace"))
@@ -114,9 +131,36 @@ def read_report(path: Path) -> tuple[list[ProbeResult], bool]:
     return [ProbeResult(**entry) for entry in entries if entry], None in entries
 
 
+def read_loaded(report: Path) -> Loaded | None:
+    """Return what the child that wrote `report` had loaded, if it lived to tell."""
+    try:
+        return Loaded(**json.loads(_loaded_file(report).read_bytes()))
+    except (OSError, ValueError):
+        return None
+
+
+def _loaded_file(report: Path) -> Path:
+    return report.with_suffix(".loaded")
+
+
+def _loaded() -> Loaded:
+    modules = dict(sys.modules)
+    # Asking a lazy module for an attribute would import it.
+    files = [getattr_static(module, "__file__", None) for module in modules.values()]
+    maps = Path("/proc/self/maps")
+    mapped = os.fsdecode(maps.read_bytes()) if maps.exists() else ""
+    return Loaded(
+        modules=sorted(name for name in modules if "." not in name),
+        sources=sorted(file for file in files if isinstance(file, str)),
+        libraries=sorted(set(re.findall(r" (/.*\.so[.\d]*)$", mapped, re.MULTILINE))),
+    )
+
+
 def main() -> NoReturn:
     name, platforms, path = sys.argv[1:4]
     # Some libraries parse the command line when they are imported.
     del sys.argv[1:]
+    # This process only imports, and then exits without cleaning up.
+    gc.disable()
     backend = resolve_name(name)()
-    report(backend, platforms.split(","), Path(path))
+    report(backend, platforms.split(","), Path(path), is_fresh=True)

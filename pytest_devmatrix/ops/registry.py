@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from ..core.errors import BadInputError, unknown
+from ..core.garbage_collector import collector_paused
 from ..core.ops import FAMILIES, OpListing
 
 if TYPE_CHECKING:
@@ -33,7 +34,8 @@ class _BuiltinOp(OpEntry):
 
     @property
     def definition(self) -> OpDefinition:
-        defined: Iterable[OpDefinition] = import_module(f"{__package__}.{self.family}").OPS
+        with collector_paused():
+            defined: Iterable[OpDefinition] = import_module(f"{__package__}.{self.family}").OPS
         return next(op for op in defined if op.name == self.listing.name)
 
 

@@ -119,7 +119,7 @@ def pytest_sessionstart(session: pytest.Session) -> None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    if _is_marked(metafunc.definition):
+    if _is_marked(metafunc.definition) and _may_be_selected(metafunc.definition):
         from .activation import parametrize_test
 
         parametrize_test(metafunc)
@@ -144,6 +144,13 @@ def pytest_make_collect_report(
 
             label_test_cases(collector, marked, report)
     return report
+
+
+def _may_be_selected(test: pytest.Item) -> bool:
+    """False if the arguments are node ids of other tests. Its cells would cost probes and cases."""
+    names = {"", *(node.name.partition("[")[0] for node in test.listchain())}
+    paths = (arg.partition("[")[0].split("::") for arg in test.config.args)
+    return not test.config.args or any(len(path) == 1 or path[-1] in names for path in paths)
 
 
 def _is_marked(node: Any) -> bool:

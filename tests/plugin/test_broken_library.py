@@ -27,7 +27,7 @@ def broken(suite, monkeypatch):
     def broken(name, tests, *rules, devices="", gpu=False):
         driver = str(suite.write("driver", "")) if gpu else str(suite.path / "none")
         files = dict.fromkeys(("cuda", "rocm", "xpu", "tpu"), (driver,))
-        monkeypatch.setattr("pytest_devmatrix.plugin.config.broken_libraries._DRIVER_FILES", files)
+        monkeypatch.setattr("pytest_devmatrix.devices.drivers._DRIVER_FILES", files)
         suite.conftest(CONFTEST.format(name=name))
         suite.tests(tests)
         suite.matrix(*rules, devices=devices)

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ...core.dtypes import DTYPES
@@ -53,6 +54,8 @@ class Jax(Library):
                 devices = jax.devices(platform)
         except RuntimeError as error:
             check_plugin(platform)
+            if platform == "tpu" and find_spec("libtpu"):
+                raise NoDeviceError from error
             # JAX tries for a TPU everywhere, and keeps the failure.
             if str(error).startswith(("Unknown backend", "Backend 'tpu' failed")):
                 return None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
@@ -45,6 +46,10 @@ class Torch(Library):
         "torch:backends.__allow_nonbracketed_mutation": "",
         **{f"torch:_C._{verb}_{name}": "" for name in _SWITCHES for verb in ("get", "set")},
     }
+
+    def is_ready_to_fork(self) -> bool:
+        # A mock of PyTorch has no compiled core.
+        return "torch._C" in sys.modules
 
     def may_have_extension(self) -> bool:
         return extension.may_be_installed()
@@ -285,6 +290,8 @@ def _mps_facts(torch: Any) -> dict[str, Any] | None:
 
 def _xpu_facts(torch: Any) -> dict[str, Any] | None:
     if not hasattr(torch, "xpu") or not torch.xpu.is_available():
+        if getattr(torch._C, "_has_xpu", False):
+            raise NoDeviceError
         return None
     properties = torch.xpu.get_device_properties(0)
     return {

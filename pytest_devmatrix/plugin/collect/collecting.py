@@ -16,7 +16,7 @@ from ...core.status import Outcome
 from ..config.ids import Ids
 from ..events import Collected, Listener
 from ..parametrizers import check_parametrizers
-from ..terminal.summary import device_lines
+from ..terminal.header import device_lines
 from .cells import Cells
 from .modules import (
     cause_of,
@@ -131,9 +131,10 @@ class Collecting:
         if project.trial is not None:
             self._keep(session, self._on_trial(session.items))
         stand_ins = self._stop_for_broken_libraries(session.items)
-        devices = (*project.present, *self._devices_of_unmarked(session.items))
+        of_unmarked = self._devices_of_unmarked(session.items)
+        devices = (*project.present_so_far, *of_unmarked)
         devices = tuple({device.name: device for device in devices}.values())
-        job = project.job(project.present or devices)
+        job = project.job(project.present_so_far or devices)
         # What markers add leaves the job's name alone: shards may collect different files.
         devices = tuple(dict.fromkeys((*devices, *project.in_use, *stand_ins)))
 
@@ -185,7 +186,7 @@ class Collecting:
     def _stop_for_broken_libraries(self, items: Sequence[pytest.Item]) -> list[DeviceInfo]:
         """Raise if a test would run on one. Return the stand-ins whose cells are all skipped."""
         project, cells = self._project, self._cells
-        primary = project.broken_primary
+        primary = None if all(map(cells.was_parametrized, items)) else project.broken_primary
         if not project.broken.devices:
             return []
         # With no rule and no device named, an unmarked test has nothing to do with any device.
@@ -194,7 +195,7 @@ class Collecting:
         skipped: dict[DeviceInfo, None] = {}
         for item in items:
             cell = cells.cell_of(item)
-            on_primary = cell.device is project.primary and not cells.was_parametrized(item)
+            on_primary = not cells.was_parametrized(item) and cell.device is project.primary
             if cell.device in project.broken.devices:
                 # A stand-in has no version, so a rule's exceptions cannot be judged.
                 rules = project.matrix.verdict(cell).rules

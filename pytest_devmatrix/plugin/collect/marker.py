@@ -114,13 +114,14 @@ class KnownNames:
     def _pattern(self, given: object) -> str:
         project = self._project
         pairs = {(b, p) for b, platforms in BUILTIN_PLATFORMS.items() for p in platforms}
-        pairs |= {(device.backend, device.platform) for device in project.present}
         for profile in project.matrix.profiles.values():
             pairs.add((str(profile.facts["backend"]), str(profile.facts["platform"])))
         others = set(project.third_parties)
         pairs |= {(backend.name, p) for backend in project.backends for p in backend.platforms}
         known = {ANY_ACCELERATOR, *others, *_patterns_for(pairs)}
         pattern = str(given).lower()
+        if pattern not in known:
+            known.update(_patterns_for((each.backend, each.platform) for each in project.present))
         # A backend of the project's own may have platforms that are neither present nor declared.
         could_be_theirs = pattern.rpartition("-")[0] in others or (
             bool(others) and nearest(pattern, known) is None

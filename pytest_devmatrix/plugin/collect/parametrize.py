@@ -114,7 +114,8 @@ def parametrize(metafunc: pytest.Metafunc, project: Project, known_names: KnownN
     fitting = [d for d in offered if not marker.devices or any(map(d.matches, marker.devices))]
     if not fitting:
         compat.leave_one_item(metafunc)
-        instead = f"and this run has {', '.join(device.name for device in offered) or 'none'}"
+        offered = offered if only else (*project.present, *offered)
+        instead = f"and this run has {', '.join(dict.fromkeys(d.name for d in offered)) or 'none'}"
         unfit = _why_unfit(marker.devices or project.patterns, instead, project)
         return Plan(labels, marker.needs, unfit)
 

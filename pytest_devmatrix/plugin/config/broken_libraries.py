@@ -6,10 +6,7 @@ Marked tests get cells on such a stand-in as on any device. So pytest's own sele
 
 from __future__ import annotations
 
-import os
-import sys
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from ...core.device import (
     ANY_ACCELERATOR,
@@ -20,23 +17,7 @@ from ...core.device import (
 )
 from ...core.errors import BadInputError
 from ...devices import Absent, Inventory
-
-# A machine has one of these files if it has such an accelerator, and its driver.
-_DRIVER_FILES = {
-    "cuda": ("/dev/nvidiactl", "/dev/dxg"),
-    "rocm": ("/dev/kfd",),
-    "xpu": ("/sys/module/i915", "/sys/module/xe"),
-    "tpu": ("/dev/accel0", "/dev/vfio/0"),
-}
-
-
-def may_have(platform: str) -> bool:
-    """Whether this machine may have such a device, for a library that is too broken to say."""
-    if platform in ("mps", "metal"):
-        return sys.platform == "darwin"
-    if platform == "cuda" and sys.platform == "win32":
-        return Path(os.environ.get("SYSTEMROOT", ""), "System32", "nvcuda.dll").exists()
-    return platform not in _DRIVER_FILES or any(map(os.path.exists, _DRIVER_FILES[platform]))
+from ...devices.drivers import may_have
 
 
 class BrokenLibraries:

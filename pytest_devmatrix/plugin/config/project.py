@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -20,7 +21,8 @@ from ...core.device import (
     DeviceInfo,
 )
 from ...core.errors import BadInputError, unknown
-from ...devices import Absent, Backend, Device, Inventory
+from ...devices import Absent, Backend, Device, Discovery, Inventory
+from ...devices.probe_cache import ProbeCache
 from ...devices.visibility import is_shared_out
 from ...matrix import Matrix, MatrixError, load, loads
 from ...ops import Registry
@@ -59,6 +61,10 @@ class Project:
         self.is_for_a_command = False
         """A command reads every backend's rules, and a run only those of the backends it uses."""
         self.broken = BrokenLibraries()
+        self._environment = dict(os.environ)
+        self._needed: set[str] = set()
+        self._probed_for: set[tuple[str, ...]] = set()
+        self._found_so_far: Inventory | None = None
         self._asked: dict[object, set[object]] = {}
         self._of_markers: dict[str, Inventory] = {}
         self._devices: dict[DeviceInfo, Device] = {}
@@ -220,10 +226,51 @@ class Project:
     def patterns(self) -> tuple[str, ...]:
         return self.settings.devices or self.matrix.devices
 
+    @cached_property
+    def probes_all(self) -> bool:
+        """Whether the run probes every backend at its start, rather than each when it is needed.
+
+        It does if it requires devices, or if a file or another process must know them all.
+        """
+        s = self.settings
+        return (
+            any((s.devices, s.assume, s.results, s.shard, s.trial, self.is_for_a_command))
+            or hasattr(self.config, "workerinput")
+            or self.config.pluginmanager.hasplugin("dsession")
+        )
+
     def probe_here(self) -> Inventory:
+        return self._discovery.of(self._discovery.backends)
+
+    @cached_property
+    def _discovery(self) -> Discovery:
         left_out = {backend.name for backend in self._unnamed}
-        taking_part = [backend for backend in self.backends if backend.name not in left_out]
-        return devices.discover(taking_part, self.patterns, extra_facts=self._hook_facts)
+        return self._discovery_among([b for b in self.backends if b.name not in left_out])
+
+    def _discovery_among(self, backends: Sequence[Backend]) -> Discovery:
+        return Discovery(backends, self.patterns, extra_facts=self._hook_facts, cache=self._cache)
+
+    @cached_property
+    def _cache(self) -> ProbeCache | None:
+        if (store := getattr(self.config, "cache", None)) is None or self.is_for_a_command:
+            return None
+        cache = ProbeCache(store)
+        self.config.add_cleanup(cache.save)
+        return cache
+
+    def _present_for(self, patterns: Sequence[str]) -> tuple[DeviceInfo, ...]:
+        """Probe what may match `patterns`, or all for none, and return `present_so_far`."""
+        if not self.probes_all and tuple(patterns) not in self._probed_for:
+            self._needed.update(self._discovery.needed_for(patterns))
+            self._probed_for.add(tuple(patterns))
+            self._found_so_far = None
+        return self.present_so_far
+
+    @property
+    def not_probed(self) -> list[str]:
+        """The backends that could take part in the run, but that nothing has needed so far."""
+        wanted = () if self.probes_all else self._discovery.needed_for(self.patterns)
+        return [name for name in wanted if name not in self._needed]
 
     @cached_property
     def _unnamed(self) -> list[Backend]:
@@ -240,14 +287,17 @@ class Project:
         ]
 
     def offered(self, patterns: Sequence[str]) -> tuple[DeviceInfo, ...]:
-        """The devices for a test whose marker has these patterns, stand-ins for broken ones too."""
+        """The devices for a test whose marker has these patterns, stand-ins for broken ones too.
+
+        Some that match no pattern may be among them.
+        """
         if self.settings.assume is not None:
             return self.present
-        offered, inventories = self.present, [self.found]
+        offered, inventories = self._present_for(patterns), [self.found]
         for backend in self._unnamed:
             if _names(patterns, backend):
                 if backend.name not in self._of_markers:
-                    found = devices.discover([backend], self.patterns, extra_facts=self._hook_facts)
+                    found = self._discovery_among([backend]).of([backend.name])
                     seen = tuple(map(self._as_a_worker_sees, found.devices))
                     self._of_markers[backend.name] = replace(found, devices=seen)
                 offered += self._of_markers[backend.name].devices
@@ -274,6 +324,7 @@ class Project:
             return []
         found = []
         for pattern in patterns:
+            self._present_for([pattern])
             inventories = [x for name, x in self._of_markers.items() if _is_of(pattern, name)]
             inventory = (*inventories, self._with_unnamed(self.found))[0]
             # A backend that the run's own patterns left out was not probed, and has no known cause.
@@ -290,24 +341,35 @@ class Project:
 
     @property
     def in_use(self) -> tuple[DeviceInfo, ...]:
-        """`present`, and the devices that markers have added so far."""
-        return sum((found.devices for found in self._of_markers.values()), self.present)
+        """`present_so_far`, and the devices that markers have added."""
+        return sum((found.devices for found in self._of_markers.values()), self.present_so_far)
 
-    @cached_property
+    @property
     def found(self) -> Inventory:
-        """What this run's probe found. Raises if a device that it requires is not there."""
-        inventory = self.probe()
-        try:
-            self._with_unnamed(inventory).require(self.settings.devices)
-        except BadInputError as error:
-            raise BadInputError(f"--dm-device: {error}") from None
-        return inventory
+        """What this run's probes have found so far. Raises if a required device is missing."""
+        if self._found_so_far is None:
+            # What a test module sets at import must not change the devices of other modules.
+            with _environment_set_to(self._environment):
+                found = self.probe() if self.probes_all else self._discovery.of(self._needed)
+            try:
+                self._with_unnamed(found).require(self.settings.devices)
+            except BadInputError as error:
+                raise BadInputError(f"--dm-device: {error}") from None
+            self._found_so_far = found
+        return self._found_so_far
+
+    @property
+    def present_so_far(self) -> tuple[DeviceInfo, ...]:
+        """Those of `present` whose backends have been needed."""
+        return self.present if self.probes_all else self.found.devices
 
     @cached_property
     def present(self) -> tuple[DeviceInfo, ...]:
-        """The devices that marked tests run on."""
+        """The devices that marked tests run on. Asking for them probes every backend."""
         if self.settings.assume is not None:
             return (self.assume(self.settings.assume),)
+        if not self.probes_all:
+            return self._present_for(())
         return tuple(
             self._as_a_worker_sees(device)
             for device in self.found.devices
@@ -327,22 +389,30 @@ class Project:
         if self.settings.assume is not None:
             return self.present
         for pattern in self.patterns:
-            for device in self.present:
+            for device in self._present_for([pattern]):
                 if device.matches(pattern):
                     return (device,)
-        accelerators = tuple(device for device in self.present if device.is_accelerator)
-        host = tuple(device for device in self.present if device.name == "numpy-cpu")
+        present = self._present_for([ANY_ACCELERATOR, "numpy-cpu"])
+        accelerators = tuple(device for device in present if device.is_accelerator)
+        host = tuple(device for device in present if device.name == "numpy-cpu")
         return accelerators or host or self._host()
+
+    @property
+    def knows_primary(self) -> bool:
+        """Whether asking for `primary_candidates` would probe nothing more."""
+        return "primary_candidates" in vars(self) or not self.not_probed
 
     @cached_property
     def broken_primary(self) -> DeviceInfo | None:
         """The stand-in that would be the device of unmarked tests, if its library worked."""
         if self.settings.assume is not None:
             return None
-        devices = (*self.present, *self.broken.stand_ins(self.found, self.patterns))
-        patterns = self.patterns or (ANY_ACCELERATOR,)
-        first = next((d for pattern in patterns for d in devices if d.matches(pattern)), None)
-        return first if first in self.broken.devices else None
+        for pattern in self.patterns or (ANY_ACCELERATOR,):
+            working = self._present_for([pattern])
+            for device in (*working, *self.broken.stand_ins(self.found, self.patterns)):
+                if device.matches(pattern):
+                    return device if device in self.broken.devices else None
+        return None
 
     def _host(self) -> tuple[DeviceInfo, ...]:
         inventory = self.inventory(["numpy-cpu"])
@@ -357,6 +427,16 @@ class Project:
         if info not in self._devices:
             self._devices[info] = Device(self._backend_named(info.backend), info)
         return self._devices[info]
+
+
+@contextmanager
+def _environment_set_to(variables: Mapping[str, str]) -> Iterator[None]:
+    with pytest.MonkeyPatch.context() as patch:
+        for name in os.environ.keys() - variables.keys():
+            patch.delenv(name)
+        for name, value in variables.items() - os.environ.items():
+            patch.setenv(name, value)
+        yield
 
 
 def _names(patterns: Sequence[str], backend: Backend) -> bool:

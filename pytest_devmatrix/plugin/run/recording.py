@@ -19,7 +19,8 @@ from ..config.project import Project
 from ..events import Collected
 from ..shrinking.requests import Shrinking
 from ..terminal.failures import FailedChecks
-from ..terminal.summary import Tally, device_lines
+from ..terminal.header import device_lines
+from ..terminal.summary import Tally
 
 
 class Recorder:
@@ -49,7 +50,7 @@ class Recorder:
         """Describes the cells with these ids, which a run that stopped early never reached."""
 
     def pytest_report_header(self) -> list[str]:
-        if not self._probes_here:
+        if not (self._probes_here and self._project.probes_all):
             return []
         self._devices_shown = True
         return list(device_lines(self._project))

@@ -1,22 +1,17 @@
-"""What the terminal shows: the devices before a run, the grid and the rules after it."""
+"""What the terminal shows: the grid and the rules after a run."""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from ...core.arithmetic import ADMITS_ZEROS, spelled
 from ...core.axes import OPS
-from ...core.device import DeviceInfo
 from ...core.plurals import counted
 from ...core.records import Ask, CellRecord, ModuleRecord
 from ...core.status import Outcome, Status
 from ...matrix import Rule
 from .folding import Causes
-
-if TYPE_CHECKING:
-    from ..config.project import Project
 
 _NO_OP = "(no op)"
 _EXAMPLES = 3
@@ -38,26 +33,6 @@ _THROUGH = {
     "import": "that cannot be imported",
 }
 _WORD_ORDER = ("run", *_WORDS.values())
-
-
-def device_lines(project: Project) -> Iterator[str]:
-    if (profile := project.settings.assume) is not None:
-        yield f"devmatrix: assuming {profile}: {_with_facts(project.present[0])}; nothing is run"
-    else:
-        yield f"devmatrix: devices: {', '.join(map(_with_facts, project.present)) or 'none'}"
-        if project.found.absent:
-            absent = ", ".join(f"{entry.name} ({entry.why})" for entry in project.found.absent)
-            yield f"devmatrix: left out: {absent}"
-    if count := len(project.matrix.project_rules):
-        primary = " or ".join(device.name for device in project.primary_candidates)
-        yield f"devmatrix: {counted(count, 'rule')}; unmarked tests count as on {primary}"
-
-
-def _with_facts(device: DeviceInfo) -> str:
-    facts = device.facts
-    known = [str(facts[name]) for name in ("version", "arch") if name in facts]
-    known += [f"{name} {facts[name]}" for name in ("cuda", "rocm") if name in facts]
-    return f"{device.name} ({', '.join(known)})" if known else device.name
 
 
 def duration(seconds: float) -> str:
