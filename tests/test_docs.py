@@ -26,6 +26,14 @@ FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 FILE_NAME = re.compile(r"# ([\w./-]+\.(?:py|ya?ml|ini|toml))\n")
 # A path that follows a word and a slash is in another project's docs, as in a link.
 PAGE_NAME = re.compile(r"(?<!\w/)docs/([\w/-]+\.md)(?:#([\w-]+))?")
+STAND_INS = {
+    DOCS / "guides" / "new-device.md": {
+        "PYTHONPATH": str(ROOT / "tests" / "fakes" / "accelerator"),
+        "FAKE_ACCELERATOR_LACKS": "erf",
+        "FAKE_ACCELERATOR_FAULTS": "silu:past_tile",
+    }
+}
+"""For each page that needs a device which this machine lacks, the variables that provide it."""
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
@@ -59,7 +67,9 @@ def run_console(block, folder):
 
 
 @each_page
-def test_the_examples_work(page, tmp_path):
+def test_the_examples_work(page, tmp_path, monkeypatch):
+    for variable, value in STAND_INS.get(page, {}).items():
+        monkeypatch.setenv(variable, value)
     script, ran_pytest = [], False
     for language, block in FENCE.findall(page.read_text()):
         if name := FILE_NAME.match(block):
