@@ -43,9 +43,11 @@ def constant(host: np.ndarray, like: Array, dtype: DType = None) -> Array:
 
     It is rounded to `dtype` before it travels, since some devices have no float64.
     """
-    xp = array_api_compat.array_namespace(like)
     if dtype is not None:
         host = host.astype(dtype_name(dtype), copy=False)
+    if type(like) is np.ndarray:
+        return np.asarray(host)
+    xp = array_api_compat.array_namespace(like)
     return xp.asarray(host, device=array_api_compat.device(like))
 
 

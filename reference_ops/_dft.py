@@ -8,7 +8,7 @@ computed on the host in float64 from whole-number angles, so it is rounded only 
 from __future__ import annotations
 
 import math
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 from array_api_compat import array_namespace, device
@@ -45,7 +45,7 @@ def resize(x: Array, length: int) -> Array:
 
 
 def _direct(x: Array, n: int, bins: int, sign: int, scale: float) -> Array:
-    matrix = scale * _powers(n, x.shape[-1], bins, sign)
+    matrix = scale * _matrix(n, sign)[: x.shape[-1], :bins]
     return x @ constant(matrix, x, x.dtype)
 
 
@@ -56,8 +56,8 @@ def _cooley_tukey(x: Array, n: int, bins: int, sign: int, scale: float, radix: i
     # Rows of padding, and bins that nobody asked for, are left out: half the work in Bluestein.
     rows, columns = -(-x.shape[-1] // rest), -(-bins // radix)
     y = xp.reshape(resize(x, rows * rest), (math.prod(batch), rows, rest))
-    y = constant(_powers(radix, radix, rows, sign), x, x.dtype) @ y
-    y *= constant(_powers(n, radix, rest, sign), x, x.dtype)
+    y = constant(_matrix(radix, sign)[:, :rows], x, x.dtype) @ y
+    y *= constant(_twiddles(radix, rest, sign), x, x.dtype)
     y = dft(y, rest, columns, sign, scale)
     return resize(xp.reshape(xp.matrix_transpose(y), (*batch, columns * radix)), bins)
 
@@ -78,17 +78,25 @@ def _radix(n: int) -> int | None:
     return min(factors, key=lambda factor: abs(math.log(factor**stages / n)), default=None)
 
 
+@cache
+def _matrix(n: int, sign: int) -> np.ndarray:
+    """Return the DFT matrix. Only short transforms have one, so all together take 3 MB."""
+    return _roots_of_unity(sign * np.outer(np.arange(n), np.arange(n)), n)
+
+
 @lru_cache(maxsize=32)
-def _powers(n: int, rows: int, columns: int, sign: int) -> np.ndarray:
-    """``exp(sign * 2πi * row * column / n)``: a DFT matrix, or twiddle factors."""
-    return _roots_of_unity(sign * np.outer(np.arange(rows), np.arange(columns)), n)
+def _twiddles(rows: int, columns: int, sign: int) -> np.ndarray:
+    """``exp(sign * 2πi * row * column / (rows * columns))``."""
+    return _roots_of_unity(sign * np.outer(np.arange(rows), np.arange(columns)), rows * columns)
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=16)
 def _chirp(n: int, sign: int) -> tuple[np.ndarray, np.ndarray]:
     """``exp(sign * πi * j² / n)``, and the spectrum of the filter that Bluestein convolves with."""
     chirp = _roots_of_unity(sign * np.arange(n, dtype=np.int64) ** 2, 2 * n)
-    size = 1 << (2 * n - 2).bit_length()
+    # The convolution needs 2n - 1 points. A small multiple of a power of two pads them little.
+    step = 2 ** ((2 * n - 2).bit_length() - 3)
+    size = -(-(2 * n - 1) // step) * step
     taps = np.concat((chirp, np.zeros(size - 2 * n + 1), chirp[:0:-1])).conj()
     return chirp, dft(taps, size, size, -1, 1 / size)
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from array_api_compat import array_namespace
 
-from ._arrays import Array, constant, is_complex, operands, require_cotangent
+from ._arrays import Array, Operands, constant, is_complex, operands, require_cotangent
 from ._dft import dft, resize
 
 Shape = tuple[int, ...]
@@ -80,45 +80,48 @@ class FftPlan:
 
     kind: Kind
     x: Array
+    checked: Operands
     steps: tuple[Step, ...]
     shape: Shape
     """Of the result."""
 
     def forward(self) -> Array:
-        xp = array_namespace(self.x)
-        y = _as_complex(operands(x=self.x).arrays[0], copy=not self.steps)
+        y = _as_complex(self.checked, copy=not self.steps)
         for step in self.steps:
             y = _swap(step.apply(_swap(y, step.axis)), step.axis)
-        return xp.real(y) if self.kind is Kind.IRFFT else y
+        return self.checked.xp.real(y) if self.kind is Kind.IRFFT else y
 
     def backward(self, cotangent: Array) -> Array:
         given = operands(cotangent=cotangent, x=self.x)
         require_cotangent(cotangent, self.shape)
         if self.kind is Kind.IRFFT and is_complex(cotangent):
             raise TypeError(f"cotangent of shape {self.shape} must be real, as the result is")
-        y = _as_complex(given.arrays[0], copy=not self.steps)
+        y = _as_complex(given, copy=not self.steps)
         for step in reversed(self.steps):
             y = _swap(step.adjoint(_swap(y, step.axis)), step.axis)
         return given.gradient(y, self.x)
 
 
-def _as_complex(x: Array, *, copy: bool) -> Array:
-    xp = array_namespace(x)
+def _as_complex(given: Operands, *, copy: bool) -> Array:
+    """Return the first operand as complex numbers."""
+    xp, x = given.xp, given.arrays[0]
     double = x.dtype in (xp.float64, xp.complex128)
     return xp.astype(x, xp.complex128 if double else xp.complex64, copy=copy)
 
 
 def _swap(x: Array, axis: int) -> Array:
     """Exchange `axis` with the last one."""
+    if axis == x.ndim - 1:
+        return x
     order = list(range(x.ndim))
     order[axis], order[-1] = order[-1], order[axis]
-    return x if axis == x.ndim - 1 else array_namespace(x).permute_dims(x, tuple(order))
+    return array_namespace(x).permute_dims(x, tuple(order))
 
 
 def plan_1d(kind: Kind, x: Array, n: int | None, axis: int, norm: str | None) -> FftPlan:
-    shape = _checked_shape(kind, x)
+    checked, shape = operands(x=x, real_only=kind is Kind.RFFT), tuple(x.shape)
     axis = _axis("axis", axis, shape)
-    return _plan(kind, x, [(kind, axis, _points("n", n, kind, axis, shape))], norm)
+    return _plan(kind, x, checked, [(kind, axis, _points("n", n, kind, axis, shape))], norm)
 
 
 def plan_nd(
@@ -128,7 +131,7 @@ def plan_nd(
     axes: Sequence[int] | None,
     norm: str | None,
 ) -> FftPlan:
-    shape = _checked_shape(kind, x)
+    checked, shape = operands(x=x, real_only=kind is Kind.RFFT), tuple(x.shape)
     sizes = None if s is None else _sequence("s", s)
     if axes is None:
         if sizes is not None and len(sizes) > len(shape):
@@ -151,11 +154,15 @@ def plan_nd(
             (step_kind, axis, _points("s", shape[axis] if whole else size, step_kind, axis, shape))
         )
     # The real side of a transform is its outer end. The order is NumPy's for repeated axes too.
-    return _plan(kind, x, chain if kind is Kind.IRFFT else reversed(chain), norm)
+    return _plan(kind, x, checked, chain if kind is Kind.IRFFT else reversed(chain), norm)
 
 
 def _plan(
-    kind: Kind, x: Array, chain: Iterable[tuple[Kind, int, int]], norm: str | None
+    kind: Kind,
+    x: Array,
+    checked: Operands,
+    chain: Iterable[tuple[Kind, int, int]],
+    norm: str | None,
 ) -> FftPlan:
     norm = "backward" if norm is None else norm
     if not isinstance(norm, str) or norm not in _NORMS:
@@ -165,12 +172,7 @@ def _plan(
     for step_kind, axis, n in chain:
         steps.append(Step(step_kind, axis, shape[axis], n, n**-power))
         shape[axis] = steps[-1].writes
-    return FftPlan(kind, x, tuple(steps), tuple(shape))
-
-
-def _checked_shape(kind: Kind, x: Array) -> Shape:
-    operands(x=x, real_only=kind is Kind.RFFT)
-    return tuple(x.shape)
+    return FftPlan(kind, x, checked, tuple(steps), tuple(shape))
 
 
 def _points(name: str, n: int | None, kind: Kind, axis: int, shape: Shape) -> int:

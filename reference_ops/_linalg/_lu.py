@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -116,8 +117,9 @@ def factor(xp: Namespace, a: Array) -> tuple[Array, Array]:
     order = xp.broadcast_to(places, (*a.shape[:-1], 1))
     if 0 in a.shape:
         return xp.zeros_like(a), xp.zeros_like(order[..., 0]) + order[..., 0]
-    if type(a) is np.ndarray:
-        return _factor_in_place(a.copy())
+    if type(a) is np.ndarray and np.isfinite(a).all():
+        with suppress(FloatingPointError), np.errstate(all="raise"):
+            return _factor_in_place(a.copy())
 
     rest, multipliers, pivot_rows = xp.astype(a, a.dtype, copy=True), [], []
     with np.errstate(all="ignore"):
@@ -142,22 +144,27 @@ def factor(xp: Namespace, a: Array) -> tuple[Array, Array]:
 
 
 def _factor_in_place(a: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Take the same steps as `factor` on a contiguous NumPy array, which is overwritten.
+    """Take the steps of `factor` on a finite, contiguous NumPy array, which is overwritten.
 
-    NumPy compiles nothing and can assign to rows. So it is faster to swap rows, and to update only
-    the part that is not finished.
+    NumPy compiles nothing, so it is faster to swap rows and to update only the unfinished part.
+    It also reports a zero pivot, an overflow or an underflow, so those are left to `factor`.
     """
     m, n = a.shape[-2:]
-    stack = a.reshape(-1, m, n)
+    stack, has_parts = a.reshape(-1, m, n), is_complex(a)
     each, order = np.arange(len(stack)), np.tile(np.arange(m), (len(stack), 1))
-    with np.errstate(all="ignore"):
-        for k in range(min(m, n)):
-            best = k + _size(np, stack[:, k:, k, None])[..., 0].argmax(axis=1)
-            for rows in (stack, order):
-                rows[each, best], rows[:, k] = rows[:, k].copy(), rows[each, best]
-            row, column = stack[:, k, None], stack[:, k + 1 :, k, None]
-            column[...] = _divide(np, column, row[..., k, None])
-            stack[:, k + 1 :, k + 1 :] -= column * row[..., k + 1 :]
+    for k in range(min(m, n)):
+        rest = stack[:, k:, k]
+        best = k + (abs(rest.real) + abs(rest.imag) if has_parts else abs(rest)).argmax(axis=1)
+        row, place = stack[each, best], order[each, best]
+        stack[each, best], order[each, best] = stack[:, k], order[:, k]
+        stack[:, k], order[:, k] = row, place
+
+        column, pivot = rest[:, 1:], row[:, k, None]
+        multipliers = column / pivot
+        if has_parts:
+            multipliers[column == pivot] = 1
+        column[...] = multipliers
+        stack[:, k + 1 :, k + 1 :] -= multipliers[..., None] * row[:, None, k + 1 :]
     return a, order.reshape(a.shape[:-1])
 
 

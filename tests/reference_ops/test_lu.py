@@ -47,10 +47,12 @@ def test_numpy_and_other_libraries_take_the_same_steps(shape, dtype):
     a, info = normal(0, (4, *shape), "complex" in dtype), np.finfo(dtype)
     ties, equal_rows, zero_column = a.round(), a[:, :1] + 0 * a, a * (np.arange(shape[1]) != 1)
     extremes = (a / np.abs(a) * size for size in (info.max * 0.9, info.smallest_normal / 64))
-    batch = np.stack([a, ties, equal_rows, zero_column, *extremes]).astype(dtype, order="F")
-    (packed, perm), (other_packed, other_perm) = lu(batch), lu(strict.asarray(batch))
-    np.testing.assert_array_equal(perm, np.asarray(other_perm))
-    np.testing.assert_array_equal(packed, np.asarray(other_packed))
+    not_finite = (np.where(np.eye(*shape, k=-1), odd, a) for odd in (np.nan, np.inf))
+    for kind in (a, ties, equal_rows, zero_column, *extremes, *not_finite):
+        for batch in (kind.astype(dtype, order="F"), kind[0].astype(dtype)):
+            (packed, perm), (other_packed, other_perm) = lu(batch), lu(strict.asarray(batch))
+            np.testing.assert_array_equal(perm, np.asarray(other_perm))
+            np.testing.assert_array_equal(packed, np.asarray(other_packed))
 
 
 def test_a_tiny_leading_entry_is_not_the_pivot():
