@@ -95,7 +95,8 @@ class Instance:
         """An estimate that counts the rounded copies, views and bounds too."""
         problem = self.ieee.problem
         held = trees.arrays((problem.arguments, problem.expected))
-        return 4096 + 3 * sum(int(x.nbytes) for _, x in held)
+        in_graph = 8 * problem.largest if problem.traced else 0
+        return 4096 + 3 * (sum(int(x.nbytes) for _, x in held) + in_graph)
 
 
 class _Cache:

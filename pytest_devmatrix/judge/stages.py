@@ -237,12 +237,14 @@ class _Array:
         `factor`, unless zeros are right.
         """
         found = self._split
+        runs = _all_runs(found) if found.width <= _WIDE else _FEW_RUNS
         room = factor * (normwise.GROWTH if NORMWISE in self._problem.declared else 1)
         for element in self._telling_elements():
             picks = tuple(np.array([element[axis]]) for axis in found.axes)
-            bound = self._of_all.derive(
-                picks, _all_runs(found) if found.width <= _WIDE else _FEW_RUNS
-            )
+            try:
+                bound = self._of_all.derive(picks, runs)
+            except UnboundedReferenceError:
+                return None
             at = self._of_all.index(picks)
             row = self._compared(widen(self._actual[at]), self._expected[at], bound)
             size = np.abs(1.0 * row.expected)

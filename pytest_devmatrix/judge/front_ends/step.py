@@ -23,3 +23,8 @@ class Step:
     """Its results are elements of its operands, or constants, perhaps with another sign."""
     line: FrameSummary | None = None
     """Where the reference asked for it; ``None`` for a step of autodiff."""
+
+    @property
+    def primitive(self) -> str:
+        """The name without its library or overload, as ``add`` for ``aten.add.Tensor``."""
+        return self.name.split(".")[:2][-1]

@@ -39,12 +39,7 @@ def has_no_sizes(name: str) -> bool:
 
 
 def is_size_free(step: Step) -> bool:
-    return getattr(step.kind, "func", step.kind) in _POINTWISE or has_no_sizes(_name_of(step))
-
-
-def _name_of(step: Step) -> str:
-    """Return ``add`` for ``aten.add.Tensor``, ``np.add`` or ``add``."""
-    return step.name.split(".")[:2][-1]
+    return getattr(step.kind, "func", step.kind) in _POINTWISE or has_no_sizes(step.primitive)
 
 
 def small_lengths(shapes: Iterable[Sequence[int]]) -> dict[int, int]:
@@ -55,7 +50,7 @@ def small_lengths(shapes: Iterable[Sequence[int]]) -> dict[int, int]:
 
 def independent_axes(step: Step) -> Mapping[int, OperandAxes]:
     """Return the axes of its one result along which a slice needs only slices of the operands."""
-    name, shape = _name_of(step), step.results[0].shape
+    name, shape = step.primitive, step.results[0].shape
     if is_size_free(step) or name in _JOINING:
         axes = range(len(shape))
     else:

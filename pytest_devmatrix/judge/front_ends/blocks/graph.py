@@ -21,6 +21,10 @@ LARGE = 2**18
 
 # A graph keeps the arrays that it cannot split, so a long loop is better computed as it goes.
 _MOST_NODES, _MOST_PARTIAL_WRITES = 1000, 8
+_WITHOUT_CONSTANTS = frozenset(
+    """abs amax amin cat clone concatenate embedding flip gather index index_select neg new_zeros
+    ones ones_like reduce_max repeat roll stack zeros zeros_like""".split()  # noqa: SIM905
+)
 
 
 @dataclass(eq=False)
@@ -156,5 +160,5 @@ def _rounds_nothing(step: Step) -> bool:
         # It may give positions among equal numbers.
         return False
     # A constant, such as a clamp's limit, may not fit 16 bits.
-    may_round = step.kind is not COPY.kind and step.results[0].dtype in GROUPS["half"]
-    return step.moves and not may_round
+    fits = step.kind is COPY.kind or step.primitive in _WITHOUT_CONSTANTS
+    return step.moves and (fits or step.results[0].dtype not in GROUPS["half"])
