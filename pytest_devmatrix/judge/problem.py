@@ -7,11 +7,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Final, TypeAlias
 
-import ml_dtypes
 import numpy as np
 
 from ..core.arithmetic import HALF_INTERMEDIATES, HALF_SUMS, TF32
-from ..devices.host import numpy_dtype
+from ..devices.host import float_info
 from .comparison import Comparison
 from .roundoff import ROUNDOFF, SMALLEST_NORMAL, is_inexact, storage_error, without_overflow
 from .trees import Tree, map_arrays
@@ -160,7 +159,7 @@ def _magnitude(x: np.ndarray) -> np.ndarray:
 
 
 def largest(dtype: str) -> float:
-    return float(ml_dtypes.finfo(numpy_dtype(dtype)).max)
+    return float(float_info(dtype).max)
 
 
 def is_too_large(exact: np.ndarray, dtype: str) -> np.ndarray:

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
-from ..devices.host import numpy_dtype
+from ..devices.host import float_info, numpy_dtype
 
 ROUNDOFF: Mapping[str, float] = {
     **dict.fromkeys(("float8_e5m2", "float8_e5m2fnuz"), 2.0**-3),
@@ -74,7 +73,7 @@ def without_overflow(actual: np.ndarray, exact: np.ndarray, bound: Any, dtype: s
     if dtype not in SMALLEST_NORMAL or exact.dtype.kind == "c":
         return actual
     kind = numpy_dtype(dtype)
-    largest, size = float(ml_dtypes.finfo(kind).max), np.abs(exact)
+    largest, size = float(float_info(dtype).max), np.abs(exact)
     with np.errstate(all="ignore"):
         if not (may_overflow := np.isfinite(exact) & (size + bound > largest)).any():
             return actual

@@ -25,7 +25,7 @@ from . import normwise, trees
 from .comparison import Comparison
 from .error_patterns import LEAST_VALUES
 from .expectation import Expectation, Miss
-from .front_ends.blocks.bounds import (
+from .front_ends.block_bounds import (
     BlockBounds,
     bound_of,
     complete_split,
@@ -164,7 +164,7 @@ class _Array:
         found, is_right = self._split, True
         pieces = noisy_pieces(found, only_last=True)
         last = BlockBounds(self._problem, self._expected, found, pieces)
-        estimates = [(last, runs) for runs in _ESTIMATES]
+        estimates: list[tuple[BlockBounds, Sequence[int]]] = [(last, runs) for runs in _ESTIMATES]
         if found.width <= _WIDE:
             estimates.append((self._of_all, _all_runs(found)))
         with suppress(UnboundedReferenceError):

@@ -157,7 +157,9 @@ class Torch(Library):
                 seen.add(node)
                 waiting += [earlier for earlier, _ in node.next_functions]
         found = (getattr(node, "variable", None) for node in seen)
-        return {id(x): x for x in (*found, *tensors) if self.owns(x) and x.is_leaf}
+        return {
+            id(x): x for x in (*found, *tensors) if x is not None and self.owns(x) and x.is_leaf
+        }
 
     @contextmanager
     def filled(self, captured: Sequence[tuple[Any, Any]]) -> Iterator[None]:

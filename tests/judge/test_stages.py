@@ -10,8 +10,8 @@ from pytest_devmatrix import Op, check_kernel
 from pytest_devmatrix.cases.instance import make_instance
 from pytest_devmatrix.core.arithmetic import Declaration
 from pytest_devmatrix.judge import stages
-from pytest_devmatrix.judge.front_ends import Reference, tape
-from pytest_devmatrix.judge.front_ends.blocks import bounds, parts
+from pytest_devmatrix.judge.front_ends import Reference, block_bounds, tape
+from pytest_devmatrix.judge.front_ends.blocks import parts
 from pytest_devmatrix.ops import builtin_op
 from pytest_devmatrix.ops.generic import judging, references
 
@@ -25,7 +25,7 @@ def shrink_limits(patch):
     patch.setattr("pytest_devmatrix.judge.front_ends.torch.recording.LARGE", 64)
     patch.setattr(references, "_FEWEST_TO_TRACE", 64)
     patch.setattr(parts, "BLOCK", 256)
-    patch.setattr(bounds, "BLOCK", 256)
+    patch.setattr(block_bounds, "BLOCK", 256)
     patch.setattr(stages, "_WIDE", 4096)
 
 
@@ -110,7 +110,7 @@ def test_blocks_give_the_values_and_gradients_of_the_whole(name, monkeypatch):
 def test_the_independent_axes_follow_from_the_computation(name, axes, small_blocks):
     reference = Reference("torch", lambda *xs: [REFERENCES[name](*xs)], ("float32",) * 2)
     (view,) = reference.followed([x.double().numpy() for x in drawn(torch.float32)]).tape.traced
-    assert tuple(bounds.complete_split(view).axes) == axes
+    assert tuple(block_bounds.complete_split(view).axes) == axes
 
 
 def one_element(change):
@@ -244,7 +244,7 @@ def test_an_op_s_results_are_traced(library, small_blocks):
     op = Op("traced", softmax, shapes={"x": "rows columns"}, library=library)
     case = op.definition.plainest.replace(rows=30, columns=30)
     (view,) = make_instance(case, "float32", "forward", 0).ieee.problem.traced
-    assert bounds.complete_split(view).axes == (0,)
+    assert block_bounds.complete_split(view).axes == (0,)
 
 
 @pytest.mark.parametrize("is_large", [False, True])

@@ -40,7 +40,8 @@ class Followed:
 
     def only(self, places: Sequence[int]) -> Followed:
         """Return the same with only some of the results."""
-        values, dtypes = (tuple(each[i] for i in places) for each in (self.values, self.dtypes))
+        values = tuple(self.values[place] for place in places)
+        dtypes = tuple(self.dtypes[place] for place in places)
         return replace(self, values=values, dtypes=dtypes, tape=self.tape.with_results(places))
 
 

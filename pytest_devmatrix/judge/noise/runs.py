@@ -14,10 +14,9 @@ from functools import cache
 from random import Random
 from typing import Any, Final
 
-import ml_dtypes
 import numpy as np
 
-from ...devices.host import numpy_dtype
+from ...devices.host import float_info, numpy_dtype
 from ..roundoff import ROUNDOFF, SMALLEST_NORMAL
 from .rounding import Rounding
 
@@ -58,7 +57,7 @@ def _short_pool() -> np.ndarray:
 @cache
 def limits(format: str) -> tuple[float, float]:
     """The magnitudes below which a value may become zero, and above which infinite."""
-    info = ml_dtypes.finfo(numpy_dtype(format))
+    info = float_info(format)
     # Accelerators flush subnormal numbers to zero, except those of float16.
     least = info.smallest_subnormal if format == "float16" else info.smallest_normal
     # A kernel's values are near the reference's, and may pass the limit first. It may also divide

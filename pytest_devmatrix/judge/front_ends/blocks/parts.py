@@ -95,7 +95,7 @@ class Split:
     def _follow(self, piece: Piece) -> None:
         node = piece.node
         for position, view in enumerate(node.operands):
-            axes = (cut and node.axes[cut.axis][position] for cut in piece.cuts)
+            axes = (node.axes[cut.axis][position] if cut else None for cut in piece.cuts)
             cuts = tuple(
                 replace(cut, axis=axis) if cut and axis is not None else None
                 for cut, axis in zip(piece.cuts, axes, strict=True)

@@ -95,7 +95,7 @@ class Blocks:
         def value(x: Read) -> np.ndarray:
             if x in places:
                 return memory.read(places[x])[0, ...]
-            return self._whole(x.view)[index_of(x.view.place.shape, x.cuts, picks)]
+            return np.asarray(self._whole(x.view)[index_of(x.view.place.shape, x.cuts, picks)])
 
         for piece in reversed(self.pieces):
             step, operands = piece.node.step, [value(x) for x in piece.reads]

@@ -181,7 +181,7 @@ class _Recorder:
         # Integers and booleans may decide the form of a later result.
         is_deferred = self._defers(operands) and all(y.dtype.name in ROUNDOFF for y in likes)
         exact = None if is_deferred else model.call(*map(self._tape.read, places))
-        results = list(map(self.new, exact or [None] * len(likes), likes))
+        results = [self.new(exact and exact[i], like) for i, like in enumerate(likes)]
         made = [y.place for y in results]
         self._tape.add(self._tape.step(name, model, places, made), exact)
         return results

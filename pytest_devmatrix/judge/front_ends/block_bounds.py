@@ -11,20 +11,20 @@ from typing import Any
 
 import numpy as np
 
-from ....core.dtypes import GROUPS
-from ... import trees
-from ...noise import Findings, Rounding, derive
-from ...noise.rebinding import NeedsComputation
-from ...problem import Problem
-from ..casts import COPY
-from ..memory import Place
-from ..replay import Replay, exact_results
-from ..step import Step
-from ..tape import Tape
-from .digits import Picks, index_of, shape_in_block
-from .graph import Node, View
-from .parts import BLOCK, Piece, Read, Split, split
-from .values import Blocks
+from ...core.dtypes import GROUPS
+from .. import trees
+from ..noise import Findings, Rounding, derive
+from ..noise.rebinding import NeedsComputation
+from ..problem import Problem
+from .blocks.digits import Picks, index_of, shape_in_block
+from .blocks.graph import Node, View
+from .blocks.parts import BLOCK, Piece, Read, Split, split
+from .blocks.values import Blocks
+from .casts import COPY
+from .memory import Place
+from .replay import Replay, exact_results
+from .step import Step
+from .tape import Tape
 
 # An array with errors may be this many times as large as a block, if all blocks share it.
 _MOST_SHARED = 8
