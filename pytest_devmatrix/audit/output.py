@@ -39,11 +39,15 @@ def as_json(audited: AuditedRule) -> dict[str, Any]:
 
 
 def as_lines(rules: Sequence[AuditedRule], *, fixed: bool) -> Iterator[str]:
+    # Most of the built-in suite's rules are about other libraries, and would bury the rest.
+    shown = [audited for audited in rules if audited.results or not audited.rule.builtin]
     for verdict in AuditVerdict:
-        for audited in rules:
+        for audited in shown:
             if audited.verdict is verdict:
                 yield f"{verdict:<10} {one_line(audited.rule.id)} ({audited.rule.where})"
                 yield from (_INDENT + line for line in _details(audited, fixed))
+    if others := len(rules) - len(shown):
+        yield f"{AuditVerdict.UNTESTED:<10} {counted(others, 'built-in rule')}, which --json lists"
 
 
 def _details(audited: AuditedRule, fixed: bool) -> Iterator[str]:

@@ -5,7 +5,9 @@ import yaml
 from support.auditing import Scratch
 from support.runs import device
 
-from pytest_devmatrix.matrix import loads
+from pytest_devmatrix.core.cell import Cell
+from pytest_devmatrix.core.device import DeviceInfo
+from pytest_devmatrix.matrix import condition_from, loads
 from pytest_devmatrix.matrix.writing.device_scope import DeviceScopes
 
 TOKEN = "hf_Zq81xKw0Lm3Tt7Rb"
@@ -194,3 +196,13 @@ def test_no_value_of_a_variable_is_written_or_printed(tmp_path):
     rotated = {"API_TOKEN": TOKEN[::-1], "SERVER": "db.other"}
     assert "test_a" not in skipped(scratch, **rotated)
     assert "unless" not in rules["either"] and "unless" not in rules["param"]
+
+
+def test_a_gap_that_an_extension_has_closed_stays_open_in_its_older_versions():
+    rule = "{id: gap, when: {device: torch-npu}, status: unsupported, reason: r}"
+    matrix = loads(f"devmatrix: 1\nprofiles: {{npu: {{device: torch-npu}}}}\nrules: [{rule}]\n")
+    facts = {"backend": "torch", "platform": "npu", "version": "2.9.0", "extension": "1.4.0"}
+    scope = DeviceScopes(matrix).condition(*matrix.project_rules, DeviceInfo(facts))
+    frees = condition_from(scope, matrix).holds
+    cells = [Cell("", DeviceInfo(facts | {"extension": each})) for each in ("1.3", "1.4", "2.0")]
+    assert list(map(frees, cells)) == [False, True, True]

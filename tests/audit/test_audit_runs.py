@@ -8,7 +8,10 @@ from contextlib import suppress
 import pytest
 from support.auditing import Scratch
 
+from pytest_devmatrix.audit.output import as_lines
+from pytest_devmatrix.audit.verdicts import judge
 from pytest_devmatrix.cli import main
+from pytest_devmatrix.matrix import loads
 
 
 @pytest.fixture
@@ -125,6 +128,15 @@ def test_built_in_rules_and_cases_that_did_not_run_stay_as_they_are(tmp_path):
     (unless,) = rules["mine"]["unless"]
     assert unless["phase"] == "forward"
     assert all("float64" in test for test in unless["test"])
+
+
+def test_built_in_rules_with_no_cell_share_one_line():
+    rule = "{id: mine, when: {op: lu}, status: unsupported, reason: r}"
+    matrix = loads(f"devmatrix: 1\ninclude: [builtin:mps]\nrules: [{rule}]\n")
+    audited = [judge(rule, [], matrix) for rule in matrix.project_rules]
+    first, _, last = as_lines(audited, fixed=False)
+    assert first.startswith("untested   mine")
+    assert last == f"untested   {len(audited) - 1} built-in rules, which --json lists"
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")

@@ -48,6 +48,9 @@ class DeviceScopes:
                 value = range_from("==" if fact in _HARDWARE else ">=", value)
             if value is not None and fact not in NAMING:
                 scope[fact] = value
+        # An extension's kernels come with its own releases, which need not follow PyTorch's.
+        if (since := range_from(">=", device.facts.get("extension"))) is not None:
+            put(scope, "facts", "extension", since)
         for clause, written in _named_values(rule, device):
             put(scope, clause.key, clause.name, written)
         return scope
