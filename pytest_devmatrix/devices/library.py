@@ -24,6 +24,8 @@ class Library(Backend):
     module: str
     isolated: ClassVar[bool] = True
     """Whether the probe imports the library, and so needs a process of its own."""
+    survives_fork: ClassVar[bool] = False
+    """Whether the library, once imported, can be probed in a fork of the process."""
     cpu_only_environment: ClassVar[Mapping[str, str]] = {}
     """For a library that starts all its platforms at once: how to hide the accelerators."""
     environment: ClassVar[Mapping[str, str]] = {}
@@ -47,10 +49,6 @@ class Library(Backend):
     def probe_platform(self, platform: str) -> Mapping[str, Any] | None:
         """The platform's facts, or ``None`` if the library was not built for it."""
         raise NotImplementedError
-
-    def is_ready_to_fork(self) -> bool:
-        """Whether the library is loaded in this process, and can be probed in a fork of it."""
-        return False
 
     def may_have_extension(self) -> bool:
         """Whether a package here may add a platform to the library. It imports neither."""

@@ -13,10 +13,12 @@ import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
+from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from ..core.device import EXTENSION
 from ..core.errors import BadInputError
 from .device import Backend
 from .drivers import may_have
@@ -135,7 +137,13 @@ def _probe_apart(
 def _can_reuse_import(job: Job) -> bool:
     """Whether a fork of this process can probe a built-in library without importing it again."""
     backend = job.backend
-    return sys.platform == "linux" and is_builtin(backend) and backend.is_ready_to_fork()
+    if sys.platform != "linux" or not (is_builtin(backend) and backend.survives_fork):
+        return False
+    # An extension may have started its driver, and the loaded module may be a project's mock.
+    file = getattr(sys.modules.get(backend.module), "__file__", None)
+    installed = PathFinder.find_spec(backend.module)
+    is_real = file is not None and installed is not None and installed.origin == file
+    return is_real and EXTENSION not in job.platforms
 
 
 def _may_be_due_to_fork(result: ProbeResult) -> bool:

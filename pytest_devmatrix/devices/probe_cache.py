@@ -40,7 +40,7 @@ class ProbeCache:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._held: dict[str, object] = {}
+        self._held: dict[str, Any] = {}
 
     def take(self, backend: str, platforms: Sequence[str]) -> list[ProbeResult] | None:
         """Return the stored results for these platforms, unless anything has changed since."""
@@ -95,7 +95,7 @@ def _digest(backend: str, loaded: Loaded, results: object) -> str:
 
 
 def _states(backend: str, loaded: Loaded) -> Iterator[tuple[str, int, int, int]]:
-    """Yield the path, time of change, size and inode of each file that a new probe would meet."""
+    """Yield the path, time of writing, size and inode of each file that a new probe would meet."""
     for path in (*loaded.sources, *loaded.libraries, *_rivals(backend, loaded), "/etc/ld.so.cache"):
         with suppress(OSError):
             status = os.stat(path)  # noqa: PTH116 (A Path for each would take twice as long.)

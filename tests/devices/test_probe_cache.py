@@ -61,7 +61,7 @@ def test_a_build_for_the_cpu_alone_is_probed_once(machine, monkeypatch):
     assert "hunter2" not in json.dumps(machine.store)
 
 
-@pytest.mark.parametrize("build", ["cuda", "cuda-no-gpu", "cuda-segfault"])
+@pytest.mark.parametrize("build", ["cuda", "cuda-no-gpu", "cuda-segfault", "xpu-no-gpu"])
 def test_a_build_for_a_gpu_is_probed_in_every_run(machine, monkeypatch, build):
     monkeypatch.setenv("FAKE_TORCH", build)
     assert machine.run()[1] == machine.run()[1] == 1
@@ -110,6 +110,7 @@ def test_a_loaded_library_is_imported_again_only_if_its_fork_fails(
     monkeypatch.setenv("FAKE_TORCH", "cuda")
     monkeypatch.setattr("pytest_devmatrix.devices.drivers._DRIVER_FILES", {})
     torch = ModuleType("torch")
+    torch.__file__ = str(machine.source)
     exec(f"{machine.source.read_text()}\n{in_a_fork}", vars(torch))
     monkeypatch.setitem(sys.modules, "torch", torch)
     monkeypatch.setitem(sys.modules, "torch._C", torch._C)

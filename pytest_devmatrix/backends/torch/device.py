@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
@@ -39,17 +38,15 @@ class Torch(Library):
     module = "torch"
     # torch.compile takes seconds for each program.
     slow_modes = ("jit",)
+    survives_fork = True
     private_names: ClassVar[PrivateNames] = {
         "torch:_GLOBAL_DEVICE_CONTEXT": "",
         "torch:_neg_view": "",
+        "torch:_C._has_xpu": "",
         "torch:_C._get_privateuse1_backend_name": "",
         "torch:backends.__allow_nonbracketed_mutation": "",
         **{f"torch:_C._{verb}_{name}": "" for name in _SWITCHES for verb in ("get", "set")},
     }
-
-    def is_ready_to_fork(self) -> bool:
-        # A mock of PyTorch has no compiled core.
-        return "torch._C" in sys.modules
 
     def may_have_extension(self) -> bool:
         return extension.may_be_installed()
@@ -289,8 +286,8 @@ def _mps_facts(torch: Any) -> dict[str, Any] | None:
 
 
 def _xpu_facts(torch: Any) -> dict[str, Any] | None:
-    if not hasattr(torch, "xpu") or not torch.xpu.is_available():
-        if getattr(torch._C, "_has_xpu", False):
+    if not torch.xpu.is_available():
+        if torch._C._has_xpu:
             raise NoDeviceError
         return None
     properties = torch.xpu.get_device_properties(0)

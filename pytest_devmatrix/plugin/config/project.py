@@ -234,7 +234,7 @@ class Project:
         """
         s = self.settings
         return (
-            any((s.devices, s.assume, s.results, s.shard, s.trial, self.is_for_a_command))
+            any((s.devices, s.assume, s.results, s.shard, s.trial))
             or hasattr(self.config, "workerinput")
             or self.config.pluginmanager.hasplugin("dsession")
         )

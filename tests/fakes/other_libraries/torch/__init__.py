@@ -1,7 +1,7 @@
 """As much of PyTorch as a probe touches, on the machine that ``FAKE_TORCH`` names.
 
 cpu, cuda, rocm, old-rocm, mps and xpu work. So does the CPU of cuda-no-gpu, cuda-old-driver,
-cuda-no-kernel, cuda-segfault and cuda-hang, but not their GPU.
+cuda-no-kernel, cuda-segfault, cuda-hang and xpu-no-gpu, but not their GPU.
 
 An extension adds the platform npu on extension, extension-no-device and extension-segfault. On
 extension-unloadable it makes the import fail.
@@ -26,7 +26,9 @@ __version__ = "2.9.0+fake"
 if MACHINE == "extension-unloadable":
     raise RuntimeError("Failed to load the backend extension: torch_npu")
 
-_C = SimpleNamespace(_get_privateuse1_backend_name=lambda: "privateuseone")
+_C = SimpleNamespace(
+    _get_privateuse1_backend_name=lambda: "privateuseone", _has_xpu=MACHINE.startswith("xpu")
+)
 
 
 def __getattr__(name):
