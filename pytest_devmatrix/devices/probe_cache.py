@@ -11,6 +11,7 @@ import json
 import os
 import platform
 import sys
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict
@@ -52,7 +53,7 @@ class ProbeCache:
                 stored = {each["platform"]: ProbeResult(**each) for each in entry["results"]}
                 results = [stored[name] for name in platforms]
                 self._held[backend] = entry
-                self._store.set(_key(backend), None)
+                self._write(backend, None)
                 return results
         return None
 
@@ -71,6 +72,11 @@ class ProbeCache:
 
     def save(self) -> None:
         for backend, entry in self._held.items():
+            self._write(backend, entry)
+
+    def _write(self, backend: str, entry: object) -> None:
+        # If the cache cannot be written, pytest's warning for its own entries is enough.
+        with warnings.catch_warnings(action="ignore"):
             self._store.set(_key(backend), entry)
 
 
