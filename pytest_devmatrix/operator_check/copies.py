@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -24,14 +24,20 @@ class Copy:
 
     values: Any
     strides: tuple[int, ...]
-    offset: int
     fills_storage: bool
+    memory: int
+    """The same for tensors that may overlap; see `memory_of`."""
 
     @classmethod
     def of(cls, x: Any) -> Copy:
         values = torch.empty(x.shape, dtype=x.dtype, device=_CPU).copy_(x)
         is_whole = x.untyped_storage().nbytes() == values.nbytes and 0 not in x.stride()
-        return cls(values, x.stride(), x.storage_offset(), is_whole)
+        return cls(values, x.stride(), is_whole, memory_of(x))
+
+    @property
+    def is_contiguous(self) -> bool:
+        like = torch.empty_strided(self.values.shape, self.strides, device="meta")
+        return bool(like.is_contiguous())
 
     def laid_out(self) -> Any:
         """Return a tensor on the CPU with these values and strides."""
@@ -40,6 +46,12 @@ class Copy:
         once = tuple(slice(None) if stride else slice(1) for stride in self.strides)
         x[once] = self.values[once]
         return x
+
+
+def memory_of(x: Any) -> int:
+    """Return the identity of a tensor's storage. Some devices give a view one of its own."""
+    has_base = x._base is not None and x._base.layout == torch.strided
+    return int((x._base if has_base else x).untyped_storage()._cdata)
 
 
 def require_plain(value: Any) -> None:
@@ -71,6 +83,8 @@ class CopiedCall:
         The copies of each of those tensors, by the ``id`` of its values in `arguments`.
     returned
         What the operator returned, with the values of each tensor in its place.
+    first_result
+        The copy of the first tensor among those, if there is one.
     """
 
     def __init__(self, op: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
@@ -87,8 +101,7 @@ class CopiedCall:
         inputs = [self._given.get(x.name) for x in self.op._schema.arguments if not x.is_out]
         for key in {*map(id, tensors_in(outs))}.difference(map(id, tensors_in(inputs))):
             # The operator may have resized it, and what it held before does not count.
-            made = after[key]
-            before[key] = Copy(torch.zeros_like(made.values), made.strides, made.offset, False)
+            before[key] = replace(after[key], values=torch.zeros_like(after[key].values))
 
         def on_cpu(name: str, value: Any) -> Any:
             if isinstance(value, torch.device):
@@ -100,6 +113,7 @@ class CopiedCall:
         self.before = {id(copy.values): copy for copy in before.values()}
         self.after = {id(copy.values): after[key] for key, copy in before.items()}
         self.returned = map_tensors(lambda y: after[id(y)].values, result)
+        self.first_result = next((after[id(y)] for y in tensors_in(result)), None)
         del self._tensors
 
     def laid_out(self) -> dict[str, Any]:
@@ -129,9 +143,8 @@ class CopiedCall:
                 return f"[{', '.join([*map(show, value[:8]), *more])}]"
             if not torch.is_tensor(value):
                 return str(value).removeprefix("torch.")
-            strides = self.before[id(value)].strides
-            is_plain = torch.empty_strided(value.shape, strides, device="meta").is_contiguous()
-            layout = "" if is_plain else f" with strides {list(strides)}"
+            copy = self.before[id(value)]
+            layout = "" if copy.is_contiguous else f" with strides {list(copy.strides)}"
             return f"{dtype_of(value.dtype)}{list(value.shape)}{layout}"
 
         defaults = arguments_of(self.op, (), {})

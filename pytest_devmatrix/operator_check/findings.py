@@ -43,8 +43,9 @@ class WrongCall:
     arithmetic: frozenset[str]
     """What was declared for it, without what PyTorch's switches say."""
     overload: Any
-    arguments: Mapping[str, Any]
-    """By name, as they were before the call. Tensors are on the CPU, with the device's strides."""
+    arguments: Mapping[str, Any] | None
+    """By name, as they were before the call. Tensors are on the CPU, with the device's strides.
+    Only an operator's first few wrong calls have them, or a long block would fill the memory."""
     on_the_host: frozenset[int]
     """The ids of those tensors that were on the CPU in the call too."""
     error_map: ErrorMap | None

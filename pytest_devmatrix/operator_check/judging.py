@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import pickle
+import random
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -36,9 +40,10 @@ from ..judge.roundoff import ROUNDOFF, widen
 from ..kernel_check.problems import Answers
 from ..kernel_check.sides import Arguments, Side
 from ..kernel_check.torch import LIBRARY
-from .copies import CopiedCall
+from .copies import CopiedCall, memory_of
 from .findings import NotJudgedError
-from .references import in_order, is_left_to_chance, reference, results_of, written
+from .freedoms import require_positions, why_undefined, without_choices
+from .references import is_custom, reference, results_of, returned_names, written
 
 
 def judge_call(call: CopiedCall, allowance: Allowance, format: str | None) -> AssertionError | None:
@@ -46,21 +51,87 @@ def judge_call(call: CopiedCall, allowance: Allowance, format: str | None) -> As
 
     `format` is what the device may cut a product's operands to.
     """
-    results = results_of(call.op, call.returned, call.arguments_after())
-    actual = {name: _host(y) for name, y in in_order(call.op, call.arguments, results).items()}
+    gauge = Gauge(allowance.factor, arithmetic=allowance.arithmetic)
     try:
-        with using(Gauge(allowance.factor, arithmetic=allowance.arithmetic)):
-            if _only_moves(call.op):
-                _judge_exactly(call, actual)
-            else:
-                _judge_within_bounds(call, actual, format)
+        with using(gauge), _drawing_nothing() if is_custom(call.op) else nullcontext():
+            _judge(call, format)
     except AssertionError as error:
-        if is_left_to_chance(call.op, call.arguments):
-            raise NotJudgedError("writes twice to one element") from None
         return error.with_traceback(None)
+    except NotJudgedError:
+        raise
     except VacuousBoundError:
         raise NotJudgedError("its bound would tell nothing") from None
+    except Exception as error:
+        # The block must run to its end, also if the host runs out of memory for a reference.
+        raise NotJudgedError(f"judging it raised {type(error).__name__}") from None
     return None
+
+
+@contextmanager
+def _drawing_nothing() -> Iterator[None]:
+    """Refuse a call that draws from a global generator, and undo its draws.
+
+    A custom operator seldom has the tag that says that it is random.
+    """
+    before = _generator_states()
+    try:
+        yield
+    finally:
+        if pickle.dumps(_generator_states()) != pickle.dumps(before):
+            random.setstate(before[0])
+            np.random.set_state(before[1])
+            torch.set_rng_state(torch.from_numpy(before[2]))
+            raise NotJudgedError("random")
+
+
+def _generator_states() -> tuple[Any, Any, Any]:
+    return random.getstate(), np.random.get_state(), torch.get_rng_state().numpy()
+
+
+def _judge(call: CopiedCall, format: str | None) -> None:
+    op, arguments = call.op, call.arguments
+    results = results_of(op, call.returned, call.arguments_after())
+    actual = {name: _host(y) for name, y in without_choices(op, arguments, results).items()}
+    if _only_moves(op):
+        _judge_exactly(call, actual)
+        return
+    try:
+        changed = _judge_within_bounds(call, actual, format)
+    except AssertionError:
+        if reason := why_undefined(op, arguments):
+            raise NotJudgedError(reason) from None
+        raise
+    require_positions(op, arguments, results)
+    _judge_memory(call, changed)
+
+
+def _judge_memory(call: CopiedCall, changed: Sequence[Any]) -> None:
+    """Find what leaves the values right, and makes those of a later call wrong.
+
+    `changed` has the arguments that the reference changes although the schema does not say so.
+    """
+    arguments, targets = call.arguments, [*tensors_in([*written(call.op, call.arguments).values()])]
+    may_change = {call.before[id(x)].memory for x in (*targets, *changed)}
+    for name, value in arguments.items():
+        for x in tensors_in(value):
+            before, after = call.before[id(x)], call.after[id(x)]
+            if before.memory not in may_change and not identical(_host(x), _host(after.values)):
+                raise AssertionError(f"it changed {name}, which it must only read")
+    if targets or call.first_result is None:
+        return
+    made, asked = call.first_result, arguments.get("memory_format")
+    if asked == torch.contiguous_format and not made.is_contiguous:
+        raise AssertionError(f"its result must be contiguous, but has strides {list(made.strides)}")
+    is_shared = made.values.numel() and any(x.memory == made.memory for x in call.before.values())
+    if is_shared and not _shares_memory_on_the_cpu(call):
+        raise AssertionError("its result lies in the memory of an argument, but must be new")
+
+
+def _shares_memory_on_the_cpu(call: CopiedCall) -> bool:
+    """A few operators, such as ``unsafe_split``, return views that their schemas do not show."""
+    arguments = call.laid_out()
+    first = next(tensors_in(_on_the_cpu(call.op, **arguments)))
+    return memory_of(first) in map(memory_of, tensors_in([*arguments.values()]))
 
 
 class _Explainer(Explainer):
@@ -120,19 +191,26 @@ def _require_form(name: str, y: np.ndarray | None, shape: tuple[int, ...], dtype
 
 def _judge_within_bounds(
     call: CopiedCall, actual: Mapping[str, np.ndarray], format: str | None
-) -> None:
+) -> list[Any]:
+    """Return the arguments that the reference changes in place."""
     op, names = call.op, list[str]()
-    asked = next((x for name, x in call.arguments.items() if name.endswith("put_mask")), None)
+    mask = call.arguments.get("output_mask") or call.arguments.get("grad_input_mask") or ()
+    is_asked = dict(zip(returned_names(op), mask, strict=False))
+    # Devices differ on how they store the statistics that a norm keeps for its gradient.
+    has_statistics = "norm" in name_of(op) and not re.search("backward|foreach", name_of(op))
 
     def function(**arguments: Any) -> Sequence[Any]:
-        results = reference(op, **arguments)
-        # A device may leave out, or fill in, a later result that nobody asked for.
+        results = _reference(op, arguments)
         names[:] = [
-            name
-            for place, name in enumerate(results)
-            if (not place and not asked) or _is_filled(results[name], actual.get(name))
+            name for place, name in enumerate(results) if is_due(place, name, results[name])
         ]
         return [results[name] for name in names]
+
+    def is_due(place: int, name: str, expected: Any) -> bool:
+        """A device may leave out, or fill in, a result that nobody asked for."""
+        if not is_asked.get(name, True) or (place and 0 in getattr(expected, "shape", ())):
+            return False
+        return not (place and has_statistics) or bool(np.size(actual.get(name, ())))
 
     side = Side(function, Arguments({}, call.arguments), LIBRARY)
     answers, given = _on_the_cpu(Answers, side, "", ()), side.arrays
@@ -141,10 +219,12 @@ def _judge_within_bounds(
     strict = answers.forward
     dtypes = [*strict.dtypes]
     for place, (name, exact) in enumerate(zip(names, strict.expected, strict=True)):
-        if place and (y := actual[name]).size == exact.size:
-            # Devices differ on how they store the statistics that they keep for the gradient.
-            actual[name] = y.reshape(exact.shape)
-            if y.dtype.name in ROUNDOFF and dtypes[place] in ROUNDOFF:
+        if place and (y := actual.get(name)) is not None:
+            if has_statistics and y.size == exact.size:
+                actual[name] = y.reshape(exact.shape)
+            # It may keep a later result, such as a weight's gradient, in a finer dtype.
+            is_finer = ROUNDOFF.get(y.dtype.name, 1) < ROUNDOFF.get(dtypes[place], 0)
+            if is_finer or (has_statistics and {y.dtype.name, dtypes[place]} <= ROUNDOFF.keys()):
                 dtypes[place] = y.dtype.name
         _require_form(name, actual.get(name), exact.shape, dtypes[place])
     copies = [actual[name] for name in names]
@@ -152,15 +232,11 @@ def _judge_within_bounds(
         strict = replace(strict, names=tuple(names), dtypes=tuple(dtypes))
         strict = strict.under(format=format) if format == "bfloat16" else strict
         _judge_as_the_cpu(call, strict, copies, Declaration.of(TF32 if format == "tf32" else None))
-    may_change = {*map(id, tensors_in([*written(op, call.arguments).values()]))}
-    for name, x in given.items():
-        is_free = id(x) in may_change or name in answers.changed
-        if not is_free and not identical(to_host(x), to_host(call.after[id(x)].values)):
-            raise AssertionError(f"it changed {name}, which it must only read")
+    return [given[name] for name in answers.changed]
 
 
-def _is_filled(expected: Any, actual: np.ndarray | None) -> bool:
-    return actual is not None and 0 not in (*actual.shape, *getattr(expected, "shape", ()))
+def _reference(op: Any, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    return without_choices(op, arguments, reference(op, **arguments))
 
 
 def _judge_as_the_cpu(
@@ -198,7 +274,7 @@ def _needed_by_the_cpu(
     ways += [NORMWISE] if "convolution" in name_of(call.op) else []
     try:
         arguments = call.laid_out()
-        found = {**arguments, **in_order(call.op, arguments, reference(call.op, **arguments))}
+        found = {**arguments, **_reference(call.op, arguments)}
         pairs = zip(strict.names, strict.expected, strict=True)
         theirs = [_host(found[name]).reshape(exact.shape) for name, exact in pairs]
     except Exception:

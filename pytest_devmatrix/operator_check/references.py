@@ -9,10 +9,12 @@ from typing import Any
 import torch
 
 from ..judge.front_ends.torch import rewrites
-from ..judge.front_ends.torch.operator import map_tensors, name_of, tensors_in
+from ..judge.front_ends.torch.operator import map_tensors, name_of
 from .findings import NotJudgedError
+from .optimizers import STEPS
 
 _PYTORCH_S = ("aten", "prims")
+_MEAN = 1
 
 # These return their first few results for the caller. The others are for their own backward
 # operator, and each device fills them in its own way.
@@ -25,7 +27,10 @@ _PUBLIC_RESULTS = {
     "cudnn_batch_norm": 3,
     "log_sigmoid_forward": 1,
 }
-_SCATTERING = ("index_copy", "index_put", "_index_put_impl", "put", "scatter")
+
+
+def is_custom(op: Any) -> bool:
+    return op.namespace not in _PYTORCH_S
 
 
 def has_kernel(op: Any, key: str) -> bool:
@@ -44,7 +49,7 @@ def require_reference(op: Any, arguments: Mapping[str, Any], platform: str) -> N
     if "c10d" in op.namespace:
         raise NotJudgedError("needs other processes")
     # A kernel for all devices may be meant for one of them, and crash on the CPU's memory.
-    if op.namespace not in _PYTORCH_S and platform != "cpu" and not has_kernel(op, "CPU"):
+    if is_custom(op) and platform != "cpu" and not has_kernel(op, "CPU"):
         raise NotJudgedError("custom, with no CPU kernel")
     is_seeded = torch.Tag.nondeterministic_seeded in op.tags
     if arguments.get("dropout_p", is_seeded) and arguments.get("training", True):
@@ -59,18 +64,35 @@ def written(op: Any, arguments: Mapping[str, Any]) -> dict[str, Any]:
     return {name: arguments.get(name) for name in listed}
 
 
+def _public_results(op: Any, arguments: Mapping[str, Any]) -> int | None:
+    """Return how many of the call's first results are for the caller, or ``None`` for all."""
+    name = name_of(op)
+    if _is_attention(op) and "backward" not in name:
+        return 1
+    if name in ("nll_loss_forward", "nll_loss2d_forward") and arguments["reduction"] != _MEAN:
+        # Only the gradient of a mean reads the total weight.
+        return 1
+    return _PUBLIC_RESULTS.get(name)
+
+
+def returned_names(op: Any) -> list[str]:
+    names = [schema.name for schema in op._schema.returns]
+    if names == [""]:
+        return ["result"]
+    return [name or f"result[{place}]" for place, name in enumerate(names)]
+
+
 def results_of(op: Any, returned: Any, arguments: Mapping[str, Any]) -> dict[str, Any]:
     """Name the tensors and numbers that a call returned, and then those that it wrote to."""
     schemas = op._schema.returns
     parts = [returned] if len(schemas) == 1 else returned or ()
-    count = 1 if _is_attention(op) and "backward" not in name_of(op) else None
     named = {
-        schema.name or ("result" if len(schemas) == 1 else f"result[{place}]"): value
-        for place, (schema, value) in enumerate(zip(schemas, parts, strict=False))
+        name: value
+        for name, schema, value in zip(returned_names(op), schemas, parts, strict=False)
         if not (schema.alias_info and schema.alias_info.is_write)
     }
     changed = written(op, arguments)
-    if count := _PUBLIC_RESULTS.get(name_of(op), count):
+    if count := _public_results(op, arguments):
         named, changed = (dict([*each.items()][:count]) for each in (named, changed))
     return {
         f"{name}[{place}]" if isinstance(value, list | tuple) else name: x
@@ -86,44 +108,19 @@ def reference(op: Any, /, **arguments: Any) -> dict[str, Any]:
         arguments[name] = map_tensors(torch.clone, value)
     if _is_attention(op):
         return results_of(op, _attention(name_of(op), **arguments), arguments)
-    if name_of(op) in ("_fused_adam_", "_fused_adamw_"):
-        _adam(is_decoupled=name_of(op) == "_fused_adamw_", **arguments)
+    if step := STEPS.get(name_of(op)):
+        step(**arguments)
         return results_of(op, None, arguments)
+    if name_of(op) == "_ctc_loss_backward":
+        # Nothing has judged the device's own table, which may be wrong or in another layout.
+        keys = ("log_probs", "targets", "input_lengths", "target_lengths", "blank")
+        saved = torch.ops.aten._ctc_loss(*(arguments[key] for key in keys))
+        arguments["neg_log_likelihood"], arguments["log_alpha"] = saved
     rewrites.TAKEN_WHOLE.add(op)
     try:
         return results_of(op, op(**arguments), arguments)
     finally:
         rewrites.TAKEN_WHOLE.remove(op)
-
-
-def _adam(*, is_decoupled: bool, lr: Any, beta1: float, beta2: float, **given: Any) -> None:
-    """Take one step in place. A kernel computes in float32 at least."""
-    if given["found_inf"] is not None and given["found_inf"]:
-        return
-    lists = (given[key] for key in ("self", "grads", "exp_avgs", "exp_avg_sqs"))
-    for place, stored in enumerate(zip(*lists, strict=True)):
-        x, g, mean, square = (y.to(torch.promote_types(y.dtype, torch.float32)) for y in stored)
-        if given["grad_scale"] is not None:
-            stored[1].copy_(g := g / given["grad_scale"])
-        g, decay, step = -g if given["maximize"] else g, given["weight_decay"], given["state_steps"]
-        x, g = (x - lr * decay * x, g) if is_decoupled else (x, g + decay * x)
-        mean, square = beta1 * mean + (1 - beta1) * g, beta2 * square + (1 - beta2) * g * g
-        largest = square
-        if given["amsgrad"]:
-            largest = square.maximum(given["max_exp_avg_sqs"][place])
-            given["max_exp_avg_sqs"][place].copy_(largest)
-        size = (largest / (1 - beta2 ** step[place])).sqrt() + given["eps"]
-        x = x - lr / (1 - beta1 ** step[place]) * mean / size
-        for target, y in zip((stored[0], *stored[2:]), (x, mean, square), strict=True):
-            target.copy_(y)
-
-
-def in_order(op: Any, arguments: Mapping[str, Any], results: dict[str, Any]) -> dict[str, Any]:
-    """Return the results in the reference's order, where the operator may choose its own."""
-    if name_of(op) != "topk" or arguments["sorted"] or not arguments["self"].ndim:
-        return results
-    order = results["values"].argsort(dim=arguments["dim"], descending=arguments["largest"])
-    return {name: y.gather(arguments["dim"], order) for name, y in results.items()}
 
 
 def _attention(name: str, query: Any, key: Any, value: Any, **arguments: Any) -> Any:
@@ -140,19 +137,3 @@ def _attention(name: str, query: Any, key: Any, value: Any, **arguments: Any) ->
     cotangent = arguments.get("grad_out", arguments.get("grad_out_"))
     given = (cotangent, query, key, value, result, logsumexp)
     return rewrites.attention_gradients(*given, **options)
-
-
-def is_left_to_chance(op: Any, arguments: Mapping[str, Any]) -> bool:
-    """Whether the call writes twice to one element, so that a device may keep either value."""
-    name = name_of(op).removesuffix("_")
-    if name not in _SCATTERING or arguments.get("accumulate") or arguments.get("reduce"):
-        return False
-    key = next(key for key in ("values", "source", "src", "value") if key in arguments)
-    if not torch.is_tensor(source := arguments[key]):
-        return False
-    numbered = torch.arange(1.0, source.numel() + 1, dtype=torch.float64).view(source.shape)
-    given = {**arguments, "self": torch.zeros(arguments["self"].shape).double(), key: numbered}
-    given |= {"out": given["self"].clone()} if "out" in given else {}
-    (landed,) = tensors_in(op(**given))
-    count = arguments["index"].numel() if name == "scatter" else source.numel()
-    return bool(len(landed[landed != 0].unique()) < count)

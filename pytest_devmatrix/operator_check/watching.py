@@ -16,11 +16,14 @@ from ..core.private_names import check_names
 check_names(
     {
         "torch:_C.TensorBase": "",
+        "torch:UntypedStorage._cdata": "",
         "torch:_C._current_autograd_node": "",
         "torch:_C._get_fp32_precision_getter": "",
         "torch:autograd._get_sequence_nr": "",
         "torch.nn:Module._call_impl": "self",
+        "torch.utils._python_dispatch:_disable_current_modes": "",
         "torch.utils._python_dispatch:_get_current_dispatch_mode": "",
+        "torch.utils._python_dispatch:_get_current_dispatch_mode_stack": "",
         "torch.utils._python_dispatch:_pop_mode_temporarily": "",
     }
 )
@@ -33,7 +36,7 @@ from ..core.arithmetic import remedy_of  # noqa: E402
 from ..core.error_details import details_of  # noqa: E402
 from ..core.running_cell import Allowance  # noqa: E402
 from ..judge.front_ends.torch import models  # noqa: E402
-from ..judge.front_ends.torch.operator import (  # noqa: E402  # noqa: E402
+from ..judge.front_ends.torch.operator import (  # noqa: E402
     arguments_of,
     dtype_of,
     is_inexact,
@@ -46,6 +49,7 @@ from .findings import NotJudgedError, Unjudged, WrongCall  # noqa: E402
 from .judging import judge_call  # noqa: E402
 from .places import Places, is_the_judge_s  # noqa: E402
 from .references import has_kernel, require_reference  # noqa: E402
+from .surroundings import Surroundings  # noqa: E402
 
 TIMES = 3
 """How often calls with the same operator, shapes, strides, dtypes and options are judged."""
@@ -57,7 +61,6 @@ _IDLE = models.UNWRITTEN.union(
 )
 _Tensor = torch._C.TensorBase
 _computing: dict[int, bool] = {}
-_open: list[OperatorCheck] = []
 
 
 class OperatorCheck:
@@ -91,18 +94,23 @@ class OperatorCheck:
         self.times: dict[Hashable, int] = {}
         """For each distinct call, how often it has been looked at."""
         self._allowance, self._mode, self._process = allowance, _Mode(self), os.getpid()
+        self._wrong_calls: Counter[tuple[str, str, Any]] = Counter()
         self.places = Places()
         # A new thread has none of the state that PyTorch keeps while it dispatches an operator.
         self._thread = ThreadPoolExecutor(1, "devmatrix")
 
     def __enter__(self) -> Self:
+        # The stack of modes is this thread's, so a block in another thread goes on judging.
+        self._outer = [x for x in modes._get_current_dispatch_mode_stack() if isinstance(x, _Mode)]
         with _down_to(None if self._is_lowest else modes._get_current_dispatch_mode()):
             self._mode.__enter__()
-        _open.append(self)
+        for mode in self._outer:
+            mode.pauses += 1
         return self
 
     def __exit__(self, *error: object) -> None:
-        _open.remove(self)
+        for mode in self._outer:
+            mode.pauses -= 1
         self._thread.shutdown(wait=False)
         # A fixture may have entered a mode of its own that outlasts this block.
         with _down_to(self._mode):
@@ -130,7 +138,7 @@ class OperatorCheck:
             if device.type == "cuda" and torch.cuda.is_current_stream_capturing():
                 raise NotJudgedError("captured in a graph")
             with modes._disable_current_modes():
-                call = CopiedCall(op, args, kwargs)
+                call, around = CopiedCall(op, args, kwargs), Surroundings.of(op, arguments)
         except NotJudgedError as reason:
             self.unjudged[Unjudged(name, str(reason))] += 1
             return run()
@@ -139,28 +147,34 @@ class OperatorCheck:
             if not any(isinstance(y, FakeTensor) for y in tensors_in(result)):
                 with modes._disable_current_modes():
                     call.finish(result)
-                if self._is_wrong(call, name, _dtype([*tensors, *tensors_in(result)]), device):
+                damage = around.damage(op, arguments) if around else None
+                dtype = _dtype([*tensors, *tensors_in(result)])
+                if self._is_wrong(call, name, dtype, device, damage):
                     self.times[key] = TIMES
         except NotJudgedError as reason:
             self.unjudged[Unjudged(name, str(reason))] += 1
         return result
 
-    def _is_wrong(self, call: CopiedCall, name: str, dtype: str, device: Any) -> bool:
+    def _is_wrong(
+        self, call: CopiedCall, name: str, dtype: str, device: Any, damage: str | None
+    ) -> bool:
         if (declared := self._allowance(name, dtype, device)) is None:
             raise NotJudgedError("a rule skips it")
         allowed = declared.arithmetic | switches.arithmetic_allowed(name, dtype, device.type)
         format = switches.format_allowed(name, dtype, device.type)
-        work = self._thread.submit(judge_call, call, replace(declared, arithmetic=allowed), format)
-        error = work.result()
+        work = partial(judge_call, call, replace(declared, arithmetic=allowed), format)
+        error = AssertionError(damage) if damage else self._thread.submit(work).result()
         self.judged[name, dtype, device] += 1
         if error is not None:
             text, copies = self._thread.submit(lambda: (call.text, call.laid_out())).result()
             arguments = copies | call.devices
             pairs = zip(tensors_in([*arguments.values()]), call.were_on_the_host, strict=True)
+            self._wrong_calls[name, dtype, device] += 1
+            kept = arguments if self._wrong_calls[name, dtype, device] <= TIMES else None
             self.wrong.append(
                 WrongCall(
                     *(name, dtype, device, *self.places.current(), f"{name}({text})", str(error)),
-                    *(remedy_of(error), declared.arithmetic, call.op, arguments),
+                    *(remedy_of(error), declared.arithmetic, call.op, kept),
                     frozenset(id(x) for x, was_there in pairs if was_there),
                     details_of(error).error_map,
                 )
@@ -183,6 +197,8 @@ class _Mode(modes.TorchDispatchMode):  # type: ignore[misc]
     def __init__(self, check: OperatorCheck) -> None:
         super().__init__()
         self._check = check
+        self.pauses = 0
+        """How many blocks are open inside this one."""
 
     @classmethod
     def ignore_compile_internals(cls) -> bool:
@@ -192,7 +208,7 @@ class _Mode(modes.TorchDispatchMode):  # type: ignore[misc]
         self, op: Any, types: Sequence[type], args: Sequence[Any] = (), kwargs: Any = None
     ) -> Any:
         check, kwargs = self._check, kwargs or {}
-        if not _open or _open[-1] is not check:
+        if self.pauses:
             return op(*args, **kwargs)
         check.places.note()
         if types and any(map(_dispatches_itself, types)):
@@ -218,7 +234,7 @@ def _key(values: Sequence[Any]) -> tuple[Hashable, ...]:
     for x in values:
         if isinstance(x, _Tensor):
             try:
-                parts.append((x.shape, x.stride(), x.dtype, x.device))
+                parts.append((x.shape, x.stride(), x.dtype, x.device, x.is_conj()))
             except RuntimeError:
                 # It is sparse or nested.
                 parts.append(x.dtype)
@@ -226,7 +242,8 @@ def _key(values: Sequence[Any]) -> tuple[Hashable, ...]:
             # Most are shapes.
             parts.append(tuple(x) if {*map(type, x)} == _INTEGERS else _key(x))
         else:
-            parts.append(x if isinstance(x, _OPTIONS) else type(x))
+            # The type counts, since 1 equals 1.0 but promotes integers otherwise.
+            parts.append((x, type(x)) if isinstance(x, _OPTIONS) else type(x))
     return tuple(parts)
 
 

@@ -1,6 +1,7 @@
 """`check_operators` on the CPU, where a mode below it stands for a device with faults."""
 
 import re
+import threading
 import warnings
 from contextlib import contextmanager
 
@@ -134,6 +135,36 @@ def norm_batch(x):
     return F.batch_norm(x, torch.zeros(4), torch.ones(4), training=True)
 
 
+def overruns(op, x, value):
+    op(x.as_strided((x.numel() + 1,), (1,)), value)
+    return x
+
+
+def later(change):
+    """Return a kernel whose last result is changed by this function."""
+
+    def kernel(op, *args, **kwargs):
+        *others, last = op(*args, **kwargs)
+        return *others, change(last)
+
+    return kernel
+
+
+def convolve(x):
+    F.conv1d(x[None], torch.ones(2, 4, 1), torch.ones(2, requires_grad=True)).sum().backward()
+
+
+def unscale(x):
+    found = torch.zeros(1)
+    torch._amp_foreach_non_finite_check_and_unscale_([x, x[0] / 0], found, torch.tensor(0.5))
+
+
+def update_scale(x):
+    scale, count = torch.ones(1), torch.zeros(1, dtype=torch.int32)
+    for found in (1.0, 0.0, 0.0):
+        torch._amp_update_scale_(scale, count, torch.tensor([found]), 2.0, 0.5, 2)
+
+
 def spoils_the_last(op, tensors, *args):
     op(tensors, *args)
     tensors[-1][-1] *= 1.001
@@ -159,12 +190,145 @@ def spoils_the_last(op, tensors, *args):
         ("native_batch_norm", norm_batch, forgets_the_mean),
         ("_foreach_mul_", lambda x: torch._foreach_mul_([x[0], x[1]], 3.0), spoils_the_last),
         ("topk", lambda x: x.flatten().topk(9, sorted=False), lambda op, x, k, *a: op(-x, k, *a)),
+        ("topk", lambda x: x.topk(2), later(lambda indices: indices.flip(1))),
+        ("topk", lambda x: x.topk(2), later(lambda indices: indices + 4)),
+        ("sort", lambda x: (x * 0).sort(), later(torch.zeros_like)),
+        ("sort", lambda x: (x * 0).sort(stable=True), later(lambda indices: indices.flip(1))),
+        ("max_pool2d_with_indices", lambda x: F.max_pool2d(x[None], 2), later(torch.zeros_like)),
+        ("convolution_backward", convolve, later(lambda d_bias: None)),
+        ("max", lambda x: x.max(0, keepdim=True), later(torch.flatten)),
+        ("max", lambda x: x.max(0), later(lambda indices: indices[:0])),
+        ("var_mean", lambda x: torch.var_mean(x, 0), later(torch.Tensor.bfloat16)),
+        ("neg", lambda x: (x * 0).neg(), lambda op, x: x.detach()),
+        ("clone", lambda x: x.T.contiguous(), lambda op, x, **_: op(x)),
+        ("fill_", lambda x: x[1].fill_(7), overruns),
+        ("mul", lambda x: [x.int() * n for n in (1, 1, 1, 1.0)], lambda op, x, n: op(x, int(n))),
+        (
+            "mm",
+            lambda x: [y @ y for z in [torch.complex(x, x)] for y in (z, z, z, z.conj())],
+            lambda op, *given: op(*(y.conj() if y.is_conj() else y for y in given)),
+        ),
+        (
+            "_amp_foreach_non_finite_check_and_unscale_",
+            unscale,
+            lambda op, tensors, found, scale: op(tensors, found.clone(), scale),
+        ),
+        ("_amp_update_scale_", update_scale, lambda op, *given: op(*given[:-1], 3)),
     ],
 )
 def test_each_kind_of_call_passes_when_right_and_fails_when_wrong(operator, function, kernel):
     x = normal(4, 4)
     assert wrong_in(lambda: function(x.clone())) == []
     assert wrong_in(lambda: function(x.clone()), **{operator: kernel}) == [operator]
+
+
+def from_the_end(op, x, *args, **kwargs):
+    values, indices = op(x.flip(-1), *args, **kwargs)
+    return values, x.shape[-1] - 1 - indices
+
+
+@pytest.mark.parametrize("dtype", [torch.int64, torch.float32])
+@pytest.mark.parametrize(
+    ("operator", "args"), [("sort", ()), ("topk", (3,)), ("kthvalue", (2,)), ("median", (0,))]
+)
+def test_a_device_may_break_a_tie_in_its_own_way(operator, args, dtype):
+    x = torch.tensor([1, 3, 3, 0, 3, 1, 1, 2] * 3, dtype=dtype)
+    assert wrong_in(lambda: getattr(x, operator)(*args), **{operator: from_the_end}) == []
+
+
+def test_an_argument_may_change_if_it_shares_the_memory_that_is_written():
+    x, sparse = normal(3, 4), normal(3).to_sparse().values()
+    assert wrong_in(lambda: (torch.add(x[0], 1, out=x[0]), x.data.mul_(x), sparse.exp())) == []
+
+
+def test_a_call_is_not_blamed_for_what_another_writes_beside_its_view():
+    x = torch.zeros(2, 4)
+
+    def beside_another(op, view, value):
+        x[1] += 1
+        return op(view, value)
+
+    assert wrong_in(lambda: x[0].fill_(7), fill_=beside_another) == []
+
+
+def test_a_result_that_pytorch_leaves_open_is_counted_and_not_blamed():
+    def saturates(op, x, **options):
+        return op(x.clamp(0, 255), **options)
+
+    x = torch.tensor([-3.0, 300.0])
+    with watched(_to_copy=saturates) as check:
+        x.to(torch.uint8)
+        torch._foreach_add_([x, x], 1.0)
+    assert not check.wrong and [name for name, _ in check.unjudged] == ["_to_copy", "_foreach_add_"]
+    assert wrong_in(lambda: x.to(torch.int32), _to_copy=saturates) == ["_to_copy"]
+
+
+def test_a_wrong_table_that_ctc_keeps_shows_in_its_gradient():
+    x = normal(6, 1, 4).log_softmax(2).requires_grad_()
+
+    def step():
+        F.ctc_loss(x, torch.tensor([[1, 2]]), [5], [2]).backward()
+
+    assert wrong_in(step) == []
+    assert wrong_in(step, _ctc_loss=later(lambda table: table + 0.1)) == ["_ctc_loss_backward"]
+
+
+def test_a_custom_operator_that_draws_is_counted_and_leaves_the_generator_as_it_would():
+    @torch.library.custom_op("test_block::noisy", mutates_args=())
+    def noisy(x: torch.Tensor) -> torch.Tensor:
+        return x + torch.rand_like(x)
+
+    def states(block):
+        torch.manual_seed(0)
+        with block as check:
+            noisy(torch.ones(3))
+        return check, torch.get_rng_state()
+
+    (check, found), (_, expected) = states(watched()), states(Device())
+    assert torch.equal(found, expected) and [*check.unjudged] == [("test_block.noisy", "random")]
+
+
+def test_the_block_runs_to_its_end_if_judging_fails(monkeypatch):
+    def exhausted(*_):
+        raise MemoryError
+
+    monkeypatch.setattr("pytest_devmatrix.operator_check.judging._judge_as_the_cpu", exhausted)
+    x = normal(4)
+    with watched() as check:
+        x.exp()
+    assert [*check.unjudged] == [("exp", "judging it raised MemoryError")]
+
+
+def test_only_the_first_wrong_calls_of_an_operator_keep_their_tensors():
+    with watched(exp=slightly_off) as check:
+        for size in range(1, TIMES + 3):
+            torch.ones(size).exp()
+    assert [bool(call.arguments) for call in check.wrong] == [True] * TIMES + [False] * 2
+
+
+def test_a_block_in_another_thread_does_not_stop_this_one():
+    barrier = threading.Barrier(2, timeout=60)
+
+    def other():
+        with watched():
+            barrier.wait(), barrier.wait()
+
+    def step():
+        (thread := threading.Thread(target=other)).start()
+        barrier.wait(), torch.ones(2).exp(), barrier.wait()
+        thread.join()
+
+    assert wrong_in(step, exp=slightly_off) == ["exp"]
+
+
+@pytest.mark.parametrize("options", [{"nesterov": True}, {"dampening": 0.2, "maximize": True}])
+def test_fused_sgd_is_judged(options):
+    weight = normal(5, 3).requires_grad_()
+    weight.grad = normal(5, 3, seed=1)
+    step = torch.optim.SGD([weight], 0.1, 0.9, weight_decay=0.1, fused=True, **options).step
+    assert wrong_in(lambda: (step(), step())) == []
+    spoiled = wrong_in(step, _fused_sgd_=lambda op, *a, **k: op(*a, **k | {"momentum": 0.91}))
+    assert spoiled == ["_fused_sgd_"]
 
 
 def test_a_subclass_with_no_dispatch_of_its_own_is_judged():

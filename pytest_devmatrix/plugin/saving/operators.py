@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from ...core.arithmetic import shortest
+from ...core.errors import BadInputError
 from ...core.secrets import mask
 from ...devices.host import to_host
 from ...operator_check.findings import WrongCall
@@ -49,6 +50,8 @@ print("the result is right")
 
 def files_of(call: WrongCall, cell_id: str) -> tuple[bytes, str]:
     """Return the archive's bytes and the script's text."""
+    if call.arguments is None:
+        raise BadInputError("only the arguments of an operator's first few wrong calls are kept")
     arrays: dict[str, np.ndarray] = {}
     variables: dict[int, str] = {}
     lines = []
