@@ -5,7 +5,9 @@ from __future__ import annotations
 import os
 import reprlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 
 from ..core.arithmetic import spelled
@@ -16,8 +18,17 @@ from ..core.node_ids import function_of, split_id
 from ..core.secrets import mask
 from ..core.status import Status
 from ..matrix import Clause, Matrix, Rule, Verdict
-from ..matrix.conditions.clauses import ABSENT, DeviceClause, IdClause, ListClause, SourceClause
+from ..matrix.conditions.clauses import (
+    ABSENT,
+    NEVER,
+    Condition,
+    DeviceClause,
+    IdClause,
+    ListClause,
+    SourceClause,
+)
 from ..matrix.conditions.patterns import IdPattern
+from ..matrix.verdicts.index import Index
 from ..plugin.commands import collect, open_project
 from ..plugin.config.ids import top_level
 
@@ -92,10 +103,14 @@ def explain(matrix: Matrix, cells: Sequence[Cell]) -> str:
     for cell in sorted(cells, key=lambda cell: cell.id):
         verdict = matrix.verdict(cell)
         groups[verdict.rules, verdict.lacks].append(cell)
-    return mask("\n\n".join("\n".join(_paragraph(matrix, group)) for group in groups.values()))
+    near_misses = cache(partial(_NearMisses, matrix))
+    paragraphs = ("\n".join(_paragraph(matrix, group, near_misses)) for group in groups.values())
+    return mask("\n\n".join(paragraphs))
 
 
-def _paragraph(matrix: Matrix, cells: list[Cell]) -> Iterator[str]:
+def _paragraph(
+    matrix: Matrix, cells: list[Cell], near_misses: Callable[[bool], _NearMisses]
+) -> Iterator[str]:
     verdict = matrix.verdict(cells[0])
     yield from (cell.id for cell in cells[:_MAX_IDS])
     if len(cells) > _MAX_IDS:
@@ -116,13 +131,7 @@ def _paragraph(matrix: Matrix, cells: list[Cell]) -> Iterator[str]:
     yield "  matching rules:" if verdict.rules else "  no rule matches"
     for rule in verdict.rules:
         yield from _matching(rule, cells)
-    misses = _near_misses(matrix, cells, verdict)
-    if misses:
-        yield "  missed by one key:"
-    for rule, why in misses[:_MAX_MISSES]:
-        yield f"    {rule.id} ({rule.where}): {why}"
-    if len(misses) > _MAX_MISSES:
-        yield f"    ... and {len(misses) - _MAX_MISSES} more"
+    yield from near_misses(cells[0].in_conformance_suite).lines(cells, verdict)
 
 
 def _what_rules_see(cell: Cell, verdict: Verdict) -> Iterator[str]:
@@ -185,38 +194,58 @@ def _first_lines(lines: list[str], separator: str) -> str:
     return separator.join([*lines[:_MAX_IDS], *more])
 
 
-def _near_misses(matrix: Matrix, cells: list[Cell], verdict: Verdict) -> list[tuple[Rule, str]]:
-    """Return the rules that miss by one key, each with the reason. The most specific come first."""
-    resolved = [matrix.resolve(cell) for cell in cells]
-    in_force = set(matrix.rules if cells[0].in_conformance_suite else matrix.project_rules)
-    misses = []
-    of_backends = {path for _, path in matrix.backend_files}
-    for rule in matrix.rules:
-        if rule in verdict.rules:
-            continue
-        if rule in in_force:
-            why = _why_not(rule, resolved)
-        else:
-            why = _not_in_force(rule, resolved, is_of_backend=rule.path in of_backends)
-        if why is not None:
-            misses.append((rule, why))
-    return sorted(misses, key=lambda miss: (-_most_keys(miss[0]), miss[0].id))
+class _NearMisses:
+    """Finds the rules that miss a cell by one key, or by their ``unless``, or are not in force.
+
+    An index of looser rules finds them all at once, since a file may have many thousands of cells.
+    """
+
+    def __init__(self, matrix: Matrix, in_suite: bool) -> None:
+        self._matrix = matrix
+        self._in_force = set(matrix.rules if in_suite else matrix.project_rules)
+        self._index = Index([each for rule in matrix.rules for each in self._loosened(rule)], ())
+        ranked = sorted(matrix.rules, key=lambda rule: (-_most_keys(rule), rule.id))
+        self._ranked = {rule.id: rule for rule in ranked}
+
+    def _loosened(self, rule: Rule) -> Iterator[Rule]:
+        if rule not in self._in_force:
+            yield rule
+            return
+        with_a_key_less = (
+            replace(each, clauses=tuple(clause for clause in each.clauses if clause is not left))
+            for each in rule.when.alternatives
+            for left in each.clauses
+        )
+        yield replace(rule, when=Condition(tuple(with_a_key_less)))
+        if rule.unless:
+            yield replace(rule, unless=NEVER)
+
+    def lines(self, cells: list[Cell], verdict: Verdict) -> Iterator[str]:
+        """The most specific rules come first."""
+        cells = [self._matrix.resolve(cell) for cell in cells]
+        found = {self._index.verdict(cell, None).rules for cell in cells}
+        ids = {rule.id for rules in found for rule in rules} - {rule.id for rule in verdict.rules}
+        misses = [rule for rule_id, rule in self._ranked.items() if rule_id in ids]
+        if misses:
+            yield "  missed by one key:"
+        for rule in misses[:_MAX_MISSES]:
+            why = _why_not(rule, cells) if rule in self._in_force else self._not_in_force(rule)
+            yield f"    {rule.id} ({rule.where}): {why}"
+        if len(misses) > _MAX_MISSES:
+            yield f"    ... and {len(misses) - _MAX_MISSES} more"
+
+    def _not_in_force(self, rule: Rule) -> str:
+        if any(rule.path == path for _, path in self._matrix.backend_files):
+            return "it would match, but a backend's rules apply only to the built-in suite"
+        return f"it would match, but the matrix does not include builtin:{rule.path.stem}"
 
 
 def _most_keys(rule: Rule) -> int:
     return max(len(alternative.clauses) for alternative in rule.when.alternatives)
 
 
-def _not_in_force(rule: Rule, cells: list[Cell], *, is_of_backend: bool) -> str | None:
-    if not any(map(rule.matches, cells)):
-        return None
-    if is_of_backend:
-        return "it would match, but a backend's rules apply only to the built-in suite"
-    return f"it would match, but the matrix does not include builtin:{rule.path.stem}"
-
-
-def _why_not(rule: Rule, cells: list[Cell]) -> str | None:
-    """Say why the rule misses the cells, if it misses one by a single key or by its ``unless``."""
+def _why_not(rule: Rule, cells: list[Cell]) -> str:
+    """Say why the rule misses those cells that it misses by a single key or by its ``unless``."""
     failing: dict[Clause, dict[str, None]] = defaultdict(dict)
     for cell in cells:
         exception = next((each for each in rule.unless.alternatives if each.holds(cell)), None)
@@ -232,7 +261,7 @@ def _why_not(rule: Rule, cells: list[Cell]) -> str | None:
         f"it wants {_briefly(clause)}, but {_instead(clause, list(values))}"
         for clause, values in failing.items()
     )
-    return "; ".join(reasons) or None
+    return "; ".join(reasons)
 
 
 def _value_that_misses(clause: Clause, cell: Cell) -> str:

@@ -163,3 +163,18 @@ def test_a_long_list_of_other_tests_is_counted(project):
     project.write("devmatrix.yaml", text_of(rule, head="devices: [numpy]"))
     output = project.run("explain", "tests/test_pool.py::test_plain")
     assert "it wants one of the 18 tests of its 'source', but this is another test" in output
+
+
+def test_a_rule_is_a_near_miss_if_any_cell_of_the_group_misses_one_key(project):
+    rules = [f"id: r{n:02}, when: {{params: {{n: {n + 10}}}}}, status: skip" for n in range(32)]
+    rules += [
+        "id: second, when: {params: {n: 7}, marker: slow}, status: skip",
+        "id: two-keys, when: {params: {n: 8}, marker: slow}, status: skip",
+        "id: left-out, when: {marker: slow}, unless: {backend: numpy}, status: skip",
+    ]
+    project.write("devmatrix.yaml", text_of(*rules, head="devices: [numpy]"))
+    output = project.run("explain", "tests/test_pool.py::test_plain")
+    *misses, rest = output.partition("  missed by one key:\n")[2].splitlines()
+    assert [line.split()[0] for line in misses] == ["second", *(f"r{n:02}" for n in range(29))]
+    assert misses[1].endswith("it wants params: {n: 10}, but it is 1 or 7")
+    assert rest == "    ... and 3 more"
