@@ -6,6 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from ..core.cell import Cell
+from ..core.node_ids import file_of
 from ..matrix import Rule
 from ..matrix.conditions.clauses import ListClause
 from ..matrix.conditions.lists import ListFile
@@ -55,6 +56,11 @@ def unlisting(
                     obstacle = f"{listing.where(entry)} stays, since it names other platforms too"
                 elif not tested.ran_all_of(listing.extent(entry, cell.id)):
                     needed.add(entry)
+        if needless - needed and not tested.is_whole:
+            seen = tested.files | {file_of(cell.id) for cell in passed}
+            for entry, file in listing.reaching_beyond(needless - needed, seen).items():
+                needed.add(entry)
+                obstacle = f"{listing.where(entry)} stays, since it may name a test of {file} too"
         if needless - needed:
             entries[listing] = needless - needed
     freed = [cell for cell in passed if _lets_go(rule, cell, entries)]

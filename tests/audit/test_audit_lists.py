@@ -106,6 +106,23 @@ def test_json_loses_the_keys_that_are_for_this_platform_alone(tmp_path):
     assert skipped(scratch)[1] == {"TestOpsCPU::test_mul_cpu_int8"}
 
 
+def test_a_key_stays_if_it_may_name_a_test_of_a_file_that_was_not_audited(tmp_path):
+    kept = {"test_add (__main__.TestOps)": ["", []]}
+    scratch = project(tmp_path, json.dumps({**kept, "test_mul (__main__.TestOps)": ["", []]}))
+    scratch.tests("class TestOpsMore:\n    def test_add(self): assert False", "test_more.py")
+    _, rules = scratch.audit("--fix", "--", "test_it.py")
+    assert rules["listed"]["note"] == "skips:1 stays, since it may name a test of test_more.py too"
+    assert json.loads((tmp_path / "skips").read_text()) == kept
+    assert [name for name in skipped(scratch)[1] if "TestOps" in name] == [
+        "TestOpsMore::test_add"
+    ]
+
+
+def test_a_star_between_brackets_is_literal_in_a_line_that_has_a_wildcard_too(tmp_path):
+    tests = '@pytest.mark.parametrize("x", ["a*b", "a+b"])\ndef test_it(x): pass'
+    assert skipped(project(tmp_path, "*::test_it[a*b]", tests=tests)) == (0, {"test_it[a*b]"})
+
+
 def test_a_test_that_fails_only_among_the_others_keeps_its_line(tmp_path):
     tests = """
         def test_first(): os.environ["TAKEN"] = "1"

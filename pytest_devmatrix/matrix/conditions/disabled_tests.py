@@ -12,8 +12,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
+from itertools import accumulate
+from pathlib import Path
 
 from ...core.device import DeviceInfo
+from ...core.files import text_of_other_tests
 from ...core.node_ids import file_of, function_of
 from ...core.plurals import counted
 from ..document.source import Source
@@ -25,6 +28,8 @@ _SUFFIX = re.compile(
     r"|complex(64|128))\Z"
 )
 """A key that leaves this off a method's name is for all its dtypes. PyTorch strips no others."""
+_CLASS = re.compile(r"^\s*class (\w+)", re.MULTILINE)
+_METHOD = re.compile(r"\bdef (test\w*)")
 _SYSTEMS = {"mac": "macos", "win": "windows"}
 _SPACE = re.compile(r"\s*")
 _COLON = re.compile(r"\s*:\s*")
@@ -43,14 +48,14 @@ class _Member:
 
 
 class DisabledTests(ListFile):
-    def __init__(self, source: Source, environment: Environment) -> None:
-        self._environment = environment
+    def __init__(self, source: Source, environment: Environment, root: Path) -> None:
+        self._environment, self._root = environment, root
         self._platforms = _platforms_by_key(source)
         super().__init__(source, self._platforms)
         self._by_method: dict[str, list[tuple[str, str]]] = defaultdict(list)
         for key in self._platforms:
-            if len(words := key.split()) > 1:
-                self._by_method[words[0]].append((words[1][1:-1].rpartition(".")[2], key))
+            if names := _names_in(key):
+                self._by_method[names[0]].append((names[1], key))
         self._holding_on = cache(self._find_holding_on)
 
     def naming(self, node_id: str) -> list[str]:
@@ -104,6 +109,24 @@ class DisabledTests(ListFile):
         is_exact = entry.startswith(f"{method} ") and entry.endswith((f".{holder})", f"({holder})"))
         return node_id if is_exact else file_of(node_id)
 
+    def reaching_beyond(self, entries: Collection[str], files: Collection[str]) -> dict[str, str]:
+        """Another file may have the key's class and method. Only its text can tell."""
+        by_start = defaultdict(list)
+        for entry in entries:
+            if names := _names_in(entry):
+                # A generated test's name starts with that of its function.
+                for start in accumulate(names[0].split("_"), "{}_{}".format):
+                    by_start[start].append((names[1], entry))
+        found = {}
+        for file, data in text_of_other_tests(self._root, {self._root / file for file in files}):
+            text = data.decode(errors="replace")
+            classes = _CLASS.findall(text)
+            for method in by_start.keys() & _METHOD.findall(text):
+                for listed, entry in by_start[method]:
+                    if any(_may_cover(listed, written) for written in classes):
+                        found[entry] = file
+        return found
+
     def content(self) -> list[str]:
         return sorted("\n".join([key, *sorted(names)]) for key, names in self._platforms.items())
 
@@ -133,6 +156,18 @@ class DisabledTests(ListFile):
 
     def _starts(self) -> Iterable[tuple[str, int]]:
         return ((member.key, member.start) for member in _members(self.source.text))
+
+
+def _names_in(key: str) -> tuple[str, str] | None:
+    """Return a key's method and class."""
+    words = key.split()
+    return (words[0], words[1][1:-1].rpartition(".")[2]) if len(words) > 1 else None
+
+
+def _may_cover(listed: str, written: str) -> bool:
+    """Whether a key's class covers one in the source, or a copy of it such as ``TestOpsCPU``."""
+    is_a_copy = listed.startswith(written) and listed.removeprefix(written).isupper()
+    return is_a_copy or written.startswith(listed)
 
 
 def _platforms_by_key(source: Source) -> dict[str, tuple[str, ...]]:

@@ -63,6 +63,13 @@ class ListFile(ABC):
     def _starts(self) -> Iterable[tuple[str, int]]:
         """Yield the entries in the file's order, each with its offset in the text."""
 
+    def reaching_beyond(self, entries: Collection[str], files: Collection[str]) -> dict[str, str]:
+        """Return those entries that may name tests beyond their `extent` and these files.
+
+        Each comes with a file that may have such a test.
+        """
+        return {}
+
     def content(self) -> list[str]:
         """Return what the list says, apart from its order, comments and layout."""
         return sorted(self.entries)
@@ -111,7 +118,7 @@ class IdList(ListFile):
                 f"{wrong[0][1].strip()[:60]!r} is not a test id; a list has an id such as "
                 "tests/test_x.py::test_y on each line, or is PyTorch's JSON of disabled tests",
             )
-        self._wild = {e: IdPattern.parse(e) for e in self.entries if "*" in e.partition("[")[0]}
+        self._wild = [_pattern(e) for e in self.entries if "*" in e.partition("[")[0]]
         self._wild_in = cache(self._find_wild_in)
 
     def naming(self, node_id: str) -> list[str]:
@@ -121,7 +128,7 @@ class IdList(ListFile):
         return found
 
     def _find_wild_in(self, file: str) -> list[IdPattern]:
-        return [pattern for pattern in self._wild.values() if pattern.may_match_below(file)]
+        return [pattern for pattern in self._wild if pattern.may_match_below(file)]
 
     def may_name_below(self, prefix: str) -> bool:
         return any(self.may_be_in(entry, prefix.rstrip(":/")) for entry in self.entries)
@@ -139,6 +146,12 @@ class IdList(ListFile):
 
     def _starts(self) -> Iterable[tuple[str, int]]:
         return ((entry, line.start()) for entry, line in _id_lines(self.source.text))
+
+
+def _pattern(entry: str) -> IdPattern:
+    name, bracket, rest = entry.partition("[")
+    *firsts, last = name.split("*")
+    return IdPattern(entry, (*firsts, last + bracket + rest))
 
 
 def _id_lines(text: str) -> Iterator[tuple[str, re.Match[str]]]:

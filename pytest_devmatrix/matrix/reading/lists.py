@@ -55,4 +55,4 @@ class Lists:
             return IdList(source)
         from ..conditions.disabled_tests import DisabledTests
 
-        return DisabledTests(source, self._environment)
+        return DisabledTests(source, self._environment, self._root)
