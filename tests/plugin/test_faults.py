@@ -153,7 +153,7 @@ def test_segfaults_and_a_hang_that_holds_the_gil_cost_just_those_cells(suite, di
     assert ran.cells["test_hang"]["failure"]["kind"] == "timeout"
     assert ran.cells["test_segfault[0]"]["failure"]["kind"] == "crash"
     assert "pytest -p devmatrix 'test_it.py::test_segfault[0]'" in ran.text
-    assert " -p timeout " in ran.cells["test_segfault[0]"]["rerun"]
+    assert " -p timeout" in ran.cells["test_segfault[0]"]["rerun"]
 
 
 def test_a_hang_in_the_teardown_of_a_failed_test_and_one_that_a_signal_ends(suite):
