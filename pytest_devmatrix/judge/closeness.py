@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping
 from numbers import Number, Real
 from typing import Any
 
@@ -14,16 +13,19 @@ from ..core.arithmetic import admits_zeros
 from ..core.error_details import with_details
 from ..core.running_cell import current_gauge
 from . import trees
-from .cancellation import cancellation
+from .cancellation import cancellation, finite_sizes
 from .comparison import Comparison
 from .error_map import error_map
-from .roundoff import ROUNDOFF, SMALLEST_NORMAL, is_inexact, widen
+from .roundoff import ROUNDOFF, SMALLEST_NORMAL, in_chunks, is_inexact, widen
 
 # Nothing is known of the op, so an element may be a sum of terms as large as the array's typical
 # element that nearly cancel. Narrower results get less: kernels sum them in float32.
 _ROUNDOFFS = 128
 _ROUNDOFFS_BY_BYTES = {1: 2, 2: 4}
 _MOST_REPORTS = 3
+
+_Bound = Callable[[np.ndarray], np.ndarray | float]
+"""Gives the bound of each element in any part of the expected array."""
 
 
 def assert_close(
@@ -59,12 +61,14 @@ def assert_close(
     for name, found, wanted in _pairs(actual, expected, "actual"):
         if found.shape != wanted.shape:
             raise AssertionError(f"{name} has shape {found.shape}, but should have {wanted.shape}")
-        comparison = Comparison(name, found, wanted, _bound(found, wanted, rtol, atol))
-        if gauge.factor > 1 and 1 < _with_zeros(comparison).worst <= gauge.factor:
-            unjudged = unjudged or name
-        gauge.record(comparison.worst / gauge.factor)
-        if comparison.worst > gauge.factor:
-            failed.append(comparison)
+        with np.errstate(all="ignore"):
+            bound = _bound(found, wanted, rtol, atol)
+            worst = _worst(found, wanted, bound)
+            if gauge.factor > 1 and 1 < _worst(_zeros_for(wanted), wanted, bound) <= gauge.factor:
+                unjudged = unjudged or name
+            if worst > gauge.factor:
+                failed.append(Comparison(name, found, wanted, bound(wanted)))
+        gauge.record(worst / gauge.factor)
     if failed:
         lines = [comparison.report(gauge.factor) for comparison in failed[:_MOST_REPORTS]]
         if len(failed) > _MOST_REPORTS:
@@ -75,11 +79,19 @@ def assert_close(
         raise admits_zeros(unjudged, (), gauge.factor)
 
 
-def _with_zeros(comparison: Comparison) -> Comparison:
-    """The same comparison for a result that is zero wherever a finite number is expected."""
-    expected = widen(comparison.expected)
-    kept = np.where(np.isfinite(expected), 0, expected) if is_inexact(expected) else 0 * expected
-    return replace(comparison, actual=np.asarray(kept))
+def _worst(actual: np.ndarray, expected: np.ndarray, bound: _Bound) -> float:
+    """Return the largest error over its bound. Chunks keep a large array's work in the cache."""
+    # A lone number may be an integer that no dtype holds, which cannot be cut into chunks.
+    chunks = in_chunks(actual, expected) if actual.ndim else [(actual, expected)]
+    # NumPy compares two dtypes after rounding to one, so only like dtypes can be seen to be equal.
+    unequal = ((a, e) for a, e in chunks if a.dtype != e.dtype or (a != e).any())
+    return max((Comparison("", a, e, bound(e)).worst for a, e in unequal), default=0.0)
+
+
+def _zeros_for(expected: np.ndarray) -> np.ndarray:
+    """Return a result that is zero wherever a finite number is expected."""
+    wide = widen(expected)
+    return np.asarray(np.where(np.isfinite(wide), 0, wide) if is_inexact(wide) else 0 * wide)
 
 
 def _is_tolerance(value: Any) -> bool:
@@ -150,20 +162,21 @@ def _on_host(value: Any, path: str) -> np.ndarray:
 
 def _bound(
     actual: np.ndarray, expected: np.ndarray, rtol: float | None, atol: float | None
-) -> np.ndarray | float:
-    wide = widen(expected) if is_inexact(expected) else expected.astype(np.float64)
-    size = np.asarray(np.abs(wide))
-    size = np.where(np.isfinite(size), size, 0.0)
-    with np.errstate(all="ignore"):
-        if rtol is not None or atol is not None:
-            return np.asarray(float(atol or 0.0) + float(rtol or 0.0) * size)
-        if not is_inexact(actual):
-            return 0.0
-        # Either side may have been rounded, so the coarser of the two dtypes counts.
-        inexact = [x.dtype for x in (actual, expected) if is_inexact(x)]
-        dtype = max(inexact, key=lambda dtype: ROUNDOFF[dtype.name])
-        u = ROUNDOFF[dtype.name]
-        rate = u * _ROUNDOFFS_BY_BYTES.get(dtype.itemsize, _ROUNDOFFS)
-        subnormal_spacing = max(2 * ROUNDOFF[d.name] * SMALLEST_NORMAL[d.name] for d in inexact)
-        for_terms = cancellation(size, rate, u, is_narrow=dtype.itemsize < 4)
-        return np.asarray(rate * size + for_terms + subnormal_spacing)
+) -> _Bound:
+    if rtol is not None or atol is not None:
+        return lambda part: float(atol or 0.0) + float(rtol or 0.0) * finite_sizes(part)
+    if not is_inexact(actual):
+        return lambda part: 0.0
+    # Either side may have been rounded, so the coarser of the two dtypes counts.
+    inexact = {x.dtype.name: x.itemsize for x in (actual, expected) if is_inexact(x)}
+    coarser = max(inexact, key=ROUNDOFF.__getitem__)
+    u, itemsize = ROUNDOFF[coarser], inexact[coarser]
+    rate = u * _ROUNDOFFS_BY_BYTES.get(itemsize, _ROUNDOFFS)
+    subnormal_spacing = max(2 * ROUNDOFF[name] * SMALLEST_NORMAL[name] for name in inexact)
+    for_terms = cancellation(expected, rate, u, is_narrow=itemsize < 4)
+
+    def bound(part: np.ndarray) -> np.ndarray:
+        size = finite_sizes(part)
+        return np.asarray(rate * size + (for_terms.at(size) + subnormal_spacing))
+
+    return bound

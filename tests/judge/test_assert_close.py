@@ -153,6 +153,7 @@ def test_integers_must_be_equal(actual, expected):
 
 
 def test_integers_may_be_given_a_bound():
+    assert_close(2.0**70, 2**70 + 1)
     assert_close(np.array([0, 255], "uint8"), np.array([1, 254], "uint8"), atol=1)
     assert message(np.array([0], "uint8"), np.array([255], "uint8"), atol=1)
 
@@ -244,3 +245,16 @@ def test_the_message_says_where_by_how_much_and_how_many():
         "  error 2 is 8 times the bound of 0.25",
         "  all that are off lie in [1:3, 4] of shape (4, 5)",
     ]
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float32", "complex64", "int64"])
+@pytest.mark.parametrize("place", [(0, 0), (299, 128), (299, 299)])
+def test_one_wrong_element_is_found_anywhere_in_a_large_array_of_any_layout(dtype, place):
+    expected = np.random.default_rng(0).integers(1, 9, (300, 300)).astype(numpy_dtype(dtype))
+    actual = np.array(expected, order="F")
+    assert_close(actual, expected)
+    actual[place] += 1
+    with pytest.raises(
+        AssertionError, match=rf"1 of 90000 .*\n  worst at \({place[0]}, {place[1]}"
+    ):
+        assert_close(actual, expected)
