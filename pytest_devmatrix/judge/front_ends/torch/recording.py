@@ -20,6 +20,7 @@ from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_mod
 from torch.utils.weak import WeakIdKeyDictionary
 
 from ....core.dtypes import DTYPES, GROUPS
+from ....core.garbage_collector import collector_paused
 from ...noise import kinds
 from ..blocks.axes import has_no_sizes, small_lengths
 from ..blocks.graph import LARGE
@@ -217,7 +218,8 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         """Call a function that spells `op` with other operators, and record those."""
         self._decomposing.append(op)
         try:
-            with self, warnings.catch_warnings(action="ignore"):
+            # PyTorch's decompositions import its compiler, which the collector would scan in vain.
+            with self, warnings.catch_warnings(action="ignore"), collector_paused():
                 return function(*args, **kwargs)
         finally:
             self._decomposing.pop()
