@@ -52,6 +52,10 @@ def rope(x, cos, sin):
     return x * cos + torch.cat((-second, first), -1) * sin
 
 
+def attention(q, k, v):
+    return F.scaled_dot_product_attention(q, k, v)
+
+
 def causal_attention(q, k, v):
     return F.scaled_dot_product_attention(q, k, v, is_causal=True)
 
@@ -90,9 +94,15 @@ def fused_swiglu(a, b):
     return swiglu(wide(a), wide(b)).to(a.dtype)
 
 
-def fused_layer_norm(x, w, b):
-    # PyTorch's own kernel for the CPU adds up the parameters' gradients in 16 bits.
-    return layer_norm(wide(x), wide(w), wide(b)).to(x.dtype)
+def with_wide_gradients(function):
+    """PyTorch's own kernels for the CPU add up these gradients in 16 bits, and rightly fail."""
+
+    def kernel(*given):
+        if not given[0].requires_grad:
+            return function(*given)
+        return function(*map(wide, given)).to(given[0].dtype)
+
+    return kernel
 
 
 def heads(n):
@@ -103,15 +113,15 @@ WORKS = {
     "rms_norm": Work(rms_norm, lambda n: [(n(4096), 4096), (4096,)], fused_rms_norm),
     "swiglu": Work(swiglu, lambda n: [(n(4096), 4096)] * 2, fused_swiglu),
     "loss": Work(loss, lambda n: [(n(2048), 32_000), n(2048)]),
-    "attention": Work(F.scaled_dot_product_attention, heads, has_product=True),
+    "attention": Work(attention, heads, with_wide_gradients(attention), has_product=True),
     "layer_norm": Work(
         layer_norm,
         lambda n: [(n(8), 512, 4096), (4096,), (4096,)],
-        fused_layer_norm,
+        with_wide_gradients(layer_norm),
         is_tuned=False,
     ),
     "rope": Work(rope, lambda n: [(n(64), 2048, 128), *[(2048, 128)] * 2], is_tuned=False),
-    "causal": Work(causal_attention, heads, is_tuned=False),
+    "causal": Work(causal_attention, heads, with_wide_gradients(causal_attention), is_tuned=False),
     "mlp": Work(mlp, lambda n: [(n(2048), 1024), (4096, 1024), (1024, 4096)], is_tuned=False),
     "mean_loss": Work(mean_loss, lambda n: [(n(2048), 32_000), n(2048)], is_tuned=False),
 }

@@ -2,8 +2,8 @@
 
 An element that is within a smaller bound is within its own. So the first stage allows only the
 rounding of the result, the next ones add estimates from a few runs, and only the rows that are left
-get the bound itself. The stages can pass a result, but never fail one: whatever they leave in doubt
-is for `Expectation` to judge.
+get the bound itself. An estimate can pass an element, but never fail one: whatever is left in doubt
+is for an `Expectation` to judge.
 """
 
 from __future__ import annotations
@@ -36,20 +36,22 @@ from .front_ends.block_bounds import (
 from .front_ends.blocks.digits import Picks
 from .front_ends.blocks.parts import BLOCK, Split, split
 from .noise import Findings, UnboundedReferenceError
-from .problem import Criterion, Output, Problem
-from .roundoff import ROUNDOFF, in_chunks, widen
+from .problem import Criterion, Output, Problem, largest
+from .roundoff import ROUNDOFF, SMALLEST_NORMAL, in_chunks, widen
 
 _RUNS = 16
 """The random runs of a bound."""
 # The runs of the estimates from the last steps. More are seldom worth their time.
-_ESTIMATES = ((2,), (8,))
+_ESTIMATES: Sequence[Sequence[int]] = ((2,), (3,), (8,))
 # An estimate is at most this share of the bound that its runs give, since others may give less.
 _SHARE = 0.5
 # So many runs tell roughly how large a bound is.
 _FEW_RUNS = (4,)
 # Blocks that are wider than this cost too much to give each all its runs.
 _WIDE = 16 * BLOCK
+# Up to such a width: the runs of each call. Large arrays are not held many times over.
 _RUNS_AT_ONCE = ((_WIDE, 8), (2**23, 4), (np.inf, 2))
+# Each result that cannot be split repeats the computation that leads to it.
 _MOST_UNSPLIT = 3
 # The rows in doubt are gathered from so many blocks at most.
 _MOST_BLOCKS = 32
@@ -74,7 +76,7 @@ class Stages:
 
         If it has not, the whole bounds must say whether they would admit zeros too.
         """
-        if not all([array.settle() for array in self._arrays]):  # noqa: C419
+        if [array for array in self._arrays if not array.settle()]:
             narrowed = self._narrowed()
             if (miss := narrowed.miss(self._result, gauge)) or narrowed is self._expectation:
                 return miss, False
@@ -148,6 +150,11 @@ class _Array:
         return complete if complete.width <= _WIDE else split(self._view, is_given)
 
     @cached_property
+    def _of_last(self) -> BlockBounds:
+        pieces = noisy_pieces(self._split, only_last=True)
+        return BlockBounds(self._problem, self._expected, self._split, pieces)
+
+    @cached_property
     def _of_all(self) -> BlockBounds:
         return BlockBounds(self._problem, self._expected, self._split, noisy_pieces(self._split))
 
@@ -161,43 +168,44 @@ class _Array:
             doubt[...] = self._is_off(actual, expected, 0.0)
         if not self.doubt.any():
             return True
-        found, is_right = self._split, True
-        pieces = noisy_pieces(found, only_last=True)
-        last = BlockBounds(self._problem, self._expected, found, pieces)
-        estimates: list[tuple[BlockBounds, Sequence[int]]] = [(last, runs) for runs in _ESTIMATES]
-        if found.width <= _WIDE:
-            estimates.append((self._of_all, _all_runs(found)))
+        is_right, bounds = True, self._of_last
         with suppress(UnboundedReferenceError):
-            for rows in with_progress([*_growing(found)], f"checking {self._name}"):
-                for place, (bounds, runs) in enumerate(estimates, 1):
-                    # The runs that are not made count as having no error.
-                    share = min(_SHARE, math.sqrt(sum(runs) / _RUNS))
-                    for picks in found.blocks(self._in_doubt(bounds, rows)):
-                        self._allow(
-                            bounds, picks, share * bounds.derive(picks, runs, place * _RUNS)
-                        )
-                if not self.doubt[last.index(rows)].any():
+            for rows in with_progress([*_growing(self._split)], f"checking {self._name}"):
+                self._estimate(rows)
+                if not self.doubt[bounds.index(rows)].any():
                     continue
-                is_right = is_right and self._is_within_its_bound(last, rows)
+                is_right = is_right and self._is_within_its_bound(rows)
                 # Estimates are wasted on a result that is wrong in most of its rows.
-                left = self._in_doubt(last, rows)
+                left = self._in_doubt(rows)
                 if not is_right and (gives_up or not left or 2 * len(left[-1]) > len(rows[-1]) > 1):
                     break
         return not self.doubt.any()
 
-    def _in_doubt(self, bounds: BlockBounds, rows: Picks) -> Picks | None:
-        doubt = self.doubt[bounds.index(rows)]
+    def _estimate(self, rows: Picks) -> None:
+        """Give each estimate in turn to those of `rows` that are still in doubt."""
+        found = self._split
+        estimates = [(self._of_last, runs) for runs in _ESTIMATES]
+        if found.width <= _WIDE:
+            estimates.append((self._of_all, _all_runs(found)))
+        for place, (bounds, runs) in enumerate(estimates, 1):
+            # The runs that are not made count as having no error.
+            share = min(_SHARE, math.sqrt(sum(runs) / _RUNS))
+            for picks in found.blocks(self._in_doubt(rows)):
+                self._allow(bounds, picks, share * bounds.derive(picks, runs, place * _RUNS))
+
+    def _in_doubt(self, rows: Picks) -> Picks | None:
+        doubt = self.doubt[self._of_last.index(rows)]
         if not rows:
             return rows if doubt.any() else None
-        others = tuple(set(range(doubt.ndim)) - {bounds.split.axes[-1]})
+        others = tuple(set(range(doubt.ndim)) - {self._split.axes[-1]})
         return (*rows[:-1], rows[-1][doubt.any(others)])
 
-    def _is_within_its_bound(self, estimated: BlockBounds, rows: Picks) -> bool:
+    def _is_within_its_bound(self, rows: Picks) -> bool:
         """Give the bound itself to each block that has an element of `rows` in doubt."""
         if not (bounds := self.own_bounds) or not bounds.split.axes:
             return False
         found, left = bounds.split, np.zeros(self.doubt.shape, bool)
-        at = estimated.index(rows)
+        at = self._of_last.index(rows)
         left[at] = self.doubt[at]
         for picks in found.all_blocks():
             if left[at := bounds.index(picks)].any():
@@ -213,13 +221,15 @@ class _Array:
 
     def _is_off(self, actual: np.ndarray, expected: np.ndarray, bound: Any) -> np.ndarray:
         actual = widen(actual)
-        if self._stored_in:
-            room = 2 * ROUNDOFF[self._stored_in] * np.abs(expected) + bound
-            is_off = np.asarray(~(np.abs(actual - expected) - room <= 0))
+        if dtype := self._stored_in:
+            size = np.abs(expected)
+            is_off = np.asarray(~(np.abs(actual - expected) - 2 * ROUNDOFF[dtype] * size <= bound))
+            # Near the ends of the dtype's range, and beyond them, more may be right than this.
+            is_usual = (size >= SMALLEST_NORMAL[dtype]) & (np.abs(actual) < largest(dtype))
+            places = np.flatnonzero(is_off & ~is_usual)
         else:
-            is_off = np.asarray(actual != expected)
-        # Those few may be NaN or infinite, or may have left the range of the dtype.
-        if (places := np.flatnonzero(is_off)).size:
+            places = np.flatnonzero(is_off := np.asarray(actual != expected))
+        if places.size:
             few = (np.broadcast_to(x, is_off.shape).flat[places] for x in (actual, expected, bound))
             is_off.flat[places] = self._compared(*few).multiples > 1
         return is_off
@@ -299,7 +309,6 @@ def _whole_bounds(problem: Problem, expected: Sequence[np.ndarray]) -> list[Bloc
     splits = [complete_split(view) for view in problem.traced]
     pieces = [noisy_pieces(found) for found in splits]
     is_floating = all(view.place.dtype in ROUNDOFF for view in problem.traced)
-    # Each array that cannot be split repeats the computation that leads to it.
     unsplit = sum(not found.axes and found.width > _WIDE for found in splits)
     if unsplit > _MOST_UNSPLIT or not is_floating or not all(map(is_complete, splits, pieces)):
         return []
