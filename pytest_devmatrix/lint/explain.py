@@ -93,7 +93,7 @@ def _advice(node_id: str, cells: Sequence[Cell], matrix: Matrix) -> str:
     if f"{DRAWN}-" in brackets and any(cell.values for cell in cells):
         return "; for a drawn case, end with the search's flags: -- --dm-search N --dm-seed S"
     siblings = [cell.id for cell in cells if function_of(cell.id) == function]
-    candidates = siblings[:2000] or {function_of(cell.id) for cell in cells}
+    candidates = siblings or {function_of(cell.id) for cell in cells}
     return did_you_mean(nearest(node_id if siblings else function, candidates))
 
 

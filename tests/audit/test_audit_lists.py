@@ -113,9 +113,7 @@ def test_a_key_stays_if_it_may_name_a_test_of_a_file_that_was_not_audited(tmp_pa
     _, rules = scratch.audit("--fix", "--", "test_it.py")
     assert rules["listed"]["note"] == "skips:1 stays, since it may name a test of test_more.py too"
     assert json.loads((tmp_path / "skips").read_text()) == kept
-    assert [name for name in skipped(scratch)[1] if "TestOps" in name] == [
-        "TestOpsMore::test_add"
-    ]
+    assert [name for name in skipped(scratch)[1] if "TestOps" in name] == ["TestOpsMore::test_add"]
 
 
 def test_a_star_between_brackets_is_literal_in_a_line_that_has_a_wildcard_too(tmp_path):

@@ -91,3 +91,19 @@ def test_a_key_that_all_the_named_tests_lack_warns(keys, ending):
 )
 def test_a_key_that_some_named_test_may_have_does_not_warn(keys):
     assert lint.blind_rules(matrix_of(f"{keys}, status: skip"), CELLS) == []
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "TestOps::test_op417_cpu_flaot32",
+        "TestOsp::test_op417_cpu_float32",
+        "test_op417_cpu_float32",
+        "TestOps::test_op417_float32",
+    ],
+)
+def test_the_test_that_was_meant_is_found_among_thousands(written):
+    ids = [f"a/b.py::TestOps::test_op{n}_cpu_{d}" for n in range(900) for d in ("int8", "float32")]
+    matrix = matrix_of(f"when: {{test: 'a/b.py::{written}'}}, status: skip")
+    (warning,) = lint.unmatched_tests(matrix, ids, {"a/b.py"})
+    assert warning.problem.endswith("did you mean 'a/b.py::TestOps::test_op417_cpu_float32'?")

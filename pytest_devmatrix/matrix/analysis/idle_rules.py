@@ -6,14 +6,14 @@ Such a rule names a test that does not exist, or a parameter or axis that its te
 from __future__ import annotations
 
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 from ...core.cell import CONFORMANCE_PREFIX, Cell
-from ...core.errors import did_you_mean, nearest
+from ...core.errors import Spellings, did_you_mean, nearest
 from ...core.node_ids import file_of, function_of, split_id
 from ..conditions.clauses import (
     ABSENT,
@@ -92,54 +92,54 @@ def named_files(matrix: Matrix) -> Callable[[str], bool]:
     patterns = {pattern for _, _, pattern in _own_patterns(matrix)}
     bare = {pattern.path for pattern in patterns if _lacks_its_path(pattern)}
     any_file = any(not name.endswith(".py") for name in bare)
+    # Each start ends with its file at the latest, so that many patterns share one.
+    starts = tuple({"".join(pattern.parts[0].partition("::")[:2]) for pattern in patterns})
 
     @cache
     def is_named(file: str) -> bool:
-        meant = any_file or file.rpartition("/")[2] in bare
-        return meant or any(_may_be_in(pattern, file) for pattern in patterns)
+        return any_file or file.rpartition("/")[2] in bare or f"{file}::".startswith(starts)
 
     return is_named
 
 
 class SuiteIds:
-    """A suite's ids, sorted by file and function so that a pattern is tried on few of them."""
+    """A suite's ids, sorted so that a pattern is tried on few of them."""
 
     def __init__(self, ids: Iterable[str]) -> None:
-        self.files: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-        for node_id in ids:
-            function = function_of(node_id)
-            self.files[file_of(function)][function].append(node_id)
-        self._functions = sorted(name for functions in self.files.values() for name in functions)
+        self._ids = sorted(ids)
+        self._spellings_in = cache(self._find_spellings_in)
 
     def matching(self, pattern: IdPattern) -> Iterator[str]:
-        for function in self._starting_like(pattern.parts[0]):
-            ids = self.files[file_of(function)][function]
-            if pattern.matches(function):
-                yield from ids
-            elif pattern.may_match_below(f"{function}["):
-                last = pattern.parts[-1] or pattern.parts[-2]
-                yield from (each for each in ids if last in each and pattern.matches(each))
+        longest = max(pattern.parts[1:], key=len, default="")
+        ids = self._starting_with(pattern.parts[0])
+        return (each for each in ids if longest in each and pattern.matches(each))
 
-    def _starting_like(self, text: str) -> Iterator[str]:
-        """Yield the functions whose cells' ids can start with the text."""
-        start = function_of(text)
-        for at in range(bisect_left(self._functions, start), len(self._functions)):
-            if not self._functions[at].startswith(start):
-                return
-            yield self._functions[at]
+    def _starting_with(self, text: str) -> list[str]:
+        first = bisect_left(self._ids, text)
+        end = bisect_right(self._ids, text, first, key=lambda each: each[: len(text)])
+        return self._ids[first:end]
 
     def has(self, pattern: IdPattern) -> bool:
         return next(self.matching(pattern), None) is not None
 
     def nearest(self, pattern: IdPattern) -> str | None:
-        if pattern.path not in self.files:
-            return nearest(pattern.path, self.files) if "*" not in pattern.path else None
-        functions = self.files[pattern.path]
+        if not self._starting_with(f"{pattern.path}::"):
+            return self._files.nearest(pattern.path) if "*" not in pattern.path else None
         function, brackets = split_id(pattern.text)
-        known = functions[function][:500] if brackets and function in functions else functions
-        names = (each.partition("::")[2] for each in known)
-        guess = nearest(pattern.text.partition("::")[2], names)
+        has_cells = brackets and self._starting_with(f"{function}[")
+        known = self._spellings_in(f"{function}[" if has_cells else f"{pattern.path}::")
+        guess = known.nearest(pattern.text.partition("::")[2])
         return guess and f"{pattern.path}::{guess}"
+
+    @cached_property
+    def _files(self) -> Spellings:
+        return Spellings(set(map(file_of, self._ids)))
+
+    def _find_spellings_in(self, start: str) -> Spellings:
+        """Return the names of a function's cells, or of a file's functions."""
+        ids = self._starting_with(start)
+        names = ids if start.endswith("[") else map(function_of, ids)
+        return Spellings(each.partition("::")[2] for each in names)
 
     def with_path(self, pattern: IdPattern) -> str | None:
         """Return the pattern that was probably meant, if this one lacks the start of its id."""
