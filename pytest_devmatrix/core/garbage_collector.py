@@ -17,3 +17,14 @@ def collector_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+@contextmanager
+def importing_a_library() -> Iterator[None]:
+    """Pause the collector, then count all objects as old, which spares it two scans."""
+    with collector_paused():
+        yield
+        # Thawing puts objects in the oldest generation. It would also undo a program's own freeze.
+        if not gc.get_freeze_count():
+            gc.freeze()
+            gc.unfreeze()

@@ -1,0 +1,27 @@
+"""Importing a library leaves the garbage collector as the program had it."""
+
+import subprocess
+import sys
+
+SCRIPT = """
+import gc, weakref
+from pytest_devmatrix.core.garbage_collector import importing_a_library
+
+class Cycle:
+    def __init__(self):
+        self.itself = self
+
+with importing_a_library():
+    garbage = weakref.ref(Cycle())
+gc.collect()
+assert gc.isenabled() and garbage() is None
+
+gc.freeze()
+with importing_a_library():
+    pass
+assert gc.get_freeze_count() > 1000
+"""
+
+
+def test_garbage_is_still_collected_and_what_was_frozen_stays_so():
+    subprocess.run([sys.executable, "-c", SCRIPT], check=True)
