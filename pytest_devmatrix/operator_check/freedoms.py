@@ -74,7 +74,21 @@ def why_undefined(op: Any, arguments: Mapping[str, Any]) -> str | None:
         dtype = arguments.get("dtype") or arguments["self"].dtype
         if _overflows(arguments.get("src", arguments["self"]), dtype):
             return "casts a number that the integer cannot hold"
+    if "upsample_nearest" in name_of(op) and _depends_on_precision(op, arguments):
+        return "rounding chooses the nearest element"
     return None
+
+
+def _depends_on_precision(op: Any, arguments: Mapping[str, Any]) -> bool:
+    """Whether the CPU moves elements to other places in float32 than in float64."""
+    name, x = next(iter(arguments.items()))
+    # Sums of such small whole numbers are exact.
+    numbered = torch.arange(x.numel()).remainder(251).view(x.shape)
+    inputs = {key: value for key, value in arguments.items() if not torch.is_tensor(value)}
+    single, double = (
+        op.overloadpacket(**{name: y}, **inputs) for y in (numbered.float(), numbered.double())
+    )
+    return not torch.equal(single.double(), double)
 
 
 def _overflows(x: Any, dtype: Any) -> bool:

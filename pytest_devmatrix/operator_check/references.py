@@ -111,16 +111,32 @@ def reference(op: Any, /, **arguments: Any) -> dict[str, Any]:
     if step := STEPS.get(name_of(op)):
         step(**arguments)
         return results_of(op, None, arguments)
-    if name_of(op) == "_ctc_loss_backward":
-        # Nothing has judged the device's own table, which may be wrong or in another layout.
-        keys = ("log_probs", "targets", "input_lengths", "target_lengths", "blank")
-        saved = torch.ops.aten._ctc_loss(*(arguments[key] for key in keys))
-        arguments["neg_log_likelihood"], arguments["log_alpha"] = saved
+    arguments |= _saved_anew(name_of(op), arguments)
     rewrites.TAKEN_WHOLE.add(op)
     try:
         return results_of(op, op(**arguments), arguments)
     finally:
         rewrites.TAKEN_WHOLE.remove(op)
+
+
+def _saved_anew(name: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the CPU's own values for the arguments that a forward call has kept for this one.
+
+    Nothing has judged the device's, which may be wrong or in another layout.
+    """
+    if name == "_ctc_loss_backward":
+        keys = ("log_probs", "targets", "input_lengths", "target_lengths", "blank")
+        loss, table = torch.ops.aten._ctc_loss(*(given[key] for key in keys))
+        return {"neg_log_likelihood": loss, "log_alpha": table}
+    if name == "_embedding_bag_backward":
+        # Only the last offset can be one that starts no bag.
+        indices, starts = given["indices"], given["offsets"][: len(given["grad"])]
+        places = torch.arange(len(indices), dtype=starts.dtype)
+        bags = torch.searchsorted(starts, places, right=True).to(starts.dtype) - 1
+        counted = (indices != given["padding_idx"]).to(starts.dtype)
+        sizes = torch.zeros_like(starts).index_add(0, bags, counted)
+        return {"offset2bag": bags, "bag_size": sizes}
+    return {}
 
 
 def _attention(name: str, query: Any, key: Any, value: Any, **arguments: Any) -> Any:

@@ -263,6 +263,31 @@ def test_a_result_that_pytorch_leaves_open_is_counted_and_not_blamed():
     assert wrong_in(lambda: x.to(torch.int32), _to_copy=saturates) == ["_to_copy"]
 
 
+def test_the_nearest_element_is_judged_unless_rounding_chooses_it():
+    x = normal(1, 1, 26)
+    with watched() as check:
+        # Element 11 lies at 13 exactly, but a little before it in float32.
+        F.interpolate(x, 22)
+    assert not check.wrong and [name for name, _ in check.unjudged] == ["upsample_nearest1d"]
+    wrong = wrong_in(lambda: F.interpolate(x, 23), upsample_nearest1d=slightly_off)
+    assert wrong == ["upsample_nearest1d"]
+
+
+@pytest.mark.parametrize("has_last", [False, True])
+def test_a_wrong_size_that_a_bag_keeps_shows_in_its_gradient(has_last):
+    def miscounts(op, *args):
+        result, bags, sizes, largest = op(*args)
+        return result, bags, sizes + 1, largest
+
+    bag = nn.EmbeddingBag(5, 3, padding_idx=1, include_last_offset=has_last)
+
+    def step():
+        bag(torch.tensor([0, 1, 4, 4, 2]), torch.tensor([0, 3, 3, 5])).sum().backward()
+
+    assert wrong_in(step) == []
+    assert wrong_in(step, _embedding_bag=miscounts) == ["_embedding_bag_backward"]
+
+
 def test_a_wrong_table_that_ctc_keeps_shows_in_its_gradient():
     x = normal(6, 1, 4).log_softmax(2).requires_grad_()
 
