@@ -15,6 +15,7 @@ from ..core.grouping import grouped
 from ..core.one_line import one_line
 from ..core.operators import OPERATOR
 from ..core.plurals import counted
+from ..core.progress import with_progress
 from ..core.recorded_cells import kernel_of
 from ..core.secrets import mask
 from ..core.status import Status
@@ -173,7 +174,7 @@ def _drafts(
     for effect in order:
         own = [row for row in range(len(failed)) if effects[row] == effect]
         groups = grouped(own, kinds.__getitem__)
-        for (subject, by_id), rows in groups.items():
+        for (subject, by_id), rows in with_progress(list(groups.items()), "finding rules"):
             causes = [rows] if subject else by_cause(failed, rows)
             masks = list(map(mask_of, causes))
             if not isinstance(effect, Status):

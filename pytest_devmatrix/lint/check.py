@@ -8,6 +8,7 @@ from datetime import date
 
 from ..core.grouping import grouped
 from ..core.node_ids import function_of
+from ..core.progress import with_progress
 from ..core.secrets import MASK
 from ..matrix import Matrix, Rule
 from ..matrix.analysis.solver import Solver
@@ -66,7 +67,7 @@ def _useless_rules(matrix: Matrix) -> Iterator[str]:
     kept = WiderRules(possible, solver)
     covered: dict[Rule, Rule] = {}
     # The search starts at the end, so that the first of two equal rules is kept.
-    for rule in reversed(possible):
+    for rule in with_progress(possible[::-1], "comparing rules"):
         if not rule.builtin and (wide := kept.covering(rule)):
             covered[rule] = wide
             kept.drop(rule)

@@ -15,6 +15,7 @@ from ..core.cell import DRAWN, Cell
 from ..core.errors import BadInputError, did_you_mean, nearest
 from ..core.facts import shown_facts
 from ..core.node_ids import function_of, split_id
+from ..core.progress import with_progress
 from ..core.secrets import mask
 from ..core.status import Status
 from ..matrix import Clause, Matrix, Rule, Verdict
@@ -104,7 +105,8 @@ def explain(matrix: Matrix, cells: Sequence[Cell]) -> str:
         verdict = matrix.verdict(cell)
         groups[verdict.rules, verdict.lacks].append(cell)
     near_misses = cache(partial(_NearMisses, matrix))
-    paragraphs = ("\n".join(_paragraph(matrix, group, near_misses)) for group in groups.values())
+    tracked = with_progress(list(groups.values()), "explaining")
+    paragraphs = ["\n".join(_paragraph(matrix, group, near_misses)) for group in tracked]
     return mask("\n\n".join(paragraphs))
 
 

@@ -14,6 +14,7 @@ import msgspec
 from ..core.device import DeviceInfo, FactValue
 from ..core.errors import BadInputError
 from ..core.garbage_collector import collector_paused
+from ..core.progress import with_progress
 from ..core.records import CellRecord, ModuleRecord, ShrinkRecord
 from ..core.secrets import Secrets, secrets_in
 from .codec import RETIRED_FLAG, FormatError, decode
@@ -117,7 +118,7 @@ def _read(path: str | Path, secrets: Secrets) -> tuple[list[Run], list[MergeReco
     lines = text.rstrip().split("\n")
     runs: list[_RunSoFar] = []
     merges = []
-    for number, raw_line in enumerate(lines, 1):
+    for number, raw_line in enumerate(with_progress(lines, "reading results"), 1):
         # Files that were joined end to end each bring their own byte order mark.
         if not (line := raw_line.strip("\ufeff \t")):
             continue

@@ -123,7 +123,9 @@ def test_results_show_the_rules_that_no_test_could_match_on_any_device(project, 
     *found, _ = project.run("check", "--results", "r.jsonl", exits=1).splitlines()[-4:]
     assert [line.split("'")[1] for line in found] == ["r4", "r5", "r6"]
     assert all("no recorded test could match it, on any device" in line for line in found)
-    assert found[0].endswith("none has the axis 'op'; give it with a marker, or 'labels'")
+    assert found[0].endswith(
+        "none has the axis 'op'; give it with a marker, or 'labels' or 'op_from'"
+    )
 
 
 @pytest.mark.parametrize("kind", UNREADABLE)
