@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ContextDecorator, contextmanager
 from importlib.util import find_spec
+from threading import get_ident
 from typing import TYPE_CHECKING, Any
 
 from ..core.arithmetic import declaration
@@ -33,12 +35,32 @@ def check_operators(*, arithmetic: Any = None) -> AbstractContextManager[None]:
     AssertionError
         When the block ends, if any operator was wrong.
     """
-    declared, gauge = declaration(arithmetic), current_gauge()
+    declared = declaration(arithmetic)
     if find_spec("torch") is None:
         raise ImportError("check_operators judges PyTorch's operators, but it is not installed")
-    if gauge.check_operators:
-        return gauge.check_operators(declared)
-    return _checking(Allowance(declared | gauge.arithmetic, gauge.factor))
+    return _Block(declared)
+
+
+class _Block(ContextDecorator):
+    """Starts a new check each time that it is entered, under the rules of the test then running."""
+
+    def __init__(self, declared: frozenset[str]) -> None:
+        self._declared = declared
+        self._open: dict[int, list[AbstractContextManager[None]]] = defaultdict(list)
+        """The checks that each thread has open, the innermost last."""
+
+    def __enter__(self) -> None:
+        gauge = current_gauge()
+        if gauge.check_operators:
+            check = gauge.check_operators(self._declared)
+        else:
+            check = _checking(Allowance(self._declared | gauge.arithmetic, gauge.factor))
+        check.__enter__()
+        self._open[get_ident()].append(check)
+
+    def __exit__(self, *error: Any) -> None:
+        __tracebackhide__ = True
+        self._open[get_ident()].pop().__exit__(*error)
 
 
 @contextmanager
@@ -63,4 +85,4 @@ def warn_of_unjudged(check: OperatorCheck) -> None:
     """Call this from the generator of a block, so that the warning points to the user's line."""
     if check.unjudged or not check.judged:
         text = describe_unjudged(check.unjudged) or "no operator ran in the block"
-        warnings.warn(f"check_operators: {text}", stacklevel=4)
+        warnings.warn(f"check_operators: {text}", stacklevel=5)

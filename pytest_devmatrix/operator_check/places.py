@@ -68,7 +68,9 @@ class Places:
             for holder in running:
                 for path, x in holder.named_modules():
                     kind = f"a {type(x).__name__}"
-                    self._names[x] = f"in {path}, {kind}" if path else f"in {kind}"
+                    # The children of a `Sequential` have only numbers, which say little alone.
+                    start = f"{type(holder).__name__}." if path[:1].isdigit() else ""
+                    self._names[x] = f"in {start}{path}, {kind}" if path else f"in {kind}"
             name = self._names[module]
         return name
 

@@ -79,13 +79,13 @@ def test_the_wrong_operators_are_named_in_order_after_the_block(model):
     lines = [re.sub(r"at \S*test_block.py:\d+", "here", x) for x in str(caught.value).splitlines()]
     assert ended and lines[:4] == [
         "3 wrong operators: silu, tanh_backward, silu_backward",
-        "silu (float32, cpu, forward) in 1.1, a SiLU, here",
+        "silu (float32, cpu, forward) in Sequential.1.1, a SiLU, here",
         "  call: silu(self=float32[3, 6])",
         "  result: 18 of 18 elements are off",
     ]
     assert lines[-2:] == [
-        "then tanh_backward (float32, cpu, backward) in 2, a Tanh, here",
-        "then silu_backward (float32, cpu, backward) in 1.1, a SiLU, here",
+        "then tanh_backward (float32, cpu, backward) in Sequential.2, a Tanh, here",
+        "then silu_backward (float32, cpu, backward) in Sequential.1.1, a SiLU, here",
     ]
 
 
@@ -94,6 +94,14 @@ def test_an_error_of_the_block_tells_of_the_wrong_operator_before_it():
     with pytest.raises(ZeroDivisionError) as caught, Device(exp=slightly_off), check_operators():
         x.exp().numel() / 0
     assert caught.value.__notes__[0].startswith("1 wrong operator: exp")
+
+
+def test_a_block_can_be_entered_again_and_starts_anew():
+    x, block = normal(4), check_operators()
+    with pytest.raises(AssertionError, match="exp"), Device(exp=slightly_off), block:
+        x.exp()
+    with block:
+        x.exp()
 
 
 def test_like_calls_are_judged_a_few_times_and_other_calls_again():
