@@ -232,17 +232,20 @@ def _key(values: Sequence[Any]) -> tuple[Hashable, ...]:
     """Return what makes calls alike. Every operator waits for this."""
     parts: list[Any] = []
     for x in values:
-        if isinstance(x, _Tensor):
+        if type(x) is int:
+            parts.append(x)
+        elif isinstance(x, _Tensor):
+            is_conjugate = (dtype := x.dtype).is_complex and x.is_conj()
             try:
-                parts.append((x.shape, x.stride(), x.dtype, x.device, x.is_conj()))
+                parts.append((x.shape, x.stride(), dtype, x.device, is_conjugate))
             except RuntimeError:
                 # It is sparse or nested.
-                parts.append(x.dtype)
+                parts.append(dtype)
         elif isinstance(x, (list, tuple)):
             # Most are shapes.
             parts.append(tuple(x) if {*map(type, x)} == _INTEGERS else _key(x))
         else:
-            # The type counts, since 1 equals 1.0 but promotes integers otherwise.
+            # The type counts, since 1, 1.0 and True are equal but promote a tensor differently.
             parts.append((x, type(x)) if isinstance(x, _OPTIONS) else type(x))
     return tuple(parts)
 
