@@ -195,7 +195,8 @@ class Runs:
         one way, as when many values near 1 all become 1, and the ties that rounding makes.
         """
         exact = values[EXACT]
-        if not (changes := ((nearest := _nearest(exact, format)) != exact) & where).any():
+        changes = (nearest := _nearest(exact, format)) != exact
+        if not (changes := changes if np.all(where) else changes & where).any():
             return values
         is_shared, values = values.strides[0] == 0, np.array(values, order="C")
         # 16 bits have few numbers, so many values are equal, and those are rounded alike.

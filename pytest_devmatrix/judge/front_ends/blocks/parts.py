@@ -139,7 +139,7 @@ class Split:
             return
         if not line:
             yield line
-        rows = self.rows * at_once
+        rows = max(self.rows, at_once * BLOCK // self.width)
         for start in range(0, len(line[-1]) if line else 0, rows):
             yield (*line[:-1], line[-1][start : start + rows])
 
