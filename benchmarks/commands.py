@@ -1,7 +1,7 @@
 """Runs and commands as whole processes, each over the CPU time of a peer that does the least.
 
 Those that read a suite get a small one, and one with ten times the tests and ten times the rules.
-Arguments choose the rows whose names hold one of them; add `tests` for rows that read results.
+Arguments choose rows by a part of their names. A row that reads results needs `tests` chosen too.
 """
 
 import random
@@ -49,7 +49,7 @@ ON_A_SUITE = {
         f"{RUN} test_marked.py --dm-shard=1/4 --dm-results=shard.jsonl",
         "pytest, with `-k` for a quarter",
     ),
-    "rules whose tests were renamed": (
+    "stale rules": (
         f"{RUN} flat.py --collect-only -q --dm-matrix=renamed.yaml",
         "`--collect-only`, flat",
     ),

@@ -14,7 +14,7 @@ import reference_ops
 SHAPE = (64, 32, 32)
 WORK = (
     # Name, ours, the peer, repeats, the most that the ratio may be.
-    ("lu", lambda a: reference_ops.lu(a)[0], lambda a: scipy.linalg.lu_factor(a)[0], 30, 4),
+    ("lu", lambda a: reference_ops.lu(a)[0], lambda a: scipy.linalg.lu_factor(a)[0], 30, 2),
     ("logm", reference_ops.logm, scipy.linalg.logm, 5, 1.45),
 )
 

@@ -1,10 +1,12 @@
 """The share of a cell's CPU time that goes to the reference `lu` or FFT, from a sampling profile.
 
 It counts the built-in suite's cells that pass on NumPy's and SciPy's own kernels. Those are the
-quickest cells, so no other device gives the reference a larger share.
+quickest cells, so no other device gives the reference a larger share. The targets are in fft.py and
+linalg.py.
 """
 
 import io
+import itertools
 import signal
 import sys
 import traceback
@@ -14,12 +16,11 @@ from contextlib import redirect_stdout
 import pytest
 from threadpoolctl import threadpool_limits
 
-INTERVAL = 0.001
-# Each row has the suite's module, the cells to run, the reference's module and its largest share.
-# The FFTs need no limit here, since fft.py holds them to twice the time of NumPy's.
+INTERVAL, FEWEST_SAMPLES = 0.001, 1500
+# Each row has the suite's module, the cells to run, and the module of their reference.
 WORK = {
-    "`lu`": ("test_linalg", "native and -lu-", "reference_ops._linalg._lu", 0.1),
-    "the eight FFTs": ("test_fft", "native", "reference_ops._fft", None),
+    "`lu`": ("test_linalg", "native and -lu-", "reference_ops._linalg._lu"),
+    "the eight FFTs": ("test_fft", "native", "reference_ops._fft"),
 }
 
 
@@ -56,23 +57,33 @@ class Profile:
             signal.setitimer(signal.ITIMER_PROF, 0)
 
 
+def run(profile, *arguments):
+    options = ["-p", "devmatrix", "--dm-device=numpy", "--pyargs"]
+    with redirect_stdout(io.StringIO()) as output:
+        status = pytest.main([*options, *arguments], [profile])
+    if status:
+        sys.exit(output.getvalue())
+
+
 def main():
-    print("| Reference | Cells | Samples | Its share | At most |\n|---|---|---|---|---|")
-    missed = False
-    for name, (tests, selection, module, at_most) in WORK.items():
-        profile, output = Profile(module), io.StringIO()
-        arguments = ["--pyargs", f"pytest_devmatrix.conformance.{tests}", "-k", selection]
-        with redirect_stdout(output):
-            status = pytest.main([*arguments, "-p", "devmatrix", "--dm-device=numpy"], [profile])
-        if status:
-            sys.exit(output.getvalue())
+    print("| Reference | Cells | Samples | Its share |\n|---|---|---|---|")
+    for name, (tests, selection, module) in WORK.items():
+        profile = Profile(module)
+        for seed in itertools.count():
+            run(
+                profile,
+                f"pytest_devmatrix.conformance.{tests}",
+                "-k",
+                selection,
+                f"--dm-seed={seed}",
+            )
+            if profile.samples.total() >= FEWEST_SAMPLES:
+                break
         samples = profile.samples.total()
         share = profile.samples[True] / samples
-        print(f"| {name} | {profile.cells:,} | {samples:,} | {share:.3f} | {at_most or ''} |")
-        missed |= share > (at_most or 1)
-    return int(missed)
+        print(f"| {name} | {profile.cells:,} | {samples:,} | {share:.3f} |")
 
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        sys.exit(main())
+        main()

@@ -112,14 +112,15 @@ def factor(xp: Namespace, a: Array) -> tuple[Array, Array]:
     even the finished rows and columns that nothing reads again. So every step has the same shapes,
     which matters to libraries that compile each new shape.
     """
+    if type(a) is np.ndarray and a.size and np.isfinite(a).all():
+        with suppress(FloatingPointError), np.errstate(all="raise"):
+            return _factor_in_place(a.copy())
+
     m, n = a.shape[-2:]
     places = constant(np.arange(m)[:, None], a)
     order = xp.broadcast_to(places, (*a.shape[:-1], 1))
     if 0 in a.shape:
         return xp.zeros_like(a), xp.zeros_like(order[..., 0]) + order[..., 0]
-    if type(a) is np.ndarray and np.isfinite(a).all():
-        with suppress(FloatingPointError), np.errstate(all="raise"):
-            return _factor_in_place(a.copy())
 
     rest, multipliers, pivot_rows = xp.astype(a, a.dtype, copy=True), [], []
     with np.errstate(all="ignore"):
@@ -151,7 +152,7 @@ def _factor_in_place(a: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """
     m, n = a.shape[-2:]
     stack, has_parts = a.reshape(-1, m, n), is_complex(a)
-    each, order = np.arange(len(stack)), np.tile(np.arange(m), (len(stack), 1))
+    each, order = np.arange(len(stack)), np.zeros((len(stack), 1), np.intp) + np.arange(m)
     for k in range(min(m, n)):
         rest = stack[:, k:, k]
         best = k + (abs(rest.real) + abs(rest.imag) if has_parts else abs(rest)).argmax(axis=1)
