@@ -151,6 +151,8 @@ class _Trial:
             raise
         if self.captured:
             return
+        if self.has_gradient and answers.unjudged and self._reads(answers.unjudged):
+            raise _unmatched(answers.unjudged, "reference", "kernel")
         if answers.cotangents:
             cotangents = tuple(g for _, g in answers.cotangents.values())
             self._judge(answers.backward(), cotangents, declared)
@@ -213,11 +215,19 @@ class _Trial:
 
     def _note_sources(self, results: Sequence[Any], given: Mapping[str, Any]) -> None:
         sources = self.side.library.sources
-        used, shared = sources(results), sources(given[name] for name in self.differentiated)
-        # A module's parameter has been replaced by a copy, which stands for the caller's array.
-        callers = {key: x for name, x in self.side.arrays.items() for key in sources([given[name]])}
-        self.captured = [callers.get(key, x) for key, x in used.items() if key not in shared]
-        self.has_gradient = bool(used.keys() & shared.keys())
+        named = sources(given[name] for name in self.differentiated)
+        self.has_gradient = bool(sources(results).keys() & named)
+        self.captured = self.side.other_sources(results, given, self.differentiated)
+
+    def _reads(self, arrays: Sequence[Any]) -> bool:
+        """Whether the kernel's results depend on these very arrays, not on copies of its own."""
+        copies = {name: self.device.asarray(x) for name, x in self._hosts.items()}
+        with self.side.library.filled([(x, x * np.nan) for x in arrays]):
+            results = self.side.run(
+                copies, lambda y, _: trees.flat(y), device=self.device, differentiated=()
+            )
+        pairs = zip(map(to_host, results), self.answers.forward.expected, strict=False)
+        return any(np.any((y != y) & (exact == exact)) for y, exact in pairs)
 
     def _other_state(self) -> str:
         """Name the parameters and buffers whose values are not those of the reference."""
@@ -293,11 +303,12 @@ def _sharing(kernel: Side, reference: Side, found: Sequence[Any]) -> tuple[Side,
     return widened(kernel), widened(reference)
 
 
-def _unmatched(arrays: Iterable[Any]) -> ValueError:
+def _unmatched(arrays: Iterable[Any], one: str = "kernel", other: str = "reference") -> ValueError:
     listed = ", ".join(sorted(f"{dtype_name(x.dtype)}{list(x.shape)}" for x in arrays))
     return ValueError(
-        f"the kernel has gradients for tensors that the reference does not use: {listed}. "
-        "Let both use the same ones, turn off their requires_grad, or pass gradients=False"
+        f"the {one} has gradients that the {other} lacks, for {listed}. "
+        "Let both sides reach such a tensor in the same way, turn off its requires_grad, "
+        "or pass gradients=False"
     )
 
 

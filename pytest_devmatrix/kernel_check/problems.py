@@ -39,6 +39,8 @@ class Answers:
         The names of the arrays that it changes in place. They are the last results.
     used
         The names of the arrays that autodiff leads to from its results.
+    unjudged
+        The arrays that autodiff leads to, but that are not among the differentiated ones.
     cotangents
         For the place of each result that has a gradient, its name and its cotangent.
     """
@@ -52,6 +54,7 @@ class Answers:
         self._takes_cotangent: list[bool] = []
         self.returned: trees.Tree = None
         self.used: set[str] = set()
+        self.unjudged: list[Any] = []
         self.changed = list(self._order)
         first = _followed(self._reference(self._first_results), [*self._wide.values()])
 
@@ -110,8 +113,9 @@ class Answers:
             )
         # What is changed in place is often returned too, and must not get two cotangents.
         arrays = trees.flat(returned)
-        reached = library.sources(arrays).keys()
-        self.used = {key for key, x in given.items() if reached & library.sources([x]).keys()}
+        reached = library.sources(arrays)
+        self.used = {key for key, x in given.items() if reached.keys() & library.sources([x])}
+        self.unjudged = self._side.other_sources(arrays, given, self._differentiated)
         bases = {id(library.base_of(y)) for y in arrays}
         self._takes_cotangent = [
             library.has_gradient(y) and (place < len(arrays) or id(y) not in bases)

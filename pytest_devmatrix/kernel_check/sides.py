@@ -130,6 +130,16 @@ class Side:
         with library.filled(captured):
             return library.differentiated(call, variables, cotangents)
 
+    def other_sources(
+        self, results: Sequence[Any], given: Mapping[str, Any], differentiated: Sequence[str]
+    ) -> list[Any]:
+        """Return the caller's arrays that the results have gradients for, beside those named."""
+        sources = self.library.sources
+        named = sources(given[name] for name in differentiated)
+        # A module's parameter has been replaced by a copy, which stands for the caller's array.
+        callers = {key: x for name, x in self.arrays.items() for key in sources([given[name]])}
+        return [callers.get(key, x) for key, x in sources(results).items() if key not in named]
+
     def _as_arrays(self, returned: trees.Tree, device: Device | None) -> trees.Tree:
         """Return a result with arrays for its numbers, and with plain containers."""
 

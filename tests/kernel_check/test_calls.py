@@ -305,12 +305,17 @@ def test_the_gradient_of_a_weight_in_a_closure_is_judged(requires):
     assert weight.grad is None and weight.data_ptr() == memory
 
 
-def test_a_weight_that_the_reference_does_not_use_is_refused():
+def test_a_weight_that_only_one_side_has_a_gradient_for_is_refused():
     module, args = Scale(), (normal(2, 4, grad=True),)
     other = copy.deepcopy(module)
     for sides in ((lambda x: module(x), other), (module, lambda x: other(x))):
-        with pytest.raises(ValueError, match=r"does not use: float32\[4\]\. Let"):
+        with pytest.raises(ValueError, match=r"reference lacks, for float32\[4\]\. Let"):
             check_kernel(*sides, args)
+    for reference in (module, lambda x: module(x)):
+        with pytest.raises(ValueError, match=r"the kernel lacks, for float32\[4\]"):
+            check_kernel(lambda x: x * module.weight.detach(), reference, args)
+    # A kernel for inference has no gradient to lack.
+    check_kernel(lambda x: x * module.weight.detach(), module, (normal(2, 4),))
     module.requires_grad_(False)
     check_kernel(lambda x: module(x), other, args)
 
