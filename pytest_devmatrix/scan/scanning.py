@@ -18,6 +18,7 @@ from .finding.checks import Check
 from .finding.classifying import decide, set_requirements_apart
 from .finding.finder import Finder, Findings
 from .finding.obstacles import Obstacles
+from .finding.other_skips import OtherSkips
 from .finding.patching import Patches
 from .finding.search import Search
 from .logic.ways import Simplifier
@@ -102,13 +103,15 @@ def scan_files(
     misjudged = why_misjudged(devices, matrix.devices)
     patches = Patches(evaluator, conftests)
     hides_a_device = any(_UNPROBED_TORCH_DEVICE.search(module.text) for module in modules)
-    for check in progress(gaps, "judging"):
+    for check in gaps:
         if patched := patches.why(check):
             found.distrust(check, patched)
         elif second := sorted(check.libraries & lesser):
             found.distrust(check, f"it asks {second[0]}, but rules are judged for another library")
         check.obstacle = check.obstacle or obstacles.why(check) or misjudged
-        decide(check, simplifier, check.libraries == {"torch"} and not hides_a_device)
+    other_skips = OtherSkips(checks, evaluator.codebase)
+    for check in progress(gaps, "judging"):
+        decide(check, simplifier, other_skips, check.libraries == {"torch"} and not hides_a_device)
     if obstacles.has_markers and not matrix.devices:
         devices = []  # Marked tests would lose their other devices.
     return Scan(root.path, matrix, evaluator, passed_over, checks, found, devices)

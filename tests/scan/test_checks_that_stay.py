@@ -7,6 +7,8 @@ MARK = "@pytest.mark.skipif(runtime.is_hip, reason='r')"
 MODULE = "if runtime.is_hip:\n    pytest.skip(allow_module_level=True)\n"
 TEST = "\ndef test(): ..."
 GUARDED = f"\ndef test():\n    {GUARD}"
+RETURNING = "\ndef test():\n    if runtime.is_hip: return"
+OVER = "@pytest.mark.parametrize('s', [1, [1]])\ndef test(s):\n"
 CLASS = f"class Base:\n    {MARK}\n    def test(self): ...\n"
 WRAPPER = (
     "import functools\ndef timed(f):\n    @functools.wraps(f{})\n    def wrapper():\n"
@@ -22,8 +24,22 @@ TWINS = {
         "is_hip",
     ),
     "a name that may be missing": (
-        "import a\nif found():\n    import b\n" + MODULE + "X = %s.X" + TEST,
+        "import a\nif found():\n    import b\n" + MODULE + "X = %s" + TEST,
         *("b", "a"),
+    ),
+    "an attribute that may be missing": (MODULE + "X = %s" + TEST, "driver.Graph", "torch.half"),
+    "an item that may be missing": (MODULE + "X = %s[int]" + TEST, "SIZES", "list"),
+    "a set": (OVER + "    if runtime.is_hip and s == %s: return", "{1}", "[1]"),
+    "a set that grows": (
+        "S = {1}\n%s.add(2)\n" + OVER + "    if runtime.is_hip and s in S: return",
+        *("S", "other"),
+    ),
+    "a return that must fail": ("@unittest.%s" + RETURNING, "expectedFailure", "skipIf(X, 'r')"),
+    "a return in a failing file": ("pytestmark = pytest.mark.%s" + RETURNING, "xfail", "slow"),
+    "a return that a wrapper checks": (
+        "import functools\ndef counted(f):\n    @functools.wraps(f)\n    def wrapper():\n"
+        "        %s\n    return wrapper\n@counted" + RETURNING,
+        *("f(); assert CALLS", "CALLS.clear(); f()"),
     ),
     "a base that may register": (MODULE + "class A(%s): ..." + TEST, "Op", "unittest.TestCase"),
     "a hook": (MODULE + "def %s(metafunc): ..." + TEST, "pytest_generate_tests", "helper"),

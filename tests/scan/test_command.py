@@ -206,7 +206,8 @@ def test_progress_shows_only_on_a_terminal(project, monkeypatch):
     ],
 )
 def test_the_rules_are_judged_for_the_device_of_the_library_asked(project, library, condition):
-    project.supporting("supported: {platform: [cpu, cuda, rocm, metal]}")
+    cpu = "cpu, " * condition.endswith("is_gpu_available()")
+    project.supporting(f"supported: {{platform: [{cpu}cuda, rocm, metal]}}")
     project.write(f"def test_it():\n    if {condition}: return").rules()
     assert matrix.load(["rules.yaml"], root=Path()).devices[0] in (library, f"{library}-gpu")
 

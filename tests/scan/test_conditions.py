@@ -56,13 +56,18 @@ def guarded(condition, decorators="", arguments=""):
             [({"facts": {"libtpu": "<2026.5.26"}}, None)],
         ),
         ("jtu.test_device_matches(['quantum'])", None),
-        ("torch.version.hip is not None", [(ROCM, None)]),
+        ("torch.version.hip is not None", None),
+        ("torch.cuda.is_available() and torch.version.hip", [(ROCM, None)]),
         ("torch.cuda.get_device_capability() < (8, 0)", [({"compute": "<8"}, None)]),
         ("torch.cuda.get_device_capability()[0] < 8", [({"compute": "<8"}, None)]),
         ("torch.cuda.get_device_capability() < (10, 0)", None),
         ("not SM80OrLater", [({}, [{"compute": ">=8.0"}, ROCM])]),
-        ("test.is_built_with_rocm()", [(ROCM, None)]),
+        ("test.is_built_with_rocm()", None),
         ("runtime.is_hip and sys.platform == 'win32'", [({**ROCM, "os": "windows"}, None)]),
+        ("runtime.is_hip and sys.platform == 'linux'", [({**ROCM, "os": "linux"}, None)]),
+        ("runtime.is_hip and sys.platform == 'freebsd14'", None),
+        ("runtime.is_hip and sys.platform in ('win32', 'cygwin')", None),
+        ("jtu.test_device_matches({'rocm'})", [(ROCM, None)]),
         ("runtime.is_hip and mystery()", None),
         ("runtime.is_hip or mystery()", None),
     ],
@@ -95,7 +100,8 @@ def test_dead_means_on_no_supported_device(project, condition, verdict):
 @pytest.mark.parametrize("least", [(6,), (6, 2), (6, 2, 0), (6, 2, 1)])
 def test_pytorch_compares_only_two_numbers_of_hips_version(project, least):
     project.write(f"@skipIfRocmVersionLessThan({least})\ndef test(): ...")
-    ((when, _),) = project.conditions()
+    assert project.only()["verdict"] == "manual"
+    ((when, _),) = project.supporting("supported: {platform: [cuda, rocm]}").conditions()
     for hip in [(5, 7, 31921), (6, 0, 0), (6, 1, 40091), (6, 2, 41134), (6, 3, 0)]:
         assert (hip in parse_version_range(when["hip"])) == (hip[:2] < least)
 

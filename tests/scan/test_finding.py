@@ -33,7 +33,7 @@ def sources(project):
     ],
 )
 def test_a_decorator_becomes_a_rule(project, decorator, status, reason):
-    project.write(f"""
+    project.supporting().write(f"""
         no_amd = pytest.mark.skipif(runtime.is_hip, reason='alias')
         def amd_lacks(what):
             return unittest.skipIf(runtime.is_hip, what)
@@ -111,7 +111,7 @@ def test_a_module_that_skips_itself_is_converted_unless_another_imports_it(proje
 )
 def test_the_forms_in_a_body(project, body, verdict, silent, advice):
     lines = body.replace("ROCM", "test.is_built_with_rocm()").replace("\n", "\n    ")
-    check = project.write(f"def test_it():\n    {lines}\n").only()
+    check = project.supporting().write(f"def test_it():\n    {lines}\n").only()
     assert (check["verdict"], check["silent"]) == (verdict, silent)
     assert advice in check["why"]
 

@@ -222,7 +222,7 @@ def test_a_built_in_name_keeps_its_meaning_when_its_library_is_scanned_too(proje
         @unittest.skipIf(TEST_WITH_ROCM, "r")
         def test(): ...
     """)
-    assert project.conditions() == [({"platform": "rocm"}, None)]
+    assert project.supporting().conditions() == [({"platform": "rocm"}, None)]
 
 
 def test_the_rules_take_no_device_from_marked_tests(project):
@@ -263,6 +263,7 @@ def skipping_if(condition):
         ("torch.version.cuda is None", "convertible", "manual"),
         ("test.is_built_with_cuda()", "convertible", "manual"),
         ("not TEST_WITH_ROCM", "convertible", "manual"),
+        ("TEST_WITH_ROCM", "convertible", "manual"),
     ],
 )
 def test_it_stays_unless_supported_rules_out_the_devices_that_a_rule_would_mistake(
@@ -272,6 +273,33 @@ def test_it_stays_unless_supported_rules_out_the_devices_that_a_rule_would_mista
     assert project.supporting().only()["verdict"] == on_known_gpus
     project.supporting("supported: {platform: [cpu, cuda, rocm]}")
     assert project.only()["verdict"] == with_the_cpu
+
+
+NEEDS_A_GPU = "pytest.mark.skipif(not torch.cuda.is_available())"
+ON_ROCM = "@skipIfRocm\ndef test(): ..."
+IN_THE_BODY = "    if torch.version.hip: pytest.skip()\n"
+GPU_IN_THE_BODY = "    if not torch.cuda.is_available(): pytest.skip()\n"
+
+
+@pytest.mark.parametrize(
+    ("source", "is_converted"),
+    [
+        (f"@{NEEDS_A_GPU}\n{ON_ROCM}", True),
+        (f"pytestmark = {NEEDS_A_GPU}\n{ON_ROCM}", True),
+        (f"@{NEEDS_A_GPU}\nclass TestIt:\n  def test(self):\n{IN_THE_BODY}", True),
+        (f"def test():\n{GPU_IN_THE_BODY}{IN_THE_BODY}", True),
+        (f"def test():\n{IN_THE_BODY}    x = on_gpu()\n{GPU_IN_THE_BODY}", False),
+        (f"@{NEEDS_A_GPU}\ndef test_other(): ...\n{ON_ROCM}", False),
+        (f"@pytest.mark.skipif(torch.xpu.is_available())\n{ON_ROCM}", False),
+        (f"@pytest.mark.skipif(not torch.cuda.is_available() and CI)\n{ON_ROCM}", False),
+    ],
+)
+def test_a_question_about_the_build_is_converted_if_the_test_needs_a_gpu_anyway(
+    project, source, is_converted
+):
+    project.always.clear()
+    project.write("from torch.testing._internal.common_utils import skipIfRocm\n" + source)
+    assert (({"platform": "rocm"}, None) in project.conditions()) == is_converted
 
 
 def test_a_check_for_any_accelerator_of_pytorchs_is_converted_if_a_run_would_find_it(project):

@@ -70,7 +70,7 @@ def test_a_helper_that_does_not_parse_is_unknown(project):
 
 def test_a_projects_own_name_wins_over_a_built_in_entry(project):
     scanned(project, "TEST_CUDA = not torch.version.hip\n", marked("not TEST_CUDA"))
-    assert project.conditions() == [({"platform": "rocm"}, None)]
+    assert project.supporting().conditions() == [({"platform": "rocm"}, None)]
 
 
 @pytest.mark.parametrize(

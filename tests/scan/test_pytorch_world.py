@@ -131,6 +131,9 @@ def test_a_condition_becomes_the_rule_that_says_the_same_or_none(
     project, condition, before, expected
 ):
     project.write(guarded(condition, before))
+    if before == VLLM:
+        assert project.only()["verdict"] == "manual"  # vLLM may see a GPU that PyTorch does not.
+        project.supporting("supported: {platform: [cuda, rocm]}")
     assert len(project.checks()) == (expected is not None)
     assert project.conditions() == (expected or [])
 
@@ -162,7 +165,7 @@ def test_kerass_vocabulary_reads_its_backend_from_a_fact_on_any_platform(project
 
 
 def test_a_vocabularys_xfail_becomes_a_broken_rule(project):
-    project.write("@fails_if(torch.version.hip)\ndef test_it(): ...")
+    project.write("@fails_if(runtime.is_hip)\ndef test_it(): ...")
     (rule,) = project.rules(*with_vocabulary("xfails:\n  fails_if(c): {if: $c}"))
     assert (rule["status"], rule["when"]["platform"]) == ("broken", "rocm")
 

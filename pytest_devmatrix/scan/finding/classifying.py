@@ -11,6 +11,7 @@ from ..logic.formula import Doubt
 from ..logic.requirements import is_requirement
 from ..logic.ways import Simplifier
 from .checks import Check, Effect, Verdict
+from .other_skips import OtherSkips
 
 _LINK = re.compile(r"https?://[^\s<>\"')\]]*[^\s<>\"')\].,;:]")
 _TODO = re.compile(r"\b(TODO|FIXME|XXX)\b")
@@ -44,7 +45,9 @@ def set_requirements_apart(checks: Iterable[Check], simplifier: Simplifier) -> I
             yield check
 
 
-def decide(check: Check, simplifier: Simplifier, sees_every_device: bool) -> None:
+def decide(
+    check: Check, simplifier: Simplifier, others: OtherSkips, sees_every_device: bool
+) -> None:
     """`sees_every_device` says that a run finds any accelerator of the library that is asked."""
     read_comments(check)
     if not simplifier.ways(check.formula):
@@ -52,7 +55,11 @@ def decide(check: Check, simplifier: Simplifier, sees_every_device: bool) -> Non
         check.verdict = Verdict.DEAD
         check.why = f"it holds on {'every' if always else 'no'} supported device"
         return
-    rules = [(target, way) for target, formula in check.reach for way in simplifier.ways(formula)]
+    rules = [
+        (target, way)
+        for target, formula in check.reach
+        for way in simplifier.without_idle_doubts(formula, others.before(check, target))
+    ]
     if not sees_every_device:
         rules = [(target, simplifier.allowing_for_strangers(way)) for target, way in rules]
     doubts = [way.doubt for _, way in rules if way.doubt is not None]
@@ -87,7 +94,7 @@ def read_comments(check: Check) -> None:
     comments = {
         line: text
         for line in (*above, *check.lines)
-        if (text := module.comments.get(line)) and not _PRAGMA.match(text)
+        if (text := module.comment_on(line)) and not _PRAGMA.match(text)
     }
     first = next((line for line, text in comments.items() if _TODO.search(text)), None)
     if first is not None:

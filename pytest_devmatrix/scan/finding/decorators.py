@@ -10,6 +10,8 @@ from ..meaning.namespaces import Namespace, argument_names
 from ..source.modules import FunctionNode, callee_of, dotted, last_name, listed, statements_in
 
 UNKNOWN = ""
+GOES_ON = "a wrapper that goes on"
+"""It stands for a wrapper of the project's own that has more to do once the test returns."""
 LIBRARIES = (
     *("pytest.", "unittest.", "mock.", "absl.", "hypothesis.", "functools.wraps"),
     *("numpy.", "cupy.", "jax.", "torch.", "tensorflow."),
@@ -41,6 +43,8 @@ def applied_by(evaluator: Evaluator, decorator: ast.expr, at: Namespace) -> Iter
             yield UNKNOWN
         elif "contextmanager" not in map(last_name, made.decorator_list):
             yield from _applied_in(evaluator, made, callee is not decorator, there)
+        else:
+            yield GOES_ON
 
 
 def _applied_in(
@@ -61,8 +65,11 @@ def _applied_in(
                 yield from _applied_in(evaluator, inner[name], False, at)
             case ast.expr() if is_factory:
                 yield from applied_by(evaluator, result, at)
-            case ast.Name(name) if name == test or (name in inner and _wraps(inner[name], test)):
+            case ast.Name(name) if name == test:
                 pass
+            case ast.Name(name) if name in inner and _wraps(inner[name], test):
+                if dotted(callee_of(getattr(inner[name].body[-1], "value", result))) != test:
+                    yield GOES_ON
             case ast.Call(decorator, [ast.Name(name)], []) if name == test:
                 yield from applied_by(evaluator, decorator, at)
             case _:

@@ -20,7 +20,7 @@ from ..meaning.comparisons import compare
 from ..meaning.evaluation import Evaluator
 from ..meaning.namespaces import Namespace
 from ..meaning.parameters import is_direct, names_of, row_of
-from ..meaning.values import Known, Parameter, Value
+from ..meaning.values import Known, Parameter
 from ..source.modules import last_name
 from .checks import Check
 from .classifying import read_comments
@@ -74,16 +74,10 @@ def _table(
     evaluator: Evaluator, call: ast.AST, at: Namespace
 ) -> tuple[list[ast.expr], list[_Column]]:
     """Return the entries of a ``parametrize``, and the parameters that a rule may name."""
-
-    def value(node: ast.expr) -> Value | None:
-        # The evaluator takes a set for a list, but a rule's list does not match a set.
-        has_a_set = any(isinstance(each, ast.Set) for each in ast.walk(node))
-        return None if has_a_set else evaluator.value(node, at)
-
     if not (isinstance(call, ast.Call) and last_name(call) == "parametrize" and is_direct(call)):
         return [], []
     names, entries = names_of(call), getattr(call.args[-1], "elts", []) if call.args else []
-    rows = [[value(node) for node in row_of(each, len(names))] for each in entries]
+    rows = [[evaluator.value(node, at) for node in row_of(each, len(names))] for each in entries]
     columns = []
     for name, values in zip(names, zip(*rows, strict=False), strict=False):
         column = _Column(name, tuple(each.value for each in values if isinstance(each, Known)))

@@ -6,9 +6,11 @@ A skip at the top of a module stops its import, and a rule does not.
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator, Sequence
 
 from ..logic.formula import Doubt
+from ..meaning.comparisons import dtype_called
 from ..meaning.evaluation import Evaluator
 from ..meaning.namespaces import Namespace
 from ..meaning.values import Quantity
@@ -19,6 +21,10 @@ from .decorators import LIBRARIES
 _ONLY_DESCRIBE_TESTS = (
     *("pytest.mark.", "pytest.fixture", "pytest.param", "pytest.skip"),
     *("unittest.skip", "unittest.SkipTest", "absl.testing.parameterized."),
+)
+_IN_EVERY_BUILD = re.compile(
+    r"(pytest|unittest|absl|typing|numpy|math|sys)\..*|.*\.\w*TestCase"
+    r"|torch\.(Tensor|dtype|device|nn\.Module)"
 )
 _PURE = ("staticmethod", "classmethod", "property", "range", "list", "tuple", "dict", "int")
 
@@ -34,7 +40,7 @@ def first_effect(evaluator: Evaluator, module: Module, check: Check) -> int | No
         if not isinstance(node, ast.expr) or dotted(node) in unsure:
             return False
         if not is_called:
-            return True
+            return isinstance(node, ast.Name) or _is_always_there(evaluator, node, at)
         # A question about a GPU's model or version raises where there is no GPU.
         meaning, _ = evaluator.in_vocabulary("", node, at) or (None, None)
         return is_harmless(evaluator, node, at) and not isinstance(meaning, Quantity | Doubt)
@@ -52,6 +58,16 @@ def first_effect(evaluator: Evaluator, module: Module, check: Check) -> int | No
     return min((node.lineno for node in effects if node.lineno >= check.line), default=None)
 
 
+def _is_always_there(evaluator: Evaluator, node: ast.expr, at: Namespace) -> bool:
+    """Return whether an attribute or item surely exists, even on a platform that is skipped."""
+    whole = node.value if isinstance(node, ast.Subscript) else node
+    name, definition = evaluator.full_name(whole, at)
+    if isinstance(node, ast.Subscript):
+        return name in _PURE or name.startswith(("typing.", "collections.abc."))
+    is_known = _IN_EVERY_BUILD.fullmatch(name) or dtype_called(name)
+    return bool(is_known or (definition and definition.only) or is_harmless(evaluator, node, at))
+
+
 def is_harmless(evaluator: Evaluator, call: ast.expr, at: Namespace) -> bool:
     """Return whether a call or decorator only describes tests, or asks about the device."""
     name, _ = evaluator.full_name(callee_of(call), at)
@@ -60,7 +76,7 @@ def is_harmless(evaluator: Evaluator, call: ast.expr, at: Namespace) -> bool:
 
 
 def _actions(block: Sequence[ast.stmt]) -> Iterator[tuple[ast.stmt | ast.expr, bool]]:
-    """Yield the calls, names and other statements that run with the block, and which are called."""
+    """Yield the calls, look-ups and other statements that run with the block, and which call."""
     for statement in block:
         evaluated: list[ast.AST] = []
         called: list[ast.expr] = []
@@ -84,6 +100,11 @@ def _actions(block: Sequence[ast.stmt]) -> Iterator[tuple[ast.stmt | ast.expr, b
             case _:
                 yield statement, False
         yield from ((node, True) for node in called)
-        for node in (each for part in evaluated for each in ast.walk(part)):
-            if isinstance(node, ast.Call | ast.Name):
+        nodes = [each for part in evaluated for each in ast.walk(part)]
+        # A dotted name is judged whole, and with its call if it has one.
+        parts = {each.value for each in nodes if isinstance(each, ast.Attribute)}
+        parts.update(called, (each.func for each in nodes if isinstance(each, ast.Call)))
+        for node in nodes:
+            is_whole = isinstance(node, ast.Attribute) and node not in parts
+            if is_whole or isinstance(node, ast.Call | ast.Name | ast.Subscript):
                 yield node, isinstance(node, ast.Call)

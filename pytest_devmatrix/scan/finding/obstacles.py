@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cache
 
 from ...plugin.config.options import MARKER
 from ..meaning.evaluation import Evaluator
@@ -17,17 +18,19 @@ from ..source.modules import (
     callee_of,
     dotted,
     last_name,
+    listed,
     quoted,
     statements_in,
 )
-from .checks import Check, Target
-from .decorators import UNKNOWN, applied_by
+from .checks import Check, Effect, Target
+from .decorators import GOES_ON, UNKNOWN, applied_by
 
 _MARK = f"mark.{MARKER}"
 _LEAVE_A_CLASS_ALONE = ("super", "isinstance", "issubclass", "instantiate_parametrized_tests")
 _COPIES_EACH_TEST = "instantiate_device_type_tests"
 """PyTorch's copies keep all that is on and in a test, but another class's set-up comes first."""
 _CHANGE_HOW_TESTS_SKIP = ("__init_subclass__", "__unittest_skip__", "skipTest")
+_EXPECTS_A_FAILURE = re.compile(r"(?i)xfail|expected_?failure|raises")
 _IMPORTED = re.compile(rb"(?m)^[ \t]*(?:from[ \t]+\S+[ \t]+)?import[ \t]+(?:\([^)]*|.*)")
 
 
@@ -42,7 +45,8 @@ class Obstacles:
         conftests: Sequence[Module],
     ) -> None:
         """`unscanned` gives the name and content of each test file that was not scanned."""
-        self._evaluator, self._conftests = evaluator, conftests
+        self._conftests = conftests
+        self._applied_by = cache(lambda node, home: [*applied_by(evaluator, node, Namespace(home))])
         self._codebase = codebase = evaluator.codebase
         self._modules = {module.name: module for module in codebase.modules}
         self._classes = {cls.source: cls for cls in codebase.classes.values()}
@@ -70,8 +74,11 @@ class Obstacles:
             subclass = self._hidden_subclasses.get(owner)
             if subclass and not isinstance(check.cut, ast.expr):
                 return f"the subclass `{subclass}`, which no rule can name, may change what it does"
-            if (decorator := self._unknown_decorator(target)) is not None:
-                return f"the decorator {quoted(callee_of(decorator))} may replace the test"
+            for mark, applied in self._marks_on(target):
+                if UNKNOWN in applied:
+                    return f"the decorator {quoted(callee_of(mark))} may replace the test"
+                if check.effect is Effect.RETURN and _judges_a_return(mark, applied):
+                    return f"{quoted(callee_of(mark))} may fail a test that only returns"
             if reason := self._why_it_may_not_act(check, target):
                 return reason
         files = (check.module.name, *(target.name.partition("::")[0] for target, _ in check.reach))
@@ -106,21 +113,25 @@ class Obstacles:
         heirs = (cls, *cls.descendants) if cls else ()
         return list(dict.fromkeys(base for each in heirs for base in each.lineage))
 
-    def _unknown_decorator(self, target: Target) -> ast.expr | None:
-        """Return a decorator on the test or its class under which a rule may act otherwise."""
+    def _marks_on(self, target: Target) -> Iterator[tuple[ast.expr, list[str]]]:
+        """Yield each decorator and ``pytestmark`` that reaches the test, with what it applies."""
         file, *names = target.name.split("::")
         module = self._modules[file]
         decorated = [(module, each) for name in names[:1] for each in module.bindings.get(name, ())]
         cls = self._classes.get("::".join([file, *names[:1]]))
         if cls and names[1:] and (provider := cls.provider(names[1])):
             decorated += [(provider.module, each) for each in provider.members[names[1]]]
-        decorated += [(each.module, each.node) for each in self._family(target)]
-        for module, node in decorated:
+        family = self._family(target)
+        for home, node in (*decorated, *((each.module, each.node) for each in family)):
             for decorator in getattr(node, "decorator_list", ()):
-                if UNKNOWN in applied_by(self._evaluator, decorator, Namespace(module)):
-                    assert isinstance(decorator, ast.expr)
-                    return decorator
-        return None
+                yield decorator, self._applied_by(decorator, home)
+        for home, names_set in (
+            (module, module.bindings),
+            *((c.module, c.members) for c in family),
+        ):
+            given = (each for each in names_set.get("pytestmark", ()) if isinstance(each, ast.expr))
+            for mark in (each for marks in given for each in listed(marks)):
+                yield mark, [name for name in self._applied_by(mark, home) if name != UNKNOWN]
 
     def _with_own_devices(self) -> Iterator[str]:
         """Yield each test that a marker or a parameter gives a device, followed by ``::``."""
@@ -232,6 +243,12 @@ class Obstacles:
                         cls = self._codebase.class_named(module, base)
                         if cls is not None and _changes(ScannedClass(module, node), cls):
                             yield from ((each.source, node.name) for each in cls.lineage)
+
+
+def _judges_a_return(mark: ast.expr, applied: Sequence[str]) -> bool:
+    """Return whether a test that returns early may still fail, which a skipped one does not."""
+    names = (*applied, *map(dotted, ast.walk(mark)))
+    return GOES_ON in applied or any(map(_EXPECTS_A_FAILURE.search, names))
 
 
 def _has_the_mark(node: ast.AST) -> bool:

@@ -66,7 +66,9 @@ class Search:
         before = len(self._checks)
         search.run_scope(Position(at))
         for check in list(self._checks.values())[before:]:
-            if check in search.at_top and whole and at.owner is None and self._is_leaf(at.module):
+            skips_the_file = check in search.at_top and whole and at.owner is None
+            # A file that imports this one is skipped with it.
+            if skips_the_file and not self._codebase.may_be_imported(at.module):
                 self._reach(check, whole)
                 if line := first_effect(self._finder.evaluator, at.module, check):
                     check.obstacle = f"it also keeps line {line} from running at import"
@@ -86,11 +88,6 @@ class Search:
                         check.obstacle = "its entry is in a list that any test may use"
         for inner, _ in search.nested:
             self._definition(inner, test, at, at.owner if whole else None)
-
-    def _is_leaf(self, module: Module) -> bool:
-        """Return False if another file may import it, and so be skipped with it."""
-        word = max(re.split(r"\W", module.path.stem), key=len)
-        return all(each is module for each in self._codebase.mentioning(word))
 
     def _definition(
         self,

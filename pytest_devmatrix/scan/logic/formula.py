@@ -56,8 +56,6 @@ class Doubt:
     """The unknown name behind it, which a vocabulary could teach."""
     where: Formula | None = None
     """If it is given, the doubt is false wherever this condition is."""
-    is_rare: bool = False
-    """It is taken to be false, unless a rule would then skip a test that runs where it is true."""
 
 
 @dataclass(frozen=True, slots=True)

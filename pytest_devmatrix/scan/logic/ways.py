@@ -100,6 +100,16 @@ class Simplifier:
             return replace(way, doubt=way.doubt or _STRANGER)
         return way
 
+    def without_idle_doubts(self, formula: Formula, skipped: Formula) -> Sequence[Way]:
+        """Return the formula's ways, less those in doubt where the test is `skipped` anyway."""
+        ways = self.ways(formula)
+        kept = [
+            way
+            for way in ways
+            if not (way.doubt and any(self._implies(way, each) for each in self.ways(skipped)))
+        ]
+        return kept or ways
+
     def _expand(self, formula: Formula, holds: bool) -> list[Way]:
         """Multiply the formula out, into the ways for it to hold, or else to fail."""
         if isinstance(formula, Not):
@@ -108,7 +118,7 @@ class Simplifier:
             narrowed = all_of(formula.where, replace(formula, where=None))
             return self._expand(narrowed if self.ways(formula.where) else FALSE, holds)
         if isinstance(formula, Doubt):
-            return [] if holds and formula.is_rare else [Way(doubt=formula)]
+            return [Way(doubt=formula)]
         if isinstance(formula, RuleCriterion):
             return [Way(when=frozenset([formula])) if holds else Way(unless=frozenset([formula]))]
         parts = [self._expand(part, holds) for part in formula.parts]

@@ -14,13 +14,25 @@ from ...matrix.conditions.ranges import COMPARISONS, looks_like_range
 from ...matrix.conditions.values import Choices
 from ...matrix.document.nodes import from_data
 from ..logic.formula import FALSE, TRUE, Doubt, Formula, Not, RuleCriterion, all_of, any_of
-from .values import Alias, Choice, Known, Parameter, PartlyKnown, Quantity, Value, tells_of_device
+from .values import (
+    Alias,
+    Choice,
+    Known,
+    Parameter,
+    PartlyKnown,
+    Quantity,
+    System,
+    Value,
+    as_members,
+    tells_of_device,
+)
 from .versions import compare_quantity, has_value
 
 _MIRRORED = {"==": "==", "is": "is", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _FALSY: tuple[object, ...] = (False, None, 0, "", (), {})
 _NARROW_DTYPE = re.compile(r"u?int[124]|float[468]_e\w+")
 _ARRAY_LIBRARY = re.compile(r"numpy|cupy|jax|torch|tensorflow|(ml_)?dtypes|np|jnp|cp|tf")
+_SYSTEMS = {"linux": "linux", "darwin": "macos", "win32": "windows"}
 _TORCH_DTYPES = {"float": "float32", "int": "int32", "long": "int64", "cfloat": "complex64"}
 
 
@@ -56,7 +68,7 @@ def truth(value: Value) -> Formula:
             if all(each.spelling == "text" for each in readings.values()):
                 return has_value(value)
             return Doubt(f"no fact tells whether `{name}` is true", device=True)
-        case PartlyKnown() | Alias():
+        case PartlyKnown() | System() | Alias():
             return Doubt("it tests an object for truth", tells_of_device(value))
     return value
 
@@ -96,7 +108,9 @@ def _ordered(left: Value, sign: str, right: Value, text: str) -> Formula | None:
             return Not(has_value(left))
         case Quantity() if sign != "is":
             return compare_quantity(left, sign, constant)
-        case PartlyKnown(items) if sign == "==" and isinstance(constant, tuple):
+        case System() if sign == "==" and isinstance(constant, str) and constant in _SYSTEMS:
+            return RuleCriterion.of("os", [_SYSTEMS[constant]])
+        case PartlyKnown(items, is_tuple=True) if sign == "==" and isinstance(constant, tuple):
             if len(items) != len(constant):
                 return FALSE
             pairs = zip(items, constant, strict=True)
@@ -113,6 +127,7 @@ def _ordered(left: Value, sign: str, right: Value, text: str) -> Formula | None:
 
 
 def _member(left: Value, right: Value, text: str) -> Formula | None:
+    right = as_members(right)
     if isinstance(right, PartlyKnown):
         return any_of(*(compare(left, "==", item, text) for item in right.items))
     if isinstance(left, Known) and isinstance(right, Parameter) and right.complete:

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from ..logic.formula import Doubt, Formula, atoms
 from ..source.modules import FunctionNode, dotted, last_name, quoted
 from .namespaces import argument_names
-from .values import Known, Value
+from .values import Known, Value, as_members
 
 _DEVICE_TYPE = re.compile(r"(cuda|rocm|mps|xla|mtia|[cgnhtx]pu)(:\d*)?")
 _NAMES_A_DEVICE = re.compile(r"(?i)device|\bdev\b|accel")
@@ -42,7 +42,7 @@ def answers_in(statement: ast.stmt) -> Iterator[ast.expr]:
 
 def is_device_type(value: Value) -> bool:
     """Return whether it is a text such as "cuda", or a list that holds one."""
-    given = value.value if isinstance(value, Known) else None
+    given = members.value if isinstance(members := as_members(value), Known) else None
     texts = given if isinstance(given, tuple | list) else [given]
     return any(isinstance(each, str) and _DEVICE_TYPE.fullmatch(each) for each in texts)
 

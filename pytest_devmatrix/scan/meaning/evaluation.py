@@ -17,7 +17,6 @@ from ..logic.formula import (
     Doubt,
     Formula,
     Not,
-    RuleCriterion,
     about_device,
     all_of,
     any_of,
@@ -49,7 +48,17 @@ from .device_questions import (
 )
 from .namespaces import Namespace, argument_names, defaults_of, local
 from .signatures import Arguments
-from .values import Alias, Choice, Known, Parameter, PartlyKnown, Quantity, Value, tells_of_device
+from .values import (
+    Alias,
+    Choice,
+    Known,
+    Parameter,
+    PartlyKnown,
+    Quantity,
+    System,
+    Value,
+    tells_of_device,
+)
 from .versions import as_number, first_number
 from .vocabulary import Vocabulary
 
@@ -72,11 +81,7 @@ _SIGNS: dict[type, tuple[str, bool]] = {
 _TYPES = {each.__name__: each for each in (bool, int, float, complex)}
 _CONSTANTS: dict[str, Value] = {
     **dict.fromkeys(("numpy.inf", "math.inf"), Known(math.inf)),
-    "sys.platform": Choice(
-        RuleCriterion.of("os", ["windows"]),
-        Known("win32"),
-        Choice(RuleCriterion.of("os", ["macos"]), Known("darwin"), Known("linux")),
-    ),
+    "sys.platform": System(),
 }
 _PASSES_ON = re.compile(r"any|all|map|str|join|float|tuple|min|max|(?i:.*version.*|parse)")
 """The names of functions whose result still tells of the device if an argument does."""
@@ -123,10 +128,10 @@ class Evaluator:
             case ast.Tuple(elts) | ast.List(elts) | ast.Set(elts):
                 items = tuple(self.value(item, at) for item in elts)
                 known = [item.value for item in items if isinstance(item, Known)]
-                if len(known) == len(items):
+                if len(known) == len(items) and not isinstance(node, ast.Set):
                     return Known(tuple(known) if isinstance(node, ast.Tuple) else known)
                 if not any(isinstance(item, ast.Starred) for item in elts):
-                    return PartlyKnown(items)
+                    return PartlyKnown(items, isinstance(node, ast.Tuple))
             case ast.Subscript(whole, index):
                 return self._item(self.value(whole, at), self.value(index, at), node)
             case ast.BinOp(left, op, right):
@@ -220,8 +225,9 @@ class Evaluator:
             name, module = definition.name, definition.module
             self._globals[definition] = doubt = Doubt(f"it depends on `{name}`", name=name)
             value = self._bound(definition.bindings, Namespace(module), doubt)
-            if isinstance(value, Known) and type(value.value) is list and module.mutates(name):
-                value = doubt
+            match value:
+                case Known(list()) | PartlyKnown(is_tuple=False) if module.mutates(name):
+                    value = replace(doubt, device=tells_of_device(value))
             if value == doubt and self._is_chosen_by_device(definition):
                 value = replace(doubt, device=True)
             self._globals[definition] = value if self._is_trusted(value, module) else doubt

@@ -67,9 +67,15 @@ class Quantity:
 
 @dataclass(frozen=True, slots=True)
 class PartlyKnown:
-    """A tuple, list or set that is not all known."""
+    """A tuple or list that is not all known, or any set, since no rule can spell a set."""
 
     items: tuple[Value, ...]
+    is_tuple: bool
+
+
+@dataclass(frozen=True, slots=True)
+class System:
+    """The value of ``sys.platform``."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,8 +94,17 @@ class Alias:
     dotted: str
 
 
-Value: TypeAlias = Known | Parameter | Quantity | PartlyKnown | Choice | Alias | Formula
+Value: TypeAlias = Known | Parameter | Quantity | PartlyKnown | System | Choice | Alias | Formula
 """A formula stands for a value of which only the truth is known."""
+
+
+def as_members(value: Value) -> Value:
+    """Return a set of constants as a list, for a use that only asks what is in it."""
+    if isinstance(value, PartlyKnown):
+        known = [item.value for item in value.items if isinstance(item, Known)]
+        if len(known) == len(value.items):
+            return Known(known)
+    return value
 
 
 def tells_of_device(value: Value) -> bool:

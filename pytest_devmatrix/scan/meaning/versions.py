@@ -68,13 +68,10 @@ def perhaps_a_stranger(name: str) -> Formula:
 
 
 def built_for(platform: str) -> Formula:
-    """Return where a library is built for the platform: there, and perhaps where it finds no GPU.
-
-    CUDA's builds are the default ones, so they often run without a GPU. Others seldom do.
-    """
-    why = f"a build for {platform} may run without a GPU, and 'supported' allows that"
-    no_gpu = Not(_on(*(each for each in PLATFORMS if each != "cpu")))
-    return any_of(_on(platform), Doubt(why, device=True, where=no_gpu, is_rare=platform != "cuda"))
+    """Return where a library is built for the platform: there, and perhaps where no GPU is seen."""
+    why = f"it may still say {platform} in a run that finds no GPU, and 'supported' allows that"
+    no_gpu = Not(_on(*(each for each in PLATFORMS if each not in ("cpu", "tpu"))))
+    return any_of(_on(platform), Doubt(why, device=True, where=no_gpu))
 
 
 def _on(*platforms: str) -> Formula:

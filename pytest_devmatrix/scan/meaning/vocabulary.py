@@ -24,7 +24,7 @@ from ..logic.formula import TRUE, Doubt, Formula, Not, RuleCriterion, all_of, an
 from ..logic.ways import Simplifier
 from .comparisons import truth
 from .signatures import Arguments, Signature
-from .values import ANY_PLATFORM, Known, Quantity, Reading, Value
+from .values import ANY_PLATFORM, Known, Quantity, Reading, Value, as_members
 from .versions import SPELLINGS, built_for, perhaps_a_stranger
 
 _BUILT_IN = Path(__file__).with_name("vocabularies")
@@ -285,8 +285,8 @@ def _labelled(table: Table) -> Iterator[tuple[str, Node]]:
 
 def _filled(scalar: Scalar, bound: Mapping[str, Value], entry: Entry) -> list[Any]:
     """Put the call's argument in place of each ``$name``, or raise `KeyError` if one is unknown."""
-    known = {name: each.value for name, each in bound.items() if isinstance(each, Known)}
-    known = {name: value for name, value in known.items() if value is not None}
+    values = zip(bound, map(as_members, bound.values()), strict=True)
+    known = {n: each.value for n, each in values if isinstance(each, Known) and each != Known(None)}
     if (whole := _VARIABLE.fullmatch(scalar.text)) and not whole[2]:
         given = known[whole[1]]
         words = map(str, given if isinstance(given, tuple | list) else [given])

@@ -94,6 +94,11 @@ class Codebase:
         """Return the scanned files whose text holds this word."""
         return self._by_word.get(word, [])
 
+    def may_be_imported(self, module: Module) -> bool:
+        """Return whether another scanned file mentions this one's name."""
+        word = max(re.split(r"\W", module.path.stem), key=len)
+        return any(each is not module for each in self.mentioning(word))
+
     @cached_property
     def _by_word(self) -> dict[str, list[Module]]:
         found = defaultdict(list)

@@ -99,8 +99,12 @@ class Module:
         change = r"\.(append|extend|insert|remove|pop|add|update|discard|clear)\(|\[.*\]\s*=[^=]"
         return re.search(rf"\b{name}({change})", self.text) is not None
 
+    def comment_on(self, line: int) -> str | None:
+        """Return the comment on this line. Tokenizing is slow, so it waits for a ``#``."""
+        return self._comments.get(line) if b"#" in self.lines[line - 1] else None
+
     @cached_property
-    def comments(self) -> dict[int, str]:
+    def _comments(self) -> dict[int, str]:
         """The text of each comment without its ``#``, by the number of its line."""
         lines = (line.rstrip(b"\r\n").decode() + "\n" for line in self.lines)
         tokens = tokenize.generate_tokens(lambda: next(lines, ""))
@@ -113,7 +117,7 @@ class Module:
     def comment_above(self, line: int) -> range:
         """Return the lines of the comment that ends just above this line."""
         first = line
-        while first - 1 in self.comments and self.lines[first - 2].lstrip().startswith(b"#"):
+        while self.lines[first - 2].lstrip().startswith(b"#") and first - 1 in self._comments:
             first -= 1
         return range(first, line)
 

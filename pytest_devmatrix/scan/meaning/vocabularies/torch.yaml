@@ -90,7 +90,7 @@ skips:
   skipIfRocm: *hip
   skipIfRocm(msg=None): *hip
   runOnRocm: {not: *hip}
-  skipIfRocmVersionLessThan(version): {hip: "<${version:pair}"}
+  skipIfRocmVersionLessThan(version): [{hip: "<${version:pair}"}, {build: rocm, not: *rocm}]
   skipIfRocmArch(arch): unknown
   runOnRocmArch(arch): unknown
   skip_if_rocm_multiprocess: *hip
