@@ -32,13 +32,26 @@ class Place:
     text: str
 
 
-def words_of(node):
+def arguments_in(tree):
+    """Return each use of a function's own argument.
+
+    The caller chooses an argument such as ``cpu_offload``, so its name says nothing of a machine.
+    """
+    uses = set()
+    for function in (each for each in ast.walk(tree) if isinstance(each, ast.FunctionDef)):
+        names = {each.arg for each in ast.walk(function.args) if isinstance(each, ast.arg)}
+        body = (each for statement in function.body for each in ast.walk(statement))
+        uses.update(each for each in body if isinstance(each, ast.Name) and each.id in names)
+    return uses
+
+
+def words_of(node, ignored=()):
     """Split the names into words, so that ``skipCUDAIf`` and ``is_cuda`` both hold "cuda".
 
     A text counts only if it is one word, so a skip's reason does not.
     """
     parts = []
-    for each in ast.walk(node):
+    for each in (each for each in ast.walk(node) if each not in ignored):
         text = getattr(each, "id", None) or getattr(each, "attr", None)
         if isinstance(each, ast.Constant) and re.fullmatch(r"\w+", str(each.value)):
             text = str(each.value)
@@ -56,6 +69,7 @@ class Recount:
         for file in files:
             with warnings.catch_warnings(action="ignore"), suppress(SyntaxError):
                 self.trees[file.relative_to(root).as_posix()] = ast.parse(file.read_bytes())
+        self.arguments = set().union(*map(arguments_in, self.trees.values()))
         self.defined = defaultdict(dict)
         for file, tree in self.trees.items():
             for node in tree.body:
@@ -74,7 +88,8 @@ class Recount:
         # A lower-case name that is not called is most likely a local variable.
         called = {ast.unparse(n.func) for n in ast.walk(condition) if isinstance(n, ast.Call)}
         meant = [self.definition(n, file) for n in names if n in called or not n.islower()]
-        return any(self.speaks(words_of(each)) for each in (condition, *meant) if each)
+        texts = (words_of(condition, self.arguments), *map(words_of, filter(None, meant)))
+        return any(map(self.speaks, texts))
 
     def is_mark(self, node, file):
         callee = node.func if isinstance(node, ast.Call) else node

@@ -5,6 +5,8 @@ vocabulary: 1
 
 values:
   backend(): {any: {facts: {keras: text}}}
+  # Without its brackets it is never equal to a name, which is a slip in the test.
+  backend.backend: {any: unknown}
 
 conditions:
   backend.SUPPORTS_*: unknown

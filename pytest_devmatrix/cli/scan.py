@@ -8,6 +8,8 @@ manual, or a requirement such as "needs a GPU", which stays where it is. It exit
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import sys
 from pathlib import Path
 
@@ -49,19 +51,25 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    # The syntax trees are millions of objects, and each search of them for garbage takes seconds.
+    # So they go straight to the oldest generation, and are frozen before the search at exit.
+    atexit.register(gc.freeze)
+    with collector_paused():
+        status = _scan(options)
+        gc.freeze()
+        gc.unfreeze()
+    return status
+
+
+def _scan(options: argparse.Namespace) -> int:
     if options.json and options.diff:
         raise BadInputError("--json and --diff both print to standard output; choose one")
     if options.rules:
         check_output(options.rules, OutputKind.SCANNED_RULES)
     baseline = json_file.read_baseline(options.baseline) if options.baseline else None
-    with collector_paused():
-        found = scan_files(
-            options.paths,
-            options.matrix,
-            options.vocabulary,
-            tracked,
-            move_requirements=options.all,
-        )
+    found = scan_files(
+        options.paths, options.matrix, options.vocabulary, tracked, move_requirements=options.all
+    )
     print_notes(f"warning: passed over {line}" for line in found.passed_over)
     if options.rules:
         _write_rules(found, options.rules)

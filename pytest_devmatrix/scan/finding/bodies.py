@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from ...core.status import Status
@@ -11,12 +12,21 @@ from ..logic.formula import Doubt, Formula, about_device, all_of
 from ..meaning.namespaces import Namespace
 from ..meaning.values import tells_of_device
 from ..source.codebase import Function
-from ..source.modules import FunctionNode, first_line, last_line, quoted, statements_in
+from ..source.modules import (
+    FunctionNode,
+    bound_by,
+    first_line,
+    last_line,
+    last_name,
+    quoted,
+    statements_in,
+)
 from .checks import Arm, Check, Effect
 from .finder import OBSTACLES, TOLERANCE_NAME, Finder, is_removable, joined
 from .flow import Position, Stop, Walk, wording_of
 
 _SIMPLE = (ast.Assign, ast.Expr, ast.Import, ast.ImportFrom, ast.Pass)
+_MAY_CHECK = re.compile(rb"else|kip|xfail")
 _SKIPS_A_MODULE = re.compile(r"allow_module_level=True|SkipTest")
 
 
@@ -42,9 +52,34 @@ class BodySearch(Walk):
 
     def run_until(self, line: int, here: Position) -> None:
         """Walk the statements of the function that start by this line."""
-        body = self.function.node.body
-        self.block([each for each in body if first_line(each) <= line], self.start(here))
+        body = [each for each in self.function.node.body if first_line(each) <= line]
+        self.wanted = self._read_by_checks(body)
+        self.block(body, self.start(here))
         self._judge_forks()
+
+    def _read_by_checks(self, body: Sequence[ast.stmt]) -> set[str]:
+        """Return the variables that a check may depend on. Most others only hold a test's data."""
+        pending: list[ast.AST] = []
+        values: dict[str, list[ast.expr]] = defaultdict(list)
+        for statement in statements_in(body, into_definitions=False):
+            if isinstance(statement, FunctionNode | ast.ClassDef):
+                pending.append(statement)
+            elif isinstance(statement, ast.If) or self._may_hold_a_check(statement):
+                parts = ast.iter_child_nodes(statement)
+                pending += (each for each in parts if isinstance(each, ast.expr | ast.withitem))
+            for name, binding in bound_by(statement):
+                values[name] += [binding] if isinstance(binding, ast.expr) else []
+        wanted: set[str] = set()
+        while pending:
+            names = {each.id for each in ast.walk(pending.pop()) if isinstance(each, ast.Name)}
+            wanted |= names
+            pending += (value for name in names for value in values.pop(name, ()))
+        return wanted
+
+    def _may_hold_a_check(self, statement: ast.stmt) -> bool:
+        called = last_name(statement.value) if isinstance(statement, ast.Expr) else ""
+        may_know = self.evaluator.vocabulary.may_know
+        return bool(_MAY_CHECK.search(self._module.text_of(statement))) or may_know("skips", called)
 
     def run_scope(self, here: Position) -> None:
         """Walk the body of a module or class, in which the names are not local variables."""

@@ -41,12 +41,16 @@ class Position:
     at: Namespace
     guards: tuple[Formula, ...] = ()
     """The conditions of the ``if``s around it."""
-    wording: tuple[str, ...] = ()
-    """The same conditions in the words of the source."""
+    tests: tuple[tuple[ast.expr, bool], ...] = ()
+    """The same conditions as the source has them, each with whether it holds here."""
     obstacle: str = ""
     """Why skipping from here differs from skipping before the test starts."""
     callers: tuple[Formula, ...] = ()
     """The condition under which the helper that holds it is called."""
+
+    @property
+    def wording(self) -> list[str]:
+        return [wording_of(test, holds) for test, holds in self.tests]
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,6 +100,8 @@ class Walk:
         """The function runs before the test, so only an assertion counts as a part of the test."""
         self.exits: list[Formula] = []
         """The conditions under which the function has been left so far."""
+        self.wanted: set[str] | None = None
+        """The variables whose values the walk needs, if it does not need them all."""
         self._enclosed = 0
         """How many loops and ``with``, ``try`` or ``match`` blocks surround the statement."""
         self._unsteady = set(_assigned_in_passing(function))
@@ -177,7 +183,7 @@ class Walk:
             if followed is not None:
                 return followed
         obstacle = here.obstacle or self._work_in(statement)
-        at = self.evaluator.after(statement, here.at)
+        at = self.evaluator.after(statement, here.at, self.wanted)
         at = at.with_unknown(name for name in self._unsteady if name in at.names)
         here = replace(here, at=at, obstacle=obstacle)
         return self._compound(statement, here) if any(blocks_of(statement)) else here
@@ -185,15 +191,13 @@ class Walk:
     def _fork(self, statement: ast.If, here: Position) -> Position:
         test = self.evaluator.truth(statement.test, here.at)
         self.on_fork(statement, test, here)
-        here = replace(here, at=_forgetting(here.at, [], statement.test))
-        then = self._arm(statement.body, test, wording_of(statement.test, True), here)
+        if b":=" in self.function.module.text_of(statement.test):
+            here = replace(here, at=_forgetting(here.at, [], statement.test))
+        then = self._arm(statement, True, test, here)
         # A first arm that skips or returns never gets past here, so the rest needs no guard.
         if self.ends(statement.body, here.at):
             return self.block(statement.orelse, here)
-        otherwise = here
-        if statement.orelse:
-            wording = wording_of(statement.test, False)
-            otherwise = self._arm(statement.orelse, Not(test), wording, here)
+        otherwise = self._arm(statement, False, Not(test), here) if statement.orelse else here
         if self.ends(statement.orelse, here.at):
             return replace(here, at=then.at, obstacle=then.obstacle)
         changed = {
@@ -204,8 +208,9 @@ class Walk:
         obstacle = then.obstacle or otherwise.obstacle
         return replace(here, at=here.at.with_names(changed), obstacle=obstacle)
 
-    def _arm(self, body: list[ast.stmt], test: Formula, wording: str, here: Position) -> Position:
-        inside = replace(here, guards=(*here.guards, test), wording=(*here.wording, wording))
+    def _arm(self, fork: ast.If, taken_if: bool, guard: Formula, here: Position) -> Position:
+        body, tests = fork.body if taken_if else fork.orelse, (*here.tests, (fork.test, taken_if))
+        inside = replace(here, guards=(*here.guards, guard), tests=tests)
         end = self.block(body, inside)
         # A rule for a later check must not cut short the work that this arm does before it skips.
         if end.obstacle != here.obstacle and self.ends(body, here.at):

@@ -202,16 +202,10 @@ class Obstacles:
             if any(name.startswith("test") for each in cls.lineage for name in each.members)
         }
         for module in self._codebase.modules:
-            names = with_tests.intersection(re.findall(r"\w+", module.text))
-            names.update(
-                *(
-                    re.findall(rf"\b{n}\s+as\s+(\w+)", module.text)
-                    for n in names
-                    if f"{n} as" in module.text
-                )
-            )
-            if not names:
+            if not (names := with_tests & module.words):
                 continue
+            for name in [each for each in names if f"{each} as" in module.text]:
+                names.update(re.findall(rf"\b{name}\s+as\s+(\w+)", module.text))
             harmless: set[ast.AST] = set()
             by_torch: set[ast.AST] = set()
             pattern = rf"^(?!class ).*\b({'|'.join(names)})\b"

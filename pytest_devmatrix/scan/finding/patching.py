@@ -37,7 +37,6 @@ _ANY_NAME = "?"
 class _Patch:
     name: str
     """The last part of the name that it replaces."""
-    is_of_the_device: bool
     where: str
     scopes: tuple[str, ...]
     """The ids of the tests under which it may be in force start with one of these."""
@@ -47,11 +46,11 @@ class Patches:
     def __init__(self, evaluator: Evaluator, conftests: Sequence[Module]) -> None:
         """`conftests` are those that act on the scanned files, but were not scanned themselves."""
         self._evaluator = evaluator
-        self._modules = evaluator.codebase.modules
-        tells = cache(self._tells_of_device)
+        modules = evaluator.codebase.modules
+        self._is_of_the_device = cache(self._tells_of_device)
         self._patches = [
-            _Patch(name, tells(name), f"{module.name}:{node.lineno}", scopes)
-            for module in (*self._modules, *conftests)
+            _Patch(name, f"{module.name}:{node.lineno}", scopes)
+            for module in (*modules, *conftests)
             for node in module.nodes_on_lines(_lines_that_may_patch(module))
             if isinstance(node, ast.Call | ast.Assign)
             for name in self._replaced_by(node, module)
@@ -59,8 +58,8 @@ class Patches:
         ]
         # The probe does not see what a test file sets as it is imported.
         self._patches += [
-            _Patch(found[0], True, f"{module.name}:{each.lineno}", (f"{module.name}::",))
-            for module in self._modules
+            _Patch(found[0], f"{module.name}:{each.lineno}", (f"{module.name}::",))
+            for module in modules
             if holds_tests(module) and _CHOOSES_DEVICES.search(module.text)
             for each in statements_in(module.tree.body, into_definitions=False)
             if isinstance(each, ast.Assign | ast.Expr)
@@ -70,21 +69,21 @@ class Patches:
 
     def why(self, check: Check) -> str:
         """Name a patch that may change the check's answer, or return the empty text."""
-        tests = [f"{name}::" for name in (check.test, *(target.name for target, _ in check.reach))]
+        tests = (f"{check.test}::", *(f"{target.name}::" for target, _ in check.reach))
         words = set(re.findall(r"\w+", check.condition))
         for patch in self._patches:
-            if (patch.is_of_the_device or patch.name in words) and any(
-                test.startswith(scope) or (scope.startswith(test) and not _is_a_mark(check))
-                for test in tests
-                for scope in patch.scopes
-            ):
+            is_in_force = any(test.startswith(patch.scopes) for test in tests) or (
+                not _is_a_mark(check) and any(scope.startswith(tests) for scope in patch.scopes)
+            )
+            if is_in_force and (patch.name in words or self._is_of_the_device(patch.name)):
                 name = "a computed name" if patch.name == _ANY_NAME else f"`{patch.name}`"
                 return f"{patch.where} replaces {name}, and a rule would not see that"
         return ""
 
     def _tells_of_device(self, name: str) -> bool:
         """Return whether a vocabulary has the name, or the suite defines it from the device."""
-        if name == _ANY_NAME or name in self._evaluator.vocabulary.parts:
+        parts = self._evaluator.vocabulary.parts
+        if name == _ANY_NAME or name in parts or _CHOOSES_DEVICES.fullmatch(name):
             return True
         uses = (ast.Name(name), ast.Call(ast.Name(name), [], []))
         return any(
@@ -109,7 +108,9 @@ class Patches:
         elif outer is None or _runs_by_itself(outer):
             yield f"{module.name}::" if outer and holds_tests(module) else ""
         else:
-            yield from (f"{each.name}::" for each in self._modules if outer.name in each.text)
+            yield from (
+                f"{each.name}::" for each in self._evaluator.codebase.mentioning(outer.name)
+            )
 
     def _replaced_by(self, node: ast.Call | ast.Assign, module: Module) -> Iterator[str]:
         """Yield the last part of each name that a call or an assignment replaces in a module."""

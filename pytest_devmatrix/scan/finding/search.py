@@ -131,7 +131,8 @@ class Search:
         at = Namespace(function.module, outer, function.owner).with_unknown(names)
         search = BodySearch(self._finder, function, test, is_test(node) and not _is_wrapper(node))
         before = len(self._checks)
-        search.run_until(until, Position(at))
+        # `Reach` finds the work that comes before each check, so this walk need not look for it.
+        search.run_until(until, Position(at, obstacle="it is in a function"))
         for check in list(self._checks.values())[before:]:
             if check.effect in (Effect.SKIP, Effect.RETURN) and not check.obstacle:
                 if named:

@@ -47,6 +47,12 @@ def is_device_type(value: Value) -> bool:
     return any(isinstance(each, str) and _DEVICE_TYPE.fullmatch(each) for each in texts)
 
 
+def is_a_device_api(name: str) -> bool:
+    """Return whether it is the full name of a module such as ``torch.cuda``."""
+    package, _, last = name.rpartition(".")
+    return bool(package and _DEVICE_TYPE.fullmatch(last))
+
+
 def about_own_device(formula: Formula, comparison: ast.expr) -> Formula:
     """Count a comparison such as ``self.device_type == "cuda"`` as a question about the device."""
     doubts = list(atoms(formula))

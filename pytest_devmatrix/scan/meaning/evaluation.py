@@ -6,7 +6,7 @@ import ast
 import math
 import operator
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -44,6 +44,7 @@ from .device_questions import (
     about_own_device,
     answers_a_question,
     answers_in,
+    is_a_device_api,
     is_device_type,
 )
 from .namespaces import Namespace, argument_names, defaults_of, local
@@ -287,7 +288,9 @@ class Evaluator:
         parts = []
         for left, op, right in zip(values, node.ops, values[1:], strict=False):
             sign, holds = _SIGNS[type(op)]
-            part = compare(left, sign, right, quoted(node))
+            # Citing is slow, and an operand that is in doubt brings its own reason.
+            is_in_doubt = isinstance(left, Doubt) or isinstance(right, Doubt)
+            part = compare(left, sign, right, "" if is_in_doubt else quoted(node))
             if has_a_device or any(map(is_device_type, (left, right))):
                 part = about_own_device(part, node)
             parts.append(part if holds else Not(part))
@@ -375,6 +378,8 @@ class Evaluator:
             case "getattr", [whole, ast.Constant(str(attribute)), *_]:
                 found = self.in_vocabulary("", ast.Attribute(whole, attribute), at)
                 return found and found[0]
+            case "hasattr", [whole, _] if is_a_device_api(self.full_name(whole, at)[0]):
+                return Doubt(f"{quoted(node)} asks what the device's API offers", device=True)
             case "issubdtype", [dtype, kind] if last_name(kind) == "complexfloating":
                 value = self.value(dtype, at)
                 return is_complex(value) if isinstance(value, Parameter) else None
@@ -461,14 +466,21 @@ class Evaluator:
                 return Alias(f"{full}()") if full else None
         return None
 
-    def after(self, statement: ast.stmt, at: Namespace) -> Namespace:
-        """Return the names after a statement has run, ignoring what its blocks do."""
+    def after(
+        self, statement: ast.stmt, at: Namespace, wanted: Container[str] | None = None
+    ) -> Namespace:
+        """Return the names after a statement has run, ignoring what its blocks do.
+
+        If `wanted` is given, other variables are left unknown unless they may be aliases.
+        """
         names: dict[str, Value] = {}
         for name, binding in bound_by(statement):
             names[name] = local(name)
             if isinstance(binding, Imported):
                 names[name] = Alias(binding.dotted)
-            elif isinstance(binding, ast.expr):
+            elif isinstance(binding, ast.expr) and (
+                wanted is None or name in wanted or dotted(binding)
+            ):
                 value = self.value(binding, at)
                 names[name] = value if _can_be_kept(value) else local(name, tells_of_device(value))
                 full, definition = self.full_name(binding, at)

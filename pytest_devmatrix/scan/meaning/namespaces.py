@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 from ..logic.formula import Doubt
 from ..source.codebase import ScannedClass
@@ -36,6 +37,7 @@ class Namespace:
         return self.with_names({name: local(name) for name in names})
 
 
+@cache
 def local(name: str, device: bool = False) -> Doubt:
     """Return the value of a local variable that is not known."""
     return Doubt(f"it depends on the variable `{name}`", device)

@@ -103,7 +103,7 @@ class Codebase:
     def _by_word(self) -> dict[str, list[Module]]:
         found = defaultdict(list)
         for module in self.modules:
-            for word in set(re.findall(r"\w+", module.text)):
+            for word in module.words:
                 found[word].append(module)
         return found
 

@@ -49,6 +49,10 @@ class Module:
         return self.text.encode().splitlines(keepends=True)
 
     @cached_property
+    def words(self) -> set[str]:
+        return set(re.findall(r"\w+", self.text))
+
+    @cached_property
     def line_starts(self) -> list[int]:
         return [0, *accumulate(map(len, self.lines))]
 
@@ -64,7 +68,10 @@ class Module:
     @cached_property
     def bindings(self) -> dict[str, list[Binding]]:
         found = bindings_in(self.tree.body)
-        for names in re.findall(r"(?m)^\s*global\s+([\w, ]+)", self.text):
+        declared = (
+            re.findall(r"(?m)^\s*global\s+([\w, ]+)", self.text) if "global" in self.text else []
+        )
+        for names in declared:
             for name in re.findall(r"\w+", names):
                 found.setdefault(name, []).append(None)
         return found
