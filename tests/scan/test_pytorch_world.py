@@ -123,6 +123,13 @@ def test_a_word_such_as_cuda_need_not_be_a_device(project):
         ),
         ("not p.has_device_capability(90)", VLLM, []),
         ("p.is_fp8_fnuz()", VLLM, []),
+        ("not hasattr(torch.cuda, '_sleep')", "", []),
+        ("not hasattr(torch.linalg, 'solve')", "", None),
+        (
+            "old",
+            "it = torch.cuda.get_device_capability()[0]; old = it < 8",
+            [({"compute": "<8"}, None)],
+        ),
         ("major < 8", "major, _ = torch.cuda.get_device_capability()", [({"compute": "<8"}, None)]),
         ("last < 8", "*_, last = torch.cuda.get_device_capability()", None),
     ],
