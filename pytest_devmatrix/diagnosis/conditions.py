@@ -23,7 +23,7 @@ _BITS_FOR_COVERING_ALL = 3
 """A condition that leaves no failure unexplained may be this much longer."""
 _MARGIN = 4
 """A condition that leaves some cells unexplained must say this much more."""
-_TRENDS = ("above", "up_to", "ragged", "needs")
+_TRENDS = ("above", "up_to", "ragged", "padded", "needs")
 """These kinds of trait say something even of one failure. A mere value only repeats its id."""
 
 

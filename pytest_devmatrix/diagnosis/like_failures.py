@@ -22,6 +22,11 @@ from .traits import Traits, sizes_of
 _PARTICULARS = re.compile(
     r"[(\[][\d, ]*[)\]]|0x[\da-f]+|\b(?:b?float|complex|u?int)\d+|-?\d[\d.,]*(?:e[-+]?\d+)?"
 )
+# A row of numbers differs in its length too.
+_ROW = re.compile(r"#[#\s,]*")
+# A failed comparison starts its lines on each array so.
+_WRONG_ARRAY = re.compile(r"^(.+): [\d,]+ of [\d,]+ elements are off$", re.MULTILINE)
+_HINT = "hint:"
 _READ = 200
 _ENOUGH_BLOCKS = 64
 
@@ -92,24 +97,29 @@ def _simplest_first(cell: CellRecord) -> tuple[bool, int, int, int, str]:
 
 
 def _error_key(cell: CellRecord) -> Hashable:
+    """Failed comparisons are alike if the same array is worst, and other errors by every line."""
     failure = cell.failure or Failure()
-    first_line = without_colours(failure.message).strip().partition("\n")[0]
-    return cell.outcome, cell.stale, cell.where, failure.kind, failure.type, _gist(first_line)
+    message = without_colours(failure.message).strip()
+    lines = (line for line in message.splitlines() if not line.startswith(_HINT))
+    said = found[1] if (found := _WRONG_ARRAY.match(message)) else frozenset(map(_gist, lines))
+    return cell.outcome, cell.stale, cell.where, failure.kind, failure.type, said
 
 
 def _gist(text: str) -> str:
-    return _PARTICULARS.sub("#", text[:_READ])
+    return _ROW.sub("#", _PARTICULARS.sub("#", text[:_READ]))
 
 
 def _lessons(cell: CellRecord) -> Iterator[Hashable]:
     """Yield what a reader learns from this failure, without what is particular to its case."""
     failure = cell.failure or Failure()
     yield _error_key(cell)
+    yield from _WRONG_ARRAY.findall(failure.message)
     # A small case of any bug may fit coarser arithmetic, which says nothing unless all cases do.
     lines = () if failure.remedy else failure.message.splitlines()
-    hints = (line for line in lines if line.startswith("hint:"))
+    hints = (line for line in lines if line.startswith(_HINT))
     notes = (note for note in failure.notes if not note.startswith("to repeat the"))
-    yield from map(_gist, (*hints, *notes, *failure.causes))
+    for text in (*hints, *notes, *failure.causes):
+        yield from map(_gist, text.splitlines())
     yield from (each.subtest for each in cell.subtests)
     for found in cell.shrunk:
         yield found.smallest and repr(found.smallest.sizes), found.passes_with

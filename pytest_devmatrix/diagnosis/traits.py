@@ -33,6 +33,7 @@ _WORDS = {
     "up_to": "{} <= {}",
     "ragged": "{} is no multiple of {}",
     "whole": "{} is a multiple of {}",
+    "padded": "{} is no power of {}",
     "sizes": "{} = {}",
 }
 
@@ -121,6 +122,9 @@ class Traits:
                 whole = union(masks[n] for n in masks if n and n % block == 0)
                 yield Term.of(("ragged", name), block), union(masks[n] for n in masks if n % block)
                 yield Term.of(("whole", name), block), whole
+        # A Triton kernel often rounds a size up to a power of two, and masks the rest.
+        if sum(n.bit_count() == 1 for n in masks) > 1:
+            yield Term.of(("padded", name), 2), union(masks[n] for n in masks if n.bit_count() > 1)
         failing = [n for n in masks if fates[n][0]]
         for n in failing if len(failing) <= _MOST_VALUES else ():
             yield Term.of(("sizes", name), n), masks[n]

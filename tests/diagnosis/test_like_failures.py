@@ -63,6 +63,12 @@ def test_a_dropped_tail_is_told_from_a_threshold():
     assert said(cell(s, s.k % 32) for s in specs) == ["fails where k is no multiple of 32"]
 
 
+def test_a_wrong_mask_is_told_from_a_dropped_tail():
+    specs = [MATMUL.plainest.replace(k=k) for k in (1, 4, 8, 13, 32, 48, 64, 96, 100)]
+    cells = [cell(s, s.k in (13, 48, 96, 100)) for s in specs]
+    assert said(cells) == ["fails where k is no power of 2"]
+
+
 def test_a_dtype_is_named_and_not_the_need_that_follows_from_it():
     cells = [cell(s, d == "float16", d) for s in CASES for d in ("float16", "float32")]
     assert said(cells) == ["fails where dtype is float16"]
@@ -108,6 +114,25 @@ def test_other_errors_are_not_folded_in_and_a_new_note_is_shown():
     most, other = like_failures(cells)
     assert other.cells == (cells[first],) and cells[third] in most.cells
     assert cells[second] in most.examples and len(most.examples) <= 2
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "count"),
+    [
+        ("result[0]: 2 of 2 elements are off", "result[1]: 2 of 2 elements are off", 2),
+        ("d_w1: 2 of 2 elements are off", "d_w2: 2 of 2 elements are off", 2),
+        ("d_x: 2 of 2 elements are off", f"d_x: 1 of 2 elements are off\n{WRONG.message}", 2),
+        ("It does not compile:\nno such intrinsic", "It does not compile:\nout of registers", 2),
+        ("Bad rows:\n[0.5, 1.5]", "Bad rows:\n[2.5, -1e-3, 4.0]", 1),
+    ],
+)
+def test_a_failure_is_folded_only_into_one_that_says_the_same(one, other, count):
+    failures = (replace(WRONG, message=text) for text in (one, other))
+    cells = [
+        replace(cell(CASES[0], True), id=f"t.py::test[{n}]", failure=failure)
+        for n, failure in enumerate(failures)
+    ]
+    assert sum(len(group.examples) for group in like_failures(cells)) == count
 
 
 def test_random_failures_seldom_get_a_condition_and_the_order_of_cells_changes_nothing():

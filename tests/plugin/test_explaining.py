@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import sys
 
 import pytest
 
@@ -40,6 +41,19 @@ def test_like_failures_are_shown_once_and_all_are_still_listed_and_counted(suite
     assert ran.result.parseoutcomes()["failed"] == failed
     verbose = suite.run("--dm-no-shrink", "--tb=short", "-v", "-k", "32x32x32 or 17x33x1")
     assert verbose.text.count("E   AssertionError: result:") == 2
+
+
+def test_a_condition_is_true_of_the_cells_that_made_no_check_too(suite):
+    suite.tests("""
+        from pytest_devmatrix import assert_close
+
+        @pytest.mark.parametrize("n", [1, 2, 3, 4, 50, 60, 70, 80])
+        def test_it(n):
+            if n < 70:
+                assert_close(float(n > 16), 0.0)
+    """)
+    ran = suite.run("--tb=short")
+    assert "1 more cell failed like this one" in ran.text and "where n > 32\n" not in ran.text
 
 
 def test_a_failure_keeps_its_call_its_notes_and_its_causes_without_secrets(suite, monkeypatch):
@@ -123,10 +137,31 @@ def test_the_rerun_command_keeps_the_flags_that_made_the_test_fail(suite, monkey
     assert command == (
         "pytest -p devmatrix test_it.py::test_it --slow -p no:cacheprovider -p timeout "
         "--timeout=50 -W error::UserWarning --flavour='sour one' "
-        '--api-token="$API_TOKEN" --database="$DATABASE"'
+        '--api-token="${API_TOKEN:?}" --database="${DATABASE:?}"'
     )
     monkeypatch.delenv("PYTEST_ADDOPTS")
     suite.pytester.runpytest_inprocess(*shlex.split(command)[1:]).assert_outcomes(failed=1)
+
+
+@pytest.mark.parametrize(
+    "value", ["https://a/?v=1&token=hunter2", "host=a password=hunter2", "Authorization: hunter2"]
+)
+def test_a_secret_inside_a_flags_value_stays_out_of_the_rerun_command(suite, value):
+    suite.conftest("def pytest_addoption(parser): parser.addoption('--server')")
+    suite.tests("def test_it(): assert 0")
+    ran = suite.run(f"--server={value}")
+    assert ran.cells["test_it"]["rerun"].endswith(' --server="${SERVER:?}"')
+    assert "hunter2" not in json.dumps(ran.lines)
+
+
+def test_the_rerun_command_finds_the_projects_modules_and_overrides_its_ini_file(suite):
+    suite.write("pytest.ini", "[pytest]\nmarkers = slow\naddopts = -m 'not slow'")
+    suite.write("kernels.py", "")
+    suite.tests("import kernels\n@pytest.mark.slow\ndef test_it(): assert 0", "tests/test_it.py")
+    [cell] = suite.run_workers("-m", "slow", count=1).cells.values()
+    program, *arguments = shlex.split(cell["rerun"])
+    assert [program, *arguments[:2]] == ["python", "-m", "pytest"]
+    suite.pytester.run(sys.executable, *arguments).assert_outcomes(failed=1)
 
 
 def test_an_import_error_is_rerun_from_the_folder_where_the_run_began(suite, monkeypatch):

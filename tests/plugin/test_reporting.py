@@ -114,7 +114,9 @@ def test_junit_xml_carries_the_device_and_rules_as_text(suite):
 def rerun(suite, ran):
     lines = ran.result.outlines
     [at] = [index for index, line in enumerate(lines) if "to rerun this test alone" in line]
-    return suite.pytester.run(sys.executable, "-m", *shlex.split(lines[at + 1]))
+    return suite.pytester.run(
+        sys.executable, "-m", *shlex.split(lines[at + 1].removeprefix("python -m "))
+    )
 
 
 def test_a_failing_cell_prints_the_command_that_reruns_it_alone(suite, monkeypatch):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib.util
 import os
 import shlex
+import sys
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -91,7 +92,15 @@ class Ids:
             words.append(f"--dm-device={device}")
         has_secret = self.secrets and self.secrets.mask(text := " ".join(words)) != text
         quoted = map(self._quoted if has_secret else shlex.quote, words)
-        return " ".join(["pytest -p devmatrix", *quoted, *self._kept_flags])
+        return " ".join([self._program, "-p devmatrix", *quoted, *self._kept_flags])
+
+    @cached_property
+    def _program(self) -> str:
+        """``python -m pytest`` puts the working folder on the path, which imports may need."""
+        program, *arguments = getattr(self._config, "workerinput", {}).get("mainargv", sys.argv)
+        is_this_run = tuple(arguments) == self._config.invocation_params.args
+        is_module = Path(program).parts[-2:] == ("pytest", "__main__.py")
+        return "python -m pytest" if is_module and is_this_run else "pytest"
 
     @cached_property
     def _kept_flags(self) -> list[str]:

@@ -16,7 +16,7 @@ from typing import Any
 
 import pytest
 
-from ...core.secrets import Secrets, is_secret_name
+from ...core.secrets import MASK, Secrets, is_secret_name
 from .. import compat
 
 # These are the groups of options of pytest's terminal, and of well-known plugins.
@@ -26,9 +26,10 @@ _DROPPED_GROUPS = frozenset(
         *("split", "shard", "testmon"),
     )
 )
+# -m is kept. It selected this test, and it may have replaced an ini file's ``-m "not slow"``.
 _DROPPED_OPTIONS = frozenset(
     (
-        *("keyword", "markexpr", "maxfail", "deselect", "ignore", "ignore_glob", "pyargs"),
+        *("keyword", "maxfail", "deselect", "ignore", "ignore_glob", "pyargs"),
         *("lf", "failedfirst", "newfirst", "last_failed_no_failures", "cacheclear"),
         *("stepwise", "stepwise_skip", "stepwise_reset", "collectonly", "usepdb", "trace"),
         *("basetemp", "debug", "log_file", "continue_on_collection_errors"),
@@ -36,7 +37,8 @@ _DROPPED_OPTIONS = frozenset(
         *("dm_gpus_per_worker", "dm_trial", "dm_backends"),
     )
 )
-_HAS_PASSWORD = re.compile(r"://[^/\s]+@")
+_HAS_CREDENTIALS = re.compile(r"://[^/\s]+@|\b(?:authorization:|bearer )", re.IGNORECASE)
+_SETTING = re.compile(r"([\w.-]+)=([^\s&;,]*)")
 
 
 def kept_flags(config: pytest.Config, secrets: Secrets) -> list[str]:
@@ -77,10 +79,11 @@ def _words(flag: str, values: list[str], secrets: Secrets) -> Iterator[str]:
 
 def _quoted(flag: str, value: str, secrets: Secrets) -> str:
     """Leave a secret to a variable: its own, or else one that is named after the flag."""
-    if secrets.mask(value) != value:
-        return secrets.for_shell(value) or shlex.quote(secrets.mask(value))
-    key, equals, _ = value.partition("=")
-    is_named = is_secret_name(flag) or (bool(equals) and is_secret_name(key))
-    if (is_named and not value.isdecimal()) or _HAS_PASSWORD.search(value):
-        return '"${}"'.format(re.sub(r"\W", "_", flag.lstrip("-")).upper())
-    return shlex.quote(value)
+    masked = secrets.mask(value)
+    settings = ((flag, masked), *_SETTING.findall(masked))
+    hidden = (text for name, text in settings if is_secret_name(name) and not text.isdecimal())
+    has_credentials = _HAS_CREDENTIALS.search(masked) and masked == value
+    if has_credentials or not all(map(MASK.search, hidden)):
+        # With ":?" the shell stops if the variable is unset, and does not pass an empty value.
+        return '"${{{}:?}}"'.format(re.sub(r"\W", "_", flag.lstrip("-")).upper())
+    return secrets.for_shell(value) or shlex.quote(masked)

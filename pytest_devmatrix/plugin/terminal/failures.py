@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from ...core.error_kinds import error_text, is_wrong_answer
+from ...core.grouping import grouped
 from ...core.node_ids import function_of
 from ...core.plurals import counted
 from ...core.records import CellRecord, ShrinkRecord
@@ -35,8 +36,8 @@ class FailedChecks:
         self._all_reports: list[Any] | None = None
 
     def add(self, cell: CellRecord) -> None:
-        has_call = cell.failure is not None and cell.failure.kernel_call is not None
-        if cell.outcome.ran and (has_call or cell.values or cell.bound_used is not None):
+        # A cell that made no check is kept too, since a condition must be true of its whole test.
+        if cell.outcome.ran:
             self._cells.append(cell)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -46,10 +47,12 @@ class FailedChecks:
 
     def groups(self) -> list[LikeFailures]:
         """Return the groups of failures. Call it only once every test has ended."""
-        if not self._groups and any(cell.outcome.is_failure for cell in self._cells):
+        if self._groups:
+            return self._groups
+        if tests := {function_of(cell.id) for cell in self._cells if _failed_check(cell)}:
             from ...diagnosis import like_failures
 
-            self._groups = like_failures(self._cells)
+            self._groups = like_failures(c for c in self._cells if function_of(c.id) in tests)
         return self._groups
 
     def id_to_shrink(self, cell: CellRecord) -> str | None:
@@ -58,8 +61,9 @@ class FailedChecks:
         return getattr(report, FAILED_CELL) if getattr(report, SHRINKABLE, False) else None
 
     def add_shrunk(self, records: list[ShrinkRecord]) -> None:
+        by_id = grouped(records, lambda record: record.id)
         for at, cell in enumerate(self._cells):
-            if own := tuple(record for record in records if record.id == cell.id):
+            if own := tuple(by_id.get(cell.id, ())):
                 self._cells[at], self._groups = replace(cell, shrunk=own), []
                 lines = (line for record in own for line in record.lines)
                 _add_section(self._reports[cell.id], "shrinking", "\n".join(lines))
@@ -111,6 +115,14 @@ class FailedChecks:
                 yield f"    smallest: {found.kernel_call}{edges if found.passes_with else ''}"
         if rest := len(telling) - len(shown):
             yield f"and {counted(rest, 'more group')} of failures (-v lists them)"
+
+
+def _failed_check(cell: CellRecord) -> bool:
+    """Whether the cell failed, and made one of our checks or has a case for one."""
+    if not cell.outcome.is_failure:
+        return False
+    has_call = cell.failure is not None and cell.failure.kernel_call is not None
+    return has_call or cell.values is not None or cell.bound_used is not None
 
 
 def _add_section(report: pytest.TestReport, title: str, text: str) -> None:
