@@ -41,6 +41,11 @@ def test_the_summary_and_results_are_the_same_as_without_workers(suite, monkeypa
     suite.tests(MIXED)
     suite.tests("require('tf32')", "test_skipped.py")
     alone, shared = suite.run("-p", "xdist"), suite.run_workers()
+    for line in shared.lines:
+        if "rerun" in line:
+            # Only the run with workers was started as a module.
+            assert line["rerun"].startswith("python -m pytest ")
+            line["rerun"] = line["rerun"].removeprefix("python -m ")
     assert timeless(shared) == timeless(alone)
     assert shared.summary == alone.summary and "test_gone" in shared.text
 

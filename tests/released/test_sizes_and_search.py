@@ -106,7 +106,8 @@ def test_a_report_gives_a_command_that_still_works(project):
 
 def test_the_scan_is_a_baseline_and_the_vocabulary_gives_the_same_rules(project):
     # The sample's matrix has NumPy's device first, for which no rule could replace these checks.
-    Path("plain.yaml").write_text("devmatrix: 1\n")
+    # Nor could one for a ROCm build with no GPU.
+    Path("plain.yaml").write_text("devmatrix: 1\nsupported: {platform: [cuda, rocm]}\n")
     scan = ["scan", "checks", "--vocabulary=vocabulary.yaml", "--matrix=plain.yaml"]
     assert cli.main([*scan, "--baseline=scan.json", "--rules=again.yaml"]) == 0
     again, stored = (Path(name).read_text() for name in ("again.yaml", "scanned.yaml"))

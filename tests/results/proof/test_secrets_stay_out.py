@@ -171,8 +171,8 @@ def test_a_saved_script_reads_the_variable(suite):
 
 def test_scan_shows_no_secret_of_the_source(suite, command):
     suite.tests(f"""
-        import torch
-        @pytest.mark.skipif(torch.version.hip is not None, reason="ROCm rejects {TOKEN}")
+        from cupy.cuda import runtime
+        @pytest.mark.skipif(runtime.is_hip, reason="ROCm rejects {TOKEN}")
         def test_it(): pass
     """)
     listed = command("scan", ".", "--json", "--rules=rules.yaml", exits=0)
