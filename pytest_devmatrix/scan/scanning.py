@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import BadInputError
+from ..core.files import text_of_other_tests
 from ..matrix import Matrix
 from ..matrix.writing.scanned import why_misjudged
 from .finding.checks import Check
@@ -26,7 +27,7 @@ from .meaning.evaluation import Evaluator
 from .meaning.vocabulary import Vocabulary
 from .source.codebase import Codebase
 from .source.modules import UNREADABLE, Module
-from .source.project import Rootdir, python_files, text_of_other_tests
+from .source.project import Rootdir, python_files
 
 Progress = Callable[[Sequence[Any], str], Iterable[Any]]
 """A function that passes on the items of a named step, and may show how far the step is."""

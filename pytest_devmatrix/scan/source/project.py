@@ -9,13 +9,13 @@ import configparser
 import os
 import shlex
 import tomllib
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ...core.errors import BadInputError
+from ...core.files import python_files_below
 from ...core.text import decode_text
 from ...matrix import Matrix, load
 from ...plugin.config.options import DEFAULT_MATRICES
@@ -27,7 +27,6 @@ _INI_FILES = {
     "setup.cfg": "tool:pytest",
 }
 _PROJECT_FILES = ("pyproject.toml", "setup.py")
-_NOT_SOURCE = ("__pycache__", "node_modules")
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,32 +90,7 @@ def _settings(file: Path, section: str) -> Mapping[str, Any] | None:
 def python_files(paths: Sequence[Path]) -> list[Path]:
     """Return each Python file once, however many links lead to it."""
     found: dict[Path, Path] = {}
-    for file in sorted((file for path in paths for file in _below(path)), key=Path.is_symlink):
+    files = (file for path in paths for file in python_files_below(path))
+    for file in sorted(files, key=Path.is_symlink):
         found.setdefault(Path(os.path.realpath(file)), file)
     return sorted(found.values())
-
-
-def _below(path: Path) -> Iterator[Path]:
-    if not path.is_dir():
-        yield path
-        return
-    unlisted: list[OSError] = []
-    for folder, folders, files in os.walk(path, onerror=unlisted.append):
-        folders[:] = [
-            name
-            for name in folders
-            if not name.startswith(".")
-            and name not in _NOT_SOURCE
-            and not Path(folder, name, "pyvenv.cfg").exists()
-        ]
-        yield from (Path(folder, name) for name in files if name.endswith(".py"))
-    # A folder that cannot be listed is passed on, so that it is reported like a bad file.
-    yield from (Path(error.filename) for error in unlisted)
-
-
-def text_of_other_tests(root: Path, scanned: Collection[Path]) -> Iterator[tuple[str, bytes]]:
-    """Yield the name and content of each test file below the rootdir that was not scanned."""
-    for path in _below(root):
-        if "test" in path.name and path not in scanned and path.is_file():
-            with suppress(OSError):
-                yield path.relative_to(root).as_posix(), path.read_bytes()
