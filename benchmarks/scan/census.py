@@ -21,6 +21,7 @@ from pathlib import Path
 from recount import Recount
 
 from pytest_devmatrix.cli import main as devmatrix
+from pytest_devmatrix.scan.source.project import Rootdir
 
 MOST_TIMES_PARSING = 30
 
@@ -59,7 +60,7 @@ def compare(checks, places, show):
     kinds = sorted(Counter(place.kind for place in places).items())
     found = len(places) - len(missed)
     print(
-        f"scan finds {found} of {len(places)} recounted, {found / max(len(places), 1):.1%}:", end=""
+        f"scan finds {found} of {len(places)} recounted, {found / max(len(places), 1):.2%}:", end=""
     )
     print(*(f" {kind} {total - misses[kind]}/{total}" for kind, total in kinds), sep=",")
     print(f"{len(further)} of scan's are not in the recount")
@@ -71,7 +72,7 @@ def compare(checks, places, show):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("checkout", type=Path, help="pytest's rootdir")
+    parser.add_argument("checkout", type=Path)
     parser.add_argument("--folder", default="tests")
     parser.add_argument("--supported", nargs="+", default=[], metavar="CONDITION")
     parser.add_argument("--vocabulary", type=Path)
@@ -79,7 +80,7 @@ def main():
     parser.add_argument("--words", nargs="+", default=[], help="further words for the recount")
     parser.add_argument("--show", action="store_true", help="list each disagreement")
     options = parser.parse_args()
-    folder = options.checkout / options.folder
+    folder = (options.checkout / options.folder).resolve()
     files, parsing = timed_parse(folder)
     with tempfile.TemporaryDirectory() as scratch:
         matrix, rules = Path(scratch, "supported.yaml"), Path(scratch, "rules.yaml")
@@ -93,14 +94,15 @@ def main():
         written = rules.read_text().count("\n  - id:")
     checks = json.loads(listing)["checks"]
     verdicts = Counter(check["verdict"] for check in checks)
-    share = 1 - verdicts["manual"] / max(len(checks), 1)
+    share = (verdicts["dead"] + verdicts["convertible"]) / max(len(checks), 1)
     print(f"{files} files, {len(checks)} checks: {dict(verdicts)}")
     print(f"{share:.1%} dead or convertible; {sum(c['silent'] for c in checks)} silent")
     print(f"{written} rules; ast.parse took {parsing:.2f} s")
     print(
         f"--json: {scanning / parsing:.1f} times that; --rules --diff: {converting / parsing:.1f}"
     )
-    recount = Recount(options.checkout, sorted(folder.rglob(options.files)), options.words)
+    # Scan names each file from pytest's rootdir, which may be the folder of the tests.
+    recount = Recount(Rootdir.of([folder]).path, sorted(folder.rglob(options.files)), options.words)
     compared = [check for check in checks if Path(check["file"]).match(options.files)]
     compare(compared, list(recount.places()), options.show)
     return converting > MOST_TIMES_PARSING * parsing

@@ -32,26 +32,13 @@ class Place:
     text: str
 
 
-def arguments_in(tree):
-    """Return each use of a function's own argument.
-
-    The caller chooses an argument such as ``cpu_offload``, so its name says nothing of a machine.
-    """
-    uses = set()
-    for function in (each for each in ast.walk(tree) if isinstance(each, ast.FunctionDef)):
-        names = {each.arg for each in ast.walk(function.args) if isinstance(each, ast.arg)}
-        body = (each for statement in function.body for each in ast.walk(statement))
-        uses.update(each for each in body if isinstance(each, ast.Name) and each.id in names)
-    return uses
-
-
-def words_of(node, ignored=()):
+def words_of(node):
     """Split the names into words, so that ``skipCUDAIf`` and ``is_cuda`` both hold "cuda".
 
     A text counts only if it is one word, so a skip's reason does not.
     """
     parts = []
-    for each in (each for each in ast.walk(node) if each not in ignored):
+    for each in ast.walk(node):
         text = getattr(each, "id", None) or getattr(each, "attr", None)
         if isinstance(each, ast.Constant) and re.fullmatch(r"\w+", str(each.value)):
             text = str(each.value)
@@ -69,7 +56,6 @@ class Recount:
         for file in files:
             with warnings.catch_warnings(action="ignore"), suppress(SyntaxError):
                 self.trees[file.relative_to(root).as_posix()] = ast.parse(file.read_bytes())
-        self.arguments = set().union(*map(arguments_in, self.trees.values()))
         self.defined = defaultdict(dict)
         for file, tree in self.trees.items():
             for node in tree.body:
@@ -88,8 +74,7 @@ class Recount:
         # A lower-case name that is not called is most likely a local variable.
         called = {ast.unparse(n.func) for n in ast.walk(condition) if isinstance(n, ast.Call)}
         meant = [self.definition(n, file) for n in names if n in called or not n.islower()]
-        texts = (words_of(condition, self.arguments), *map(words_of, filter(None, meant)))
-        return any(map(self.speaks, texts))
+        return any(self.speaks(words_of(each)) for each in (condition, *meant) if each)
 
     def is_mark(self, node, file):
         callee = node.func if isinstance(node, ast.Call) else node
