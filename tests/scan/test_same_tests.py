@@ -7,6 +7,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+import numpy  # noqa: F401  An inner run forgets what it imports, and NumPy loads only once.
 import pytest
 from support.fakes import use_fake_accelerator
 from support.generated_suites import CONFTEST, MACHINES, STRANGERS, VENDOR, Writer

@@ -54,7 +54,8 @@ compute = float(FACTS.get("compute", 0))
 vendor.is_cuda_compute_capability_at_least = lambda least: compute >= float(least)
 vendor.mystery = lambda: parts[0] % 2 == 0
 vendor.default_backend = lambda: backend
-vendor.accelerator = types.SimpleNamespace(is_available=lambda: platform != "cpu")
+# A run finds any accelerator of PyTorch's, so one that stays unseen is another library's.
+vendor.accelerator = types.SimpleNamespace(is_available=lambda: FACTS["platform"] != "cpu")
 vendor.is_device_tpu = lambda number, variant: FACTS.get("model") == f"TPU{number}{variant}"
 vendor.get_compute_capability = lambda: str(int(compute * 10)) if compute else "90" * is_hip
 vendor.skipIfRocmVersionLessThan = lambda least: skipping(is_hip and tuple(parts[:2]) < least)
