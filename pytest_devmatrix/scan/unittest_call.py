@@ -21,6 +21,8 @@ from .source.modules import (
 )
 
 _CALL = "use_with_unittest"
+_IMPORT = b"import pytest_devmatrix  # isort: skip"
+"""Projects sort their imports in many ways, and the comment spares this one from all of them."""
 
 
 def files_needing_the_call(modules: Sequence[Module], checks: Iterable[Check]) -> list[Module]:
@@ -73,7 +75,8 @@ def with_the_call(data: bytes, encoding: str) -> bytes:
     lines = data.removeprefix(mark).splitlines(keepends=True)
     at = _lines_above_the_call(parse(data.decode(encoding)).body)
     newline = lines[0][len(lines[0].rstrip(b"\r\n")) :] or b"\n"
-    added = [b"import pytest_devmatrix", b"", f"pytest_devmatrix.{_CALL}()".encode()]
+    added = [b""] if at and lines[at - 1].strip() else []
+    added += [_IMPORT, b"", f"pytest_devmatrix.{_CALL}()".encode()]
     if lines[at].strip():
         added.append(b"")
     return b"".join([mark, *lines[:at], *(line + newline for line in added), *lines[at:]])

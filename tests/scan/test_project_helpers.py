@@ -116,3 +116,24 @@ def test_calls_of_one_helper_keep_their_own_arguments(project):
     scanned(project, helpers, marked("is_sm(7)") + marked("is_sm(8)").replace("test_it", "test_b"))
     found = [when["compute"] for when, _ in project.conditions()]
     assert found == [">=7,<8", ">=8,<9"]
+
+
+@pytest.mark.parametrize(
+    ("wraps", "verdict"), [("@functools.wraps(test)", "convertible"), ("", "manual")]
+)
+def test_a_decorator_with_optional_brackets_is_read_like_any_other(project, wraps, verdict):
+    project.write(f"""
+        import functools
+        def logged(title=None):
+            def decorate(test):
+                {wraps}
+                def wrapper(): return test()
+                return wrapper
+            if callable(title):
+                return decorate(title)
+            return decorate
+        @logged("a")
+        @pytest.mark.skipif(runtime.is_hip, reason="r")
+        def test_it(): ...
+    """)
+    assert project.only()["verdict"] == verdict

@@ -123,6 +123,11 @@ def test_a_word_such_as_cuda_need_not_be_a_device(project):
         ),
         ("not p.has_device_capability(90)", VLLM, []),
         ("p.is_fp8_fnuz()", VLLM, []),
+        (
+            "not (torch.cuda.is_available() and torch.version.cuda and at >= (9, 0))",
+            "at = torch.cuda.get_device_capability()",
+            [({}, {"compute": ">=9"})],
+        ),
         ("not hasattr(torch.cuda, '_sleep')", "", []),
         ("not hasattr(torch.linalg, 'solve')", "", None),
         (

@@ -26,6 +26,7 @@ def guarded(condition, action="pytest.skip('r')", head="def test():\n"):
         guarded("not torch.accelerator.is_available()"),
         guarded("not (torch.cuda.is_available() or torch.xpu.is_available())"),
         guarded("torch.version.hip is None"),
+        guarded(f"{NO_GPU} or (on_npu() and {NO_GPU})"),
         guarded("jax.default_backend() == 'cpu'"),
         guarded("jax.default_backend() != 'neuron'"),
         guarded(f"device == 'cuda' and {NO_GPU}", head=ON_EACH_DEVICE),

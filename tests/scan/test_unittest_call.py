@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-CALL = "import pytest_devmatrix\n\npytest_devmatrix.use_with_unittest()\n"
+CALL = "import pytest_devmatrix  # isort: skip\n\npytest_devmatrix.use_with_unittest()\n"
 MAIN = "if __name__ == '__main__':\n    unittest.main()\n"
 SKIP = "    @unittest.skipIf(runtime.is_hip, 'r')\n"
 TEST = "    def test(self): ...\n"
@@ -54,4 +54,5 @@ def test_it_follows_the_imports_and_keeps_the_files_form(project, head, encoding
 
     Path("test_it.py").write_bytes(saved(head + CLASS + SKIP + TEST + MAIN))
     project.apply()
-    assert Path("test_it.py").read_bytes() == saved(f"{head}{CALL}\n{CLASS}{TEST}{MAIN}")
+    gap = "\n" if head else ""
+    assert Path("test_it.py").read_bytes() == saved(f"{head}{gap}{CALL}\n{CLASS}{TEST}{MAIN}")

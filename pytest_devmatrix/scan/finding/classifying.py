@@ -29,7 +29,7 @@ _ADVICE = {
 
 def set_requirements_apart(checks: Iterable[Check], simplifier: Simplifier) -> Iterator[Check]:
     """Give each requirement its verdict, and yield the other checks."""
-    asks_for_a_device = cache(partial(is_requirement, clause=simplifier.clause))
+    asks_for_a_device = cache(partial(is_requirement, simplifier=simplifier))
     for check in checks:
         is_loud_skip = check.effect is Effect.SKIP and check.status is Status.UNSUPPORTED
         tells_of_a_gap = any(each.search(check.reason) for each in (_CRASH, _TODO, _LINK))

@@ -55,12 +55,15 @@ def _applied_in(
     inner = {each.name: each for each in statements if isinstance(each, FunctionNode)}
     test = "" if is_factory else next(iter(argument_names(function)), "")
     results = [each.value for each in statements if isinstance(each, ast.Return)]
+    returned = {each.id for each in results if isinstance(each, ast.Name)}
     # A statement that hands the test to other code may make copies of it.
     handing = (each for each in statements if isinstance(each, ast.Expr | ast.For))
     if not results or any(test and dotted(n) == test for each in handing for n in ast.walk(each)):
         yield UNKNOWN
     for result in (*results, *_assigned_to(test, statements)):
         match result:
+            case ast.Call(ast.Name(name)) if is_factory and name in {*inner} & returned:
+                pass  # It allows for a use without brackets, and this use has them.
             case ast.Name(name) if name in inner and is_factory:
                 yield from _applied_in(evaluator, inner[name], False, at)
             case ast.expr() if is_factory:

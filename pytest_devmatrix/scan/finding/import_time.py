@@ -100,7 +100,7 @@ def _actions(block: Sequence[ast.stmt]) -> Iterator[tuple[ast.stmt | ast.expr, b
             case _:
                 yield statement, False
         yield from ((node, True) for node in called)
-        nodes = [each for part in evaluated for each in ast.walk(part)]
+        nodes = [n for part in evaluated for n in ast.walk(part) if isinstance(n, ast.expr)]
         # A dotted name is judged whole, and with its call if it has one.
         parts = {each.value for each in nodes if isinstance(each, ast.Attribute)}
         parts.update(called, (each.func for each in nodes if isinstance(each, ast.Call)))

@@ -6,12 +6,11 @@ test is for. "Skip on ROCm" names the platform that falls short, so it is a gap,
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from ...matrix import Clause
 from ...matrix.conditions.vocabulary import PLATFORMS
 from .formula import AllOf, Doubt, Formula, Not, RuleCriterion, atoms
+from .ways import Simplifier
 
 _UNKNOWN_PLATFORM = "?"
 _PLATFORMS = (*PLATFORMS, _UNKNOWN_PLATFORM)
@@ -32,12 +31,12 @@ class _Situation:
         return self.count if criterion.key == "count" else self.platform
 
 
-def is_requirement(formula: Formula, clause: Callable[[RuleCriterion], Clause]) -> bool:
+def is_requirement(formula: Formula, simplifier: Simplifier) -> bool:
     """Return whether a skip under this condition only asks for some kind of device to be there."""
 
     def skips(part: Formula, situation: _Situation) -> bool:
         if isinstance(part, RuleCriterion):
-            return clause(part).accepts(situation.value_of(part))
+            return simplifier.clause(part).accepts(situation.value_of(part))
         if isinstance(part, Doubt):
             return False
         if isinstance(part, Not):
@@ -45,7 +44,10 @@ def is_requirement(formula: Formula, clause: Callable[[RuleCriterion], Clause]) 
         join = all if isinstance(part, AllOf) else any
         return join(skips(each, situation) for each in part.parts)
 
-    if not _asks_only_what_is_there(formula):
+    # An unknown call may be idle, as one that tells an NPU from the CPU is to "needs CUDA".
+    in_doubt = any(way.doubt for way in simplifier.ways(formula))
+    asked = (each for each in atoms(formula) if in_doubt or isinstance(each, RuleCriterion))
+    if not all(map(_asks_only_what_is_there, asked)):
         return False
     equipped = [_Situation(platform, platform) for platform in _PLATFORMS]
     refused = {each.platform for each in equipped if skips(formula, each)}

@@ -19,6 +19,8 @@ from ...matrix.conditions.vocabulary import PLATFORMS
 from .formula import FALSE, AllOf, Doubt, Formula, Not, RuleCriterion, all_of, as_mapping
 
 _MOST_WAYS = 200
+_MOST_JOINED = 8
+"""Asking whether several ways together cover another may take time exponential in their number."""
 _STRANGER = Doubt(
     "a rule takes an accelerator that is not built in for the CPU, and 'supported' allows one",
     device=True,
@@ -38,6 +40,10 @@ class Way:
 
     def __and__(self, other: Way) -> Way:
         return Way(self.when | other.when, self.unless | other.unless, self.doubt or other.doubt)
+
+    def without(self, opposite: Way) -> Way:
+        """Return this way without the criterion that one of its `opposites` denies."""
+        return Way(self.when - opposite.unless, self.unless - opposite.when, self.doubt)
 
     def opposites(self) -> list[Way]:
         """Return the ways for this one to fail: one for each of its criteria."""
@@ -71,7 +77,30 @@ class Simplifier:
         for way in list(found):
             if any(other is not way and self._implies(way, other) for other in found):
                 found.remove(way)
-        return tuple(self._with_lists(found))
+        return tuple(self._with_lists(self._joined(found)))
+
+    def _joined(self, ways: Sequence[Way]) -> Sequence[Way]:
+        """Widen a way wherever the formula holds anyway, if that makes another way needless.
+
+        So "no GPU, or not CUDA, or CUDA below 9.0" becomes "unless compute is at least 9.0".
+        """
+        sure = [way for way in ways if way.doubt is None]
+        for way in sure if 1 < len(sure) <= _MOST_JOINED else ():
+            wide = way
+            for opposite in way.opposites():
+                if self._is_covered(wide.without(opposite) & opposite, sure):
+                    wide = wide.without(opposite)
+            kept = [each for each in ways if each is way or not self._implies(each, wide)]
+            if len(kept) < len(ways):
+                return self._joined([wide if each is way else each for each in kept])
+        return ways
+
+    def _is_covered(self, narrow: Way, ways: Sequence[Way]) -> bool:
+        """Return whether one of the ways holds wherever `narrow` does."""
+        if not self._possible(narrow):
+            return True
+        rests = (narrow & opposite for way in ways[:1] for opposite in way.opposites())
+        return bool(ways) and all(self._is_covered(rest, ways[1:]) for rest in rests)
 
     def _with_lists(self, ways: Sequence[Way]) -> Sequence[Way]:
         """Make one way of any two that differ only in the values of one key, by listing these."""
@@ -141,7 +170,7 @@ class Simplifier:
         """Drop the criteria that the others imply, and merge those on one key."""
         way = replace(way, when=frozenset(self._narrowed(each, way) for each in way.when))
         for opposite in way.opposites():
-            rest = Way(way.when - opposite.unless, way.unless - opposite.when, way.doubt)
+            rest = way.without(opposite)
             if not self._possible(rest & opposite):
                 way = rest
         by_label: dict[str, RuleCriterion] = {}

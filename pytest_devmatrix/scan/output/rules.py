@@ -99,6 +99,7 @@ def _reason(check: Check) -> str:
 def _stem(group: _Group, first: Target) -> str:
     """Make an id from the platform that falls short, and the start of the reason or test's name."""
     platforms = [each for c in group.way.when if c.key == "platform" for each in c.values]
+    platforms = [] if platforms[1:] and group.way.unless else platforms
     said = re.sub(r"https?://\S+|\(?\b(TODO|FIXME|XXX)\b(\(.*?\))?|'s\b|'", "", group.reason)
     tested = re.split("::|/", first.name.removesuffix(".py"))[-1]
 
