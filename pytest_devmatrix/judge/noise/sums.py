@@ -17,6 +17,7 @@ from . import products, recomputing
 from .array import Computation, Noisy, exact_of, is_discrete, widened
 from .moving import Model, each_run, in_run, named
 from .runs import EXACT
+from .swallowing import size_of, swallowed
 
 
 def _summed(
@@ -67,7 +68,7 @@ def linear(
         return np.abs(function(*(x if i in indices else change(x) for i, x in given)))
 
     def norm() -> Any:
-        return np.sqrt(applied(lambda x: np.square(_size(x))))
+        return np.sqrt(applied(lambda x: np.square(size_of(x))))
 
     extra, rounding = 0.0, c.runs.rounding
     stored = max(
@@ -82,13 +83,10 @@ def linear(
     terms = np.maximum(applied(lambda x: np.ones(x.shape)), least_terms)
     # A running sum or a sliding window uses each element several times.
     c.mixes_elements |= bool(terms.sum() > sum(x.size for x in arrays))
-    result = _summed(c, values, applied(_size), terms, extra)
+    extra += swallowed(c.runs, function, [*map(exact_of, arrays)], indices=indices)
+    result = _summed(c, values, applied(size_of), terms, extra)
     result.origin = products.Unrounded(norm) if fit and len(arrays) == 2 else None
     return result
-
-
-def _size(x: np.ndarray) -> np.ndarray:
-    return np.asarray(np.abs(x), np.float64)
 
 
 def _linear_in(count: int, function: Any, c: Computation, /, *given: Any, **options: Any) -> Noisy:
@@ -135,7 +133,8 @@ def matmul(c: Computation, a: Any, b: Any) -> Noisy:
     else:
         values = widened(a, ndim) @ widened(b, ndim)
     recomputing.note_product(c, np.matmul, (a, b), values)
-    result = _summed(c, values, left @ right, a.shape[-1])
+    lost = swallowed(c.runs, np.matmul, [exact_of(a), exact_of(b)])
+    result = _summed(c, values, left @ right, a.shape[-1], lost)
     if fit:
         result.origin = products.Unrounded(lambda: np.sqrt(np.square(left) @ np.square(right)))
     return result
@@ -161,8 +160,10 @@ def _sum(
     values = x.values.sum(tuple(i + 1 for i in axes), dtype, keepdims=keepdims)
     if c.runs.rounding.is_backward and axes == (x.ndim - 1,) and values.dtype == np.float64:
         recomputing.row_sums(c, exact_of(x), values)
-    absolute_sum = np.abs(exact_of(x)).sum(axes, keepdims=keepdims)
-    total = _summed(c, values, absolute_sum, math.prod(x.shape[i] for i in axes))
+    adding = partial(np.sum, axis=axes, keepdims=keepdims)
+    lost = swallowed(c.runs, adding, [exact_of(x)], axes=axes)
+    terms = math.prod(x.shape[i] for i in axes)
+    total = _summed(c, values, adding(np.abs(exact_of(x))), terms, lost)
     total = products.summed(c, x, axes, total) if axes else total
     return total if initial is None else total + initial
 
@@ -181,12 +182,18 @@ def _product(
 
 def add_at(c: Computation, target: Noisy, index: Any, terms: Any) -> None:
     """``np.add.at``. Elements that get no term keep their values."""
-    absolute_sum, count = np.abs(exact_of(target)).astype(np.float64), np.zeros(target.shape)
-    np.add.at(absolute_sum, in_run(EXACT, index), np.abs(exact_of(terms)))
-    np.add.at(count, in_run(EXACT, index), 1)
+    places, exact = in_run(EXACT, index), np.asarray(exact_of(terms))
+
+    def adding(x: np.ndarray) -> np.ndarray:
+        result = np.zeros(target.shape, x.dtype)
+        np.add.at(result, places, x)
+        return result
+
+    absolute_sum, count = size_of(exact_of(target)) + adding(size_of(exact)), adding(np.ones(()))
+    lost = swallowed(c.runs, adding, [exact])
     for run in range(c.runs.size):
         np.add.at(*in_run(run, (target, index, terms)))
-    summed = _summed(c, target.values.copy(), absolute_sum, count + 1)
+    summed = _summed(c, target.values.copy(), absolute_sum, count + 1, lost)
     np.copyto(target.values, summed.values, where=count > 0)
 
 
