@@ -34,6 +34,8 @@ class Condition:
     """A mask of the failed cells that it explains."""
     passed: int = 0
     """A mask of the passed cells that it holds for too. With any, it is only a necessary one."""
+    rival: str = ""
+    """The words of another condition, which these cells cannot tell from this one."""
 
     @property
     def words(self) -> str:
@@ -71,11 +73,17 @@ def _exact(traits: Traits) -> Iterator[Condition]:
         for draft in (wide, {key: terms[:1] for key, terms in wide.items()}) if wide else ():
             covered = reduce(and_, (union(map(traits.mask, v)) for v in draft.values()), left)
             if _is_worth_saying(traits, draft, covered, left):
-                yield Condition(draft, covered)
+                yield Condition(draft, covered, rival=_rival(traits, draft))
                 left, untried = left & ~covered, untried & ~covered
                 break
         else:
             fruitless, untried = fruitless + 1, untried & ~(1 << seed)
+
+
+def _rival(traits: Traits, draft: Draft) -> str:
+    first, *others = (term for terms in draft.values() for term in terms)
+    rival = None if others else traits.rivals.get(first)
+    return in_words({rival.key: [rival]}) if rival else ""
 
 
 def _is_worth_saying(traits: Traits, draft: Draft, covered: int, left: int) -> bool:

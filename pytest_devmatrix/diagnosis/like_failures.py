@@ -26,7 +26,10 @@ _PARTICULARS = re.compile(
 _ROW = re.compile(r"#[#\s,]*")
 # A failed comparison starts its lines on each array so.
 _WRONG_ARRAY = re.compile(r"^(.+): [\d,]+ of [\d,]+ elements are off$", re.MULTILINE)
+# After these lines pytest, NumPy and PyTorch print the values, which differ from cell to cell.
+_BEFORE_VALUES = re.compile(r"^(assert .*)(?:\n .*)*|^Mismatched elements:(?s:.*)", re.MULTILINE)
 _HINT = "hint:"
+_FITS_A_FORMAT = "hint: the result is as accurate as"
 _READ = 200
 _ENOUGH_BLOCKS = 64
 
@@ -36,7 +39,7 @@ class LikeFailures:
     """Failed cells of one test on one device, with like errors and under one condition."""
 
     cells: tuple[CellRecord, ...]
-    """Those that were shrunk come first, and then the simplest."""
+    """The one that was shrunk furthest comes first. Of the rest, the simplest do."""
     condition: str = ""
     """A sentence on what they have and the test's passed cells lack; empty if none was found."""
 
@@ -50,8 +53,11 @@ class LikeFailures:
         """The first cell, and each other whose hints or smallest call say something new."""
         seen: set[Hashable] = set()
         examples = []
+        # A few cases of any bug may fit coarser arithmetic, which says nothing unless many do.
+        is_coarse = 2 * sum(map(_fits_coarser, self.cells)) >= len(self.cells)
         for cell in self.cells:
-            if not seen.issuperset(lessons := set(_lessons(cell))):
+            lessons = set(_lessons(cell, has_hints=is_coarse or not _fits_coarser(cell)))
+            if not seen.issuperset(lessons):
                 examples.append(cell)
                 seen |= lessons
         return examples
@@ -86,20 +92,23 @@ def _of_test(cells: Sequence[CellRecord]) -> Iterator[LikeFailures]:
             yield LikeFailures(tuple(alike[row] for row in bits(rest)))
 
 
-def _simplest_first(cell: CellRecord) -> tuple[bool, int, int, int, str]:
+def _simplest_first(cell: CellRecord) -> tuple[float, int, int, int, str]:
     # Shrinking makes a case small, so it may be large enough to show where its errors lie.
     found = cell.failure.error_map if cell.failure and cell.values else None
     blocks = min(sum(map(len, found.levels)), _ENOUGH_BLOCKS) if found else 0
-    elements = math.prod(n if isinstance(n, int) else math.prod(n) for n in sizes_of(cell).values())
     oddities = len(cell.needs) + (cell.values not in (None, USUAL_VALUES))
-    is_shrunk = any(each.smallest for each in cell.shrunk)
-    return not is_shrunk, oddities, -blocks, elements, cell.id
+    shrunk_to = min((_elements(s.smallest) for s in cell.shrunk if s.smallest), default=math.inf)
+    return shrunk_to, oddities, -blocks, _elements(cell), cell.id
+
+
+def _elements(cell: CellRecord) -> int:
+    return math.prod(n if isinstance(n, int) else math.prod(n) for n in sizes_of(cell).values())
 
 
 def _error_key(cell: CellRecord) -> Hashable:
     """Failed comparisons are alike if the same array is worst, and other errors by every line."""
     failure = cell.failure or Failure()
-    message = without_colours(failure.message).strip()
+    message = _BEFORE_VALUES.sub(r"\1", without_colours(failure.message).strip())
     lines = (line for line in message.splitlines() if not line.startswith(_HINT))
     said = found[1] if (found := _WRONG_ARRAY.match(message)) else frozenset(map(_gist, lines))
     return cell.outcome, cell.stale, cell.where, failure.kind, failure.type, said
@@ -109,14 +118,17 @@ def _gist(text: str) -> str:
     return _ROW.sub("#", _PARTICULARS.sub("#", text[:_READ]))
 
 
-def _lessons(cell: CellRecord) -> Iterator[Hashable]:
+def _fits_coarser(cell: CellRecord) -> bool:
+    failure = cell.failure or Failure()
+    return failure.remedy is not None or _FITS_A_FORMAT in failure.message
+
+
+def _lessons(cell: CellRecord, *, has_hints: bool) -> Iterator[Hashable]:
     """Yield what a reader learns from this failure, without what is particular to its case."""
     failure = cell.failure or Failure()
     yield _error_key(cell)
     yield from _WRONG_ARRAY.findall(failure.message)
-    # A small case of any bug may fit coarser arithmetic, which says nothing unless all cases do.
-    lines = () if failure.remedy else failure.message.splitlines()
-    hints = (line for line in lines if line.startswith(_HINT))
+    hints = (line for line in failure.message.splitlines() if has_hints and line.startswith(_HINT))
     notes = (note for note in failure.notes if not note.startswith("to repeat the"))
     for text in (*hints, *notes, *failure.causes):
         yield from map(_gist, text.splitlines())
@@ -134,6 +146,7 @@ def _sentence(condition: Condition, cells: Sequence[CellRecord], failed_in_test:
     else:
         text = f"fails only {place}" if condition.passed else f"fails {place}"
     text += ", though some of those pass" if condition.passed else ""
+    text += f"; those are also the cases {condition.rival}" if condition.rival else ""
     # Only a test that takes a case has the filter, and nobody can edit the built-in suite's tests.
     if needs and cells[0].values is not None and not cells[0].id.startswith(CONFORMANCE_PREFIX):
         text += f"; if the kernel is not meant to take those, add `without={json.dumps(needs)}`"

@@ -61,6 +61,8 @@ class Traits:
         self.failed = (1 << len(failed)) - 1
         self.passed = (1 << len(self.cells)) - 1 ^ self.failed
         self._masks = {ANY: self.failed | self.passed}
+        self.rivals: dict[Term, Term] = {}
+        """For a trait of a size, one of another kind that holds for just the same cells."""
         named = dict(self._named())
         seen = set()
         for term, mask in (*named.items(), *self._of_needs(named), *self._of_sizes()):
@@ -105,7 +107,13 @@ class Traits:
             for name, n in _lengths(cell):
                 rows[name][n].append(row)
         for name, by_value in rows.items():
-            yield from self._of_size(name, {n: mask_of(by_value[n]) for n in sorted(by_value)})
+            masks = {n: mask_of(by_value[n]) for n in sorted(by_value)}
+            firsts: dict[int, Term] = {}
+            for term, mask in self._of_size(name, masks):
+                if term.key[0] == "sizes" or firsts.setdefault(mask, term) is term:
+                    yield term, mask
+                elif firsts[mask].key != term.key:
+                    self.rivals.setdefault(firsts[mask], term)
 
     def _of_size(self, name: str, masks: Mapping[int, int]) -> Iterator[tuple[Term, int]]:
         fates = {n: (bool(m & self.failed), bool(m & self.passed)) for n, m in masks.items()}

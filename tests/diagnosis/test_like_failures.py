@@ -4,6 +4,7 @@ import random
 import re
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from pytest_devmatrix.cases.selection import select
@@ -69,6 +70,38 @@ def test_a_wrong_mask_is_told_from_a_dropped_tail():
     assert said(cells) == ["fails where k is no power of 2"]
 
 
+@pytest.mark.parametrize(
+    ("passing", "failing", "condition", "rival"),
+    [
+        ((1, 8, 16), (17, 40, 100), "m > 16", "m is no power of 2"),
+        ((32, 64, 96), (100, 130), "m > 96", "m is no multiple of 32"),
+        ((32, 128), (13, 100), "m is no multiple of 32", "m is no power of 2"),
+    ],
+)
+def test_two_conditions_that_the_cells_cannot_tell_apart_are_both_said(
+    passing, failing, condition, rival
+):
+    cells = [cell(MATMUL.plainest.replace(m=m), m in failing) for m in (*passing, *failing)]
+    assert said(cells) == [f"fails where {condition}; those are also the cases where {rival}"]
+
+
+def test_the_smallest_of_the_calls_that_shrinking_found_heads_the_group():
+    def shrunk(m, to):
+        each, smallest = (cell(MATMUL.plainest.replace(m=n), True) for n in (m, to))
+        return replace(each, shrunk=(ShrinkRecord(each.id, smallest),))
+
+    [group] = like_failures([shrunk(40, to=33), shrunk(90, to=17), shrunk(50, to=20)])
+    assert group.shrunk.smallest.sizes["m"] == 17
+
+
+@pytest.mark.parametrize(("hinted", "shown"), [(1, 1), (3, 2)])
+def test_a_hint_of_16_bits_earns_an_example_only_if_it_is_common(hinted, shown):
+    coarse = replace(WRONG, message=f"{WRONG.message}\nhint: the result is as accurate as bfloat16")
+    cells = [cell(MATMUL.plainest.replace(m=m), True) for m in range(1, 6)]
+    cells[-hinted:] = (replace(each, failure=coarse) for each in cells[-hinted:])
+    assert [len(group.examples) for group in like_failures(cells)] == [shown]
+
+
 def test_a_dtype_is_named_and_not_the_need_that_follows_from_it():
     cells = [cell(s, d == "float16", d) for s in CASES for d in ("float16", "float32")]
     assert said(cells) == ["fails where dtype is float16"]
@@ -124,6 +157,8 @@ def test_other_errors_are_not_folded_in_and_a_new_note_is_shown():
         ("d_x: 2 of 2 elements are off", f"d_x: 1 of 2 elements are off\n{WRONG.message}", 2),
         ("It does not compile:\nno such intrinsic", "It does not compile:\nout of registers", 2),
         ("Bad rows:\n[0.5, 1.5]", "Bad rows:\n[2.5, -1e-3, 4.0]", 1),
+        ("assert False\n + where False = array([])", "assert False\n + where False = eye()", 1),
+        ("no bias\nassert False\n + where x", "no mask\nassert False\n + where x", 2),
     ],
 )
 def test_a_failure_is_folded_only_into_one_that_says_the_same(one, other, count):
@@ -133,6 +168,17 @@ def test_a_failure_is_folded_only_into_one_that_says_the_same(one, other, count)
         for n, failure in enumerate(failures)
     ]
     assert sum(len(group.examples) for group in like_failures(cells)) == count
+
+
+def test_numpys_own_comparisons_are_folded_whatever_arrays_they_print():
+    def failed(n, dtype):
+        with pytest.raises(AssertionError) as caught:
+            np.testing.assert_allclose(np.arange(1, n + 1, dtype=dtype), 0.5)
+        failure = replace(WRONG, message=str(caught.value))
+        return replace(cell(MATMUL.plainest.replace(m=n), True, dtype), failure=failure)
+
+    cells = [failed(n, dtype) for n in (1, 3, 2000) for dtype in ("float32", "float64")]
+    assert [len(group.examples) for group in like_failures(cells)] == [1]
 
 
 def test_random_failures_seldom_get_a_condition_and_the_order_of_cells_changes_nothing():

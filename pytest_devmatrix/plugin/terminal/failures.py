@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from ...core.error_kinds import error_text, is_wrong_answer
+from ...core.error_kinds import error_text
 from ...core.grouping import grouped
 from ...core.node_ids import function_of
 from ...core.plurals import counted
@@ -105,8 +105,8 @@ class FailedChecks:
             test = function_of(cell.id)
             op = "" if str(name := cell.axes.get("op", "")) in test else f" ({name})"
             # Groups may share a test and a condition, and differ only in their errors.
-            is_raised = cell.failure is not None and not is_wrong_answer(cell.failure)
-            error = f", with {error_text(cell.failure)}" if cell.failure and is_raised else ""
+            failure = cell.failure
+            error = f", with {error_text(failure)}" if failure and not failure.error_map else ""
             yield f"{test}{op} on {cell.device}: {count}{error}"
             if group.condition:
                 yield f"    {group.condition}"
