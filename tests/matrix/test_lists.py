@@ -132,6 +132,7 @@ def test_an_axis_of_the_same_name_keeps_its_meaning():
         (None, "devmatrix.yaml:3:32: no such file: 'skips'"),
         (b"t.py::f\nt.py::caf\xe9\n", "skips:2:10: byte 0xE9 is not valid UTF-8"),
         (b"t.py::f\n\n***\n", "skips:3:1: '***' is not a test id"),
+        (b"FAILED t.py::f - assert 0\n", "skips:1:1: 'FAILED t.py::f - assert 0' is not a test id"),
         (b'skips = {\n"t.py": ("test_a",),\n}\n', "skips:1:1: 'skips = {' is not a test id"),
         (b'{\n"a (T)": ["", []],\n}', "this is not valid JSON"),
         (b'{"a (T)": ["", []],\n "b (T)": 1.5}', "skips:2:2: 'b (T)' needs a link and a list"),

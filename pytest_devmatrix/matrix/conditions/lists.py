@@ -22,7 +22,8 @@ _LINE_END = re.compile(r"\r\n?|\n")
 _LINE = re.compile(r"([^\r\n]+)(?:\r\n?|\n)?")
 _BEFORE_COMMENT = re.compile(r"([^\[]*?|.*?\])\s+#")
 """A ``#`` between an id's brackets is a part of the id."""
-_PATH = re.compile(r"[\w.*][\w ./*@+\[\]-]*")
+_PATH = re.compile(r"(?!(?:FAILED|ERROR) )[\w.*][\w ./*@+\[\]-]*")
+"""A line that is pasted from pytest's summary starts with an outcome, and not with a path."""
 
 
 class ListFile(ABC):
