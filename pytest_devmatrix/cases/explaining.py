@@ -28,6 +28,11 @@ _NAN_BY_REGIME: dict[str | None, str] = {
         "hint: values are far below zero: "
         "does a maximum start at a finite number, or an exp overflow?",
     ),
+    **dict.fromkeys(
+        ("offset", "wide"),
+        "hint: values are large: does an exp or a square overflow? "
+        "If not, is something read out of bounds, or never written?",
+    ),
 }
 
 

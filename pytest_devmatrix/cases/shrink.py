@@ -12,6 +12,7 @@ from enum import Enum, auto
 from itertools import combinations, islice
 from typing import Any
 
+from ..core.cell import USUAL_VALUES
 from .limits import Limits, rounded_up, with_axis
 from .search import MOST_WORK
 from .spec import CaseSpec, Size, each_axis
@@ -46,6 +47,16 @@ class Shrunk:
     """False if the calls or the seconds ran out."""
     passing: Sequence[CaseSpec]
     """The cases that have the values of `passes_with`."""
+
+    def changes(self) -> Iterator[str]:
+        """Yield `passes_with` in words. A call shows neither its view's kind nor its values'."""
+        for name, value in self.passes_with.items():
+            if name in ("view", "values"):
+                plain = USUAL_VALUES if name == "values" else "no"
+                failing = _settings(self.smallest)[name]
+                yield f"{value or plain} {name} in place of {failing}"
+            else:
+                yield f"{name}={value!r}"
 
 
 def shrink(

@@ -60,7 +60,11 @@ class _Block(ContextDecorator):
 
     def __exit__(self, *error: Any) -> None:
         __tracebackhide__ = True
-        self._open[get_ident()].pop().__exit__(*error)
+        try:
+            self._open[get_ident()].pop().__exit__(*error)
+        except AssertionError as wrong:
+            # Otherwise pytest would show it at a line of contextlib, and not at the user's.
+            raise wrong.with_traceback(None)  # noqa: B904
 
 
 @contextmanager

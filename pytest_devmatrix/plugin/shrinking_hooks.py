@@ -147,7 +147,7 @@ class _Child:
             shrunk = shrink(token.spec, attempt, token.limits, seconds=seconds)
         write(
             *([] if shrunk.is_complete else [_AT_ITS_LIMIT]),
-            passes_with=tuple(f"{name}={value!r}" for name, value in shrunk.passes_with.items()),
+            passes_with=tuple(shrunk.changes()),
             passing=tuple(self._record_of(run, replace(token, spec=s)) for s in shrunk.passing),
         )
         self._check, self._began = self._check + 1, time.monotonic()

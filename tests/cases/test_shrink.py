@@ -53,6 +53,15 @@ def test_the_edge_is_found_and_named(fails, smallest, passes_with):
     )
 
 
+def test_a_view_and_values_that_matter_are_named_since_the_call_hides_them():
+    found, _ = shrunk(MATMUL, lambda s: s.view == "sliced" and s.values == "scaled" and s.n > 1)
+    assert list(found.changes()) == [
+        "n=1",
+        "no view in place of sliced",
+        "normal values in place of scaled",
+    ]
+
+
 def test_a_size_keeps_failing_when_its_axis_moves():
     found, _ = shrunk(CONV, lambda s: max(s.sizes["window"]) > 200)
     assert found.smallest.id == "batch1-channels1-out_channels1-length201-window201"

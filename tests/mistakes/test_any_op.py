@@ -151,6 +151,14 @@ def test_a_read_out_of_bounds_is_multiplied_by_zero(op, where):
     assert "out of bounds" in failure(with_inputs(op, read), op, **PLAIN)
 
 
+def test_an_overflow_on_large_values_is_not_blamed_on_memory_alone():
+    def softmax(x):
+        return np.exp(x) / np.exp(x).sum(-1, keepdims=True)
+
+    message = failure(softmax, "softmax", among=lambda spec: spec.values == "offset", **PLAIN)
+    assert "does an exp or a square overflow?" in message
+
+
 @pytest.mark.parametrize("op", OPS)
 @pytest.mark.parametrize(("where", "value"), [(-1, 0), (1, 0), (31, np.nan)])
 def test_a_write_out_of_bounds_is_reported_with_the_argument(op, where, value):

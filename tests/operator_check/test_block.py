@@ -96,6 +96,12 @@ def test_an_error_of_the_block_tells_of_the_wrong_operator_before_it():
     assert caught.value.__notes__[0].startswith("1 wrong operator: exp")
 
 
+def test_the_error_is_shown_at_the_users_line():
+    with pytest.raises(AssertionError) as caught, Device(exp=slightly_off), check_operators():
+        normal(4).exp()
+    assert [entry.path.name for entry in caught.traceback.filter(caught)] == ["test_block.py"]
+
+
 def test_a_block_can_be_entered_again_and_starts_anew():
     x, block = normal(4), check_operators()
     with pytest.raises(AssertionError, match="exp"), Device(exp=slightly_off), block:
