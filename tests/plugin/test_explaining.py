@@ -158,7 +158,7 @@ def test_the_rerun_command_finds_the_projects_modules_and_overrides_its_ini_file
     suite.write("pytest.ini", "[pytest]\nmarkers = slow\naddopts = -m 'not slow'")
     suite.write("kernels.py", "")
     suite.tests("import kernels\n@pytest.mark.slow\ndef test_it(): assert 0", "tests/test_it.py")
-    [cell] = suite.run_workers("-m", "slow", count=1).cells.values()
+    [cell] = suite.run_workers("-m", "slow", "--dm-seed", "1", count=1).cells.values()
     program, *arguments = shlex.split(cell["rerun"])
     assert [program, *arguments[:2]] == ["python", "-m", "pytest"]
     suite.pytester.run(sys.executable, *arguments).assert_outcomes(failed=1)

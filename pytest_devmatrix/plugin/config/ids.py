@@ -98,7 +98,8 @@ class Ids:
     def _program(self) -> str:
         """``python -m pytest`` puts the working folder on the path, which imports may need."""
         program, *arguments = getattr(self._config, "workerinput", {}).get("mainargv", sys.argv)
-        is_this_run = tuple(arguments) == self._config.invocation_params.args
+        # The plugin has joined each of its flags to its value with "=".
+        is_this_run = "=".join(arguments) == "=".join(map(str, self._config.invocation_params.args))
         is_module = Path(program).parts[-2:] == ("pytest", "__main__.py")
         return "python -m pytest" if is_module and is_this_run else "pytest"
 
