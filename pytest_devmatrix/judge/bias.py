@@ -18,6 +18,9 @@ _CHANCE = 1e-9
 _TIE = 2.0**-30
 # Errors that lean one way by this share of what a bias takes are counted in full.
 _SUSPECT = 0.25
+# Up to so many errors of a stretch show whether they lean.
+_MOST_ERRORS = 1024
+_EXPONENT = np.uint64(0x7FF << 52)
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,21 +54,30 @@ def complaint(expectation: Expectation, result: Sequence[np.ndarray]) -> str | N
 
 @np.errstate(all="ignore")
 def is_suspect(expectation: Expectation, result: Sequence[np.ndarray]) -> bool:
-    """Whether the errors lean one way in any stretch of the result. This needs no bound."""
+    """Whether the errors lean one way, in the result or in a stretch of it. This needs no bound."""
     for index, whole, enough in _narrow_arrays(expectation, result):
-        dtype = whole.dtype.name
-        for actual, exact in in_chunks(whole, expectation.expected[index]):
-            errors, size = widen(actual) - exact, np.abs(exact)
-            # A smaller error is that of rounding to nearest, whichever way it goes.
-            counts = (np.abs(errors) > ROUNDOFF[dtype] / 2 * size) & (
-                size >= SMALLEST_NORMAL[dtype]
-            )
-            total, is_up = np.count_nonzero(counts), errors > 0
-            for went in (is_up, is_up == (exact > 0)):
-                lead = abs(2 * np.count_nonzero(counts & went) - total)
-                if lead >= enough.share * max(enough.fewest, _SUSPECT * total):
-                    return True
+        stretches = [_misrounded(*each) for each in in_chunks(whole, expectation.expected[index])]
+        if any(_lean(each, enough) for each in (*stretches, np.hstack(stretches))):
+            return True
     return False
+
+
+def _misrounded(actual: np.ndarray, exact: np.ndarray) -> np.ndarray:
+    """Return the exact values and the errors of elements that are not the nearest number."""
+    dtype, errors = actual.dtype.type.__name__, widen(actual) - exact
+    power_of_two = (exact.view(np.uint64) & _EXPONENT).view(np.float64)
+    is_off = np.abs(errors) > ROUNDOFF[dtype] * power_of_two
+    places = np.flatnonzero(is_off & (power_of_two >= SMALLEST_NORMAL[dtype]))
+    places = places[:: places.size // _MOST_ERRORS + 1]
+    return np.stack((exact[places], errors[places]))
+
+
+def _lean(misrounded: np.ndarray, enough: _Evidence) -> bool:
+    exact, errors = misrounded
+    _, distinct = np.unique(np.abs(exact), return_index=True)
+    steps = np.sign(errors[distinct])
+    lead = max(abs(steps.sum()), abs(steps @ np.sign(exact[distinct])))
+    return bool(lead >= enough.share * max(enough.fewest, _SUSPECT * steps.size))
 
 
 def _narrow_arrays(
