@@ -134,17 +134,16 @@ class _Recorder:
 
     def _form_of_result(self, call: _Call) -> np.ndarray | None:
         """Return an empty array like the call's result, if a call on small ones tells its form."""
-        arrays = [x.array for x in call.operands]
         if not has_no_sizes(call.name.removeprefix("np.")) or not self._defers(call.operands):
             return None
-        small = small_lengths(x.shape for x in arrays)
-        large = {length: own for own, length in small.items()}
-        arrays = [np.zeros_like(x, shape=[small[length] for length in x.shape]) for x in arrays]
+        small = small_lengths(x.shape for x in call.operands)
+        # A length that comes from a list or a plain array can pass for a small one only once.
+        others = {own: length + len(small) * (own > 2) for own, length in small.items()}
         # The call itself will tell whether an error is the reference's mistake.
         with suppress(ValueError, IndexError, KeyError):
-            y = call.on(arrays, is_real=True)
-            if type(y) is np.ndarray and not any(np.may_share_memory(x, y) for x in arrays):
-                return np.empty_like(y, shape=[large[length] for length in y.shape])
+            (y, shape), (_, again) = (_tried(call, lengths) for lengths in (small, others))
+            if type(y) is np.ndarray and shape == again:
+                return np.empty_like(y, shape=shape)
         return None
 
     def _defers(self, operands: Sequence[Recorded]) -> bool:
@@ -216,6 +215,15 @@ class _Recorder:
         # NumPy drops the leading axes of length 1 that the target lacks.
         source = source.reshape(source.shape[max(source.ndim - target.ndim, 0) :])
         self._tape.copy(self.apply(np.broadcast_to, source, target.shape).place, target.place)
+
+
+def _tried(call: _Call, small: Mapping[int, int]) -> tuple[Any, list[int]]:
+    """Return a call's result at `small` lengths, unless it is a view, and the shape it suggests."""
+    large = {length: own for own, length in small.items()}
+    arrays = [np.zeros_like(x.array, shape=[small[n] for n in x.shape]) for x in call.operands]
+    y = call.on(arrays, is_real=True)
+    is_view = any(np.may_share_memory(x, y) for x in arrays)
+    return None if is_view else y, [large[length] for length in np.shape(y)]
 
 
 def _base(y: Any, operands: Sequence[Recorded]) -> Any:
