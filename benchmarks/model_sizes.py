@@ -1,9 +1,9 @@
 """Time and memory of a check at a model's sizes, as ratios to the usual comparison.
 
 The peer is the kernel, its reference in float64 and ``torch.testing.assert_close``. Each side runs
-in a process of its own, first on small arrays, so that imports are not counted. Memory is the peak
-of that whole process. A case of an op draws its inputs and may call the kernel several times, so
-its time is that of one call.
+in a process of its own, first on small arrays, so that imports are not counted. Memory is what
+the large arrays add to the peak of that process. A case of an op draws its inputs and may call
+the kernel several times, so its time is that of one call.
 
     python benchmarks/model_sizes.py [-k WORD] [--scale 0.25]
 """
@@ -192,6 +192,7 @@ def measure(side, name, dtype, scale, has_gradients):
     work, check = WORKS[name], {"peer": peer, "ours": check_kernel, "wrong": wrong}[side]
     is_case = work.op and side == "ours"
     for share in (1 / 256, scale):
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         args = None if is_case else arguments(work, getattr(torch, dtype), share, has_gradients)
         start, calls = time.process_time(), 1
         if is_case:
@@ -199,7 +200,7 @@ def measure(side, name, dtype, scale, has_gradients):
         else:
             check(work.kernel or work.reference, work.reference, args)
     seconds = (time.process_time() - start) / calls
-    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
 
 
 def in_a_process(*what):
