@@ -138,6 +138,7 @@ class _Array:
         is_rounded = dtype in GROUPS["float8"] and problem.rounds_as_written
         self._stored_in = dtype if dtype in ROUNDOFF and not is_rounded else None
         self.doubt = np.ones(actual.shape, bool)
+        self._needed_its_bound = False
 
     @cached_property
     def own_bounds(self) -> BlockBounds | None:
@@ -174,6 +175,7 @@ class _Array:
                 self._estimate(rows)
                 if not self.doubt[bounds.index(rows)].any():
                     continue
+                self._needed_its_bound = True
                 is_right = is_right and self._is_within_its_bound(rows)
                 # Estimates are wasted on a result that is wrong in most of its rows.
                 left = self._in_doubt(rows)
@@ -244,18 +246,21 @@ class _Array:
         """Return the share of its bound that a row uses, if that bound shows that it is judged.
 
         The row must have a bound that is finite, and that still rejects zeros under the matrix's
-        `factor`, unless zeros are right.
+        `factor`, unless zeros are right. An estimate shows that only if it passed all the elements.
         """
-        found = self._split
-        runs = _all_runs(found) if found.width <= _WIDE else _FEW_RUNS
+        is_estimated = not self._needed_its_bound and not self.doubt.any()
+        if not (bounds := self._of_all if is_estimated else self.own_bounds):
+            return None
+        found = bounds.split
+        runs = _FEW_RUNS if is_estimated and found.width > _WIDE else _all_runs(found)
         room = factor * (normwise.GROWTH if NORMWISE in self._problem.declared else 1)
         for element in self._telling_elements():
             picks = tuple(np.array([element[axis]]) for axis in found.axes)
             try:
-                bound = self._of_all.derive(picks, runs)
+                bound = bounds.derive(picks, runs)
             except UnboundedReferenceError:
                 return None
-            at = self._of_all.index(picks)
+            at = bounds.index(picks)
             row = self._compared(widen(self._actual[at]), self._expected[at], bound)
             size = np.abs(1.0 * row.expected)
             if np.any(np.isfinite(size) & (_SHARE * size > room * row.bound)) or (

@@ -206,6 +206,31 @@ def test_the_checks_that_are_not_of_one_element_keep_their_verdicts(
     assert verdict(kernel, reference, drawn(dtype), **options) == whole
 
 
+def test_a_bias_is_found_where_few_elements_of_each_row_can_show_it():
+    torch.manual_seed(0)
+    x = F.pad(torch.randn(256, 4), (0, 1021)).bfloat16()
+    with pytest.raises(AssertionError, match="truncated to bfloat16"):
+        check_kernel(truncated, torch.mul, (x, torch.randn(1025).bfloat16()))
+
+
+def test_a_kernel_that_only_an_infinite_bound_admits_does_not_pass(small_blocks):
+    def overflowing(x):
+        return x + (x * 1e30 * 1e30 * 1e-30 * 1e-30).mean()
+
+    with pytest.raises(ValueError, match="nothing can be judged"):
+        check_kernel(torch.ones_like, overflowing, (torch.randn(80, 80),))
+
+
+@pytest.mark.parametrize("length", range(2, 9))
+def test_a_plain_array_of_any_length_keeps_it_in_a_large_result(length, small_blocks):
+    table = np.arange(length, dtype=np.float32)
+
+    def outer(x):
+        return x[..., None] * table
+
+    check_kernel(outer, outer, (drawn(torch.float32)[0].numpy(),))
+
+
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
 @pytest.mark.parametrize("op", ["softmax", "layer_norm", "attention"])
 def test_no_stage_passes_twice_the_bound_of_a_built_in_op(op, dtype, small_blocks):
