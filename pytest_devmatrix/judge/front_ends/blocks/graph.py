@@ -108,6 +108,9 @@ class Graph:
 
     def takes(self, step: Step) -> bool:
         """Whether `add` can follow this step."""
+        # An empty result, such as batch norm's spare memory, needs no computing.
+        if _gives_nothing(step):
+            return True
         places = (*step.operands, *step.results)
         if self._count >= _MOST_NODES or not all(map(is_plain, places)):
             return False
@@ -121,6 +124,10 @@ class Graph:
 
     def add(self, step: Step, values: Sequence[np.ndarray] | None = None) -> None:
         """Add a step. `values` are its results, if they are known."""
+        if _gives_nothing(step):
+            for place in (y for y in step.results if not y.buffer.nbytes):
+                self.add_given(place, np.empty((1, *place.shape), wide_dtype(place.dtype)))
+            return
         operands = [self.view(x) for x in step.operands]
         for index, place in enumerate(step.results):
             earlier, self._count = self._earlier(place), self._count + 1
@@ -139,6 +146,10 @@ class Graph:
 def is_plain(place: Place) -> bool:
     """Whether it has elements, and each is one real number as it lies in the buffer."""
     return 0 not in place.shape and "complex" not in place.dtype and not place.is_negated
+
+
+def _gives_nothing(step: Step) -> bool:
+    return all(0 in y.shape for y in step.results)
 
 
 def _alone(step: Step, index: int) -> Step:
