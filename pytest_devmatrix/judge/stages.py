@@ -12,7 +12,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -76,8 +76,8 @@ class Stages:
 
         If it has not, the whole bounds must say whether they would admit zeros too.
         """
-        if [array for array in self._arrays if not array.settle()]:
-            narrowed = self._narrowed()
+        if left := [array for array in self._arrays if not array.settle()]:
+            narrowed = self._narrowed(left)
             if (miss := narrowed.miss(self._result, gauge)) or narrowed is self._expectation:
                 return miss, False
         shares = [array.share_in_a_telling_row(gauge.factor) for array in self._arrays]
@@ -86,11 +86,11 @@ class Stages:
         gauge.record(max(share or 0 for share in shares) / gauge.factor)
         return None, True
 
-    def _narrowed(self) -> Expectation:
+    def _narrowed(self, left: Sequence[_Array]) -> Expectation:
         """Return the expectation, with bounds only for the blocks that are in doubt."""
         problem = self._expectation.problem
         # There, an element's bound depends on those of others.
-        if NORMWISE in problem.declared or problem.values or not self._arrays[0].own_bounds:
+        if NORMWISE in problem.declared or problem.values or not all(x.own_bounds for x in left):
             return self._expectation
         narrowed = replace(self._strict.problem, in_doubt=[x.doubt for x in self._arrays])
         return replace(self._strict, problem=narrowed).declaring(self._declared)
@@ -104,11 +104,10 @@ def around_the_worst(
     A hint tries many bounds, which a large result cannot afford. Any other is returned as it is.
     """
     problem, worst = expectation.problem, miss.failed[0]
-    whole = _whole_bounds(problem, expectation.expected)
-    if not whole or worst.name not in expectation.names:
+    if not problem.traced or worst.name not in expectation.names:
         return expectation, result
-    bounds = whole[index := expectation.names.index(worst.name)]
-    if not (found := bounds.split).axes:
+    bounds = _own_bounds(problem, index := expectation.names.index(worst.name))
+    if not bounds or not (found := bounds.split).axes:
         return expectation, result
     element = np.unravel_index(np.argmax(worst.multiples), worst.multiples.shape)
     *outer, row = (int(element[axis]) for axis in found.axes)
@@ -142,13 +141,11 @@ class _Array:
 
     @cached_property
     def own_bounds(self) -> BlockBounds | None:
-        whole = _whole_bounds(self._problem, trees.flat(self._problem.expected))
-        return whole[self._index] if whole else None
+        return _own_bounds(self._problem, self._index)
 
     @cached_property
     def _split(self) -> Split:
-        complete = complete_split(self._view)
-        return complete if complete.width <= _WIDE else split(self._view, is_given)
+        return _narrow_split(self._view) or split(self._view, is_given)
 
     @cached_property
     def _of_last(self) -> BlockBounds:
@@ -157,7 +154,11 @@ class _Array:
 
     @cached_property
     def _of_all(self) -> BlockBounds:
-        return BlockBounds(self._problem, self._expected, self._split, noisy_pieces(self._split))
+        found = self._split
+        noisy = {*noisy_pieces(found, shares_little=True), *noisy_pieces(found, only_last=True)}
+        return BlockBounds(
+            self._problem, self._expected, found, [x for x in found.pieces if x in noisy]
+        )
 
     @np.errstate(all="ignore")
     def settle(self, *, gives_up: bool = False) -> bool:
@@ -291,15 +292,19 @@ def derive_in_blocks(
     problem: Problem, expected: Sequence[np.ndarray], findings: Findings
 ) -> list[np.ndarray] | None:
     """Do what `derive` does, block by block; return ``None`` if that would not give the same."""
-    if not (whole := _whole_bounds(problem, expected)):
+    doubt = problem.in_doubt
+    wanted = [index for index in range(len(problem.traced)) if not doubt or doubt[index].any()]
+    whole = {index: blocks for index in wanted if (blocks := _own_bounds(problem, index))}
+    unsplit = sum(not x.split.axes and x.split.width > _WIDE for x in whole.values())
+    if not whole or len(whole) < len(wanted) or unsplit > _MOST_UNSPLIT:
         return None
     bounds = [np.full(y.shape, np.inf) for y in expected]
     findings.is_nonzero = [np.zeros(y.shape, bool) for y in expected]
-    for index, blocks in enumerate(whole):
+    for index, blocks in whole.items():
         found, bound, is_nonzero = blocks.split, bounds[index], findings.is_nonzero[index]
         for picks in with_progress(found.all_blocks(), "deriving the bound"):
             at = blocks.index(picks)
-            if problem.in_doubt and not problem.in_doubt[index][at].any():
+            if doubt and not doubt[index][at].any():
                 continue
             bound[at] = blocks.derive(picks, _all_runs(found), findings=(own := Findings()))
             is_nonzero[at] = own.is_nonzero[0]
@@ -309,15 +314,19 @@ def derive_in_blocks(
     return bounds
 
 
-def _whole_bounds(problem: Problem, expected: Sequence[np.ndarray]) -> list[BlockBounds]:
-    """Return what derives each array's own bound; nothing, if blocks do not suit the problem."""
-    splits = [complete_split(view) for view in problem.traced]
-    pieces = [noisy_pieces(found) for found in splits]
-    is_floating = all(view.place.dtype in ROUNDOFF for view in problem.traced)
-    unsplit = sum(not found.axes and found.width > _WIDE for found in splits)
-    if unsplit > _MOST_UNSPLIT or not is_floating or not all(map(is_complete, splits, pieces)):
-        return []
-    return list(map(partial(BlockBounds, problem), expected, splits, pieces))
+def _own_bounds(problem: Problem, index: int) -> BlockBounds | None:
+    """Return what derives the bound itself of one array; ``None`` if blocks cannot."""
+    view = problem.traced[index]
+    pieces = noisy_pieces(found := _narrow_split(view) or complete_split(view))
+    if view.place.dtype not in ROUNDOFF or not is_complete(found, pieces):
+        return None
+    return BlockBounds(problem, np.asarray(trees.flat(problem.expected)[index]), found, pieces)
+
+
+def _narrow_split(view: View) -> Split | None:
+    """Return a split whose blocks have all their errors, if one of its rows costs little."""
+    found = complete_split(view, shares_little=True)
+    return found if found.width <= _WIDE else None
 
 
 def _all_runs(found: Split) -> Sequence[int]:

@@ -71,6 +71,7 @@ REFERENCES = {
     "product": lambda x, w: F.linear(x, w[:, None] * w).relu(),
     "maximum": lambda x, w: x * w - (x * w).max(-1, keepdim=True).values.detach(),
     "every_other_row": lambda x, w: (x * w)[:, 1::2] + x[:, ::2],
+    "batch_norm": lambda x, w: F.batch_norm(x.float() * w, None, None, training=True),
     "in_halves": in_halves,
     "by_heads": by_heads,
 }
@@ -259,6 +260,17 @@ def test_a_right_kernel_needs_no_whole_bound_in_any_library(small_blocks, no_who
             return x / xp.sqrt(xp.mean(x * x, axis=-1, keepdims=True)) * w
 
         check_kernel(reference, reference, (xp.asarray(x.numpy()), xp.asarray(w.numpy())))
+
+
+def test_a_wrong_gradient_needs_no_bound_for_the_others(small_blocks, monkeypatch):
+    monkeypatch.setattr(judging, "derive", None)
+    x, w = torch.randn(400, 24), torch.randn(24)
+
+    def kernel(x, w):
+        return rms_norm(x + (x - x.detach()) / 4, w)
+
+    with pytest.raises(AssertionError, match=r"^d_x: \d+ of 9600"):
+        check_kernel(kernel, rms_norm, (x, w), gradients=True)
 
 
 @pytest.mark.parametrize("library", ["numpy", "torch"])

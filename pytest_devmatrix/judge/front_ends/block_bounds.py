@@ -34,16 +34,22 @@ def is_given(node: Node) -> bool:
     return node.step is None
 
 
-def complete_split(view: View) -> Split:
+def complete_split(view: View, *, shares_little: bool = False) -> Split:
     """Split a result only along axes that let a block have all the errors that reach it."""
-    return split(view, is_given, lambda trial: is_complete(trial, noisy_pieces(trial)))
+
+    def suits(trial: Split) -> bool:
+        return is_complete(trial, noisy_pieces(trial, shares_little=shares_little))
+
+    return split(view, is_given, suits)
 
 
 def is_complete(found: Split, noisy: Sequence[Piece]) -> bool:
     return all(x.view.node.is_exact or x.piece in noisy for x in _reads_of(found, noisy))
 
 
-def noisy_pieces(found: Split, *, only_last: bool = False) -> list[Piece]:
+def noisy_pieces(
+    found: Split, *, only_last: bool = False, shares_little: bool = False
+) -> list[Piece]:
     """Return the pieces that make errors in a block, in order. All others are taken as exact.
 
     Errors are independent, so leaving out their source makes a bound smaller. But one error may
@@ -51,6 +57,7 @@ def noisy_pieces(found: Split, *, only_last: bool = False) -> list[Piece]:
     result.
 
     With `only_last`, each path ends at its last sum, or at the 16-bit values that the sum reads.
+    With `shares_little`, it ends at a large array that all rows read, so that one row is cheap.
     """
     most = _MOST_SHARED * max(BLOCK, found.rows * (found.width if found.axes else found.root.width))
     unfollowed = Counter(x.view.node for x in found.reads)
@@ -63,7 +70,9 @@ def noisy_pieces(found: Split, *, only_last: bool = False) -> list[Piece]:
         unfollowed[read.view.node] -= read.piece is not None
 
     def fits(x: Read) -> bool:
-        return x.width * (found.rows if x.cuts and x.cuts[-1] else 1) <= most
+        if x.cuts and x.cuts[-1]:
+            return x.width * found.rows <= most
+        return x.width <= (_MOST_SHARED * BLOCK if x.cuts and shares_little else most)
 
     follow(found.root)
     for piece in reversed(found.pieces):
@@ -76,8 +85,10 @@ def noisy_pieces(found: Split, *, only_last: bool = False) -> list[Piece]:
         if only_last and (node in ended or (node in is_summed and not (step.moves or is_half))):
             continue
         is_needed = node not in is_summed and not step.moves
-        if not fits(piece.written) or not (
-            is_needed or all(fits(x) or x.view.node.is_exact for x in piece.reads)
+        # Each block would take this step again, at the cost of all that it reads.
+        is_shared = bool(piece.cuts) and not piece.cuts[-1]
+        if not fits(piece.written) or not all(
+            fits(x) or (not is_shared and (is_needed or x.view.node.is_exact)) for x in piece.reads
         ):
             continue
         chosen.append(piece)
