@@ -70,6 +70,8 @@ def limits(format: str) -> tuple[float, float]:
 def _nearest(values: np.ndarray, format: str) -> Any:
     if values.dtype.kind == "c":
         return _nearest(values.real, format) + 1j * _nearest(values.imag, format)
+    # A kernel goes through float32 too, and ml_dtypes is four times as fast from there.
+    values = values.astype(np.float32) if format == "bfloat16" else values
     return values.astype(numpy_dtype(format)).astype(np.float64)
 
 
@@ -155,7 +157,9 @@ class Runs:
     def factor_error(self, exact: np.ndarray) -> np.ndarray:
         """Return how far each element may move when a sum of products reads it."""
         format = self.rounding.factors
-        return np.asarray(self._storage_error(exact, format) * (_nearest(exact, format) != exact))
+        if not (changes := np.asarray(_nearest(exact, format) != exact)).any():
+            return np.zeros(exact.shape)
+        return np.asarray(self._storage_error(exact, format) * changes)
 
     def cut_to_tf32(self, values: np.ndarray) -> np.ndarray:
         """Return an operand of a matrix product as TF32 may hold it.
