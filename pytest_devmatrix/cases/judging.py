@@ -47,10 +47,11 @@ def judge(results: Iterator[Result], own: Declaration, explainer: Explainer) -> 
     stated = own.adding(gauge.arithmetic)
     gauge.judged_under = stated.names.union(gauge.judged_under or ())
     declared = stated.adding([TF32]) if gauge.precision == "tf32" else stated
-    right: list[Result] = []
-    is_early = False
+    # Only these are kept, since each result holds its reference's arrays.
+    first: Result | None = None
+    mistyped: Result | None = None
     for result in results:
-        if own.by_result and not right:
+        if own.by_result and not first:
             _check_names(own, result)
         miss, passed_early = _miss(result, declared, gauge)
         if miss:
@@ -58,9 +59,10 @@ def judge(results: Iterator[Result], own: Declaration, explainer: Explainer) -> 
             expectation = result.expectation.declaring(declared)
             remedy, advice = _remedy(own, declared, result, miss, results)
             raise explainer.wrong_values(result, expectation, miss, remedy, advice)
-        is_early = is_early if right else passed_early
-        right.append(result)
-    first = right[0]
+        if not first:
+            first, is_early = result, passed_early
+        mistyped = mistyped or (result if result.wrong_dtype else None)
+    assert first
     expectation = first.expectation.declaring(declared)
     may_be_biased = gauge.factor <= 1 and (
         not is_early or bias.is_suspect(expectation, first.copies)
@@ -68,10 +70,9 @@ def judge(results: Iterator[Result], own: Declaration, explainer: Explainer) -> 
     if may_be_biased and (complaint := bias.complaint(expectation, first.copies)):
         with explainer.noting(first.call, first.copies):
             raise AssertionError(complaint)
-    for result in right:
-        if result.wrong_dtype:
-            with explainer.noting(result.call, result.copies):
-                raise AssertionError(result.wrong_dtype)
+    if mistyped:
+        with explainer.noting(mistyped.call, mistyped.copies):
+            raise AssertionError(mistyped.wrong_dtype)
     if not is_early and (name := _left_unjudged(first, declared)):
         raise admits_zeros(name, declared.of_result(name), gauge.factor)
     if not is_early and (reason := first.expectation.why_unjudged):

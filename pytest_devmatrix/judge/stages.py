@@ -34,6 +34,7 @@ from .front_ends.block_bounds import (
     noisy_pieces,
 )
 from .front_ends.blocks.digits import Picks
+from .front_ends.blocks.graph import View
 from .front_ends.blocks.parts import BLOCK, Split, split
 from .noise import Findings, UnboundedReferenceError
 from .problem import Criterion, Output, Problem, largest

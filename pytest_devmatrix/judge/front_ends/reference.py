@@ -77,12 +77,11 @@ class Reference(NeedsComputation):
     def followed(self, arrays: Sequence[np.ndarray], numbers: Sequence[Any] = ()) -> Followed:
         tape = self.recorded(arrays, numbers)
         sizes = (math.prod(y.shape) for step in tape.steps for y in step.results)
-        targets = {y.buffer.number for step in tape.steps for y in step.results}
         return Followed(
             tuple(map(tape.read, tape.results)),
             tuple(y.dtype for y in tape.results),
             max(sizes, default=0),
-            tuple(i for i, x in enumerate(tape.arguments) if x.buffer.number in targets),
+            tape.written,
             tape,
         )
 

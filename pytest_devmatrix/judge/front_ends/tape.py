@@ -162,6 +162,12 @@ class Tape:
             tuple(map(self._graph.view, self.results)) if all(map(is_plain, self.results)) else ()
         )
 
+    @property
+    def written(self) -> tuple[int, ...]:
+        """The places of the arguments that a step writes to."""
+        targets = {y.buffer.number for step in self.steps for y in step.results}
+        return tuple(i for i, x in enumerate(self.arguments) if x.buffer.number in targets)
+
     def has_arguments(self, arrays: Sequence[np.ndarray]) -> bool:
         """Whether these are the very arrays that it was recorded with."""
         given = {place: values[0, ...] for place, values in self._given}

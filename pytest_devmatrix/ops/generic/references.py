@@ -19,6 +19,7 @@ from ...core.dtypes import GROUPS, dtype_name
 from ...judge import autodiff, trees
 from ...judge.front_ends import Followed, Reference
 from ...judge.front_ends.blocks.graph import LARGE
+from ...judge.front_ends.blocks.values import values_of
 from ...judge.front_ends.numpy import rebound
 from ...judge.front_ends.tape import read_only
 from ...judge.noise.rebinding import NeedsComputation, Rebinder
@@ -90,24 +91,33 @@ class CellReference(NeedsComputation):
         found = self._front_end(arguments, structure).followed(trees.flat(arguments))
         return trees.refill(structure[0], found.values), found
 
-    def traced(self, arguments: Mapping[str, Any]) -> Sequence[Any]:
-        """Return a NumPy reference's results in a graph, if its computation is large."""
-        arrays = trees.flat(arguments)
-        if max((x.size for x in arrays), default=0) <= _FEWEST_TO_TRACE:
-            return ()
+    def traced(self, arguments: Mapping[str, Any], fewest: int) -> tuple[trees.Tree, Sequence[Any]]:
+        """Return the structure of a NumPy reference's result, and its arrays in a graph.
+
+        There are none unless the computation is large, and an argument has over `fewest` elements.
+        """
+        arrays, structure = trees.flat(arguments), []
+        if max((x.size for x in arrays), default=0) <= fewest:
+            return None, ()
         function = rebound(self.description.functions[self.phase])
+        fixed = trees.flat([x for name, x in arguments.items() if name not in self.changed])
 
         def results(*given: Any) -> Sequence[Any]:
-            return trees.flat(self._result(function, trees.refill(arguments, given)))
+            result = self._result(function, trees.refill(arguments, given))
+            structure.append(trees.map_arrays(lambda y: np.empty(0), result))
+            return trees.flat(result)
 
         try:
             tape = Reference(NUMPY, results, tuple(x.dtype.name for x in arrays)).recorded(arrays)
         except Exception:
             # The error model follows the reference itself then, and says what it cannot follow.
-            return ()
+            return None, ()
+        # A plain call refuses to write to the other arguments.
+        if any(arrays[place] is x for place in tape.written for x in fixed):
+            return None, ()
         # A tape takes a narrower dtype as leave to round, but here it is part of the meaning.
         dtypes = {y.dtype for step in tape.steps for y in step.results}
-        return tape.traced if dtypes & ROUNDOFF.keys() <= {"float64"} else ()
+        return structure[0], tape.traced if dtypes & ROUNDOFF.keys() <= {"float64"} else ()
 
     def _result(self, function: Callable[..., Any], arguments: Mapping[str, Any]) -> trees.Tree:
         result = function(**arguments)
@@ -243,7 +253,7 @@ def _answer(reference: CellReference, given: Mapping[str, Any], dtype: str) -> A
     arguments = wide_arguments(description.functions[reference.phase], given)
     if description.library != NUMPY:
         expected, found = reference.followed(arguments)
-        traced = found.tape.traced
+        traced: Sequence[Any] = found.tape.traced
         return Answer(
             reference,
             arguments,
@@ -254,7 +264,10 @@ def _answer(reference: CellReference, given: Mapping[str, Any], dtype: str) -> A
             trace=lambda: traced,
         )
     data = _in_int64(description, given, dtype)
-    expected = reference(**arguments | data)
+    # In blocks, a large reference needs far less memory than a plain call.
+    structure, traced = reference.traced(arguments | data, LARGE)
+    values = [*map(values_of, traced)]
+    expected = trees.refill(structure, values) if traced else reference(**arguments | data)
     if foreign := [y for y in trees.flat(expected) if not isinstance(y, np.ndarray | np.generic)]:
         kind = type(foreign[0])
         raise ForeignResultError(
@@ -268,7 +281,10 @@ def _answer(reference: CellReference, given: Mapping[str, Any], dtype: str) -> A
         returned = trees.flat(reference(**arguments))[: len(returned)]
     ruling = dtype if dtype in ROUNDOFF else ruling_dtype(trees.flat(given), ())
     dtypes = (name or kept_dtype(y, ruling) for y, name in zip(returned, named, strict=False))
-    trace = partial(reference.traced, arguments | data)
+
+    def trace() -> Sequence[Any]:
+        return traced or reference.traced(arguments | data, _FEWEST_TO_TRACE)[1]
+
     return Answer(reference, arguments | data, expected, tuple(dtypes), trace=trace)
 
 
