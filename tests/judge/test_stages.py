@@ -12,6 +12,7 @@ from pytest_devmatrix.core.arithmetic import Declaration
 from pytest_devmatrix.judge import stages
 from pytest_devmatrix.judge.front_ends import Reference, block_bounds, tape
 from pytest_devmatrix.judge.front_ends.blocks import parts
+from pytest_devmatrix.kernel_check import check
 from pytest_devmatrix.ops import builtin_op
 from pytest_devmatrix.ops.generic import judging, references
 
@@ -24,6 +25,7 @@ def shrink_limits(patch):
     patch.setattr(tape, "LARGE", 64)
     patch.setattr("pytest_devmatrix.judge.front_ends.torch.recording.LARGE", 64)
     patch.setattr(references, "_FEWEST_TO_TRACE", 64)
+    patch.setattr(references, "LARGE", 512)
     patch.setattr(parts, "BLOCK", 256)
     patch.setattr(block_bounds, "BLOCK", 256)
     patch.setattr(stages, "_WIDE", 4096)
@@ -114,6 +116,60 @@ def test_the_independent_axes_follow_from_the_computation(name, axes, small_bloc
     assert tuple(block_bounds.complete_split(view).axes) == axes
 
 
+def overwritten(x, y, axis):
+    x = x * 1.5
+    x.narrow(axis, 0, 5).add_(y.narrow(axis, 7, 5))
+    x.transpose(0, axis)[::2].mul_(3)
+    return x
+
+
+PLACES = torch.arange(12**3).mul(7).remainder(11).view(12, 12, 12)
+# All axes are equally long, so that no shape tells them apart.
+STEPS = [
+    lambda x, y, axis: x.softmax(axis) * y,
+    lambda x, y, axis: x.float().cumsum(axis).to(x.dtype),
+    lambda x, y, axis: x.flip(axis) - y.roll(5, axis),
+    lambda x, y, axis: x.gather(axis, PLACES) * y,
+    lambda x, y, axis: x.scatter_add(axis, PLACES, y),
+    lambda x, y, axis: x * y.sum(axis),
+    lambda x, y, axis: x.transpose(axis, axis - 1) + y,
+    lambda x, y, axis: (x + y.select(axis, 1).unsqueeze(axis) * 99) - y.narrow(axis, 1, 1) * 99,
+    lambda x, y, axis: x.masked_fill(PLACES == 1, -torch.inf).softmax(axis),
+    lambda x, y, axis: x.reshape(3, -1, 2).log_softmax(axis).view(x.shape),
+    lambda x, y, axis: x.movedim(axis, 0) @ y.mT,
+    overwritten,
+]
+
+
+@pytest.mark.parametrize("seed", range(len(STEPS)))
+def test_blocks_and_estimates_keep_to_the_whole_bound_of_a_drawn_program(seed, monkeypatch):
+    rng = random.Random(seed)
+    program = [(step, rng.randrange(3)) for step in (rng.choice(STEPS), STEPS[seed])]
+    dtype = rng.choice([torch.float32, torch.bfloat16])
+    args = tuple(torch.randn(2, 12, 12, 12, generator=torch.manual_seed(seed)).to(dtype))
+
+    def reference(x, y):
+        for step, axis in program:
+            x = step(x * y, y, axis)
+        return x
+
+    results = []
+    monkeypatch.setattr(check, "judge", lambda found, *_: results.extend(found))
+    check_kernel(reference, reference, args)
+    whole = results.pop().expectation
+    (exact,), (bound,) = whole.expected, whole.bounds
+    shrink_limits(monkeypatch)
+    check_kernel(reference, reference, args)
+    found = results.pop().expectation
+    np.testing.assert_allclose(found.expected[0], exact, rtol=1e-9, atol=1e-9)
+    # Other random runs give another bound, but seldom by a factor of 2.
+    assert found.problem.traced and np.mean(np.abs(np.log2(found.bounds[0] / bound)) < 1) > 0.95
+    array = stages._Array(found, 0, exact + 2 * bound)
+    for rows in stages._growing(array._split):
+        array._estimate(rows)
+    assert np.count_nonzero(~array.doubt) <= 2
+
+
 def one_element(change):
     def mistake(y, rng):
         y = y.clone(memory_format=torch.contiguous_format)
@@ -142,7 +198,7 @@ def verdict(kernel, reference, args, **options):
     return None
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(len(REFERENCES) + 5))
 def test_the_stages_give_the_verdict_of_the_whole_bound(seed, monkeypatch):
     rng = random.Random(seed)
     reference = [*REFERENCES.values()][seed % len(REFERENCES)]
@@ -280,8 +336,10 @@ def test_an_op_s_results_are_traced(library, small_blocks):
 
     op = Op("traced", softmax, shapes={"x": "rows columns"}, library=library)
     case = op.definition.plainest.replace(rows=30, columns=30)
-    (view,) = make_instance(case, "float32", "forward", 0).ieee.problem.traced
-    assert block_bounds.complete_split(view).axes == (0,)
+    problem = make_instance(case, "float32", "forward", 0).ieee.problem
+    assert block_bounds.complete_split(*problem.traced).axes == (0,)
+    truth = torch.tensor(problem.arguments["x"]).softmax(-1)
+    np.testing.assert_allclose(problem.expected, truth, rtol=1e-12)
 
 
 @pytest.mark.parametrize("is_large", [False, True])
