@@ -145,3 +145,13 @@ def test_a_name_that_an_unscanned_file_takes_stays(project, other, left):
     Path("test_it.py").write_text(f"{HIP}def test():\n    if runtime.is_hip: run()\n")
     project.supporting("supported: {platform: cuda}").apply("test_it.py")
     assert Path("test_it.py").read_text() == f"{left}def test():\n    pass\n"
+
+
+@pytest.mark.parametrize(
+    ("rest", "gap"), [("SIZE = 1\n\n\ndef test(): ...\n", "\n"), ("def test(): ...\n", "\n\n")]
+)
+def test_a_modules_mark_goes_with_its_comment_and_leaves_the_usual_gap(project, rest, gap):
+    helper = "\n\ndef on_amd():\n    return runtime.is_hip\n\n\n"
+    mark = "# Not on AMD.\npytestmark = pytest.mark.skipif(on_amd(), reason='r')\n"
+    project.write(f"import os\n{helper}{mark}{gap}{rest}")
+    assert project.patched() == f"import os\n{gap}{rest}"

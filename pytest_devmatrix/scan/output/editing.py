@@ -15,6 +15,7 @@ from itertools import pairwise
 
 from ..finding.checks import Arm
 from ..source.modules import (
+    FunctionNode,
     Module,
     Placed,
     blocks_of,
@@ -89,10 +90,22 @@ class Removal:
             blanks = list(re.compile(" +").finditer(kinds, *gap.span()))
             after_a_comment = self._module.lines[first - 2].lstrip().startswith(b"#") and first > 1
             opens = not self._openings.isdisjoint(range(first, last + 1)) and not after_a_comment
-            if blanks and not opens and last < len(kinds):
-                blanks.remove(max(blanks, key=lambda run: len(run[0])))
             for run in blanks:
                 self._delete_lines(run.start() + 1, run.end())
+            if blanks and not opens and last < len(kinds):
+                start, end = max(blanks, key=lambda run: len(run[0])).span()
+                end = start + 1 if blanks[1:] and self._wants_one_blank(first, last) else end
+                self._kept[starts[start] : starts[end]] = b"\1" * (starts[end] - starts[start])
+
+    def _wants_one_blank(self, first: int, last: int) -> bool:
+        """Return whether these lines follow the file's imports, and no definition follows them."""
+        body = self._module.tree.body
+        above = [each for each in body if last_line(each) == first - 1]
+        below = [each for each in body if first_line(each) > last]
+        match above[-1:], below[:1]:
+            case [ast.Import() | ast.ImportFrom()], [following]:
+                return not isinstance(following, FunctionNode | ast.ClassDef)
+        return False
 
     def _delete(self, start: int, end: int) -> None:
         self._kept[start:end] = bytes(end - start)
@@ -129,9 +142,10 @@ class Removal:
         following = b"".join(module.lines[last : last + 1])
         ends_there = not following.strip() or len(self._indent(last + 1)) < statement.col_offset
         is_a_check = isinstance(statement, ast.If) and self._kept[module.line_starts[last] - 1] == 0
+        is_a_mark = isinstance(statement, ast.Assign) and self._is_spent(statement)
         above = module.comment_above(first)
         # A comment at the top of a file is about the file.
-        if (is_a_check or statement in self._cuts) and ends_there and above.start > 1:
+        if (is_a_check or is_a_mark or statement in self._cuts) and ends_there and above.start > 1:
             self._delete_lines(above.start, first - 1)
 
     def _fill(self, body: Sequence[ast.stmt]) -> None:
