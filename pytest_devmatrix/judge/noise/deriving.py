@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from ...core.errors import BadInputError
+from ...core.progress import with_progress
 from .. import trees
 from ..roundoff import is_inexact, widen
 from .array import Computation, Noisy, NotModelledError, Ordering
@@ -116,7 +117,7 @@ def derive(
                 indices = Indices.of(values, c.orderings, tables)
                 found.indices[place] = found.indices.get(place, indices).merged(indices)
 
-    for seed, count in enumerate(counts, first_seed):
+    for seed, count in enumerate(with_progress(counts, "deriving the bound"), first_seed):
         sample(runs := Runs(rounding, count, seed, kept))
         if runs.has_jumped and runs.gain > 1:
             # A jump does not grow with the noise, so it must not be scaled down with it.
