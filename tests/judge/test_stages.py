@@ -74,6 +74,7 @@ REFERENCES = {
     "maximum": lambda x, w: x * w - (x * w).max(-1, keepdim=True).values.detach(),
     "every_other_row": lambda x, w: (x * w)[:, 1::2] + x[:, ::2],
     "batch_norm": lambda x, w: F.batch_norm(x.float() * w, None, None, training=True),
+    "pooled": lambda x, w: F.max_pool2d(x * w, 2) + F.avg_pool2d(x, 2),
     "in_halves": in_halves,
     "by_heads": by_heads,
 }
@@ -108,6 +109,7 @@ def test_blocks_give_the_values_and_gradients_of_the_whole(name, monkeypatch):
         ("running_sum", (1,)),
         ("centred_on_all", (0,)),
         ("far_triangle", ()),
+        ("pooled", (0,)),
     ],
 )
 def test_the_independent_axes_follow_from_the_computation(name, axes, small_blocks):
@@ -327,6 +329,22 @@ def test_a_wrong_gradient_needs_no_bound_for_the_others(small_blocks, monkeypatc
 
     with pytest.raises(AssertionError, match=r"^d_x: \d+ of 9600"):
         check_kernel(kernel, rms_norm, (x, w), gradients=True)
+
+
+@pytest.mark.parametrize("name", ["gather", "scatter", "convolution"])
+def test_rows_that_only_a_small_trial_keeps_apart_are_not_split(name, small_blocks):
+    jax = pytest.importorskip("jax")
+    x, order = jax.numpy.linspace(1, 2, 1500)[None], np.arange(1500)[::-1].copy()
+    steps = {
+        "gather": lambda x: x.at[0, order].get(mode="fill"),
+        "scatter": lambda x: x.at[0, order].set(x[0]),
+        "convolution": lambda x: jax.lax.conv_general_dilated(
+            *(x.T[..., None], x[0, :2, None, None], (1,), [(16, 0)]),
+            rhs_dilation=(16,),
+            dimension_numbers=("WNC", "WIO", "WNC"),
+        ),
+    }
+    check_kernel(*[lambda x: steps[name](x * 3) * 3] * 2, (x,))
 
 
 @pytest.mark.parametrize("library", ["numpy", "torch"])

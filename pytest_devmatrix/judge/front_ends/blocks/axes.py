@@ -27,6 +27,11 @@ _SIZE_FREE = frozenset(
     tensordot threshold_backward var where""".split()  # noqa: SIM905
 )
 _JOINING = frozenset(("cat", "concat", "concatenate", "stack"))
+# These have windows, but none along their first axis.
+_WINDOWED = frozenset(
+    """avg_pool2d avg_pool3d conv_general_dilated convolution max_pool2d_with_indices
+    max_pool3d_with_indices""".split()  # noqa: SIM905
+)
 _POINTWISE = (COPY.kind, kinds.exact_pointwise, kinds.pointwise, kinds.staircase)
 # Each index is moved or left out, which shows any dependence on positions or on other indices.
 _PICKS = ([2, 0], [1])
@@ -54,7 +59,7 @@ def independent_axes(step: Step) -> Mapping[int, OperandAxes]:
     if is_size_free(step) or name in _JOINING:
         axes = range(len(shape))
     else:
-        axes = range(name in ("convolution", "conv_general_dilated"))
+        axes = range(name in _WINDOWED)
     trial = _Trial(step)
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         found = {axis: trial.operand_axes(axis) for axis in axes if shape[axis] > 2}
@@ -69,16 +74,22 @@ class _Trial:
         small, rng = small_lengths(x.shape for x in step.operands), np.random.default_rng(0)
 
         def drawn(x: Place) -> np.ndarray:
-            # As integers these are valid indices and divisors.
+            # As integers these are valid divisors, and indices of all but the shortest axes.
             values = rng.uniform(1, 3, [small[length] for length in x.shape])
             return np.asarray(values > 2 if x.dtype == "bool" else values, wide_dtype(x.dtype))
 
-        self._operands = [drawn(x) for x in step.operands]
+        operands = [drawn(x) for x in step.operands]
+        self._tries = [operands]
+        if step.primitive in ("gather", "scatter"):
+            # JAX skips an index that is beyond a short axis, which would hide all that it does.
+            self._tries.append([operands[0], np.zeros_like(operands[1]), *operands[2:]])
 
     def operand_axes(self, axis: int) -> OperandAxes | None:
         guesses = product(*(self._candidates(x, axis) for x in self._step.operands))
-        fitting = (each for each in islice(guesses, _MOST_GUESSES) if self._holds(axis, each))
-        return next(fitting, None)
+        for guess in islice(guesses, _MOST_GUESSES):
+            if all(self._holds(operands, axis, guess) for operands in self._tries):
+                return guess
+        return None
 
     def _candidates(self, operand: Place, axis: int) -> Iterator[int | None]:
         shape = self._step.results[0].shape
@@ -87,11 +98,11 @@ class _Trial:
         yield from sorted(alike, key=lambda own: len(operand.shape) - own != len(shape) - axis)
         yield None
 
-    def _holds(self, axis: int, guess: OperandAxes) -> bool:
+    def _holds(self, operands: Sequence[np.ndarray], axis: int, guess: OperandAxes) -> bool:
         """Whether slices of the operands along `guess` give that slice of the result."""
-        call, pairs = self._step.call, list(zip(self._operands, guess, strict=True))
+        call, pairs = self._step.call, list(zip(operands, guess, strict=True))
         try:
-            whole = call(*self._operands)[0]
+            whole = call(*operands)[0]
             for picks in _PICKS:
                 found = call(*(x if own is None else x.take(picks, own) for x, own in pairs))
                 part, wanted = found[0], whole.take(picks, axis)

@@ -139,6 +139,9 @@ class Interpreter:
         if model is None:
             raise self._refuse(f"JAX's primitive {name}", "Write it with simpler functions")
         operands = [x for i, x in enumerate(operands) if i not in numbers]
+        if name == "conv_general_dilated" and params["dimension_numbers"].out_spec[0]:
+            # Under its own name, blocks would be cut along its first axis.
+            name += ", with its batch on a later axis"
         if forms[0][1] in GROUPS["float8"] and not model.moves:
             (y,) = self._step(name, model, operands, "float32", forms[0][0])
             return [self.cast(y, forms[0][1])]
