@@ -125,3 +125,25 @@ def test_a_suite_does_the_same_work_on_an_out_of_tree_accelerator(generated, mon
         for module in ("original", "test_it")
     )
     assert (before - after, after - before) == ({"TestIt.test_1 2"}, set())
+
+
+def test_a_run_stops_if_a_scanned_rule_would_be_judged_for_the_cpu_beside_a_gpu(
+    generated, pytester
+):
+    Path("conftest.py").write_text(CONFTEST)
+    Path("words.yaml").write_text(
+        "devices: [pretended, numpy]\nconditions: {amd: {platform: rocm}}"
+    )
+    Path("test_it.py").write_text(
+        "import pytest\nfrom vendor import is_hip as amd, work\n"
+        "@pytest.mark.skipif(amd, reason='r')\ndef test_gap(): work(1)\ndef test_plain(): work(2)\n"
+    )
+    Path("devmatrix.yaml").write_text("devmatrix: 1\nprofiles: {it: {device: pretended-rocm}}")
+    generated.apply("--rules", "rules.yaml", "--vocabulary", "words.yaml")
+    generated.supporting("include: [rules.yaml]")
+    on_the_cpu = ("-p", "devmatrix", "--dm-device=numpy")
+    assert len(generated.under_pytest(STRANGERS["cpu"], *on_the_cpu)) == 2
+    assert len(generated.under_pytest(MACHINES["rocm7"], *on_the_cpu, "-k", "plain")) == 1
+    stopped = pytester.runpytest_inprocess(*on_the_cpu)
+    assert stopped.ret == pytest.ExitCode.USAGE_ERROR
+    stopped.stderr.fnmatch_lines(["*would see pretended-rocm*test_gap judged for numpy-cpu*"])

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 
 from ...core.device import ANY_ACCELERATOR
 from ..conditions.vocabulary import PLATFORMS
-from ..document.nodes import Scalar, listed
+from ..document.nodes import Scalar, Table, listed
 from ..verdicts.matrix import Matrix
 
 _TITLE = "Rules that `devmatrix scan` found in the source."
@@ -34,15 +34,20 @@ def why_misjudged(asked: Sequence[str], devices: Sequence[str]) -> str:
     return f"'devices' has {devices[0]} first, but a rule must be judged for {asked[0]}"
 
 
+def scanned_files(matrix: Matrix) -> Iterator[tuple[Table, list[str]]]:
+    """Yield each file that has scanned rules, with the devices that their checks asked about."""
+    for document in matrix.documents:
+        if f"# {_TITLE}" in document.source.text and listed(document.get("rules")):
+            asked = listed(document.get("devices"))
+            yield document, [each.text for each in asked if isinstance(each, Scalar)]
+
+
 def changes_of_meaning(matrix: Matrix) -> Iterator[str]:
     """Yield a line for each change to the matrix that makes scanned rules skip other tests."""
     device_from = matrix.suite.device_from
-    for document in matrix.documents:
+    for document, asked in scanned_files(matrix):
         text = document.source.text
-        if f"# {_TITLE}" not in text or not listed(document.get("rules")):
-            continue
         start = f"{document.where}: these scanned rules have changed their meaning"
-        asked = [each.text for each in listed(document.get("devices")) if isinstance(each, Scalar)]
         if why := why_misjudged(asked, matrix.devices):
             yield f"{start}: {why}"
         allowed = re.findall(r"[^\s,]+", " ".join(re.findall(f"# {_ALLOWING_FOR}(.*)", text)))

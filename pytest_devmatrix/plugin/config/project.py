@@ -397,6 +397,29 @@ class Project:
         host = tuple(device for device in present if device.name == "numpy-cpu")
         return accelerators or host or self._host()
 
+    @cached_property
+    def left_out_accelerators(self) -> dict[Path, DeviceInfo]:
+        """For each file of scanned rules, the accelerator that its checks would have found.
+
+        It is empty unless ``--dm-device`` has made a CPU the primary device beside one.
+        """
+        if not self.settings.devices or self.settings.assume or self.primary.is_accelerator:
+            return {}
+        from ...matrix.writing.scanned import scanned_files
+
+        found: dict[Path, DeviceInfo] = {}
+        for document, asked in scanned_files(self.matrix):
+            for pattern in asked[:1]:
+                probe = Discovery(
+                    self.backends, [pattern], extra_facts=self._hook_facts, cache=self._cache
+                )
+                with _environment_set_to(self._environment):
+                    present = probe.of(probe.needed_for([pattern])).devices
+                for device in present:
+                    if device.is_accelerator and device.matches(pattern):
+                        found.setdefault(document.source.path, device)
+        return found
+
     @property
     def knows_primary(self) -> bool:
         """Whether asking for `primary_candidates` would probe nothing more."""
