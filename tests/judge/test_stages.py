@@ -173,7 +173,7 @@ def test_blocks_and_estimates_keep_to_the_whole_bound_of_a_drawn_program(seed, m
 
 
 def one_element(change):
-    def mistake(y, rng):
+    def mistake(y, rng, eps):
         y = y.clone(memory_format=torch.contiguous_format)
         place = rng.randrange(y.numel())
         y.view(-1)[place] = change(y.view(-1)[place], y.detach().abs().max())
@@ -183,12 +183,12 @@ def one_element(change):
 
 
 MISTAKES = {
-    "none": lambda y, rng: y,
+    "none": lambda y, rng, eps: y,
     "one_off": one_element(lambda x, top: x + top / 4),
     "one_nan": one_element(lambda x, top: x * torch.nan),
     "one_infinite": one_element(lambda x, top: x + torch.inf),
-    "scaled": lambda y, rng: y * (1 + 32 * torch.finfo(y.dtype).eps ** 0.8),
-    "wrong_gradient": lambda y, rng: y + (y - y.detach()) / 4,
+    "scaled": lambda y, rng, eps: y * (1 + 32 * eps**0.8),
+    "wrong_gradient": lambda y, rng, eps: y + (y - y.detach()) / 4,
 }
 
 
@@ -209,7 +209,7 @@ def test_the_stages_give_the_verdict_of_the_whole_bound(seed, monkeypatch):
     gradients = mistake in (MISTAKES["wrong_gradient"], MISTAKES["none"])
 
     def kernel(*given):
-        return mistake(reference(*given), random.Random(seed))
+        return mistake(reference(*given), random.Random(seed), torch.finfo(args[0].dtype).eps)
 
     whole = verdict(kernel, reference, args, gradients=gradients)
     assert (whole is None) == (mistake is MISTAKES["none"])

@@ -56,10 +56,7 @@ def small_lengths(shapes: Iterable[Sequence[int]]) -> dict[int, int]:
 def independent_axes(step: Step) -> Mapping[int, OperandAxes]:
     """Return the axes of its one result along which a slice needs only slices of the operands."""
     name, shape = step.primitive, step.results[0].shape
-    if is_size_free(step) or name in _JOINING:
-        axes = range(len(shape))
-    else:
-        axes = range(name in _WINDOWED)
+    axes = range(len(shape) if is_size_free(step) or name in _JOINING else name in _WINDOWED)
     trial = _Trial(step)
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         found = {axis: trial.operand_axes(axis) for axis in axes if shape[axis] > 2}
