@@ -272,6 +272,15 @@ def test_a_bias_is_found_where_few_elements_of_each_row_can_show_it():
         check_kernel(truncated, torch.mul, (x, torch.randn(1025).bfloat16()))
 
 
+def test_float32_errors_that_lean_one_way_need_no_whole_bound(no_whole_bound):
+    x, w = torch.randn(2, 600, 512, generator=torch.manual_seed(0))
+
+    def product(x, w, factor=1.0):
+        return (x * w * factor).bfloat16()
+
+    check_kernel(lambda x, w: product(x, w, 1 - 2**-16), product, (x, w))
+
+
 def test_a_kernel_that_only_an_infinite_bound_admits_does_not_pass(small_blocks):
     def overflowing(x):
         return x + (x * 1e30 * 1e30 * 1e-30 * 1e-30).mean()
