@@ -60,8 +60,13 @@ def causal_attention(q, k, v):
     return F.scaled_dot_product_attention(q, k, v, is_causal=True)
 
 
-def mlp(x, up, down):
-    return F.linear(F.gelu(F.linear(x, up) / 32, approximate="tanh"), down)
+def mlp(x, up, down, linear=F.linear):
+    return linear(F.gelu(linear(x, up) / 32, approximate="tanh"), down)
+
+
+def quick_mlp(*given):
+    """A CPU can be so slow at 16-bit products that the kernel's time would hide the check's."""
+    return mlp(*given, lambda x, w: F.linear(wide(x), wide(w)).to(x.dtype))
 
 
 def mean_loss(logits, target):
@@ -122,7 +127,9 @@ WORKS = {
     ),
     "rope": Work(rope, lambda n: [(n(64), 2048, 128), *[(2048, 128)] * 2], is_tuned=False),
     "causal": Work(causal_attention, heads, with_wide_gradients(causal_attention), is_tuned=False),
-    "mlp": Work(mlp, lambda n: [(n(2048), 1024), (4096, 1024), (1024, 4096)], is_tuned=False),
+    "mlp": Work(
+        mlp, lambda n: [(n(2048), 1024), (4096, 1024), (1024, 4096)], quick_mlp, is_tuned=False
+    ),
     "mean_loss": Work(mean_loss, lambda n: [(n(2048), 32_000), n(2048)], is_tuned=False),
 }
 
