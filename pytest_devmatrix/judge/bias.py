@@ -18,11 +18,6 @@ _CHANCE = 1e-9
 _TIE = 2.0**-30
 # Errors that lean one way by this share of what a bias takes are counted in full.
 _SUSPECT = 0.25
-# Up to so many errors of a stretch show whether they lean.
-_MOST_ERRORS = 1024
-# Near a midpoint, the errors of a right kernel's float32 arithmetic decide, and they may lean too.
-_BEYOND_A_TIE = 1 + 2.0**-3
-_EXPONENT = np.uint64(0x7FF << 52)
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,33 +51,23 @@ def complaint(expectation: Expectation, result: Sequence[np.ndarray]) -> str | N
 
 @np.errstate(all="ignore")
 def is_suspect(expectation: Expectation, result: Sequence[np.ndarray]) -> bool:
-    """Whether the errors lean one way, in the result or in a stretch of it. This needs no bound."""
+    """Whether the errors lean one way, in the result or a stretch of it. This needs no bound."""
     for index, whole, enough in _narrow_arrays(expectation, result):
-        stretches = [_misrounded(*each) for each in in_chunks(whole, expectation.expected[index])]
-        # Leaving out the values near a midpoint must not hide the least bias that counts.
-        if _lean(np.hstack(stretches), enough.fewest / 2, enough.share) or any(
-            _lean(each, enough.fewest, enough.share) for each in stretches
-        ):
-            return True
+        stretches = [_leads(*each) for each in in_chunks(whole, expectation.expected[index])]
+        for total, *leads in (*stretches, np.sum(stretches, axis=0)):
+            if max(map(abs, leads)) >= enough.share * max(enough.fewest, _SUSPECT * total):
+                return True
     return False
 
 
-def _misrounded(actual: np.ndarray, exact: np.ndarray) -> np.ndarray:
-    """Return the exact values and the errors of elements that were clearly rounded amiss."""
-    dtype, errors = actual.dtype.type.__name__, widen(actual) - exact
-    power_of_two = (exact.view(np.uint64) & _EXPONENT).view(np.float64)
-    is_off = np.abs(errors) > _BEYOND_A_TIE * ROUNDOFF[dtype] * power_of_two
-    places = np.flatnonzero(is_off & (power_of_two >= SMALLEST_NORMAL[dtype]))
-    places = places[:: places.size // _MOST_ERRORS + 1]
-    return np.stack((exact[places], errors[places]))
-
-
-def _lean(misrounded: np.ndarray, fewest: float, share: float) -> bool:
-    exact, errors = misrounded
-    _, distinct = np.unique(np.abs(exact), return_index=True)
-    steps = np.sign(errors[distinct])
-    lead = max(abs(steps.sum()), abs(steps @ np.sign(exact[distinct])))
-    return bool(lead >= share * max(fewest, _SUSPECT * steps.size))
+def _leads(actual: np.ndarray, exact: np.ndarray) -> tuple[int, ...]:
+    """Return how many errors count, and by how many those upwards and those outwards lead."""
+    dtype, errors, size = actual.dtype.type.__name__, widen(actual) - exact, np.abs(exact)
+    # A smaller error is that of rounding to nearest, whichever way it goes.
+    counts = (np.abs(errors) > ROUNDOFF[dtype] / 2 * size) & (size >= SMALLEST_NORMAL[dtype])
+    total, is_up = int(np.count_nonzero(counts)), errors > 0
+    ways = (is_up, is_up == (exact > 0))
+    return total, *(2 * int(np.count_nonzero(counts & went)) - total for went in ways)
 
 
 def _narrow_arrays(
