@@ -65,7 +65,7 @@ def judge(results: Iterator[Result], own: Declaration, explainer: Explainer) -> 
     assert first
     expectation = first.expectation.declaring(declared)
     may_be_biased = gauge.factor <= 1 and (
-        not is_early or bias.is_suspect(expectation, first.copies)
+        not is_early or bias.is_suspect(first.expectation, declared, first.copies)
     )
     if may_be_biased and (complaint := bias.complaint(expectation, first.copies)):
         with explainer.noting(first.call, first.copies):

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..core.arithmetic import HALF_INTERMEDIATES, NORMWISE
+from ..core.arithmetic import HALF_INTERMEDIATES, NORMWISE, Declaration
 from ..devices.host import rounded
 from .expectation import Expectation
 from .roundoff import ROUNDOFF, SMALLEST_NORMAL, in_chunks, storage_error, widen
@@ -50,14 +50,36 @@ def complaint(expectation: Expectation, result: Sequence[np.ndarray]) -> str | N
 
 
 @np.errstate(all="ignore")
-def is_suspect(expectation: Expectation, result: Sequence[np.ndarray]) -> bool:
-    """Whether the errors lean one way, in the result or a stretch of it. This needs no bound."""
-    for index, whole, enough in _narrow_arrays(expectation, result):
-        stretches = [_leads(*each) for each in in_chunks(whole, expectation.expected[index])]
-        for total, *leads in (*stretches, np.sum(stretches, axis=0)):
-            if max(map(abs, leads)) >= enough.share * max(enough.fewest, _SUSPECT * total):
-                return True
+def is_suspect(strict: Expectation, declared: Declaration, result: Sequence[np.ndarray]) -> bool:
+    """Whether the errors of a large result lean one way, in the whole or in a stretch of it.
+
+    Right kernels lean in a few stretches, where they have a choice. Only those get their bounds.
+    """
+    expectation = strict.declaring(declared)
+    arrays = [*_narrow_arrays(expectation, result)]
+    leaning = [np.zeros(actual.shape, bool) for actual in result]
+    for index, whole, enough in arrays:
+        sums = np.zeros(3, int)
+        for actual, exact, out in in_chunks(whole, expectation.expected[index], out=leaning[index]):
+            sums += (leads := _leads(actual, exact))
+            out[...] = _leans(enough, *leads)
+        if _leans(enough, *sums):
+            return True
+    if not any(where.any() for where in leaning):
+        return False
+    narrowed = replace(strict, problem=replace(strict.problem, in_doubt=leaning))
+    bounds = narrowed.declaring(declared).bounds
+    for index, whole, enough in arrays:
+        if (bound := bounds[index]) is not None:
+            there = (x[leaning[index]] for x in (whole, expectation.expected[index], bound))
+            for _, could, went, against in _counts(*there):
+                if went - against >= _SUSPECT * enough.share * max(enough.fewest, could):
+                    return True
     return False
+
+
+def _leans(enough: _Evidence, total: int, *leads: int) -> bool:
+    return max(map(abs, leads)) >= enough.share * max(enough.fewest, _SUSPECT * total)
 
 
 def _leads(actual: np.ndarray, exact: np.ndarray) -> tuple[int, ...]:

@@ -265,6 +265,17 @@ def test_the_checks_that_are_not_of_one_element_keep_their_verdicts(
     assert verdict(kernel, reference, drawn(dtype), **options) == whole
 
 
+def test_a_bias_is_found_in_the_only_rows_that_have_no_choice():
+    def mixed(x, w, first=torch.mul):
+        return torch.cat([first(x[:64], w), x[64:] * w * w * w])
+
+    torch.manual_seed(0)
+    args = torch.randn(1024, 512).bfloat16(), torch.randn(512).bfloat16()
+    check_kernel(mixed, mixed, args)
+    with pytest.raises(AssertionError, match="truncated to bfloat16"):
+        check_kernel(lambda x, w: mixed(x, w, truncated), mixed, args)
+
+
 def test_a_bias_is_found_where_few_elements_of_each_row_can_show_it():
     torch.manual_seed(0)
     x = F.pad(torch.randn(256, 4), (0, 1021)).bfloat16()
