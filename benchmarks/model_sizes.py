@@ -2,7 +2,7 @@
 
 The peer is the kernel, its reference in float64 and ``torch.testing.assert_close``. Each side runs
 in a process of its own, first on small arrays, so that imports are not counted. Memory is what
-the large arrays add to the peak of that process. A case of an op draws its inputs and may call
+the large arrays add to that process at its peak. A case of an op draws its inputs and may call
 the kernel several times, so its time is that of one call.
 
     python benchmarks/model_sizes.py [-k WORD] [--scale 0.25]
@@ -14,7 +14,6 @@ import os
 import resource
 import subprocess
 import sys
-import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -116,6 +115,7 @@ def heads(n):
 
 WORKS = {
     "rms_norm": Work(rms_norm, lambda n: [(n(4096), 4096), (4096,)], fused_rms_norm),
+    "unfused rms_norm": Work(rms_norm, lambda n: [(n(4096), 4096), (4096,)]),
     "swiglu": Work(swiglu, lambda n: [(n(4096), 4096)] * 2, fused_swiglu),
     "loss": Work(loss, lambda n: [(n(2048), 32_000), n(2048)]),
     "attention": Work(attention, heads, with_wide_gradients(attention), has_product=True),
@@ -195,19 +195,20 @@ def check_case(work, dtype, scale):
     return len(calls)
 
 
-def measure(side, name, dtype, scale, has_gradients):
+def measure(side, name, dtype, scale, has_gradients, with_system=True):
     work, check = WORKS[name], {"peer": peer, "ours": check_kernel, "wrong": wrong}[side]
     is_case = work.op and side == "ours"
     for share in (1 / 256, scale):
-        before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        held = int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() // 1024
         args = None if is_case else arguments(work, getattr(torch, dtype), share, has_gradients)
-        start, calls = time.process_time(), 1
+        start, calls = resource.getrusage(resource.RUSAGE_SELF), 1
         if is_case:
             calls = check_case(work, dtype, share)
         else:
             check(work.kernel or work.reference, work.reference, args)
-    seconds = (time.process_time() - start) / calls
-    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
+    end = resource.getrusage(resource.RUSAGE_SELF)
+    seconds = end.ru_utime - start.ru_utime + with_system * (end.ru_stime - start.ru_stime)
+    return seconds / calls, end.ru_maxrss - held
 
 
 def in_a_process(*what):
@@ -230,6 +231,8 @@ def rows(scale):
     for name in ("rms_norm", "loss"):
         large, small = (("ours", name, "float32", share, False) for share in (scale, scale / 10))
         yield f"{name} float32, ten times the rows", large, small, (12, 12)
+        # The system's time goes to fresh pages, whose cost varies severalfold in a virtual machine.
+        yield f"{name} float32, ten times the rows, user time", (*large, 0), (*small, 0), (12, 12)
     for dtype in ("bfloat16", "float32"):
         what = ("rms_norm", dtype, scale, False)
         yield f"a wrong rms_norm {dtype}", ("wrong", *what), ("peer", *what), (None, None)
