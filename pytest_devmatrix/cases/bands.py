@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..core.plurals import counted
+from ..devices.host import numpy_dtype
 from ..judge.roundoff import is_inexact
 
 if TYPE_CHECKING:
@@ -44,30 +45,31 @@ class Banded:
 
     array: Any
     buffer: Any
-    sent: np.ndarray
-    """What the buffer was given."""
-    band: int
+    band: np.ndarray
+    """What the buffer was given on each side of the array."""
 
     @classmethod
     def around(cls, host: np.ndarray, device: Device, mark: int = INPUT) -> Banded:
         step = _ALIGNMENT // host.itemsize
         wanted = min(_ROWS[mark] * (host.shape[-1] if host.ndim else 1), _LONGEST_BAND)
-        band = (wanted // step + 1) * step
-        sent = np.full(host.size + 2 * band, filler(host.dtype, mark), host.dtype)
-        sent[band:-band] = host.ravel()
-        buffer = device.asarray(sent)
-        array = device.xp.reshape(buffer[band : band + host.size], host.shape)
-        return cls(array, buffer, sent, band)
+        dtype = numpy_dtype(host.dtype.name)
+        band = np.full((wanted // step + 1) * step, filler(dtype, mark), dtype)
+        buffer = device.taking(np.concatenate([band, host.ravel(), band], dtype=dtype))
+        array = device.xp.reshape(buffer[band.size : band.size + host.size], host.shape)
+        return cls(array, buffer, band)
 
     def trespass(self, device: Device) -> str | None:
         """Where the bands were written to, if they were."""
-        now, band = device.to_numpy(self.buffer), self.band
-        if all(now[s].tobytes() == self.sent[s].tobytes() for s in (np.s_[:band], np.s_[-band:])):
+        whole, size = device.viewed(self.buffer), self.band.size
+        now = {"before its start": whole[:size], "past its end": whole[-size:]}
+        if all(x.tobytes() == self.band.tobytes() for x in now.values()):
             return None
         # A trip to the device and back need not keep the bits of a NaN.
-        untouched = device.to_numpy(device.asarray(self.sent))
-        differs = (now.view(np.uint8) != untouched.view(np.uint8)).reshape(now.size, -1).any(axis=1)
-        counts = {"before its start": differs[:band].sum(), "past its end": differs[-band:].sum()}
+        untouched = device.to_numpy(device.asarray(self.band)).view(np.uint8)
+        counts = {
+            side: (x.view(np.uint8) != untouched).reshape(size, -1).any(axis=1).sum()
+            for side, x in now.items()
+        }
         sides = [f"{counted(int(n), 'element')} {side}" for side, n in counts.items() if n]
         return " and ".join(sides) or None
 

@@ -102,7 +102,7 @@ class Caller:
     def _check_kept(self, result: Result, arrays: Sequence[Any]) -> None:
         __tracebackhide__ = True
         for name, array, copy in zip(result.expectation.names, arrays, result.copies, strict=True):
-            if not identical(self.device.to_numpy(array), copy):
+            if not identical(self.device.viewed(array), copy):
                 raise AssertionError(
                     f"{name} was overwritten by the next call: is its buffer reused?"
                 )

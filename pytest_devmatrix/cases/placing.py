@@ -80,7 +80,7 @@ class Placement:
                     f"the kernel donated its input: {name} was deleted\n"
                     "hint: if that is by design, list the argument in overwrites=[...]"
                 )
-            if not identical(self._device.to_numpy(array), host):
+            if not identical(self._device.viewed(array), host):
                 changed.append(f"{name} was overwritten")
         if changed:
             raise AssertionError(
@@ -89,7 +89,7 @@ class Placement:
             )
         for name, base, view in self._written_views:
             gaps = self._gaps(view)
-            if not identical(self._device.to_numpy(base)[gaps], view.base[gaps]):
+            if not identical(self._device.viewed(base)[gaps], view.base[gaps]):
                 raise AssertionError(f"the kernel wrote outside {name}: between its elements")
 
     def _gaps(self, view: View) -> np.ndarray:
@@ -135,7 +135,7 @@ class Placement:
             except Exception:
                 # Libraries with immutable arrays refuse in different ways.
                 return None
-            if not identical(self._device.to_numpy(array), host):
+            if not identical(self._device.viewed(array), host):
                 return None
         return _Sent(array, host, old.banded, old.may_change)
 

@@ -250,18 +250,11 @@ class Device:
                 # Python's numbers ask for no width, so a device without 64 bits can take them.
                 fits = "int" not in name or not needs_64_bits(values, name)
                 name = NARROWED.get(name, name) if fits else name
-        self._require("dtype", name, self.info.dtypes)
-        array = self._backend.asarray(self, rounded(values, name))
-        is_described = hasattr(array, "shape") and hasattr(array, "dtype")
-        if not is_described and type(array).__module__ != "builtins":
-            opaque_types.add(type(array))
-        return array
+        return self.taking(rounded(values, name))
 
     def to_numpy(self, array: Any) -> np.ndarray:
         """A copy of `array` in NumPy, with its dtype (bfloat16 and float8 by ``ml_dtypes``)."""
-        import numpy as np
-
-        return np.array(self._backend.to_numpy(self, array))
+        return self.viewed(array).copy("K")
 
     def synchronize(self) -> None:
         """Wait for the work that is queued on the device."""
@@ -273,6 +266,21 @@ class Device:
         return function if mode == "eager" else self._backend.wrap(self, function, mode)
 
     # The rest serves the plugin, and is not public.
+
+    def taking(self, host: np.ndarray) -> Any:
+        """`asarray` for a new, contiguous array, whose memory the device may keep."""
+        self._require("dtype", host.dtype.name, self.info.dtypes)
+        array = self._backend.asarray(self, host)
+        is_described = hasattr(array, "shape") and hasattr(array, "dtype")
+        if not is_described and type(array).__module__ != "builtins":
+            opaque_types.add(type(array))
+        return array
+
+    def viewed(self, array: Any) -> np.ndarray:
+        """`to_numpy` for values that are read at once, which may share the array's memory."""
+        import numpy as np
+
+        return np.asarray(self._backend.to_numpy(self, array))
 
     def dtype(self, name: str) -> Any:
         name = self._name_of(name)
