@@ -163,7 +163,7 @@ def running_call() -> Placement | None:
 
 
 def identical(a: np.ndarray, b: np.ndarray) -> bool:
-    if a.shape != b.shape or a.dtype != b.dtype:
+    if a.shape != b.shape or a.dtype.newbyteorder("=") != b.dtype.newbyteorder("="):
         return False
     if a.nbytes <= _FEW_BYTES:
         return _has_equal_values(a, b)

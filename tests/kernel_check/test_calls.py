@@ -418,3 +418,10 @@ def test_one_array_that_is_replaced_in_several_places_is_refused():
 
     with pytest.raises(ValueError, match=r"replaces states\[0\], whose array is passed in several"):
         check_kernel(step, step, ([torch.zeros(4)] * 2, normal(4)))
+
+
+def test_an_array_in_the_other_byte_order_is_judged_by_its_values():
+    x = np.linspace(0, 1, 9).astype(np.dtype("float32").newbyteorder())
+    check_kernel(np.exp, np.exp, (x,))
+    with pytest.raises(AssertionError, match="times the bound"):
+        check_kernel(np.exp2, np.exp, (x,))
