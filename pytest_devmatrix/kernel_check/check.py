@@ -136,6 +136,14 @@ class _Trial:
         like, arrays = self.side.library.view_like, self.side.arrays
         return {id(x): like(arrays[name], x) for name, x in self._hosts.items()}
 
+    @cached_property
+    def _spoiled(self) -> dict[str, np.ndarray]:
+        """What the kernel gets in place of output buffers that hold their answers already."""
+        # A view may share its memory with another argument.
+        plain = (name for name, x in self._hosts.items() if self._views[id(x)] is None)
+        names = {*plain}.intersection(self.answers.hosts).difference(self.differentiated)
+        return {name: x for name in names if (x := self.answers.spoiled(name)) is not None}
+
     def run(self, declared: Declaration) -> None:
         __tracebackhide__ = True
         answers = self.answers
@@ -148,6 +156,8 @@ class _Trial:
         except AssertionError as error:
             if other := self._other_state():
                 error.add_note(f"hint: the two modules have different values in {other}")
+            if spoiled := ", ".join(sorted(self._spoiled)):
+                error.add_note(f"hint: {spoiled} was negated where it held the answer already")
             raise
         if self.captured:
             return
@@ -169,7 +179,7 @@ class _Trial:
         side, answers, hosts, views = self.side, self.answers, self._hosts, self._views
         # A module may keep a cache or a count in a buffer that the reference does not have.
         private = (name for name in side.own if name not in answers.hosts)
-        may_change = self.scratch.union(answers.changed, private)
+        may_change = self.scratch.union(answers.changed, private, self._spoiled)
 
         def results_of(returned: trees.Tree, given: Mapping[str, Any]) -> Sequence[Any]:
             __tracebackhide__ = True
@@ -191,7 +201,7 @@ class _Trial:
                 cotangents=answers.with_names(copies) if cotangents else None,
             )
 
-        positional: dict[str, Any] = dict(hosts)
+        positional: dict[str, Any] = hosts | self._spoiled
         if cotangents:
             positional[COTANGENT] = cotangents if len(cotangents) > 1 else cotangents[0]
         named = side.arguments.named.items()

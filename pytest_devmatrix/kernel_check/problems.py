@@ -91,6 +91,42 @@ class Answers:
         arguments = {**{key: self._wide[key] for key in self._differentiated}, COTANGENT: wide}
         return self._expectation("backward", self._bound(reference), arguments, found, names, saved)
 
+    @np.errstate(all="ignore")
+    def spoiled(self, name: str) -> np.ndarray | None:
+        """Return an output buffer with the signs changed where it holds its answer already.
+
+        A buffer that was used before may hold it, and so hide what a kernel never writes. This is
+        ``None`` unless the reference gives the same results from the spoiled buffer.
+        """
+        host, old, expected = self.hosts[name], self._wide[name], self.forward.expected
+        if name in self.changed:
+            place = self.forward.names.index(name)
+        else:
+            place = next((i for i, y in enumerate(expected) if identical(y, old)), -1)
+        if place < 0 or expected[place].shape != old.shape or host.dtype.kind == "b":
+            return None
+        # A kernel may count on a buffer that is filled with one value.
+        if np.all(old == old.flat[:1]):
+            return None
+        is_stale = np.isclose(old, expected[place], rtol=0.1, atol=0) & (old != 0)
+        # The first try shows which elements the reference reads or leaves alone.
+        for _ in range(2):
+            if not is_stale.any():
+                break
+            spoiled = np.where(is_stale, -host, host)
+            given = {**self._wide, name: widen(spoiled)}
+            try:
+                found = self._reference(self._results).followed([*given.values()]).values
+            except Exception:
+                # It reads them, perhaps as indices.
+                break
+            if [y.shape for y in found] != [y.shape for y in expected]:
+                break
+            if all(map(identical, found, expected)):
+                return spoiled
+            is_stale &= found[place] == expected[place]
+        return None
+
     def with_names(self, cotangents: Sequence[Any]) -> dict[int, tuple[str, Any]]:
         """Return copies of the cotangents in the form of `cotangents`."""
         pairs = zip(self.cotangents.items(), cotangents, strict=True)

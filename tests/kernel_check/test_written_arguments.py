@@ -31,3 +31,44 @@ def test_a_copy_of_the_inputs_band_is_reported():
 
     with pytest.raises(AssertionError, match="wrote outside out"):
         check_kernel(kernel, copy, arguments())
+
+
+X = np.linspace(1, 2, 600, dtype=np.float32).reshape(3, 200)
+
+
+@pytest.mark.parametrize("function", [np.exp, np.negative])
+def test_a_buffer_that_holds_its_answer_does_not_hide_a_missing_store(function):
+    def whole(x, out):
+        out[...] = function(x)
+        return out
+
+    def first_tile(x, out):
+        out[:, :128] = function(x)[:, :128]
+        return out
+
+    check_kernel(whole, whole, (X, function(X)))
+    with pytest.raises(AssertionError, match="216 of 600 elements are off"):
+        check_kernel(first_tile, whole, (X, function(X)))
+
+
+def test_only_the_part_of_a_buffer_that_the_reference_overwrites_is_spoiled():
+    def store(x, cache):
+        cache[1] = np.exp(x[1])
+
+    check_kernel(store, store, (X, np.exp(X)))
+    with pytest.raises(AssertionError, match="200 of 600 elements are off"):
+        check_kernel(lambda x, cache: None, store, (X, np.exp(X)))
+
+
+def test_a_small_update_and_a_filled_buffer_keep_their_values():
+    def step(x, weight):
+        weight -= 1e-3 * x
+
+    def mask(x, out):
+        out[...] = np.where(x > 1.5, 0, 1)
+
+    def clear(x, out):
+        out[x > 1.5] = 0
+
+    check_kernel(step, step, (X, X + 1))
+    check_kernel(clear, mask, (X, np.ones_like(X)))
