@@ -81,7 +81,12 @@ def test_the_header_names_what_was_not_needed(suite, run):
         (["test_it.py::test_it[numpy-cpu]"], 1, []),
         (["test_it.py::TestIt"], 2, ["beta"]),
         (["test_it.py::test_it", "test_it.py::TestIt::test_in[beta-npu]"], 2, ["beta"]),
-        (["test_it.py::test_it", "."], 3, ["beta"]),
+        pytest.param(
+            *(["test_it.py::test_it", "."], 3, ["beta"]),
+            marks=pytest.mark.skipif(
+                pytest.version_tuple < (9,), reason="pytest 8 keeps only the first of these"
+            ),
+        ),
     ],
 )
 def test_node_ids_spare_the_probes_of_other_tests(suite, run, args, count, probed):
