@@ -20,9 +20,10 @@ from ...core.status import Outcome
 from ...devices import Device
 from ...matrix import Verdict
 from ...matrix.conditions.values import tokens_of
+from ..config.configuration import merged_answers
 from ..config.ids import Ids
 from ..config.options import MARKER
-from ..config.project import Project, merged_answers
+from ..config.project import Project
 from ..parametrizers import params_of
 from .marker import KnownNames
 from .param_devices import ParamDevices

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Generator, Sequence
-from dataclasses import replace
 from datetime import date
 from typing import TYPE_CHECKING
 
 import pytest
 
-from ...core.cell import Cell
 from ...core.device import DeviceInfo
 from ...core.errors import BadInputError
 from ...core.node_ids import file_of, function_of
@@ -29,6 +27,7 @@ from .modules import (
     skipping_all_of,
 )
 from .rule_warnings import rule_warnings
+from .scanned_rules import check_scanned_rules, left_out_accelerators
 
 if TYPE_CHECKING:
     from .sharding import Sharding
@@ -237,30 +236,16 @@ class Collecting:
             return []
         matrix, candidates = project.matrix, project.primary_candidates
         devices = {project.primary: None}
-        may_differ = len(candidates) > 1 or project.left_out_accelerators
-        if may_differ or matrix.suite.device_from or matrix.suite.labels:
+        left_out = left_out_accelerators(project)
+        if len(candidates) > 1 or left_out or matrix.suite.device_from or matrix.suite.labels:
             for cell in map(cells.cell_of, unmarked):
                 if matrix.suite.device_param(cell) is not None:
                     devices[cell.device] = None
                 elif len(candidates) > 1 and (rule := matrix.tells_apart(cell, candidates)):
                     raise ambiguous_primary(candidates, f"rule {rule.id} ({rule.where})", cell.id)
                 else:
-                    self._stop_for_a_scanned_rule(cell)
+                    check_scanned_rules(matrix, cell, left_out)
         return list(devices)
-
-    def _stop_for_a_scanned_rule(self, cell: Cell) -> None:
-        """Raise if a scanned rule would not act as its check did, which saw the accelerator."""
-        matrix = self._project.matrix
-        for path, device in self._project.left_out_accelerators.items():
-            here, there = (matrix.verdict(c).rules for c in (cell, replace(cell, device=device)))
-            for rule in (*here, *there):
-                if rule.path == path and (rule in here) != (rule in there):
-                    raise BadInputError(
-                        f"rule {rule.id} ({rule.where}) replaced a check that would see "
-                        f"{device.name}, but --dm-device has {cell.id} judged for "
-                        f"{cell.device.name}; name {device.name} first, or hide it from the "
-                        "library, as with CUDA_VISIBLE_DEVICES="
-                    )
 
     def _warnings(self) -> list[str]:
         late = (
