@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from ..cases.calling import Caller, overwritten
-from ..cases.calls import Call
-from ..cases.draw import View
+from ..cases.calls import Call, Result
 from ..cases.explaining import Explainer
 from ..cases.instance import COTANGENT, Instance
 from ..cases.judging import judge
@@ -25,6 +24,7 @@ from ..judge import trees
 from ..judge.expectation import Expectation
 from ..judge.noise import UnboundedReferenceError
 from ..judge.roundoff import is_inexact
+from .leftovers import check_stores
 from .library import Library, library_of
 from .problems import Answers
 from .sides import Arguments, Side
@@ -113,7 +113,7 @@ def check_kernel(
 
 @dataclass(eq=False)
 class _Trial:
-    """The calls of the kernel: one for its results, and one for its gradients."""
+    """The calls of the kernel: one for its results, any for its stores, and one for gradients."""
 
     side: Side
     answers: Answers
@@ -130,20 +130,6 @@ class _Trial:
     def _hosts(self) -> dict[str, np.ndarray]:
         return {name: to_host(x) for name, x in self.side.arrays.items()}
 
-    @cached_property
-    def _views(self) -> dict[int, View | None]:
-        """How each copy must lie, by the `id` of its values in `_hosts`."""
-        like, arrays = self.side.library.view_like, self.side.arrays
-        return {id(x): like(arrays[name], x) for name, x in self._hosts.items()}
-
-    @cached_property
-    def _spoiled(self) -> dict[str, np.ndarray]:
-        """What the kernel gets in place of output buffers that hold their answers already."""
-        # A view may share its memory with another argument.
-        plain = (name for name, x in self._hosts.items() if self._views[id(x)] is None)
-        names = {*plain}.intersection(self.answers.hosts).difference(self.differentiated)
-        return {name: x for name in names if (x := self.answers.spoiled(name)) is not None}
-
     def run(self, declared: Declaration) -> None:
         __tracebackhide__ = True
         answers = self.answers
@@ -152,15 +138,16 @@ class _Trial:
         if missing := [name for name in answers.changed if name not in self.side.arrays]:
             raise AssertionError(f"the kernel has no {missing[0]}, which the reference changes")
         try:
-            self._judge(answers.forward, (), declared)
+            results = self._judge(answers.forward, (), declared)
         except AssertionError as error:
             if other := self._other_state():
                 error.add_note(f"hint: the two modules have different values in {other}")
-            if spoiled := ", ".join(sorted(self._spoiled)):
-                error.add_note(f"hint: {spoiled} was negated where it held the answer already")
             raise
         if self.captured:
             return
+        for name, host in self._hosts.items():
+            if name in answers.changed or (name in self.scratch and answers.ignores(name)):
+                check_stores(name, host, answers, results, partial(self._again, name))
         if self.has_gradient and answers.unjudged and self._reads(answers.unjudged):
             raise _unmatched(answers.unjudged, "reference", "kernel")
         if answers.cotangents:
@@ -174,12 +161,42 @@ class _Trial:
 
     def _judge(
         self, expectation: Expectation, cotangents: tuple[np.ndarray, ...], declared: Declaration
-    ) -> None:
+    ) -> Sequence[np.ndarray]:
         __tracebackhide__ = True
-        side, answers, hosts, views = self.side, self.answers, self._hosts, self._views
+        explainer = Explainer(seed=None, check="check_kernel(kernel, reference, args")
+        result = self._call(self._hosts, expectation, cotangents, explainer)
+        try:
+            judge(iter([result]), declared, explainer)
+        except AssertionError as error:
+            if result.wrong_dtype and not cotangents:
+                error.add_note(
+                    "hint: the two sides return different dtypes. If the reference only computes "
+                    "in a wider one, cast its result"
+                )
+            raise
+        return result.copies
+
+    def _again(self, name: str, values: np.ndarray) -> Sequence[np.ndarray]:
+        """Return the results with other values in one array; none if the kernel refuses them."""
+        hosts, explainer = {**self._hosts, name: values}, Explainer(seed=None)
+        try:
+            return self._call(hosts, self.answers.forward, (), explainer).copies
+        except Exception:
+            return ()
+
+    def _call(
+        self,
+        hosts: Mapping[str, np.ndarray],
+        expectation: Expectation,
+        cotangents: tuple[np.ndarray, ...],
+        explainer: Explainer,
+    ) -> Result:
+        __tracebackhide__ = True
+        side, answers = self.side, self.answers
+        views = {id(x): side.library.view_like(side.arrays[name], x) for name, x in hosts.items()}
         # A module may keep a cache or a count in a buffer that the reference does not have.
         private = (name for name in side.own if name not in answers.hosts)
-        may_change = self.scratch.union(answers.changed, private, self._spoiled)
+        may_change = self.scratch.union(answers.changed, private)
 
         def results_of(returned: trees.Tree, given: Mapping[str, Any]) -> Sequence[Any]:
             __tracebackhide__ = True
@@ -201,7 +218,7 @@ class _Trial:
                 cotangents=answers.with_names(copies) if cotangents else None,
             )
 
-        positional: dict[str, Any] = hosts | self._spoiled
+        positional: dict[str, Any] = {**hosts}
         if cotangents:
             positional[COTANGENT] = cotangents if len(cotangents) > 1 else cotangents[0]
         named = side.arguments.named.items()
@@ -211,17 +228,8 @@ class _Trial:
         instance = Instance(
             positional, options, lambda x: views.get(id(x)), expectation, may_change=may_change
         )
-        explainer = Explainer(seed=None, check="check_kernel(kernel, reference, args")
         (result,) = Caller(kernel, self.device).results([Call(instance)], explainer)
-        try:
-            judge(iter([result]), declared, explainer)
-        except AssertionError as error:
-            if result.wrong_dtype and not cotangents:
-                error.add_note(
-                    "hint: the two sides return different dtypes. If the reference only computes "
-                    "in a wider one, cast its result"
-                )
-            raise
+        return result
 
     def _note_sources(self, results: Sequence[Any], given: Mapping[str, Any]) -> None:
         sources = self.side.library.sources

@@ -22,6 +22,8 @@ from ..devices import Device
 from ..judge import trees
 from ..judge.front_ends.memory import row_major
 
+__tracebackhide__ = True
+
 # A copy is as badly aligned as the array, since kernels have other paths for such arrays.
 _ALIGNMENT = 16
 

@@ -19,6 +19,9 @@ from ..devices.host import to_host
 from ..judge import trees
 from ..judge.expectation import Expectation, format_of
 from ..judge.front_ends import Followed, Reference
+from ..judge.front_ends.memory import Place, wide_dtype
+from ..judge.front_ends.replay import Plan
+from ..judge.front_ends.tape import Tape
 from ..judge.noise import UnboundedReferenceError
 from ..judge.problem import Problem
 from ..judge.roundoff import ROUNDOFF, widen
@@ -36,7 +39,9 @@ class Answers:
     returned
         The structure of what it returns.
     changed
-        The names of the arrays that it changes in place. They are the last results.
+        The names of the arrays that it writes to, even the same values.
+    places
+        The place of each of those among the results, of which they are the last.
     used
         The names of the arrays that autodiff leads to from its results.
     unjudged
@@ -60,11 +65,18 @@ class Answers:
 
         count = len(first.values) - len(self._order)
         after = dict(zip(self._order, first.values[count:], strict=True))
-        self.changed = [key for key in self.hosts if not identical(after[key], self._wide[key])]
+        ends = zip(self._order, first.tape.arguments, first.tape.results[count:], strict=True)
+        self._writes = {key: (end, _targets(first.tape, start, end)) for key, start, end in ends}
+        self.changed = [
+            key
+            for key in self.hosts
+            if self._writes[key][1] or not identical(after[key], self._wide[key])
+        ]
         kept = [*range(count), *(count + self._order.index(key) for key in self.changed)]
         names = (*(path for path, _ in trees.arrays(self.returned, "result")), *self.changed)
+        self.places = {key: place for place, key in enumerate(self.changed, count)}
         dtypes = (found := first.only(kept)).dtypes
-        self._dtype = ruling_dtype(self.hosts.values(), dtypes)
+        self._dtype, self._tape = ruling_dtype(self.hosts.values(), dtypes), found.tape
         reference = replace(self._reference(self._results), tape=found.tape)
         self.forward = self._expectation("forward", reference, self._wide, found, names)
 
@@ -91,41 +103,32 @@ class Answers:
         arguments = {**{key: self._wide[key] for key in self._differentiated}, COTANGENT: wide}
         return self._expectation("backward", self._bound(reference), arguments, found, names, saved)
 
-    @np.errstate(all="ignore")
-    def spoiled(self, name: str) -> np.ndarray | None:
-        """Return an output buffer with the signs changed where it holds its answer already.
+    def written(self, name: str) -> np.ndarray:
+        """Return a mask of the elements of a changed array that the reference's steps write."""
+        place, targets = self._writes[name]
+        marks = np.zeros(place.buffer.nbytes // wide_dtype(place.dtype).itemsize, bool)
 
-        A buffer that was used before may hold it, and so hide what a kernel never writes. This is
-        ``None`` unless the reference gives the same results from the spoiled buffer.
-        """
-        host, old, expected = self.hosts[name], self._wide[name], self.forward.expected
-        if name in self.changed:
-            place = self.forward.names.index(name)
-        else:
-            place = next((i for i, y in enumerate(expected) if identical(y, old)), -1)
-        if place < 0 or expected[place].shape != old.shape or host.dtype.kind == "b":
-            return None
-        # A kernel may count on a buffer that is filled with one value.
-        if np.all(old == old.flat[:1]):
-            return None
-        is_stale = np.isclose(old, expected[place], rtol=0.1, atol=0) & (old != 0)
-        # The first try shows which elements the reference reads or leaves alone.
-        for _ in range(2):
-            if not is_stale.any():
-                break
-            spoiled = np.where(is_stale, -host, host)
-            given = {**self._wide, name: widen(spoiled)}
-            try:
-                found = self._reference(self._results).followed([*given.values()]).values
-            except Exception:
-                # It reads them, perhaps as indices.
-                break
-            if [y.shape for y in found] != [y.shape for y in expected]:
-                break
-            if all(map(identical, found, expected)):
-                return spoiled
-            is_stale &= found[place] == expected[place]
-        return None
+        def at(x: Place) -> np.ndarray:
+            return np.ndarray(x.shape, bool, marks, x.offset, x.strides)
+
+        for target in targets:
+            # The real view of a complex array counts its elements in another way.
+            at(target if target.dtype == place.dtype else place)[...] = True
+        return at(place)
+
+    def ignores(self, name: str) -> bool:
+        """Whether the reference gets this array, but none of its results comes from it."""
+        given = dict(zip(self._order, self._tape.arguments, strict=True))
+        return name in given and given[name].buffer.number not in Plan(self._tape).read
+
+    def given(self, name: str, values: np.ndarray) -> Sequence[np.ndarray]:
+        """Return the results with other values in one array; none if the reference refuses them."""
+        arrays = {**self._wide, name: widen(values)}
+        try:
+            return self._reference(self._results).followed([*arrays.values()]).values
+        except Exception:
+            # It reads them, perhaps as indices.
+            return ()
 
     def with_names(self, cotangents: Sequence[Any]) -> dict[int, tuple[str, Any]]:
         """Return copies of the cotangents in the form of `cotangents`."""
@@ -201,6 +204,20 @@ class Answers:
         )
         forward = self._bound(self._reference(self._results))
         return Expectation(problem, partial(judge, forward), names, found.dtypes)
+
+
+def _targets(tape: Tape, start: Place, end: Place) -> list[Place]:
+    """Return where the reference writes in an array, which lies at `start` and then at `end`."""
+    targets: list[Place] = []
+    for step in tape.steps:
+        found = [y for y in step.results if y.buffer == end.buffer and 0 not in y.shape]
+        # A view begins as a copy of the argument, which is none of the reference's doing.
+        is_set_up = start.buffer != end.buffer and any(
+            x.buffer == start.buffer for x in step.operands
+        )
+        if found:
+            targets = [] if is_set_up else [*targets, *found]
+    return targets
 
 
 def _followed(reference: Reference, arrays: Sequence[np.ndarray]) -> Followed:

@@ -1,0 +1,113 @@
+"""Finding a store that a kernel misses, where its output buffer held the right answer already.
+
+Memory from ``empty`` often holds an earlier test's result. So if a right call has left some of an
+output as it was, the kernel is called again with other values there.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..cases.bands import OUTPUT, filler
+from ..cases.placing import identical
+from ..judge.roundoff import is_inexact, widen
+from .problems import Answers
+
+__tracebackhide__ = True
+
+
+@np.errstate(all="ignore")
+def check_stores(
+    name: str,
+    host: np.ndarray,
+    answers: Answers,
+    results: Sequence[np.ndarray],
+    again: Callable[[np.ndarray], Sequence[np.ndarray]],
+) -> None:
+    """Assert that the kernel's `results` are not right only because a buffer held them.
+
+    Parameters
+    ----------
+    name, host
+        An array that the reference writes or ignores, and what the kernel was given in it.
+    again
+        Calls the kernel with other values there. It returns nothing if the kernel refuses them.
+    """
+    own = answers.places.get(name)
+    if own is None:
+        # The kernel may return any view of a buffer that the reference ignores.
+        outputs, answer = np.ones(host.shape, bool), results
+    elif results[own].shape == host.shape and host.any():
+        outputs = _overwritten(name, answers, _same(results[own], host))
+        answer = [results[own][outputs]]
+    else:
+        return
+    if not (held := host[outputs]).size:
+        return
+    # The caller may have filled it for the kernel, as with zeros for atomic additions.
+    is_filled = _same(held, fill := held[0]).all()
+    if is_filled and (fill == 0 or not any(_same(y, fill).all() for y in answer)):
+        return
+    for place, other in enumerate(again(_spoiled(host, outputs))):
+        y = results[place]
+        # A right kernel need not round alike in two calls, so for floats only NaN counts.
+        depends = np.asarray((y != y) != (other != other) if is_inexact(y) else y != other)
+        if own not in (None, place) or not (count := depends.sum()):
+            continue
+        # A flag or a running maximum may start at its answer, so that nothing is stored.
+        is_idle = is_filled and count == held.size and _is_a_start(fill)
+        # A kernel that changed any of them, as by adding to it, reads the buffer by design.
+        was_held = _among(y[depends], held) if own is None else _same(y, host)[depends]
+        if was_held.all() and not is_idle:
+            first = tuple(map(int, np.unravel_index(depends.argmax(), y.shape)))
+            raise AssertionError(
+                f"{answers.forward.names[place]}: {count:,} of {y.size:,} elements are right only "
+                f"because {name} held them already, the first at {first}\n"
+                f"hint: is a store missing? If the kernel counts on what {name} holds, let the "
+                "reference use that too"
+            )
+
+
+def _overwritten(name: str, answers: Answers, kept: np.ndarray) -> np.ndarray:
+    """Return a mask of the elements that the reference writes without using their old values.
+
+    It may be left empty if none of those is among the `kept` ones.
+    """
+    mask, place, expected = answers.written(name), answers.places[name], answers.forward.expected
+    # The tape shows `x += 1` and `x[indices] = y` as writes to all of x. The first try sorts those.
+    for _ in range(2):
+        if not (mask & kept).any():
+            break
+        found = answers.given(name, _spoiled(answers.hosts[name], mask))
+        if [y.shape for y in found] != [y.shape for y in expected]:
+            break
+        if all(map(identical, found, expected)):
+            return mask
+        mask &= _same(found[place], expected[place])
+    return np.zeros_like(mask)
+
+
+def _spoiled(x: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """Return a copy with other values in the mask: NaN, or an integer's neighbour."""
+    if not is_inexact(x):
+        return np.asarray(x ^ mask)
+    other = np.where(x == x, filler(x.dtype, OUTPUT), np.zeros((), x.dtype))
+    return np.where(mask, other, x)
+
+
+def _same(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.asarray((a == b) | ((a != a) & (b != b)))
+
+
+def _among(values: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return np.isin(np.nan_to_num(widen(values)), np.nan_to_num(widen(others)))
+
+
+def _is_a_start(fill: Any) -> bool:
+    """Whether it is 1 or -1, or lies at an end of its dtype's range."""
+    if fill.dtype.kind in "iu":
+        return int(fill) in (1, -1, np.iinfo(fill.dtype).min, np.iinfo(fill.dtype).max)
+    return bool(abs(fill) == 1 or np.isinf(fill + fill))
