@@ -12,6 +12,8 @@ _Error = TypeVar("_Error", bound=BaseException)
 
 CALL_NOTE = "call: "
 """The note that shows a failed check's call starts with this."""
+FORMAT_HINT = "hint: the result is as accurate as"
+"""The hint that a result fits a coarser format starts with this."""
 
 
 @dataclass(frozen=True, slots=True)

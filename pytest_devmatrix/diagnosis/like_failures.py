@@ -9,6 +9,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ..core.cell import CONFORMANCE_PREFIX, USUAL_VALUES
+from ..core.error_details import FORMAT_HINT
 from ..core.grouping import grouped
 from ..core.node_ids import function_of
 from ..core.one_line import without_colours
@@ -29,7 +30,6 @@ _WRONG_ARRAY = re.compile(r"^(.+): [\d,]+ of [\d,]+ elements are off$", re.MULTI
 # After these lines pytest, NumPy and PyTorch print the values, which differ from cell to cell.
 _BEFORE_VALUES = re.compile(r"^(assert .*)(?:\n .*)*|^Mismatched elements:(?s:.*)", re.MULTILINE)
 _HINT = "hint:"
-_FITS_A_FORMAT = "hint: the result is as accurate as"
 _READ = 200
 _ENOUGH_BLOCKS = 64
 
@@ -120,7 +120,7 @@ def _gist(text: str) -> str:
 
 def _fits_coarser(cell: CellRecord) -> bool:
     failure = cell.failure or Failure()
-    return failure.remedy is not None or _FITS_A_FORMAT in failure.message
+    return failure.remedy is not None or FORMAT_HINT in failure.message
 
 
 def _lessons(cell: CellRecord, *, has_hints: bool) -> Iterator[Hashable]:

@@ -20,6 +20,7 @@ from ..core.arithmetic import (
     declaration,
     spelled,
 )
+from ..core.error_details import FORMAT_HINT
 from ..core.running_cell import Gauge
 from .error_patterns import (
     LEAST_VALUES,
@@ -168,5 +169,5 @@ def format_hint(expectation: Expectation, result: Sequence[np.ndarray], miss: Mi
                 return None
             if worst <= 1:
                 fits = worst >= _LEAST_OF_COARSER_BOUND and not coarser.admits_zeros(expectation)
-                return f"hint: the result is as accurate as {words}" if fits else None
+                return f"{FORMAT_HINT} {words}" if fits else None
     return None

@@ -117,7 +117,8 @@ def test_each_failed_subtest_has_its_label_and_the_tests_own_error_is_kept(suite
 def test_the_rerun_command_keeps_the_flags_that_made_the_test_fail(suite, monkeypatch):
     suite.conftest("""
         def pytest_addoption(parser):
-            for flag in ("--flavour", "--api-token", "--database"): parser.addoption(flag)
+            for flag in ("--flavour", "--api-token", "--database", "--sort-key", "--primary-key"):
+                parser.addoption(flag)
             parser.addoption("--slow", action="store_true")
     """)
     suite.tests("""
@@ -131,13 +132,15 @@ def test_the_rerun_command_keeps_the_flags_that_made_the_test_fail(suite, monkey
     monkeypatch.setenv("PYTEST_ADDOPTS", "--slow")
     flags = ["-p", "timeout", "--timeout", "50", "-xqW", "error::UserWarning", "-k", "it or other"]
     flags += ["--flavour=sour one", "--api-token=hunter2", "--database=pg://me:hunter3@db"]
+    flags += ["--sort-key=name", "--primary-key=hunter4"]
     ran = suite.run(*flags, "--junitxml=j.xml", "--dm-job=a", "--dm-shard=1/1", "test_it.py")
     assert "hunter" not in json.dumps(ran.lines)
     command = ran.cells["test_it"]["rerun"]
     assert command == (
         "pytest -p devmatrix test_it.py::test_it --slow -p no:cacheprovider -p timeout "
         "--timeout=50 -W error::UserWarning --flavour='sour one' "
-        '--api-token="${API_TOKEN:?}" --database="${DATABASE:?}"'
+        '--api-token="${API_TOKEN:?}" --database="${DATABASE:?}" '
+        '--sort-key=name --primary-key="${PRIMARY_KEY:?}"'
     )
     monkeypatch.delenv("PYTEST_ADDOPTS")
     suite.pytester.runpytest_inprocess(*shlex.split(command)[1:]).assert_outcomes(failed=1)

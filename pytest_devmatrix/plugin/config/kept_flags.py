@@ -38,6 +38,8 @@ _DROPPED_OPTIONS = frozenset(
     )
 )
 _HAS_CREDENTIALS = re.compile(r"://[^/\s]+@|\b(?:authorization:|bearer )", re.IGNORECASE)
+# No credential goes by these names. A "primary key" or a "group key" may be one.
+_SORT_KEY = re.compile(r"\b(?:sort|order|partition)[-_]?keys?$", re.IGNORECASE)
 _SETTING = re.compile(r"([\w.-]+)=([^\s&;,]*)")
 
 
@@ -81,7 +83,8 @@ def _quoted(flag: str, value: str, secrets: Secrets) -> str:
     """Leave a secret to a variable: its own, or else one that is named after the flag."""
     masked = secrets.mask(value)
     settings = ((flag, masked), *_SETTING.findall(masked))
-    hidden = (text for name, text in settings if is_secret_name(name) and not text.isdecimal())
+    named = (text for name, text in settings if is_secret_name(_SORT_KEY.sub("", name)))
+    hidden = (text for text in named if not text.isdecimal())
     has_credentials = _HAS_CREDENTIALS.search(masked) and masked == value
     if has_credentials or not all(map(MASK.search, hidden)):
         # With ":?" the shell stops if the variable is unset, and does not pass an empty value.
