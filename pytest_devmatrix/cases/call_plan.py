@@ -24,6 +24,8 @@ def calls_of(
 
     A repeated case gets other values in its second call. Then the arrays of that call are refilled
     with the first values: one argument for each call if the case is plain, or else all at once.
+
+    No instance is held while the next is made, since its answer may fill much of the memory.
     """
 
     def variant(*which: Any) -> Instance:
@@ -39,19 +41,20 @@ def calls_of(
             yield Call(first, f"This call had only {name} as a view.", only_view=name)
     if not spec.is_repeated:
         return
-    second = variant(1)
-    yield Call(second, "The first call was right, but not the second.", suspects_state=True)
+    given, changes_each = first.arguments, _changes_each_argument(spec, first)
+    del first
+    yield Call(variant(1), "The first call was right, but not the second.", suspects_state=True)
     changed = [
         name
-        for name, value in first.arguments.items()
-        if not all(map(identical, trees.flat(value), trees.flat(second.arguments[name])))
+        for name, value in variant(1).arguments.items()
+        if not all(map(identical, trees.flat(value), trees.flat(given[name])))
     ]
     refill = partial(Call, suspects_state=True, reuses_arrays=True)
-    if len(changed) > 1 and _changes_each_argument(spec, first):
+    if len(changed) > 1 and changes_each:
         for count, name in enumerate(changed[:-1], 1):
             yield refill(variant(1, frozenset(changed[:count])), _refilled(name))
         changed = changed[-1:]
-    yield refill(first, f"{_AGAIN} {_refilled(*changed)}" if changed else _AGAIN)
+    yield refill(variant(), f"{_AGAIN} {_refilled(*changed)}" if changed else _AGAIN)
 
 
 def _refilled(*names: str) -> str:

@@ -20,6 +20,8 @@ from .placing import Placement, identical
 from .widths import is_64_bit, narrowed, present_dtype
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from ..devices import Device
 
 
@@ -37,22 +39,24 @@ class Caller:
     def results(self, calls: Iterable[Call], explainer: Explainer) -> Iterator[Result]:
         """Make each call when its result is asked for."""
         __tracebackhide__ = True
-        first: tuple[Result, Sequence[Any]] | None = None
+        first: Sequence[tuple[str, Any, np.ndarray]] | None = None
         placement = None
         for call in calls:
             placement = Placement(self.device, placement if call.reuses_arrays else None)
-            expectation = call.instance.expectation(self.precision)
-            width = self.device.with_64_bits(is_64_bit(call.instance, expectation))
-            with explainer.noting(call), width:
+            needs_64_bits = is_64_bit(call.instance, call.instance.expectation(self.precision))
+            with explainer.noting(call), self.device.with_64_bits(needs_64_bits):
                 result, arrays = self._call(call, placement)
             if call.spread:
                 placement = None
                 self.device.member("release_memory")()
             yield result
-            first = first or (result, arrays)
-            if call.instance is not first[0].call.instance and not call.reuses_arrays:
-                with explainer.noting(first[0].call):
-                    self._check_kept(*first)
+            if first is None:
+                first = [*zip(result.expectation.names, arrays, result.copies, strict=True)]
+            elif call.suspects_state and not call.reuses_arrays:
+                with explainer.noting(Call(call.instance)):
+                    self._check_kept(first)
+            # They hold the reference's arrays, whose memory the next call's need.
+            del call, result
 
     def _call(self, call: Call, placement: Placement) -> tuple[Result, Sequence[Any]]:
         __tracebackhide__ = True
@@ -99,9 +103,9 @@ class Caller:
         copies = [device.to_numpy(array) for array in arrays]
         return Result(call, copies, expectation.under(dtypes=dtypes), wrong_dtype), arrays
 
-    def _check_kept(self, result: Result, arrays: Sequence[Any]) -> None:
+    def _check_kept(self, results: Iterable[tuple[str, Any, np.ndarray]]) -> None:
         __tracebackhide__ = True
-        for name, array, copy in zip(result.expectation.names, arrays, result.copies, strict=True):
+        for name, array, copy in results:
             if not identical(self.device.viewed(array), copy):
                 raise AssertionError(
                     f"{name} was overwritten by the next call: is its buffer reused?"

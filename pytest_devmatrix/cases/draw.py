@@ -69,7 +69,7 @@ class Draw:
         """Round `values`. Subnormals become zero, since a right kernel may read them as such."""
         dtype = dtype or self.dtype
         with np.errstate(all="ignore"):
-            x = np.array(values, order="C").astype(numpy_dtype(dtype))
+            x = np.asarray(values).astype(numpy_dtype(dtype), order="C")
             if dtype in SMALLEST_NORMAL:
                 x[np.abs(x) < SMALLEST_NORMAL[dtype]] = 0
         return x

@@ -7,6 +7,7 @@ an earlier test. A kernel that forgets to write an element would pass on that.
 from __future__ import annotations
 
 import ctypes
+import gc
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -30,6 +31,8 @@ _M_PERTURB, _FILL_WITH_ONES = -6, 0x100
 _SMALL_BYTES, _SMALL_BLOCKS = 1040, 16
 # A check holds few results at a time, so an allocator has few free blocks of their size.
 _BLOCKS = 4
+# From so many elements on, it is worth finding out whether a device's allocator keeps any.
+_LARGE = 2**18 + 2**7
 
 
 @contextmanager
@@ -44,6 +47,12 @@ def no_stale_answers(
     """
     mallopt = _mallopt() if fills_all else None
     _fill_free_blocks(device, expectation, fills_large=mallopt is None)
+    with _filling(mallopt):
+        yield
+
+
+@contextmanager
+def _filling(mallopt: Callable[[int, int], int] | None) -> Iterator[None]:
     if mallopt is not None:
         mallopt(_M_PERTURB, _FILL_WITH_ONES)
     try:
@@ -72,6 +81,8 @@ def _fill_free_blocks(device: Device, expectation: Expectation, *, fills_large: 
         if device.backend != "numpy":
             send = device.member("asarray")
             for each in {name, "float32" if width < 4 else name} & device.info.dtypes:
+                if count >= _LARGE and not fills_large and _uses_malloc(device, each):
+                    continue
                 value = filler(numpy_dtype(each), OUTPUT)
                 blocks += (send(np.full(count, value)) for _ in range(_BLOCKS))
     # A small result may also lie in a buffer that is padded to a tile.
@@ -85,13 +96,31 @@ def _small_blocks() -> list[np.ndarray]:
     return [ones[:nbytes] for nbytes in range(_SMALL_BYTES + 1)]
 
 
+def give_back_memory() -> None:
+    """Free the arrays that only cycles hold, and return the heap's unused pages to the system."""
+    gc.collect()
+    if trim := _of_glibc("malloc_trim"):
+        trim(ctypes.c_size_t(0))
+
+
+def _of_glibc(name: str) -> Any:
+    return getattr(ctypes.CDLL(None), name, None) if sys.platform == "linux" else None
+
+
 @cache
 def _mallopt() -> Callable[[int, int], int] | None:
     """Return glibc's ``mallopt``; ``None`` if it has no effect, as under another allocator."""
-    mallopt = getattr(ctypes.CDLL(None), "mallopt", None) if sys.platform == "linux" else None
-    if mallopt is None:
-        return None
-    mallopt(_M_PERTURB, _FILL_WITH_ONES)
-    works = bool(np.all(np.empty(8 * _SMALL_BYTES, np.uint8) == _ONES))
-    mallopt(_M_PERTURB, 0)
-    return mallopt if works else None
+    mallopt = _of_glibc("mallopt")
+    with _filling(mallopt):
+        return mallopt if np.all(np.empty(8 * _SMALL_BYTES, np.uint8) == _ONES) else None
+
+
+@cache
+def _uses_malloc(device: Device, dtype: str) -> bool:
+    """Whether a large array gets its memory from ``malloc``, even if one like it was just freed."""
+    if not (device.has_namespace and hasattr(device.xp, "empty_like")):
+        return False
+    like = device.asarray(np.zeros(_LARGE), dtype)
+    with _filling(_mallopt()):
+        device.asarray(np.zeros(_LARGE), dtype)
+        return bool(np.all(device.viewed(device.xp.empty_like(like)).view(np.uint8) == _ONES))

@@ -6,6 +6,7 @@ import inspect
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from threading import Lock
 from typing import Any
 
@@ -18,6 +19,7 @@ from ..judge.problem import FEW_REPEATS, Problem
 from ..judge.roundoff import ROUNDOFF, is_inexact
 from .answer import InPlace, parameters_of, ruling_dtype
 from .draw import Draw, View
+from .fresh_memory import give_back_memory
 from .regimes import CANCELLING, GENERAL_REGIMES, in_regime
 from .spec import CaseSpec
 from .views import ALIASED_VIEWS, HUGE_STRIDE, SINGLE_VIEWS, as_views
@@ -90,7 +92,7 @@ class Instance:
     def expectation(self, precision: str) -> Expectation:
         return self.ieee.under(format=format_of(self.ieee.problem.dtype, precision))
 
-    @property
+    @cached_property
     def nbytes(self) -> int:
         """An estimate that counts the rounded copies, views and bounds too."""
         problem = self.ieee.problem
@@ -100,19 +102,24 @@ class Instance:
 
 
 class _Cache:
-    """The instances used last, up to a total size."""
+    """The instances used last, up to a total size. A large one stays until the next is made."""
 
     def __init__(self) -> None:
         self._instances: OrderedDict[object, Instance] = OrderedDict()
         self._lock = Lock()
-        self.nbytes = 0
+        self.nbytes = self._last_nbytes = 0
 
     def get(self, key: object, make: Callable[[], Instance]) -> Instance:
         with self._lock:
             if key not in self._instances:
+                if self._last_nbytes > _CACHE_BYTES // 2:
+                    self.nbytes -= self._instances.popitem()[1].nbytes
+                    self._last_nbytes = 0
+                    give_back_memory()
                 self._instances[key] = make()
                 self.nbytes += self._instances[key].nbytes
             self._instances.move_to_end(key)
+            self._last_nbytes = self._instances[key].nbytes
             while self.nbytes > _CACHE_BYTES and len(self._instances) > 1:
                 self.nbytes -= self._instances.popitem(last=False)[1].nbytes
             return self._instances[key]

@@ -47,38 +47,65 @@ def judge(results: Iterator[Result], own: Declaration, explainer: Explainer) -> 
     stated = own.adding(gauge.arithmetic)
     gauge.judged_under = stated.names.union(gauge.judged_under or ())
     declared = stated.adding([TF32]) if gauge.precision == "tf32" else stated
-    # Only these are kept, since each result holds its reference's arrays.
-    first: Result | None = None
-    mistyped: Result | None = None
+    first: list[np.ndarray] | None = None
+    # These are raised only once all the values are found right.
+    complaint: tuple[Result, str] | None = None
+    vacuous: VacuousBoundError | None = None
     for result in results:
-        if own.by_result and not first:
-            _check_names(own, result)
-        miss, passed_early = _miss(result, declared, gauge)
-        if miss:
-            _require_the_same_answer(result, declared)
-            expectation = result.expectation.declaring(declared)
-            remedy, advice = _remedy(own, declared, result, miss, results)
-            raise explainer.wrong_values(result, expectation, miss, remedy, advice)
-        if not first:
-            first, is_early = result, passed_early
-        mistyped = mistyped or (result if result.wrong_dtype else None)
-    assert first
-    expectation = first.expectation.declaring(declared)
-    may_be_biased = gauge.factor <= 1 and (
-        not is_early or bias.is_suspect(first.expectation, declared, first.copies)
-    )
-    if may_be_biased and (complaint := bias.complaint(expectation, first.copies)):
-        with explainer.noting(first.call, first.copies):
-            raise AssertionError(complaint)
-    if mistyped:
-        with explainer.noting(mistyped.call, mistyped.copies):
-            raise AssertionError(mistyped.wrong_dtype)
-    if not is_early and (name := _left_unjudged(first, declared)):
-        raise admits_zeros(name, declared.of_result(name), gauge.factor)
-    if not is_early and (reason := first.expectation.why_unjudged):
-        raise VacuousBoundError(reason)
-    is_zero = not any(x.any() for x in expectation.expected)
+        arrays = [*result.copies, *result.call.instance.arrays.values()]
+        if first is None:
+            if own.by_result:
+                _check_names(own, result)
+            is_early = _require_right(result, own, declared, results, explainer)
+            if leaning := _bias(result, declared, is_early):
+                complaint = result, leaning
+            vacuous = None if is_early else _vacuous(result, declared)
+            first, is_zero = arrays, not any(x.any() for x in result.expectation.expected)
+        # The same answer to the same arguments has passed already.
+        elif len(arrays) != len(first) or not all(map(identical, arrays, first)):
+            _require_right(result, own, declared, results, explainer)
+        if result.wrong_dtype and not complaint:
+            complaint = result, result.wrong_dtype
+        # It holds the reference's arrays, whose memory the next call's need.
+        del result, arrays
+    if complaint:
+        with explainer.noting(complaint[0].call, complaint[0].copies):
+            raise AssertionError(complaint[1])
+    if vacuous:
+        raise vacuous
     gauge.only_zeros = is_zero and gauge.only_zeros is not False
+
+
+def _require_right(
+    result: Result,
+    own: Declaration,
+    declared: Declaration,
+    later: Iterator[Result],
+    explainer: Explainer,
+) -> bool:
+    """Raise if a result breaks its bounds. Return whether it passed without all of them."""
+    __tracebackhide__ = True
+    miss, is_early = _miss(result, declared, current_gauge())
+    if miss:
+        _require_the_same_answer(result, declared)
+        expectation = result.expectation.declaring(declared)
+        remedy, advice = _remedy(own, declared, result, miss, later)
+        raise explainer.wrong_values(result, expectation, miss, remedy, advice)
+    return is_early
+
+
+def _bias(result: Result, declared: Declaration, is_early: bool) -> str | None:
+    strict, copies = result.expectation, result.copies
+    if current_gauge().factor > 1 or (is_early and not bias.is_suspect(strict, declared, copies)):
+        return None
+    return bias.complaint(strict.declaring(declared), copies)
+
+
+def _vacuous(result: Result, declared: Declaration) -> VacuousBoundError | None:
+    if name := _left_unjudged(result, declared):
+        return admits_zeros(name, declared.of_result(name), current_gauge().factor)
+    reason = result.expectation.why_unjudged
+    return VacuousBoundError(reason) if reason else None
 
 
 def _miss(result: Result, declared: Declaration, gauge: Gauge) -> tuple[Miss | None, bool]:

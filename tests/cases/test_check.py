@@ -1,5 +1,9 @@
 """What `case.check` demands of any kernel, shown on the matrix product."""
 
+import gc
+import weakref
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import as_strided
@@ -270,3 +274,25 @@ def test_the_references_kept_are_bounded(monkeypatch):
     for seed in range(10):
         case_of("32x32x32", seed=seed).check(np.matmul)
         assert 0 < instance._cache.nbytes <= 200_000
+
+
+def test_a_large_case_holds_one_answer_at_a_time(monkeypatch):
+    answers, alive, make_instance = [], [], instance.make_instance
+
+    def make(*key):
+        alive.append(sum(answer() is not None for answer in answers))
+        made = make_instance(*key)
+        answers.append(weakref.ref(made.ieee.problem.expected))
+        return made
+
+    monkeypatch.setattr(instance, "make_instance", make)
+    monkeypatch.setattr(instance, "_cache", instance._Cache())
+    monkeypatch.setattr(instance, "_CACHE_BYTES", 100)
+    monkeypatch.setattr(gc, "collect", partial(gc.collect, 0))
+    case_of().check(np.matmul)
+    assert alive == [0, 0, 0, 0]
+
+
+def test_the_first_answer_fails_as_the_answer_to_other_arguments():
+    kept = []
+    assert "not the second" in message(lambda a, b: (kept.append(a @ b) or kept[0]).copy())

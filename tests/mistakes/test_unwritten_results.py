@@ -1,6 +1,7 @@
 """A kernel that returns memory which it never wrote finds no right answer there."""
 
 from collections import defaultdict, deque
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -130,6 +131,21 @@ def test_a_caching_allocator_keeps_no_right_answer(dtype, takes_newest):
         assert passes(right, called_once(*sizes), device, dtype)
         for _ in range(3):
             assert not passes(empty, called_once(*sizes), device, dtype), sizes
+
+
+def test_a_large_empty_result_fails_whether_or_not_the_allocator_keeps_blocks(monkeypatch):
+    torch = pytest.importorskip("torch")
+    spec, plain = called_once(600, 2, 600), device_named("torch-cpu")
+    assert passes(torch.matmul, spec, plain, "float32")
+    assert not passes(lambda a, b: torch.empty(600, 600), spec, plain, "float32")
+
+    backend = Pooled(takes_newest=True)
+    xp = SimpleNamespace(empty_like=lambda x: backend._empty(x.shape, x.dtype))
+    monkeypatch.setattr(backend, "namespace", lambda device: xp)
+    monkeypatch.setattr(backend, "has_views", False)
+    pooled = Device(backend, plain.info)
+    assert passes(lambda a, b: pooled.asarray(a.values @ b.values), spec, pooled, "float32")
+    assert not passes(lambda a, b: backend._empty((600, 600), a.dtype), spec, pooled, "float32")
 
 
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])

@@ -114,7 +114,8 @@ def drawn(
     else:
         values = draw.standard_normal(shape)
     least = SMALLEST_NORMAL[draw.dtype]
-    values = values * max(scale, 8 * least) + shift
+    values *= max(scale, 8 * least)
+    values += shift
     # In 8 bits a positive number could become zero, or too large.
     if recipe == POSITIVE and least > 2.0**-14:
         values = np.clip(values, least, 224)
