@@ -38,6 +38,13 @@ def is_complex(x: Array) -> bool:
     return dtype_name(x.dtype) in _COMPLEX
 
 
+def array_namespace(*arrays: Array) -> Namespace:
+    """NumPy has all that the ops use, and array-api-compat's copy of it is slow to import."""
+    if all(isinstance(x, np.ndarray | np.generic) for x in arrays):
+        return np
+    return array_api_compat.array_namespace(*arrays)
+
+
 def constant(host: np.ndarray, like: Array, dtype: DType = None) -> Array:
     """Put a table that was computed on the host on the device of `like`.
 
@@ -45,10 +52,7 @@ def constant(host: np.ndarray, like: Array, dtype: DType = None) -> Array:
     """
     if dtype is not None:
         host = host.astype(dtype_name(dtype), copy=False)
-    if type(like) is np.ndarray:
-        return np.asarray(host)
-    xp = array_api_compat.array_namespace(like)
-    return xp.asarray(host, device=array_api_compat.device(like))
+    return array_namespace(like).asarray(host, device=array_api_compat.device(like))
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,7 +107,7 @@ def operands(*, real_only: bool = False, optional: Container[str] = (), **named:
                 f"{name} must be {kind}, but is {dtype_name(x.dtype)} of shape {tuple(x.shape)}"
             )
     try:
-        xp = array_api_compat.array_namespace(*given.values())
+        xp = array_namespace(*given.values())
     except TypeError:
         kinds = ", ".join(f"{name} is {type(x).__module__}" for name, x in given.items())
         raise TypeError(f"the arrays must come from one library, but {kinds}") from None

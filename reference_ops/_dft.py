@@ -11,9 +11,9 @@ import math
 from functools import cache, lru_cache
 
 import numpy as np
-from array_api_compat import array_namespace, device
+from array_api_compat import device
 
-from ._arrays import Array, constant
+from ._arrays import Array, array_namespace, constant
 
 # Rounding error and work per element both grow with the size of the DFT matrix, while each further
 # split costs two passes over the data.

@@ -9,9 +9,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from array_api_compat import array_namespace
 
-from ._arrays import Array, Operands, constant, is_complex, operands, require_cotangent
+from ._arrays import (
+    Array,
+    Operands,
+    array_namespace,
+    constant,
+    is_complex,
+    operands,
+    require_cotangent,
+)
 from ._dft import dft, resize
 
 Shape = tuple[int, ...]

@@ -55,7 +55,7 @@ class Banded:
         dtype = numpy_dtype(host.dtype.name)
         band = np.full((wanted // step + 1) * step, filler(dtype, mark), dtype)
         buffer = device.taking(np.concatenate([band, host.ravel(), band], dtype=dtype))
-        array = device.xp.reshape(buffer[band.size : band.size + host.size], host.shape)
+        array = device.plain_xp.reshape(buffer[band.size : band.size + host.size], host.shape)
         return cls(array, buffer, band)
 
     def trespass(self, device: Device) -> str | None:

@@ -97,7 +97,7 @@ class Placement:
         device, gaps = self._device, np.ones(view.base.shape, bool)
         places = device.asarray(np.arange(gaps.size).reshape(gaps.shape))
         # A lazy view negates the places.
-        gaps.flat[np.abs(device.to_numpy(view.take(device.xp, places)))] = False
+        gaps.flat[np.abs(device.to_numpy(view.take(device.plain_xp, places)))] = False
         return gaps
 
     @contextmanager
@@ -151,7 +151,7 @@ class Placement:
             elif self._guarded:
                 self._written_views.append((name, base, view))
         lazy = device.member("lazy_view")(base) if view.is_lazy else None
-        return view.take(device.xp, base) if lazy is None else lazy
+        return view.take(device.plain_xp, base) if lazy is None else lazy
 
 
 _calls: list[Placement] = []

@@ -181,6 +181,10 @@ class Backend:
         """`function`, made cheaper to call a few times. If `is_native`, keep its arithmetic."""
         return function
 
+    def _plain_namespace(self, device: Device) -> Any:
+        """A namespace that is enough to reshape and view arrays, and may be quicker to import."""
+        return self.namespace(device)
+
 
 class Device:
     """An array library on a platform. The library is imported when it is first needed."""
@@ -288,8 +292,12 @@ class Device:
         return self._backend.dtype(self, name)
 
     @property
+    def plain_xp(self) -> Any:
+        return self._backend._plain_namespace(self)
+
+    @property
     def has_namespace(self) -> bool:
-        return self._backend.namespace(self) is not None
+        return self.plain_xp is not None
 
     def member(self, name: str) -> Any:
         """One of the backend's members for the built-in suite. A method gets this device."""
@@ -318,7 +326,7 @@ class Device:
         """Import and initialise the library, so that no test is billed for it."""
         if not self._warm:
             with importing_a_library():
-                self._backend.namespace(self)
+                _ = self.plain_xp
                 if self._backend.module is not None:
                     __import__(self._backend.module)
             self.check()

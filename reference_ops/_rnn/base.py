@@ -6,9 +6,9 @@ from abc import ABC, abstractmethod
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
-from array_api_compat import array_namespace, device, is_array_api_obj
+from array_api_compat import device, is_array_api_obj
 
-from .._arrays import Array, Namespace, operands
+from .._arrays import Array, Namespace, array_namespace, operands
 from .._trees import Record, Tree, tree_map
 from .operands import describe, fresh, widen
 

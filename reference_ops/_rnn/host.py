@@ -5,7 +5,7 @@ from __future__ import annotations
 import array_api_compat
 import numpy as np
 
-from .._arrays import Array
+from .._arrays import Array, array_namespace
 
 
 def to_host(x: Array) -> Array:
@@ -25,4 +25,4 @@ def from_host(x: Array, like: Array) -> Array:
     device = array_api_compat.device(like)
     if array_api_compat.is_torch_array(x):
         return array_api_compat.to_device(x, device)
-    return array_api_compat.array_namespace(like).asarray(x, device=device)
+    return array_namespace(like).asarray(x, device=device)

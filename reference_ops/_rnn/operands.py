@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from array_api_compat import array_namespace, is_array_api_obj
+from array_api_compat import is_array_api_obj
 
-from .._arrays import Operands, operands
+from .._arrays import Operands, array_namespace, operands
 from .._trees import Tree, leaves, tree_map
 
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from array_api_compat import array_namespace, device, is_array_api_obj
+from array_api_compat import device, is_array_api_obj
 
-from .._arrays import Array
+from .._arrays import Array, array_namespace
 from .operands import describe, fresh
 from .steps import read_lengths
 

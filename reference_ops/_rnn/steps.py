@@ -8,9 +8,9 @@ from numbers import Number
 from typing import Any
 
 import numpy as np
-from array_api_compat import array_namespace, device, is_array_api_obj, is_jax_array, is_numpy_array
+from array_api_compat import device, is_array_api_obj, is_jax_array, is_numpy_array
 
-from .._arrays import Array, Namespace, constant, dtype_name
+from .._arrays import Array, Namespace, array_namespace, constant, dtype_name
 from .._trees import Tree, tree_map
 from .host import to_host
 from .operands import describe, fresh, named_leaves

@@ -34,6 +34,12 @@ class NumPy(Library):
 
         return array_api_compat.numpy
 
+    def _plain_namespace(self, device: Device) -> Any:
+        # The copy in array-api-compat imports every subpackage, even f2py.
+        import numpy as np
+
+        return np
+
     def native(self, device: Device) -> str:
         return "cpu"
 
