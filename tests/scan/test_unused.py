@@ -118,6 +118,10 @@ def test_an_import_of_a_submodule_that_no_check_named_stays(project):
     [
         "runtime.free()",
         "del runtime",
+        "patch('tests.test_it.runtime.free')",
+        "target = f'{__name__}.runtime'",
+        "def test_b(x=runtime.DEFAULT):\n    from other import runtime",
+        "def test_b():\n    global runtime\n    runtime.free()\n    from other import runtime",
         "__all__ = ['runtime']",
         "def test_b(runtime): ...",
         "def test_b(x: 'runtime.Stream'): ...",
@@ -128,6 +132,20 @@ def test_an_import_of_a_submodule_that_no_check_named_stays(project):
 )
 def test_a_name_that_the_file_still_needs_stays(project, use):
     assert patched(project, HIP, tail=use) == HIP
+
+
+@pytest.mark.parametrize(
+    "use", ["patch('cupy.cuda.runtime.free')", f"def test_b():\n    {HIP}    runtime.free()"]
+)
+def test_another_name_that_is_spelt_alike_keeps_no_import(project, use):
+    assert patched(project, HIP, tail=use) == ""
+
+
+def test_an_import_goes_if_one_that_stays_loads_its_package(project):
+    Path("kit").mkdir()
+    project.write("register()\ndef on_amd(): return runtime.is_hip", "kit/__init__.py")
+    stays = "from kit.tools import run\n"
+    assert patched(project, f"from kit import on_amd\n{stays}", "on_amd()") == stays
 
 
 @pytest.mark.parametrize(

@@ -91,7 +91,9 @@ class UnusedNames:
             is_dropped = {name, name.partition(".")[0]} <= dropped
             if is_dropped and not self._is_wanted(old, new, statement, alias):
                 staying = (pair for pair in _imports(new.tree) if pair[1] not in {alias, *unused})
-                is_loaded_anyway = _source(statement, alias) in (_source(*pair) for pair in staying)
+                # To import a module is to import the packages above it too.
+                source = f"{_source(statement, alias)}."
+                is_loaded_anyway = any(f"{_source(*pair)}.".startswith(source) for pair in staying)
                 if is_loaded_anyway or not self._acts(old, statement, alias):
                     unused.add(alias)
         return unused
@@ -169,10 +171,11 @@ class UnusedNames:
         return False
 
     def _is_exported(self, module: Module, name: str) -> bool:
-        """Return whether another file may take the name from this one."""
-        if module.path.name == "__init__.py":
-            return True
+        """Return whether another file, or the target of a mock, may take the name from this one."""
         stem, name = re.escape(module.path.stem), re.escape(name)
+        is_a_target = re.search(rf"\b({stem}|__main__)\.{name}\b", module.text)
+        if is_a_target or module.path.name == "__init__.py":
+            return True
         for text in self._mentioning(module):
             spellings = "|".join([stem, *re.findall(rf"\b{stem}\s+as\s+(\w+)", text)])
             imported = rf"\b{stem}\s+import\b(\s*\([^)]*|(\\\r?\n|.)*)(\b{name}\b|\*)"
@@ -213,6 +216,7 @@ def _mentions(code: ast.AST) -> set[str]:
 
     An argument counts, since it may ask for a fixture. So does a text that is code, as in
     ``__all__``, an annotation, a doctest, the condition of a mark or the target of a mock.
+    A name that an inner function imports for itself does not.
     """
     names, pending = set(), [code]
     while pending:
@@ -221,14 +225,25 @@ def _mentions(code: ast.AST) -> set[str]:
                 names.add(dotted(node))
             case ast.arg(name) | ast.AugAssign(ast.Name(name)):
                 names.add(name)
+            case ast.FunctionDef(body=body) if node is not code and (own := _own_imports(node)):
+                inside = _mentions(ast.Module(body, []))
+                names.update(name for name in inside if name.partition(".")[0] not in own)
+                pending += (each for each in ast.iter_child_nodes(node) if each not in body)
+                continue
             case ast.Global(declared) | ast.Nonlocal(declared):
                 names.update(declared)
             case ast.Constant(str(text)):
                 with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
                     parse("" if ">>>" in text else text.strip().lstrip("."))
-                    names.update(re.findall(r"\w+", text))
+                    names.update(re.findall(r"(?<!\w\.)\b\w+", text))
         pending += ast.iter_child_nodes(node)
     return names
+
+
+def _own_imports(function: FunctionNode) -> set[str]:
+    """Return the local names that its imports bind."""
+    names = {(alias.asname or alias.name).partition(".")[0] for _, alias in _imports(function)}
+    return set() if names and any(type(n) is ast.Global for n in ast.walk(function)) else names
 
 
 def _imports(scope: _Scope) -> Iterator[tuple[_Import, ast.alias]]:
