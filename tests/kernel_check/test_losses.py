@@ -84,3 +84,24 @@ def test_a_row_that_is_small_throughout_keeps_its_bound():
     off = torch.tensor([1, 1 + 5e-5])
     with pytest.raises(AssertionError, match="1 of 2 elements"):
         check_kernel(lambda x: x @ VALUES * off, lambda x: x @ VALUES, (rows,))
+
+
+def test_a_confident_row_is_judged_alike_beside_any_others():
+    loop, _ = SUMS_OF_WEIGHTS["product"]
+    weights = softmax(confident(8000, 16.7, 0.02))[:1] * 1e-9
+    others = torch.rand(7, 8000, generator=torch.Generator().manual_seed(0))
+    rows = torch.cat([weights, others])
+    check_kernel(lambda p: loop(p)[:, None], lambda p: p @ VALUES[:, None], (rows,))
+
+
+@pytest.mark.parametrize(("outliers", "size"), [(1, 1000), (1, 3000), (30, 300)])
+def test_a_gram_matrix_of_rows_with_outliers_may_lose_its_smallest_terms(outliers, size):
+    rows = torch.randn(3, 32_000, generator=torch.Generator().manual_seed(0))
+    rows[:, :outliers] = size
+
+    def gram(h):
+        return h @ h.T
+
+    check_kernel(lambda h: running(h[:, None] * h)[..., -1], gram, (rows,))
+    with pytest.raises(AssertionError, match="times the bound"):
+        check_kernel(lambda h: gram(h) * 1.01, gram, (rows,))

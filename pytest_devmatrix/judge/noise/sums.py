@@ -130,10 +130,14 @@ def matmul(c: Computation, a: Any, b: Any) -> Noisy:
     if a.values.strides[0] == b.values.strides[0] == 0:
         # Neither operand has errors yet, so one product serves all the runs.
         values = c.exact(exact_of(a) @ exact_of(b)).values
+    elif b.values.strides[0] == 0 and b.ndim == 2:
+        # One tall product is faster than one for each run.
+        rows = a.values.reshape(math.prod(a.values.shape[:-1]), a.shape[-1])
+        values = (rows @ exact_of(b)).reshape(*a.values.shape[:-1], b.shape[-1])
     else:
         values = widened(a, ndim) @ widened(b, ndim)
     recomputing.note_product(c, np.matmul, (a, b), values)
-    lost = swallowed(c.runs, np.matmul, [exact_of(a), exact_of(b)])
+    lost = swallowed(c.runs, np.matmul, [exact_of(a), exact_of(b)], axes=[(-1,), (-2,)])
     result = _summed(c, values, left @ right, a.shape[-1], lost)
     if fit:
         result.origin = products.Unrounded(lambda: np.sqrt(np.square(left) @ np.square(right)))
@@ -161,7 +165,7 @@ def _sum(
     if c.runs.rounding.is_backward and axes == (x.ndim - 1,) and values.dtype == np.float64:
         recomputing.row_sums(c, exact_of(x), values)
     adding = partial(np.sum, axis=axes, keepdims=keepdims)
-    lost = swallowed(c.runs, adding, [exact_of(x)], axes=axes)
+    lost = swallowed(c.runs, adding, [exact_of(x)], axes=[axes])
     terms = math.prod(x.shape[i] for i in axes)
     total = _summed(c, values, adding(np.abs(exact_of(x))), terms, lost)
     total = products.summed(c, x, axes, total) if axes else total

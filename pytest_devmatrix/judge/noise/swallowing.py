@@ -13,10 +13,12 @@ import numpy as np
 from ..roundoff import ROUNDOFF
 from .runs import Runs
 
-# An element is small below this many roundoffs of its operand's largest.
-_ROUNDOFFS_OF_SMALL = 8
+# A term is small below 2 roundoffs of its sum, but within these roundoffs of the largest term.
+_LEAST, _MOST = 8, 128
 # The bound of any sum covers a few small terms, and the share of them that ordinary values have.
 _FEW, _ORDINARY_SHARE = 16, 2.0**-13
+# Where no factor is small enough alone, each must be small in this share of the terms.
+_JOINT_SHARE = 1 / 16
 
 
 def swallowed(
@@ -25,32 +27,52 @@ def swallowed(
     operands: Sequence[np.ndarray],
     *,
     indices: Collection[int] = (),
-    axes: tuple[int, ...] | None = None,
+    axes: Sequence[tuple[int, ...]] = (),
 ) -> Any:
     """Return the amplitude of noise that admits twice what a plain loop may lose.
 
     `function` is linear in each operand whose place is not among `indices`. `axes` are those that
-    it sums, if they are known.
+    it sums in each operand, if they are known.
     """
     u, lost = ROUNDOFF[runs.rounding.computing], 0.0
+    factors = [place for place in range(len(operands)) if place not in indices]
+    sizes = {place: size_of(operands[place]) for place in factors}
 
-    def applied(place: int, own: np.ndarray, to_others: Callable[[np.ndarray], Any]) -> Any:
-        given = [x if i in indices else to_others(x) for i, x in enumerate(operands)]
-        given[place] = own
-        return np.abs(function(*given))
+    def applied(changed: dict[int, Any]) -> Any:
+        return np.abs(function(*(changed.get(place, x) for place, x in enumerate(operands))))
 
-    for place, x in enumerate(operands):
-        if place in indices or x.size <= _FEW:
-            continue
-        size = size_of(x)
-        is_small = size <= _ROUNDOFFS_OF_SMALL * u * size.max(axes, keepdims=True)
-        is_small &= size > 0
-        if np.count_nonzero(is_small) > _FEW + _ORDINARY_SHARE * x.size:
-            small = applied(place, x * is_small, lambda y: y)
-            count = applied(place, is_small.astype(np.float64), lambda y: np.ones(y.shape))
+    # One factor may make a term small, or all together, as in a Gram matrix of rows with outliers.
+    for group in [[place] for place in factors] + [factors] * (len(factors) > 1):
+        masks = {}
+        for place in group:
+            masks[place] = _small(sizes[place], axes[place] if axes else None, u, len(group))
+            if masks[place] is None:
+                break
+        else:
+            small = applied({place: operands[place] * mask for place, mask in masks.items()})
+            ones = {
+                place: np.ones(size.shape) * masks.get(place, 1) for place, size in sizes.items()
+            }
+            large = sum(
+                applied({**sizes, place: sizes[place] * ~mask}) for place, mask in masks.items()
+            ) / len(group)
             # No addition loses more than a roundoff of what the other terms add up to.
-            lost += np.minimum(small, u * count * applied(place, size * ~is_small, size_of))
+            lost += np.minimum(small, u * applied(ones) * large)
     return runs.gain * np.nan_to_num(lost, posinf=0) / 2
+
+
+def _small(size: np.ndarray, axes: tuple[int, ...] | None, u: float, power: int) -> Any:
+    """Return the elements whose `power` is a small term, in the sums that have many of those."""
+    if size.size <= _FEW:
+        return None
+    top = size.max(axes, keepdims=True)
+    many = _FEW + (_ORDINARY_SHARE if power == 1 else _JOINT_SHARE) * size.size / top.size
+    if np.count_nonzero(size <= (_MOST * u) ** (1 / power) * top) <= many:
+        return None
+    roundoffs = np.clip(2 * np.sum((size / top) ** power, axes, keepdims=True), _LEAST, _MOST)
+    is_small = (size <= (roundoffs * u) ** (1 / power) * top) & (size > 0)
+    has_many = np.count_nonzero(is_small, axes, keepdims=True) > many
+    return is_small & has_many if has_many.any() else None
 
 
 def size_of(x: np.ndarray) -> np.ndarray:
