@@ -21,9 +21,10 @@ from ..core.running_cell import Gauge, current_gauge
 from ..judge import bias, hints, trees
 from ..judge.expectation import Miss
 from ..judge.hints import Advice
+from ..judge.in_blocks import around_the_worst
 from ..judge.noise.deriving import unrepeatable
 from ..judge.roundoff import is_inexact
-from ..judge.stages import Stages, around_the_worst
+from ..judge.stages import Stages
 from .calls import Result
 from .explaining import Explainer
 from .instance import COTANGENT
@@ -56,10 +57,11 @@ def judge(results: Iterator[Result], own: Declaration, explainer: Explainer) -> 
         if first is None:
             if own.by_result:
                 _check_names(own, result)
-            is_early = _require_right(result, own, declared, results, explainer)
-            if leaning := _bias(result, declared, is_early):
+            stages = _require_right(result, own, declared, results, explainer)
+            if leaning := _bias(result, declared, stages):
                 complaint = result, leaning
-            vacuous = None if is_early else _vacuous(result, declared)
+            vacuous = None if stages else _vacuous(result, declared)
+            del stages
             first, is_zero = arrays, not any(x.any() for x in result.expectation.expected)
         # The same answer to the same arguments has passed already.
         elif len(arrays) != len(first) or not all(map(identical, arrays, first)):
@@ -82,23 +84,22 @@ def _require_right(
     declared: Declaration,
     later: Iterator[Result],
     explainer: Explainer,
-) -> bool:
-    """Raise if a result breaks its bounds. Return whether it passed without all of them."""
+) -> Stages | None:
+    """Raise if a result breaks its bounds. Return the stages, if they alone passed it."""
     __tracebackhide__ = True
-    miss, is_early = _miss(result, declared, current_gauge())
+    miss, stages = _miss(result, declared, current_gauge())
     if miss:
         _require_the_same_answer(result, declared)
         expectation = result.expectation.declaring(declared)
         remedy, advice = _remedy(own, declared, result, miss, later)
         raise explainer.wrong_values(result, expectation, miss, remedy, advice)
-    return is_early
+    return stages
 
 
-def _bias(result: Result, declared: Declaration, is_early: bool) -> str | None:
-    strict, copies = result.expectation, result.copies
-    if current_gauge().factor > 1 or (is_early and not bias.is_suspect(strict, declared, copies)):
+def _bias(result: Result, declared: Declaration, stages: Stages | None) -> str | None:
+    if current_gauge().factor > 1 or (stages and not stages.may_be_biased()):
         return None
-    return bias.complaint(strict.declaring(declared), copies)
+    return bias.complaint(result.expectation.declaring(declared), result.copies)
 
 
 def _vacuous(result: Result, declared: Declaration) -> VacuousBoundError | None:
@@ -110,9 +111,16 @@ def _vacuous(result: Result, declared: Declaration) -> VacuousBoundError | None:
 
 def _miss(result: Result, declared: Declaration, gauge: Gauge) -> tuple[Miss | None, bool]:
     """Return how a result breaks its bounds, and whether it passed without all of them."""
+
+
+def _miss(result: Result, declared: Declaration, gauge: Gauge) -> tuple[Miss | None, Stages | None]:
+    """Return how a result breaks its bounds, or the stages that passed it without all of them."""
+>>>>>>> 9dcc557 (Rule out a bias in a large result instead of guessing at it)
     if result.expectation.problem.traced and gauge.factor >= 1:
-        return Stages(result.expectation, declared, result.copies).judge(gauge)
-    return result.expectation.declaring(declared).miss(result.copies, gauge), False
+        stages = Stages(result.expectation, declared, result.copies)
+        miss, is_settled = stages.judge(gauge)
+        return miss, stages if is_settled else None
+    return result.expectation.declaring(declared).miss(result.copies, gauge), None
 
 
 def _require_the_same_answer(result: Result, declared: Declaration) -> None:

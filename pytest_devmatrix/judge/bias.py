@@ -3,25 +3,24 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.arithmetic import HALF_INTERMEDIATES, NORMWISE, Declaration
-from ..devices.host import rounded
+from ..core.arithmetic import HALF_INTERMEDIATES, NORMWISE
 from .expectation import Expectation
-from .roundoff import ROUNDOFF, SMALLEST_NORMAL, in_chunks, storage_error, widen
+from .roundoff import ROUNDOFF, SMALLEST_NORMAL, storage_error, widen
 
 _CHANCE = 1e-9
 """How unlikely a count must be, if each error is as likely to go one way as the other."""
-_TIE = 2.0**-30
-# Errors that lean one way by this share of what a bias takes are counted in full.
-_SUSPECT = 0.25
+# A cast may go through float32, so a value this near a midpoint can land on either side.
+_TIE = 2 * ROUNDOFF["float32"]
 
 
 @dataclass(frozen=True, slots=True)
-class _Evidence:
+class Evidence:
     """What it takes to call a result biased."""
 
     fewest: int
@@ -29,102 +28,108 @@ class _Evidence:
     share: float
     """Of those, the share that went that way, less the share that went the other."""
 
+    @property
+    def fewest_wrong(self) -> float:
+        return self.share * self.fewest
+
 
 # By the bytes of the dtype. A 16-bit kernel may use a factor that is rounded to 16 bits, such as
 # 1/3, which moves many values one way. No 8-bit kernel computes in 8 bits, and stochastic rounding
 # moves no value with a chance above one half.
-_ENOUGH = {2: _Evidence(100, 0.9), 1: _Evidence(30, 0.5)}
+_ENOUGH = {2: Evidence(100, 0.9), 1: Evidence(30, 0.5)}
+
+
+class _Count(NamedTuple):
+    """How many values could show one way to err, went that way, and went the other."""
+
+    way: str
+    could: int
+    went: int
+    against: int
+
+    def shows(self, enough: Evidence) -> bool:
+        return (
+            self.could >= enough.fewest
+            and self.went - self.against >= enough.share * self.could
+            and _chance(self.went, self.against) <= _CHANCE
+        )
 
 
 @np.errstate(all="ignore")
 def complaint(expectation: Expectation, result: Sequence[np.ndarray]) -> str | None:
     """Return what to say of the first array of the result that is biased, if one is."""
-    for index, actual, enough in _narrow_arrays(expectation, result):
-        if (bound := expectation.bounds[index]) is None:
+    for index, actual in enumerate(result):
+        enough, exact = evidence(expectation, index, actual), expectation.expected[index]
+        if not enough or (bound := expectation.bounds[index]) is None:
             continue
-        for way, could, went, against in _counts(actual, expectation.expected[index], bound):
-            is_large = could >= enough.fewest and went - against >= enough.share * could
-            if is_large and _chance(went, against) <= _CHANCE:
-                return _words(expectation.names[index], actual.dtype.name, way, could, went)
+        if not is_misrounded(actual, exact).any():
+            continue
+        for count in _counts(actual, exact, bound - storage_error(exact, actual.dtype.name)):
+            if count.shows(enough):
+                return _words(expectation.names[index], actual.dtype.name, count)
     return None
 
 
-@np.errstate(all="ignore")
-def is_suspect(strict: Expectation, declared: Declaration, result: Sequence[np.ndarray]) -> bool:
-    """Whether the errors of a large result lean one way, in the whole or in a stretch of it.
+def is_ruled_out(
+    enough: Evidence, actual: np.ndarray, exact: np.ndarray, blocks: Iterable[Sequence[np.ndarray]]
+) -> bool:
+    """Whether some `blocks` of a large array prove that there will be no complaint about it.
 
-    Right kernels lean in a few stretches, where they have a choice. Only those get their bounds.
+    `actual` and `exact` are all its values that might count as rounded the wrong way. Each block
+    has the same two, and the error that the arithmetic may add to each.
     """
-    expectation = strict.declaring(declared)
-    arrays = [*_narrow_arrays(expectation, result)]
-    leaning = [np.zeros(actual.shape, bool) for actual in result]
-    for index, whole, enough in arrays:
-        sums = np.zeros(3, int)
-        for actual, exact, out in in_chunks(whole, expectation.expected[index], out=leaning[index]):
-            sums += (leads := _leads(actual, exact))
-            out[...] = _leans(enough, *leads)
-        if _leans(enough, *sums):
+    most = [count.went for count in _counts(actual, exact, 0.0)]
+    known: list[Sequence[np.ndarray]] = []
+    for block in blocks:
+        known.append([x.ravel() for x in block])
+        if len(known).bit_count() > 1:
+            continue
+        counts = [*_counts(*map(np.concatenate, zip(*known, strict=True)))]
+        if any(count.shows(enough) for count in counts):
+            break
+        if all(
+            went < enough.fewest_wrong
+            or went - x.against < enough.share * (went + x.could - x.went)
+            for went, x in zip(most, counts, strict=True)
+        ):
             return True
-    if not any(where.any() for where in leaning):
-        return False
-    narrowed = replace(strict, problem=replace(strict.problem, in_doubt=leaning))
-    bounds = narrowed.declaring(declared).bounds
-    for index, whole, enough in arrays:
-        if (bound := bounds[index]) is not None:
-            there = (x[leaning[index]] for x in (whole, expectation.expected[index], bound))
-            for _, could, went, against in _counts(*there):
-                if went - against >= _SUSPECT * enough.share * max(enough.fewest, could):
-                    return True
     return False
 
 
-def _leans(enough: _Evidence, total: int, *leads: int) -> bool:
-    return max(map(abs, leads)) >= enough.share * max(enough.fewest, _SUSPECT * total)
+def evidence(expectation: Expectation, index: int, actual: np.ndarray) -> Evidence | None:
+    """Return what would show that an array of the result is biased, if it must not be."""
+    dtype, enough = expectation.dtypes[index], _ENOUGH.get(actual.itemsize)
+    if not enough or actual.size < enough.fewest or dtype not in ROUNDOFF:
+        return None
+    # Declared 16-bit steps may round a 16-bit result any way, but not an 8-bit one.
+    declared = expectation.problem_for(index).declared
+    is_excused = NORMWISE in declared or (HALF_INTERMEDIATES in declared and actual.itemsize > 1)
+    return enough if not is_excused and actual.dtype.name == dtype else None
 
 
-def _leads(actual: np.ndarray, exact: np.ndarray) -> tuple[int, ...]:
-    """Return how many errors count, and by how many those upwards and those outwards lead."""
-    dtype, errors, size = actual.dtype.type.__name__, widen(actual) - exact, np.abs(exact)
-    # A smaller error is that of rounding to nearest, whichever way it goes.
-    counts = (np.abs(errors) > ROUNDOFF[dtype] / 2 * size) & (size >= SMALLEST_NORMAL[dtype])
-    total, is_up = int(np.count_nonzero(counts)), errors > 0
-    ways = (is_up, is_up == (exact > 0))
-    return total, *(2 * int(np.count_nonzero(counts & went)) - total for went in ways)
+def is_misrounded(actual: np.ndarray, exact: np.ndarray) -> np.ndarray:
+    """Return which elements are not the number nearest to the exact one."""
+    return np.asarray(actual != _nearest(exact, actual.dtype))
 
 
-def _narrow_arrays(
-    expectation: Expectation, result: Sequence[np.ndarray]
-) -> Iterator[tuple[int, np.ndarray, _Evidence]]:
-    """Yield each array that must not be biased, with its place and what would show a bias."""
-    for index, actual in enumerate(result):
-        dtype, enough = expectation.dtypes[index], _ENOUGH.get(actual.itemsize)
-        if not enough or actual.size < enough.fewest or dtype not in ROUNDOFF:
-            continue
-        # Declared 16-bit steps may round a 16-bit result any way, but not an 8-bit one.
-        declared = expectation.problem_for(index).declared
-        is_excused = NORMWISE in declared or (
-            HALF_INTERMEDIATES in declared and actual.itemsize > 1
-        )
-        if not is_excused and actual.dtype.name == dtype:
-            yield index, actual, enough
+def has_no_choice(exact: np.ndarray, error: Any, dtype: np.dtype[Any]) -> np.ndarray:
+    """Return which values lie further from a midpoint than the arithmetic's `error`."""
+    size = np.abs(exact)
+    slack = np.maximum(error, _TIE * size)
+    low, high = (_nearest(x, dtype).astype(np.float32) for x in (exact - slack, exact + slack))
+    return np.asarray((low == high) & np.isfinite(low) & (size >= SMALLEST_NORMAL[dtype.name]))
 
 
-def _counts(
-    actual: np.ndarray, exact: np.ndarray, bound: np.ndarray
-) -> Iterator[tuple[str, int, int, int]]:
-    """For each way to err: how many values could show it, went that way, and went the other."""
-    dtype = actual.dtype.name
-    nearest = widen(rounded(exact, dtype))
-    if np.array_equal(widen(actual), nearest):
-        return
-    # Further from a midpoint than the arithmetic can err, a right kernel has no choice.
-    slack = np.maximum(bound - storage_error(exact, dtype), _TIE * np.abs(exact))
-    tells = np.isfinite(nearest) & (np.abs(exact) >= SMALLEST_NORMAL[dtype])
-    for moved in (exact - slack, exact + slack):
-        tells &= widen(rounded(np.asarray(moved), dtype)) == nearest
+def _nearest(exact: np.ndarray, dtype: np.dtype[Any]) -> np.ndarray:
+    return np.asarray(exact, np.float32).astype(dtype)
+
+
+def _counts(actual: np.ndarray, exact: np.ndarray, error: Any) -> Iterator[_Count]:
+    tells = has_no_choice(exact, error, actual.dtype)
     # Equal values are rounded alike, so they count once.
     _, distinct = np.unique(np.abs(exact[tells]), return_index=True)
-    exact, nearest, found = (x[tells][distinct] for x in (exact, nearest, widen(actual)))
+    exact, found = exact[tells][distinct], widen(actual[tells][distinct])
+    nearest = widen(_nearest(exact, actual.dtype))
     step, side, sign = np.sign(found - nearest), np.sign(exact - nearest), np.sign(exact)
     ways = {"towards zero": -sign, "away from zero": sign, "down": -1, "up": 1}
     for way, direction in ways.items():
@@ -132,7 +137,7 @@ def _counts(
         # need no rounding are counted apart, since a wrong mode of rounding leaves them alone.
         for among, could in ((side != 0, side == direction), (side == 0, side == 0)):
             went, against = could & (step == direction), among & (step == -direction)
-            yield way, int(could.sum()), int(went.sum()), int(against.sum())
+            yield _Count(way, int(could.sum()), int(went.sum()), int(against.sum()))
 
 
 def _chance(went: int, against: int) -> float:
@@ -141,7 +146,8 @@ def _chance(went: int, against: int) -> float:
     return math.exp(-sum(n * math.log(2 * n / total) for n in (went, against) if n))
 
 
-def _words(name: str, dtype: str, way: str, could: int, went: int) -> str:
+def _words(name: str, dtype: str, count: _Count) -> str:
+    way, could, went, _ = count
     what = f"truncated to {dtype}, not rounded" if way == "towards zero" else f"biased in {dtype}"
     text = f"{name} is {what}: of {could} values that should not round {way}, {went} did"
     if dtype.startswith("float8"):

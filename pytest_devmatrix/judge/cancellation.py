@@ -71,7 +71,7 @@ def _ordered_sizes(x: np.ndarray) -> np.ndarray:
     """Sort the magnitudes above zero. Float32 sorts faster, so it is used where it holds them."""
     x = x if is_inexact(x) else x.astype(np.float64)
     sizes = np.empty_like(x, np.float32 if x.itemsize <= 4 else np.float64)
-    for chunk, size in in_chunks(x, out=sizes):
+    for chunk, size in in_chunks(x, out=[sizes]):
         size[...] = finite_sizes(chunk)
     sizes = sizes.ravel("K")
     sizes.sort()

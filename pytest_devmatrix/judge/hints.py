@@ -31,9 +31,9 @@ from .error_patterns import (
     spares_a_region,
 )
 from .expectation import Expectation, Miss
+from .in_blocks import around_the_worst
 from .noise import UnboundedReferenceError
 from .roundoff import ROUNDOFF
-from .stages import around_the_worst
 
 NEAR = 4
 """A miss by no more than this many times the bound may be any slightly coarser rounding."""

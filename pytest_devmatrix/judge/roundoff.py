@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -45,12 +45,11 @@ def widen(x: np.ndarray) -> np.ndarray:
         return np.asarray(x, np.complex128 if x.dtype.kind == "c" else np.float64)
 
 
-def in_chunks(*arrays: np.ndarray, out: np.ndarray | None = None) -> Iterator[Any]:
-    """Yield the same stretch of each array, short enough for a cache. That of `out` is written."""
-    modes: Any = [["readonly"]] * len(arrays) + [["writeonly"]] * (out is not None)
-    operands = [*arrays] if out is None else [*arrays, out]
+def in_chunks(*arrays: np.ndarray, out: Sequence[np.ndarray] = ()) -> Iterator[Any]:
+    """Yield the same stretch of each array, short enough for a cache. `out` may be written."""
+    modes: Any = [["readonly"]] * len(arrays) + [["readwrite"]] * len(out)
     flags: Any = ["external_loop", "buffered", "zerosize_ok"]
-    with np.nditer(operands, flags, modes, buffersize=2**15) as chunks:
+    with np.nditer([*arrays, *out], flags, modes, buffersize=2**15) as chunks:
         yield from chunks
 
 

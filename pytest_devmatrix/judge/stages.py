@@ -8,10 +8,9 @@ is for an `Expectation` to judge.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -21,39 +20,25 @@ from ..core.arithmetic import NORMWISE, Declaration
 from ..core.dtypes import GROUPS
 from ..core.progress import with_progress
 from ..core.running_cell import Gauge
-from . import normwise, trees
+from . import bias, in_blocks, normwise
 from .comparison import Comparison
-from .error_patterns import LEAST_VALUES
 from .expectation import Expectation, Miss
-from .front_ends.block_bounds import (
-    BlockBounds,
-    bound_of,
-    complete_split,
-    is_complete,
-    is_given,
-    noisy_pieces,
-)
+from .front_ends.block_bounds import BlockBounds, is_given, noisy_pieces
 from .front_ends.blocks.digits import Picks
-from .front_ends.blocks.graph import View
-from .front_ends.blocks.parts import BLOCK, Split, split
-from .noise import Findings, UnboundedReferenceError
-from .problem import Criterion, Output, Problem, largest
+from .front_ends.blocks.parts import Split, split
+from .in_blocks import RUNS, all_runs
+from .noise import UnboundedReferenceError
+from .problem import Output, largest
 from .roundoff import ROUNDOFF, SMALLEST_NORMAL, in_chunks, widen
 
-_RUNS = 16
-"""The random runs of a bound."""
-# The runs of the estimates from the last steps. More are seldom worth their time.
-_ESTIMATES: Sequence[Sequence[int]] = ((2,), (3,), (8,))
-# An estimate is at most this share of the bound that its runs give, since others may give less.
+# Whether each estimate has only the errors of the last steps, and its random runs.
+_ESTIMATES = ((True, 2), (True, 3), (False, 1), (True, 8), (False, RUNS))
+# An estimate has at most this share of what its random runs give, since others may give less.
 _SHARE = 0.5
+# Once an estimate has been given to so many rows, it must have passed this share of them.
+_TRIAL_ROWS, _WORTHWHILE = 32, 1 / 4
 # So many runs tell roughly how large a bound is.
 _FEW_RUNS = (4,)
-# Blocks that are wider than this cost too much to give each all its runs.
-_WIDE = 16 * BLOCK
-# Up to such a width: the runs of each call. Large arrays are not held many times over.
-_RUNS_AT_ONCE = ((_WIDE, 8), (2**23, 4), (np.inf, 2))
-# Each result that cannot be split repeats the computation that leads to it.
-_MOST_UNSPLIT = 3
 # The rows in doubt are gathered from so many blocks at most.
 _MOST_BLOCKS = 32
 
@@ -87,6 +72,10 @@ class Stages:
         gauge.record(max(share or 0 for share in shares) / gauge.factor)
         return None, True
 
+    def may_be_biased(self) -> bool:
+        """Whether the whole bounds might show that a result which has passed is biased."""
+        return any(array.may_be_biased() for array in self._arrays)
+
     def _narrowed(self, left: Sequence[_Array]) -> Expectation:
         """Return the expectation, with bounds only for the blocks that are in doubt."""
         problem = self._expectation.problem
@@ -97,33 +86,25 @@ class Stages:
         return replace(self._strict, problem=narrowed).declaring(self._declared)
 
 
-def around_the_worst(
-    expectation: Expectation, result: Sequence[np.ndarray], miss: Miss
-) -> tuple[Expectation, Sequence[np.ndarray]]:
-    """Return the block that has the worst error as a problem of its own, with the kernel's values.
+@dataclass
+class _Estimate:
+    """One way to estimate the bounds of some rows, and how well it has served."""
 
-    A hint tries many bounds, which a large result cannot afford. Any other is returned as it is.
-    """
-    problem, worst = expectation.problem, miss.failed[0]
-    if not problem.traced or worst.name not in expectation.names:
-        return expectation, result
-    bounds = _own_bounds(problem, index := expectation.names.index(worst.name))
-    if not bounds or not (found := bounds.split).axes:
-        return expectation, result
-    element = np.unravel_index(np.argmax(worst.multiples), worst.multiples.shape)
-    *outer, row = (int(element[axis]) for axis in found.axes)
-    # A pattern shows only in several rows.
-    rows = min(max(found.rows, 2 * LEAST_VALUES), found.lengths[-1])
-    first = min(row // rows * rows, found.lengths[-1] - rows)
-    picks = (*(np.array([i]) for i in outer), np.arange(first, first + rows))
-    own = bounds.problem(picks)
-    block = Expectation(own, _criterion, (worst.name,), expectation.dtypes[index : index + 1])
-    return block, [result[index][bounds.index(picks)]]
+    bounds: BlockBounds
+    runs: Sequence[int]
+    seed: int
+    given: int = 0
+    passed: int = 0
 
+    @property
+    def is_worthwhile(self) -> bool:
+        return self.given < _TRIAL_ROWS or self.passed >= _WORTHWHILE * self.given
 
-def _criterion(problem: Problem) -> Criterion:
-    bound = bound_of(problem, findings=(findings := Findings()))
-    return Criterion(bound, frees_unbounded=True, mixes_elements=findings.mixes_elements)
+    def of(self, picks: Picks) -> np.ndarray:
+        # Runs that are not made count as having no error. The run that really rounds is not random,
+        # so it counts in full, and alone passes a kernel that rounds where the reference does.
+        total = max(RUNS, sum(self.runs) / _SHARE**2)
+        return self.bounds.derive(picks, self.runs, first_seed=self.seed, total_runs=total)
 
 
 class _Array:
@@ -139,14 +120,17 @@ class _Array:
         self._stored_in = dtype if dtype in ROUNDOFF and not is_rounded else None
         self.doubt = np.ones(actual.shape, bool)
         self._needed_its_bound = False
+        self._evidence = bias.evidence(expectation, index, actual)
+        # The elements that are not the nearest number, and are not yet known to have a choice.
+        self._misrounded = np.zeros(actual.shape, bool)
 
     @cached_property
     def own_bounds(self) -> BlockBounds | None:
-        return _own_bounds(self._problem, self._index)
+        return in_blocks.own_bounds(self._problem, self._index)
 
     @cached_property
     def _split(self) -> Split:
-        return _narrow_split(self._view) or split(self._view, is_given)
+        return in_blocks.narrow_split(self._view) or split(self._view, is_given)
 
     @cached_property
     def _of_last(self) -> BlockBounds:
@@ -167,42 +151,94 @@ class _Array:
 
         With `gives_up`, the first element that cannot pass ends the work.
         """
-        for actual, expected, doubt in in_chunks(self._actual, self._expected, out=self.doubt):
-            doubt[...] = self._is_off(actual, expected, 0.0)
+        self._allow_storing()
         if not self.doubt.any():
             return True
-        is_right, bounds = True, self._of_last
+        is_right, estimates = True, self._estimates()
         with suppress(UnboundedReferenceError):
             for rows in with_progress([*_growing(self._split)], f"checking {self._name}"):
-                self._estimate(rows)
-                if not self.doubt[bounds.index(rows)].any():
+                if (left := self._estimate(rows, self.doubt, estimates)) is None:
                     continue
                 self._needed_its_bound = True
                 is_right = is_right and self._is_within_its_bound(rows)
                 # Estimates are wasted on a result that is wrong in most of its rows.
-                left = self._in_doubt(rows)
                 if not is_right and (gives_up or not left or 2 * len(left[-1]) > len(rows[-1]) > 1):
                     break
         return not self.doubt.any()
 
-    def _estimate(self, rows: Picks) -> None:
-        """Give each estimate in turn to those of `rows` that are still in doubt."""
-        found = self._split
-        estimates = [(self._of_last, runs) for runs in _ESTIMATES]
-        if found.width <= _WIDE:
-            estimates.append((self._of_all, _all_runs(found)))
-        for place, (bounds, runs) in enumerate(estimates, 1):
-            # The runs that are not made count as having no error.
-            share = min(_SHARE, math.sqrt(sum(runs) / _RUNS))
-            for picks in found.blocks(self._in_doubt(rows)):
-                self._allow(bounds, picks, share * bounds.derive(picks, runs, place * _RUNS))
+    def _allow_storing(self) -> None:
+        given = in_chunks(self._actual, self._expected, out=(self.doubt, self._misrounded))
+        for actual, expected, doubt, misrounded in given:
+            if self._evidence:
+                misrounded[...] = bias.is_misrounded(actual, expected)
+            if (
+                self._evidence
+                and self._stored_in
+                and 8 * np.count_nonzero(misrounded) < actual.size
+            ):
+                doubt[...] = misrounded
+                doubt[misrounded] = self._is_off(actual[misrounded], expected[misrounded], 0.0)
+            else:
+                doubt[...] = self._is_off(actual, expected, 0.0)
 
-    def _in_doubt(self, rows: Picks) -> Picks | None:
-        doubt = self.doubt[self._of_last.index(rows)]
-        if not rows:
-            return rows if doubt.any() else None
-        others = tuple(set(range(doubt.ndim)) - {self._split.axes[-1]})
-        return (*rows[:-1], rows[-1][doubt.any(others)])
+    def _estimates(self) -> list[_Estimate]:
+        found = self._split
+        return [
+            _Estimate(
+                self._of_last if is_of_last else self._of_all,
+                (count,) if count < RUNS else all_runs(found),
+                seed=place * RUNS,
+            )
+            for place, (is_of_last, count) in enumerate(_ESTIMATES, 1)
+            if is_of_last or found.width <= in_blocks.WIDE
+        ]
+
+    def _estimate(
+        self, rows: Picks, pending: np.ndarray, estimates: Sequence[_Estimate]
+    ) -> Picks | None:
+        """Give each estimate in turn to the `rows` with `pending` elements; return those left."""
+        left = self._rows_with(pending, rows)
+        for estimate in estimates:
+            if left is not None and (estimate.is_worthwhile or estimate is estimates[-1]):
+                for picks in self._split.blocks(left):
+                    self._allow(estimate.bounds, picks, estimate.of(picks))
+                given, left = _count(left), self._rows_with(pending, rows)
+                estimate.given += given
+                estimate.passed += given - _count(left)
+        return left
+
+    def _rows_with(self, pending: np.ndarray, rows: Picks) -> Picks | None:
+        if not (there := pending[self._of_last.index(rows)]).any():
+            return None
+        others = tuple(set(range(there.ndim)) - {*self._split.axes[-1:]})
+        return rows and (*rows[:-1], rows[-1][there.any(others)])
+
+    @np.errstate(all="ignore")
+    def may_be_biased(self) -> bool:
+        """Whether enough elements may be rounded the wrong way, though they had no choice.
+
+        Estimates show that they had one. Failing that, the bounds of the first blocks show
+        that too many others are rounded the right way.
+        """
+        enough, pending = self._evidence, self._misrounded
+        if not enough or np.count_nonzero(pending) < enough.fewest_wrong:
+            return False
+        estimates, count = self._estimates(), 0
+        with suppress(UnboundedReferenceError):
+            for rows in with_progress([*_growing(self._split)], f"checking {self._name}"):
+                if self._estimate(rows, pending, estimates) is not None:
+                    count += int(np.count_nonzero(pending[self._of_last.index(rows)]))
+                if count >= enough.fewest_wrong:
+                    suspects = (self._actual[pending], self._expected[pending])
+                    return not bias.is_ruled_out(enough, *suspects, self._blocks_with_bounds())
+            return False
+        return True
+
+    def _blocks_with_bounds(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        if (bounds := self.own_bounds) and bounds.split.axes:
+            for picks in bounds.split.all_blocks():
+                at, bound = bounds.index(picks), bounds.derive(picks, all_runs(bounds.split))
+                yield self._actual[at], self._expected[at], bound
 
     def _is_within_its_bound(self, rows: Picks) -> bool:
         """Give the bound itself to each block that has an element of `rows` in doubt."""
@@ -213,7 +249,7 @@ class _Array:
         left[at] = self.doubt[at]
         for picks in found.all_blocks():
             if left[at := bounds.index(picks)].any():
-                self._allow(bounds, picks, bounds.derive(picks, _all_runs(found)))
+                self._allow(bounds, picks, bounds.derive(picks, all_runs(found)))
                 if self.doubt[at].any():
                     return False
         return True
@@ -221,7 +257,13 @@ class _Array:
     def _allow(self, bounds: BlockBounds, picks: Picks, bound: np.ndarray) -> None:
         # What may stand where there is no bound is not for the stages to say.
         at, bound = bounds.index(picks), np.where(np.isinf(bound), 0, bound)
-        self.doubt[at] &= self._is_off(self._actual[at], self._expected[at], bound)
+        if (doubt := self.doubt[at]).any():
+            self.doubt[at] = doubt & self._is_off(self._actual[at], self._expected[at], bound)
+        if (pending := np.array(self._misrounded[at])).any():
+            pending[pending] = bias.has_no_choice(
+                self._expected[at][pending], bound[pending], self._actual.dtype
+            )
+            self._misrounded[at] = pending
 
     def _is_off(self, actual: np.ndarray, expected: np.ndarray, bound: Any) -> np.ndarray:
         actual = widen(actual)
@@ -254,7 +296,7 @@ class _Array:
         if not (bounds := self._of_all if is_estimated else self.own_bounds):
             return None
         found = bounds.split
-        runs = _FEW_RUNS if is_estimated and found.width > _WIDE else _all_runs(found)
+        runs = _FEW_RUNS if is_estimated and found.width > in_blocks.WIDE else all_runs(found)
         room = factor * (normwise.GROWTH if NORMWISE in self._problem.declared else 1)
         for element in self._telling_elements():
             picks = tuple(np.array([element[axis]]) for axis in found.axes)
@@ -277,6 +319,10 @@ class _Array:
         yield np.unravel_index(np.argmax(size), np.shape(size))
 
 
+def _count(rows: Picks | None) -> int:
+    return 0 if rows is None else len(rows[-1]) if rows else 1
+
+
 def _growing(found: Split) -> Iterator[Picks]:
     """Yield all rows in groups that grow, so that a result that is all wrong costs little."""
     count = found.rows
@@ -287,50 +333,3 @@ def _growing(found: Split) -> Iterator[Picks]:
         while line and start < len(line[-1]):
             yield (*line[:-1], line[-1][start : start + count])
             start, count = start + count, min(4 * count, _MOST_BLOCKS * found.rows)
-
-
-def derive_in_blocks(
-    problem: Problem, expected: Sequence[np.ndarray], findings: Findings
-) -> list[np.ndarray] | None:
-    """Do what `derive` does, block by block; return ``None`` if that would not give the same."""
-    doubt = problem.in_doubt
-    wanted = [index for index in range(len(problem.traced)) if not doubt or doubt[index].any()]
-    whole = {index: blocks for index in wanted if (blocks := _own_bounds(problem, index))}
-    unsplit = sum(not x.split.axes and x.split.width > _WIDE for x in whole.values())
-    if not whole or len(whole) < len(wanted) or unsplit > _MOST_UNSPLIT:
-        return None
-    bounds = [np.full(y.shape, np.inf) for y in expected]
-    findings.is_nonzero = [np.zeros(y.shape, bool) for y in expected]
-    for index, blocks in whole.items():
-        found, bound, is_nonzero = blocks.split, bounds[index], findings.is_nonzero[index]
-        for picks in with_progress(found.all_blocks(), "deriving the bound"):
-            at = blocks.index(picks)
-            if doubt and not doubt[index][at].any():
-                continue
-            bound[at] = blocks.derive(picks, _all_runs(found), findings=(own := Findings()))
-            is_nonzero[at] = own.is_nonzero[0]
-            findings.tests_a_nan |= own.tests_a_nan
-            findings.sorts_a_nan |= own.sorts_a_nan
-            findings.mixes_elements |= own.mixes_elements
-    return bounds
-
-
-def _own_bounds(problem: Problem, index: int) -> BlockBounds | None:
-    """Return what derives the bound itself of one array; ``None`` if blocks cannot."""
-    view = problem.traced[index]
-    pieces = noisy_pieces(found := _narrow_split(view) or complete_split(view))
-    if view.place.dtype not in ROUNDOFF or not is_complete(found, pieces):
-        return None
-    return BlockBounds(problem, np.asarray(trees.flat(problem.expected)[index]), found, pieces)
-
-
-def _narrow_split(view: View) -> Split | None:
-    """Return a split whose blocks have all their errors, if one of its rows costs little."""
-    found = complete_split(view, shares_little=True)
-    return found if found.width <= _WIDE else None
-
-
-def _all_runs(found: Split) -> Sequence[int]:
-    """Return the random runs of a bound, in as few calls as the memory allows."""
-    at_once = next(count for most, count in _RUNS_AT_ONCE if found.width <= most)
-    return (at_once,) * (_RUNS // at_once)

@@ -9,7 +9,7 @@ import reference_ops
 from pytest_devmatrix import Op, check_kernel
 from pytest_devmatrix.cases.instance import make_instance
 from pytest_devmatrix.core.arithmetic import Declaration
-from pytest_devmatrix.judge import stages
+from pytest_devmatrix.judge import in_blocks, stages
 from pytest_devmatrix.judge.front_ends import Reference, block_bounds, tape
 from pytest_devmatrix.judge.front_ends.blocks import parts
 from pytest_devmatrix.kernel_check import check
@@ -28,7 +28,7 @@ def shrink_limits(patch):
     patch.setattr(references, "LARGE", 512)
     patch.setattr(parts, "BLOCK", 256)
     patch.setattr(block_bounds, "BLOCK", 256)
-    patch.setattr(stages, "_WIDE", 4096)
+    patch.setattr(in_blocks, "WIDE", 4096)
 
 
 @pytest.fixture
@@ -166,10 +166,11 @@ def test_blocks_and_estimates_keep_to_the_whole_bound_of_a_drawn_program(seed, m
     np.testing.assert_allclose(found.expected[0], exact, rtol=1e-9, atol=1e-9)
     # Other random runs give another bound, but seldom by a factor of 2.
     assert found.problem.traced and np.mean(np.abs(np.log2(found.bounds[0] / bound)) < 1) > 0.95
-    array = stages._Array(found, 0, exact + 2 * bound)
-    for rows in stages._growing(array._split):
-        array._estimate(rows)
-    assert np.count_nonzero(~array.doubt) <= 2
+    for multiple, most in ((1.001, 0.05 * exact.size), (2, 2)):
+        array = stages._Array(found, 0, exact + multiple * found.bounds[0])
+        for rows in stages._growing(array._split):
+            array._estimate(rows, array.doubt, array._estimates())
+        assert np.count_nonzero(~array.doubt & (bound > 0)) <= most
 
 
 def one_element(change):
@@ -281,6 +282,51 @@ def test_a_bias_is_found_where_few_elements_of_each_row_can_show_it():
     x = F.pad(torch.randn(256, 4), (0, 1021)).bfloat16()
     with pytest.raises(AssertionError, match="truncated to bfloat16"):
         check_kernel(truncated, torch.mul, (x, torch.randn(1025).bfloat16()))
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_bias_is_found_in_a_few_scattered_elements_among_many_that_have_a_choice(seed):
+    torch.manual_seed(seed)
+    x, w = torch.randn(2, 520, 512).to(torch.bfloat16)
+    is_plain = torch.rand(520, 512) < 0.002 if seed % 2 else torch.arange(512) == seed
+
+    def mixed(x, w, plain=torch.mul):
+        return torch.where(is_plain, plain(x, w), x.exp() * w)
+
+    check_kernel(mixed, mixed, (x, w))
+    with pytest.raises(AssertionError, match="truncated to bfloat16"):
+        check_kernel(lambda x, w: mixed(x, w, truncated), mixed, (x, w))
+
+
+def rounded_at_random(x):
+    bits = x.view(torch.int32) + torch.randint(2**16, x.shape, dtype=torch.int32)
+    return (bits & -(2**16)).view(torch.float32).bfloat16()
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [lambda x, w: x * w * w, lambda x, w: rounded_at_random(x.float() * w * w)],
+    ids=["twice", "at_random"],
+)
+def test_a_result_that_is_misrounded_both_ways_needs_no_whole_bound(kernel, no_whole_bound):
+    x, w = torch.randn(2, 600, 512, generator=torch.manual_seed(0)).bfloat16()
+    check_kernel(kernel, lambda x, w: (x.float() * w * w).bfloat16(), (x, w))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_stages_find_a_bias_just_where_the_whole_bound_does(seed, monkeypatch):
+    rng = random.Random(seed)
+    x, w = torch.randn(2, 64, 48, generator=torch.manual_seed(seed)).bfloat16()
+    # The rows before `first` are unbiased, which must not be taken for proof about the others.
+    first, share = rng.choice([0, 2, 4, 8, 32]), rng.choice([0.85, 0.97, 1])
+    is_cut = (torch.arange(64)[:, None] >= first) & (torch.rand(64, 48) < share)
+
+    def kernel(x, w):
+        return torch.where(is_cut, truncated(x, w), x * w)
+
+    whole = verdict(kernel, torch.mul, (x, w))
+    shrink_limits(monkeypatch)
+    assert verdict(kernel, torch.mul, (x, w)) == whole
 
 
 def test_float32_errors_that_lean_one_way_need_no_whole_bound(no_whole_bound):

@@ -13,7 +13,7 @@ import numpy as np
 
 from ...core.dtypes import GROUPS
 from .. import trees
-from ..noise import Findings, Rounding, derive
+from ..noise import Rounding, derive
 from ..noise.rebinding import NeedsComputation
 from ..problem import Problem
 from .blocks.digits import Picks, index_of, shape_in_block
@@ -155,10 +155,8 @@ class BlockBounds:
             in_doubt=(),
         )
 
-    def derive(
-        self, picks: Picks, runs: Sequence[int], seed: int = 0, findings: Findings | None = None
-    ) -> np.ndarray:
-        return bound_of(self.problem(picks), findings=findings, counts=runs, first_seed=seed)
+    def derive(self, picks: Picks, runs: Sequence[int], **options: Any) -> np.ndarray:
+        return bound_of(self.problem(picks), counts=runs, **options)
 
     def _tape_for(self, counts: tuple[int, ...]) -> Tape:
         """Return the tape of a block that has so many indices along each axis."""

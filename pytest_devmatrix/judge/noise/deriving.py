@@ -62,6 +62,7 @@ def derive(
     findings: Findings | None = None,
     largest: int = 0,
     counts: Sequence[int] = (),
+    total_runs: float = 0,
     first_seed: int = 0,
 ) -> list[np.ndarray]:
     """The error that `rounding` allows in each array of `expected`, which `function` gave.
@@ -81,6 +82,8 @@ def derive(
         The number of elements in the largest array that `function` makes on its way, if known.
     counts
         The random runs of each call of `function`. By default the arrays' sizes decide.
+    total_runs
+        The runs over which the errors are averaged, if more than are made.
 
     Raises
     ------
@@ -112,7 +115,7 @@ def derive(
         found.mixes_elements = c.mixes_elements or c.additions >= _ADDITIONS_OF_A_RECURRENCE
         in_doubt.update((i, each) for i, each in enumerate(c.orderings) if each.is_in_doubt)
         for place, (spread, values) in enumerate(zip(spreads, results, strict=True)):
-            spread.add(widen(values), runs, sum(counts))
+            spread.add(widen(values), runs, total_runs or sum(counts))
             if c.orderings and values.dtype.kind in "iu" and values.size:
                 indices = Indices.of(values, c.orderings, tables)
                 found.indices[place] = found.indices.get(place, indices).merged(indices)

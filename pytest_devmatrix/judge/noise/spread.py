@@ -22,7 +22,7 @@ class Spread:
         self._random: Any = 0.0
         self._ranged: Any = 0.0
 
-    def add(self, values: np.ndarray, runs: Runs, total_runs: int) -> None:
+    def add(self, values: np.ndarray, runs: Runs, total_runs: float) -> None:
         self.exact = values[EXACT].copy()
         self._ranged = self._error(values[RANGED])
         if runs.has_overflowed:

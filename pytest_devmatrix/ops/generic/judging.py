@@ -12,10 +12,10 @@ from ...cases.instance import COTANGENT, differentiated
 from ...core.dtypes import GROUPS
 from ...judge import trees
 from ...judge.comparison import Comparison
+from ...judge.in_blocks import derive_in_blocks
 from ...judge.noise import Findings, Rounding, UnboundedReferenceError, derive
 from ...judge.problem import Criterion, Demand, Output, Problem, is_too_large, largest
 from ...judge.roundoff import is_inexact
-from ...judge.stages import derive_in_blocks
 from . import kinks, nans
 from .description import Description
 from .extremes import EXTREMES, NEGATIVE, OPPOSED, nan_holder
