@@ -109,13 +109,8 @@ def _vacuous(result: Result, declared: Declaration) -> VacuousBoundError | None:
     return VacuousBoundError(reason) if reason else None
 
 
-def _miss(result: Result, declared: Declaration, gauge: Gauge) -> tuple[Miss | None, bool]:
-    """Return how a result breaks its bounds, and whether it passed without all of them."""
-
-
 def _miss(result: Result, declared: Declaration, gauge: Gauge) -> tuple[Miss | None, Stages | None]:
     """Return how a result breaks its bounds, or the stages that passed it without all of them."""
->>>>>>> 9dcc557 (Rule out a bias in a large result instead of guessing at it)
     if result.expectation.problem.traced and gauge.factor >= 1:
         stages = Stages(result.expectation, declared, result.copies)
         miss, is_settled = stages.judge(gauge)
