@@ -24,7 +24,7 @@ from ..judge import trees
 from ..judge.expectation import Expectation
 from ..judge.noise import UnboundedReferenceError
 from ..judge.roundoff import is_inexact
-from .leftovers import check_stores
+from .leftovers import check_booleans, check_stores
 from .library import Library, library_of
 from .problems import Answers
 from .sides import Arguments, Side
@@ -145,6 +145,7 @@ class _Trial:
             raise
         if self.captured:
             return
+        check_booleans(self._hosts.values(), answers, results)
         for name, host in self._hosts.items():
             if name in answers.changed or (name in self.scratch and answers.ignores(name)):
                 check_stores(name, host, answers, results, partial(self._again, name))

@@ -6,7 +6,7 @@ output as it was, the kernel is called again with other values there.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -62,13 +62,34 @@ def check_stores(
         # A kernel that changed any of them, as by adding to it, reads the buffer by design.
         was_held = _among(y[depends], held) if own is None else _same(y, host)[depends]
         if was_held.all() and not is_idle:
-            first = tuple(map(int, np.unravel_index(depends.argmax(), y.shape)))
             raise AssertionError(
-                f"{answers.forward.names[place]}: {count:,} of {y.size:,} elements are right only "
-                f"because {name} held them already, the first at {first}\n"
+                f"{answers.forward.names[place]}: {_counted(depends)} are right only because "
+                f"{name} held them already\n"
                 f"hint: is a store missing? If the kernel counts on what {name} holds, let the "
                 "reference use that too"
             )
+
+
+def check_booleans(
+    hosts: Collection[np.ndarray], answers: Answers, results: Sequence[np.ndarray]
+) -> None:
+    """Assert that no boolean is true only because it lies in new memory, whose bytes are 255."""
+
+    def has_byte(x: np.ndarray, byte: int) -> np.ndarray:
+        return np.asarray(x.dtype == bool and x.view(np.uint8) == byte)
+
+    for name, y, exact in zip(
+        answers.forward.names, results, answers.forward.expected, strict=True
+    ):
+        # A kernel may spell true as 255 throughout, or pass on such bytes from an argument.
+        is_telling = has_byte(y, 1).any() and not any(has_byte(x, 255).any() for x in hosts)
+        if is_telling and (is_new := has_byte(y, 255) & exact).any():
+            raise AssertionError(f"{name}: {_counted(is_new)} were never written")
+
+
+def _counted(mask: np.ndarray) -> str:
+    first = tuple(map(int, np.unravel_index(mask.argmax(), mask.shape)))
+    return f"{mask.sum():,} of {mask.size:,} elements, the first at {first},"
 
 
 def _overwritten(name: str, answers: Answers, kept: np.ndarray) -> np.ndarray:

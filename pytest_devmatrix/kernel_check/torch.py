@@ -76,7 +76,10 @@ class Torch(Library):
         other = copy.detach()
         if not is_for_reference:
             copy, other = copy.to(array.device), other.to(array.device)
-            if other.numel() and copy.storage_offset() > first and not _is_lazy(other):
+            if not other.numel():
+                # PyTorch resizes an empty ``out``, which would then grow into the guard bands.
+                other = other.new_empty_strided(layout.shape, layout.strides)
+            elif copy.storage_offset() > first and not _is_lazy(other):
                 # A storage that starts where the copy does hides the guard bands from its offset.
                 start = (other.storage_offset() - first) * width
                 storage = other.untyped_storage()[start : start + size * width]

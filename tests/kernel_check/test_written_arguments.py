@@ -31,3 +31,14 @@ def test_a_copy_of_the_inputs_band_is_reported():
 
     with pytest.raises(AssertionError, match="wrote outside out"):
         check_kernel(kernel, copy, arguments())
+
+
+def test_an_empty_out_may_be_resized():
+    torch = pytest.importorskip("torch")
+
+    def exp(x, out):
+        return torch.exp(x, out=out)
+
+    check_kernel(exp, exp, (torch.ones(3, 4), torch.empty(0)))
+    with pytest.raises(AssertionError, match="12 of 12 elements are off"):
+        check_kernel(lambda x, out: exp(-x, out), exp, (torch.ones(3, 4), torch.empty(0)))
