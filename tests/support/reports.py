@@ -84,3 +84,11 @@ def report(folder, name, given=None, *flags):
 
 def rendered(path):
     return MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(path.read_text())
+
+
+def show(page, folder, given):
+    page.goto(report(folder / "other", "r.html", given).as_uri())
+
+
+def square(page, name):
+    return page.get_by_role("button", name=name)

@@ -138,7 +138,7 @@ class MarkSearch:
         if at.depth > 4:
             return None
         mark = None
-        if (helper := self._evaluator.function(callee, at)) is not None:
+        if (helper := self._evaluator.helpers.function(callee, at)) is not None:
             mark = self._helper(helper, node, at) or self._unreadable(helper, at)
         elif definition and callee is node:
             there = Namespace(definition.module, depth=at.depth + 1)
@@ -152,7 +152,7 @@ class MarkSearch:
     def _unreadable(self, decorator: Function, at: Namespace) -> Mark | None:
         """Read a decorator of which it is only known that it may skip, and asks for the device."""
         text = decorator.module.text_of(decorator.node)
-        if not (_MAY_SKIP.search(text) and self._evaluator.asks(decorator, at)):
+        if not (_MAY_SKIP.search(text) and self._evaluator.helpers.asks(decorator, at)):
             return None
         why = f"`{decorator.node.name}` may do more than skip, and no vocabulary says what"
         return Mark(Doubt(why, device=True), "own")
@@ -219,7 +219,7 @@ class MarkSearch:
     def _helper(self, helper: Function, use: ast.expr, at: Namespace) -> Mark | None:
         """Read a decorator of the project's own, or a function that makes one."""
         call = use if isinstance(use, ast.Call) else ast.Call(use, [], [])
-        inside = self._evaluator.enter(helper, call, at)
+        inside = self._evaluator.helpers.enter(helper, call, at)
         if inside is None:
             return None
         if call is not use:

@@ -259,12 +259,12 @@ class _Trace(Walk):
             check.obstacle = check.obstacle or obstacle
 
     def follow(self, call: ast.Call, here: Position) -> Position | None:
-        helper = self.evaluator.function(call.func, here.at)
+        helper = self.evaluator.helpers.function(call.func, here.at)
         followed = self._reach.followed
         followed[call.func] = followed.get(call.func, True) and helper is not None
         if helper is None or helper.node not in self._reach.leads_to_a_check:
             return None
-        inside = self.evaluator.enter(helper, call, here.at)
+        inside = self.evaluator.helpers.enter(helper, call, here.at)
         is_generator = any(isinstance(n, ast.Yield | ast.YieldFrom) for n in ast.walk(helper.node))
         if inside is None or is_generator:
             followed[call.func] = False

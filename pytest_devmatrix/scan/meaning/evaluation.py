@@ -9,7 +9,6 @@ import re
 from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 from ...core.device import BUILTIN_PLATFORMS
@@ -22,7 +21,7 @@ from ..logic.formula import (
     any_of,
     asked_of,
 )
-from ..source.codebase import Codebase, Function
+from ..source.codebase import Codebase
 from ..source.modules import (
     Binding,
     FunctionNode,
@@ -35,7 +34,6 @@ from ..source.modules import (
     dotted,
     last_name,
     quoted,
-    statements_in,
 )
 from ..source.resolver import Definition
 from .comparisons import compare, doubt_about, dtype_called, is_complex, truth
@@ -43,11 +41,11 @@ from .device_questions import (
     WHERE_A_TENSOR_IS,
     about_own_device,
     answers_a_question,
-    answers_in,
     is_a_device_api,
     is_device_type,
 )
-from .namespaces import Namespace, argument_names, defaults_of, local
+from .helpers import Helpers
+from .namespaces import Namespace, local
 from .signatures import Arguments
 from .values import (
     Alias,
@@ -63,10 +61,6 @@ from .values import (
 from .versions import as_number, first_number
 from .vocabulary import Vocabulary
 
-_DEEPEST = 8
-_LONGEST_HELPER = 25
-_MOST_CALLS = 300
-"""One call is followed into at most this many others, since each level may multiply them."""
 _SIGNS: dict[type, tuple[str, bool]] = {
     ast.Eq: ("==", True),
     ast.NotEq: ("==", False),
@@ -86,7 +80,6 @@ _CONSTANTS: dict[str, Value] = {
 }
 _PASSES_ON = re.compile(r"any|all|map|str|join|float|tuple|min|max|(?i:.*version.*|parse)")
 """The names of functions whose result still tells of the device if an argument does."""
-_PLAIN_DECORATORS = ("staticmethod", "classmethod", "cache", "lru_cache")
 
 
 class Evaluator:
@@ -96,11 +89,7 @@ class Evaluator:
         self.codebase = codebase
         self.vocabulary = vocabulary
         self._globals: dict[Definition, Value] = {}
-        self._results: dict[tuple[object, ...], tuple[Value | None, int]] = {}
-        """The result of each call of a plain function, and how many calls it led to."""
-        self._asking: dict[FunctionNode, bool] = {}
-        self._locals = cache(lambda node: (*bindings_in(node.body), *argument_names(node)))
-        self._calls = 0
+        self.helpers = Helpers(self)
 
     def truth(self, node: ast.expr, at: Namespace) -> Formula:
         return truth(self.value(node, at))
@@ -175,7 +164,7 @@ class Evaluator:
         file = definition.module.path if definition else None
         for name in dict.fromkeys((full, chained(callee))) if full else ():
             if self.vocabulary.may_know(section, name):
-                arguments = self._arguments(node, at) if isinstance(node, ast.Call) else None
+                arguments = self.arguments(node, at) if isinstance(node, ast.Call) else None
                 if (found := self.vocabulary.look_up(section, name, arguments, file)) is not None:
                     meaning, library = found[0], full.partition(".")[0]
                     if library not in BUILTIN_PLATFORMS:
@@ -185,7 +174,7 @@ class Evaluator:
                     return asked_of(library, truth(meaning)), found[1]
         return None
 
-    def _arguments(self, call: ast.Call, at: Namespace) -> Arguments:
+    def arguments(self, call: ast.Call, at: Namespace) -> Arguments:
         positional: list[Value] = []
         for node in call.args:
             if not isinstance(node, ast.Starred):
@@ -311,11 +300,13 @@ class Evaluator:
         name = last_name(node)
         parts: list[Value] = []
         full, definition = self.full_name(node.func, at)
-        if (helper := self.function(node.func, at)) is not None:
-            value = self._result(helper, node, at)
+        if (helper := self.helpers.function(node.func, at)) is not None:
+            value = self.helpers.result(helper, node, at)
             if value is not None and self._is_trusted(value, helper.module):
                 return value
-            parts.append(Doubt("", answers_a_question(helper.node) and self.asks(helper, at)))
+            parts.append(
+                Doubt("", answers_a_question(helper.node) and self.helpers.asks(helper, at))
+            )
         elif (value := self._builtin(name, node, at)) is not None:
             return value
         elif definition is not None:
@@ -330,40 +321,6 @@ class Evaluator:
         if name == "startswith" and any(is_device_type(self.value(n, at)) for n in node.args):
             return about_own_device(doubt, node)
         return doubt
-
-    def _result(self, helper: Function, call: ast.Call, at: Namespace) -> Value | None:
-        """Return what a helper returns, or None if that cannot be worked out."""
-        is_short = _length(helper.node.body) <= _LONGEST_HELPER
-        if not is_short or (inside := self.enter(helper, call, at)) is None:
-            return None
-        if helper.owner is not None:
-            return self._returned(helper.node.body, inside)
-        # One unknown argument is as good as another, so most calls of a function are alike.
-        vague = [n for n, v in inside.names.items() if isinstance(v, Doubt) and not v.device]
-        inside = inside.with_unknown(vague)
-        given = [each for each in inside.names.items() if each[0] not in vague]
-        key, before = (helper.node, at.depth, repr(given)), self._calls
-        if key in self._results:
-            result, calls = self._results[key]
-            self._calls += calls
-            return result if self._calls <= _MOST_CALLS or not at.depth else None
-        result = self._returned(helper.node.body, inside)
-        if self._calls <= _MOST_CALLS or not at.depth:
-            self._results[key] = result, self._calls - before
-        return result
-
-    def asks(self, helper: Function, at: Namespace) -> bool:
-        """Return whether a condition or a result anywhere in the helper tells of the device."""
-        node = helper.node
-        if node not in self._asking and at.depth < _DEEPEST:
-            self._asking[node] = False
-            inside = Namespace(helper.module, depth=at.depth + 1).with_unknown(self._locals(node))
-            for statement in statements_in(node.body, into_definitions=True):
-                if any(tells_of_device(self.value(n, inside)) for n in answers_in(statement)):
-                    self._asking[node] = True
-                    break
-                inside = self.after(statement, inside)
-        return self._asking.get(node, False)
 
     def _builtin(self, name: str, node: ast.Call, at: Namespace) -> Value | None:
         match name, node.args:
@@ -384,79 +341,6 @@ class Evaluator:
                 value = self.value(dtype, at)
                 return is_complex(value) if isinstance(value, Parameter) else None
         return None
-
-    def function(self, callee: ast.expr, at: Namespace) -> Function | None:
-        """Return the scanned function or method that is called, if there is no doubt which."""
-        cls = at.instance or at.owner
-        if isinstance(callee, ast.Attribute) and cls is not None:
-            base, name = callee.value, callee.attr
-            provider = None
-            if dotted(base) in ("self", "cls"):
-                provider = cls.provider(name)
-                if not at.instance and any(
-                    d.provider(name) is not provider for d in cls.descendants
-                ):
-                    return None
-            elif isinstance(base, ast.Call) and dotted(base.func) == "super":
-                own = not base.args or (at.owner and dotted(base.args[0]) == at.owner.node.name)
-                provider = cls.provider(name, after=at.owner) if own else None
-                if provider is not None and cls.behind_unscanned(provider):
-                    return None
-            if provider is not None:
-                last = provider.members[name][-1]
-                if isinstance(last, FunctionNode):
-                    return Function(provider.module, last, provider)
-                return None
-        _, definition = self.full_name(callee, at)
-        if definition is not None and isinstance(node := definition.only, FunctionNode):
-            return Function(definition.module, node)
-        return None
-
-    def enter(self, helper: Function, call: ast.Call, at: Namespace) -> Namespace | None:
-        """Return the names inside a called helper, or None if the call cannot be followed."""
-        node = helper.node
-        decorators = [last_name(each) for each in node.decorator_list]
-        if at.depth >= _DEEPEST or not set(decorators) <= set(_PLAIN_DECORATORS):
-            return None
-        self._calls = self._calls + 1 if at.depth else 0
-        if isinstance(node, ast.AsyncFunctionDef) or self._calls > _MOST_CALLS:
-            return None
-        names: dict[str, Value] = {name: local(name) for name in self._locals(node)}
-        given = self._arguments(call, at)
-        if "*" not in given.named:
-            order = [each.arg for each in (*node.args.posonlyargs, *node.args.args)]
-            for name, default in defaults_of(node).items():
-                names[name] = self.value(default, Namespace(helper.module))
-            bound = helper.owner is not None and "staticmethod" not in decorators
-            names |= dict(zip(order[bound:], given.positional, strict=False))
-            names |= {name: value for name, value in given.named.items() if name in names}
-        if helper.owner is None:
-            return Namespace(helper.module, names, depth=at.depth + 1)
-        return replace(
-            at, module=helper.module, names=names, owner=helper.owner, depth=at.depth + 1
-        )
-
-    def _returned(self, body: Sequence[ast.stmt], at: Namespace) -> Value | None:
-        """Return the result of a helper that only assigns, branches and returns."""
-        if _length(body) > _LONGEST_HELPER:
-            return None
-        for index, statement in enumerate(body):
-            match statement:
-                case ast.Return(result):
-                    return self.value(result, at) if result else Known(None)
-                case ast.If(test, then, otherwise) if at.depth < _DEEPEST:
-                    rest, deeper = body[index + 1 :], replace(at, depth=at.depth + 1)
-                    one, other = (
-                        self._returned([*arm, *rest], deeper) for arm in (then, otherwise)
-                    )
-                    return one and other and Choice(self.truth(test, at), one, other)
-                case ast.Assign([ast.Name()]) | ast.Import() | ast.ImportFrom():
-                    at = self.after(statement, at)
-                case ast.Expr(ast.Constant()) | ast.Pass():
-                    pass
-                case _:
-                    return None
-        return Known(None)
 
     def _known_object(self, node: ast.expr, at: Namespace) -> Alias | None:
         """Return an alias for a call such as ``get_accelerator()``, if its methods have entries."""
@@ -492,11 +376,6 @@ class Evaluator:
             if isinstance(at.names.get(changed), Known | Parameter | PartlyKnown):
                 names[changed] = local(changed)
         return at.with_names(names)
-
-
-def _length(body: Sequence[ast.stmt]) -> int:
-    """Count the lines of the statements but the first, which is often a docstring."""
-    return sum(1 + (each.end_lineno or 0) - each.lineno for each in body[1:])
 
 
 def _can_be_kept(value: Value) -> bool:
