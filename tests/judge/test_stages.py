@@ -23,7 +23,7 @@ F = torch.nn.functional
 def shrink_limits(patch):
     """Make small arrays count as large, so that they have several blocks."""
     patch.setattr(tape, "LARGE", 64)
-    patch.setattr("pytest_devmatrix.judge.front_ends.torch.recording.LARGE", 64)
+    patch.setattr("pytest_devmatrix.judge.front_ends.torch.recorder.LARGE", 64)
     patch.setattr(references, "_FEWEST_TO_TRACE", 64)
     patch.setattr(references, "LARGE", 512)
     patch.setattr(parts, "BLOCK", 256)
