@@ -75,7 +75,7 @@ def run(options: argparse.Namespace) -> int:
         raise BadInputError(f"{len(names)} profiles, but a matrix has at most {MOST_JOBS} jobs")
     with _project(options.matrix, options.pytest_args) as project:
         known, targets = project.matrix.profiles, Targets(project.config, Ids(project.config))
-        timings_path = project.timings_path if options.timings is None else options.timings
+        timings_path = project.settings.timings if options.timings is None else options.timings
         splits_files = project.settings.split == "files"
     for name in names:
         if name not in known:

@@ -52,20 +52,25 @@ def with_details(error: _Error, **details: Any) -> _Error:
 
 def details_of(error: BaseException) -> Details:
     """Return the details of the error, or else those of the failed check that led to it."""
-    found = (vars(each).get(__name__) for each in (error, *causes_of(error)))
+    found = (vars(each).get(__name__) for each in chain_of(error, only_shown=True))
     return next(filter(None, found), Details())
 
 
 def causes_of(error: BaseException) -> list[BaseException]:
     """Return the errors that a traceback shows with this one, the nearest first."""
+    return chain_of(error, only_shown=True)[1:]
+
+
+def chain_of(error: BaseException, *, only_shown: bool = False) -> list[BaseException]:
+    """Return the error, and those that it wraps or groups."""
     errors = [error]
     for each in errors:
-        context = None if each.__suppress_context__ else each.__context__
+        context = None if only_shown and each.__suppress_context__ else each.__context__
         members = each.exceptions if isinstance(each, BaseExceptionGroup) else ()
         for inner in (each.__cause__, context, *members):
             if inner is not None and not any(inner is known for known in errors):
                 errors.append(inner)
-    return errors[1:]
+    return errors
 
 
 def notes_of(error: BaseException) -> list[str]:

@@ -85,8 +85,7 @@ def _assemble(config: pytest.Config) -> Runner:
         worker.join(project)
     cells = Cells(project)
     # Bad input stops the run before any test is collected.
-    project.check_timings()
-    _ = project.present_so_far
+    _ = project.timed_jobs, project.present_so_far
 
     listener: Listener = worker or Recorder(project, probes_here=True)
     runner = Runner(cells, listener)

@@ -36,7 +36,6 @@ class Configuration:
         self.config = config
         self.root: Path = config.rootpath
         self.settings = read_settings(config)
-        self.timings_path = self.settings.timings
         self.is_for_a_command = False
         """A command reads every backend's rules, and a run only those of the backends it uses."""
         self._asked: dict[object, set[object]] = {}
@@ -178,14 +177,11 @@ class Configuration:
     def timed_jobs(self) -> dict[str, Timings]:
         # The ini key serves sharded runs only: a laptop need not have CI's timings.
         wanted = self.settings.shard or self.config.getoption("dm_timings")
-        if self.timings_path is None or not wanted:
+        if self.settings.timings is None or not wanted:
             return {}
         from ...shards.timings import read_jobs
 
-        return read_jobs(self.timings_path)
-
-    def check_timings(self) -> None:
-        _ = self.timed_jobs
+        return read_jobs(self.settings.timings)
 
     def job(self, devices: Iterable[DeviceInfo]) -> str:
         return self.settings.job or "+".join(sorted(device.name for device in devices))

@@ -11,7 +11,14 @@ from types import TracebackType
 import pytest
 
 from ...core.arithmetic import VacuousBoundError, remedy_of, shortest
-from ...core.error_details import causes_of, details_of, fit_to_store, message_of, notes_of
+from ...core.error_details import (
+    causes_of,
+    chain_of,
+    details_of,
+    fit_to_store,
+    message_of,
+    notes_of,
+)
 from ...core.errors import BadInputError
 from ...core.records import LONGEST_MESSAGE, Failure, FailureKind
 from ...matrix.verdicts.rules import SlowMatchError
@@ -33,17 +40,6 @@ class BadQuestionError(ValueError):
     """A misspelt capability or axis. No rule excuses this."""
 
 
-def _with_causes(error: BaseException) -> list[BaseException]:
-    """The error, and those that it wraps or groups."""
-    errors = [error]
-    for each in errors:
-        grouped = each.exceptions if isinstance(each, BaseExceptionGroup) else ()
-        for inner in (each.__cause__, each.__context__, *grouped):
-            if inner is not None and not any(inner is known for known in errors):
-                errors.append(inner)
-    return errors
-
-
 def _steps(error: BaseException) -> list[TracebackType]:
     """Its traceback, from the outermost frame to the one that raised it."""
     steps, step = [], error.__traceback__
@@ -59,7 +55,7 @@ def _module(step: TracebackType) -> str:
 
 def is_timeout(error: BaseException) -> bool:
     """Also if the code under test has wrapped it in an exception of its own, or in a group."""
-    return any(map(compat.is_timeout_alarm, _with_causes(error)))
+    return any(map(compat.is_timeout_alarm, chain_of(error)))
 
 
 def can_be_excused(error: BaseException) -> bool:
@@ -75,7 +71,7 @@ def can_be_excused(error: BaseException) -> bool:
 
 def holds_an_assertion(error: BaseException) -> bool:
     """Whether it is a failed assertion, or was raised because of one."""
-    return any(isinstance(e, AssertionError | pytest.fail.Exception) for e in _with_causes(error))
+    return any(isinstance(e, AssertionError | pytest.fail.Exception) for e in chain_of(error))
 
 
 def came_through_a_check(error: BaseException) -> bool:

@@ -46,7 +46,7 @@ class WorkerTracker:
     def __init__(self, config: pytest.Config) -> None:
         self._config, self._project = config, project_of(config)
         self.digest = self._project.matrix.digest
-        self._project.check_timings()
+        _ = self._project.timed_jobs
         # A machine with no GPU may well drive hosts that have one.
         local = any(is_local(execnet.XSpec(tx.rpartition("*")[2])) for tx in config.option.tx)
         self._devices_here = self._project.present if local else ()
