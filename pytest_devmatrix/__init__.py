@@ -6,44 +6,31 @@ that a suite that does not use the plugin pays nothing for it.
 PYTEST_DONT_REWRITE: without this word pytest warns if the package was imported before it started.
 """
 
-from __future__ import annotations
-
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from .core.garbage_collector import collector_paused
+from .core.garbage_collector import many_imports
 
 if TYPE_CHECKING:
-    from .cases import Case
-    from .devices import Backend, Device
-    from .judge import assert_close
-    from .kernel_check import check_kernel
-    from .operator_check import check_operators
-    from .ops.generic import Op
-    from .plugin.queries import expect, require, supports, tolerance_factor
-    from .plugin.unittest_runs import use_with_unittest
-
-__all__ = [
-    "Backend",
-    "Case",
-    "Device",
-    "Op",
-    "assert_close",
-    "check_kernel",
-    "check_operators",
-    "expect",
-    "require",
-    "supports",
-    "tolerance_factor",
-    "use_with_unittest",
-]
+    from .cases import Case as Case
+    from .devices import Backend as Backend
+    from .devices import Device as Device
+    from .judge.closeness import assert_close as assert_close
+    from .kernel_check import check_kernel as check_kernel
+    from .operator_check import check_operators as check_operators
+    from .ops.generic import Op as Op
+    from .plugin.queries import expect as expect
+    from .plugin.queries import require as require
+    from .plugin.queries import supports as supports
+    from .plugin.queries import tolerance_factor as tolerance_factor
+    from .plugin.unittest_runs import use_with_unittest as use_with_unittest
 
 _HOMES = {
     "Backend": ".devices",
     "Case": ".cases",
     "Device": ".devices",
     "Op": ".ops.generic",
-    "assert_close": ".judge",
+    "assert_close": ".judge.closeness",
     "check_kernel": ".kernel_check",
     "check_operators": ".operator_check",
     "expect": ".plugin.queries",
@@ -53,13 +40,16 @@ _HOMES = {
     "use_with_unittest": ".plugin.unittest_runs",
 }
 
+# A type checker that saw this would accept any name.
+if not TYPE_CHECKING:
+    __all__ = list(_HOMES)
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    with collector_paused():
-        return getattr(import_module(_HOMES[name], __name__), name)
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        with many_imports():
+            globals()[name] = getattr(import_module(_HOMES[name], __name__), name)
+        return globals()[name]
 
-
-def __dir__() -> list[str]:
-    return __all__
+    def __dir__() -> list[str]:
+        return __all__

@@ -11,7 +11,8 @@ from ..cases.autodiff import autodiff_of, vjp_of
 from ..cases.instance import instance_of
 from ..core.errors import UnsupportedError
 from ..devices import Device, Kernel
-from ..judge import assert_close, trees
+from ..judge import trees
+from ..judge.closeness import assert_close
 from ..judge.trees import Tree
 from ..ops import builtin_op
 from ..ops.programs.cases import PROGRAMS

@@ -9,19 +9,18 @@ from .records import CellRecord, Failure, FailureKind
 
 _DTYPE = r"(?:d?type|(?:b?float|u?int)\d*|floating|half|double|complex|integer|real)"
 # NumPy, SciPy, PyTorch, JAX, CuPy and the vendors' libraries say so when they lack something.
-_REFUSAL = re.compile(
-    r"not (?:yet |currently |been )*(?:implemented|supported)|unsupported|unimplemented"
+_REFUSAL = (
+    r"(?i)not (?:yet |currently |been )*(?:implemented|supported)|unsupported|unimplemented"
     r"|(?:does not|doesn't|do not|don't|cannot|only) (?:yet |currently )?supports?\b"
     r"|NOT_(?:SUPPORTED|IMPLEMENTED)|NotImplemented|no (?:\w+ )?(?:support|implementation) for"
     r"|does not accept dtype|not available for|invalid data type for"
     r"|no loop matching|did not contain a loop"
     rf"|\bonly [\w -]{{0,60}}(?:supported|dtypes are allowed)"
     rf"|(?:input|tensor|dtype) must be (?:either )?(?:a )?{_DTYPE}\b"
-    rf"|expected (?:a |both inputs to be ){_DTYPE}\b[^.]{{0,60}} tensors?\b",
-    re.IGNORECASE,
+    rf"|expected (?:a |both inputs to be ){_DTYPE}\b[^.]{{0,60}} tensors?\b"
 )
 # These are Python's own complaints about a program. Several say "unsupported" or "not supported".
-_PYTHON_MISTAKE = re.compile(
+_PYTHON_MISTAKE = (
     r"unsupported operand type|not supported between instances|unsupported format|\bNoneType\b"
     r"|unexpected keyword argument|required (?:positional|keyword-only) argument"
     r"|positional arguments? but|multiple values for (?:keyword )?argument"
@@ -44,10 +43,9 @@ _MACHINE_TYPES = frozenset(
         *("MemoryError", "OutOfMemoryError"),
     )
 )
-_MACHINE_TROUBLE = re.compile(
-    r"\[Errno \d+\]|out of memory|not compiled with \w+ enabled"
-    r"|unsupported (?:pickle protocol|locale setting)",
-    re.IGNORECASE,
+_MACHINE_TROUBLE = (
+    r"(?i)\[Errno \d+\]|out of memory|not compiled with \w+ enabled"
+    r"|unsupported (?:pickle protocol|locale setting)"
 )
 _NEVER_REFUSALS = ("Warning", "OSError", "UnsupportedOperation")
 _READ = 400
@@ -60,7 +58,7 @@ def is_refusal(failure: Failure) -> bool:
         return False
     if why_not_the_device(failure):
         return False
-    return _REFUSAL.search(f"{failure.type}: {failure.message[:_READ]}") is not None
+    return re.search(_REFUSAL, f"{failure.type}: {failure.message[:_READ]}") is not None
 
 
 def why_not_the_device(failure: Failure) -> str | None:
@@ -69,9 +67,9 @@ def why_not_the_device(failure: Failure) -> str | None:
         return None
     first_line = failure.message[:_READ].strip().partition("\n")[0]
     pythons = failure.type in ("TypeError", "ValueError", "IndexError")
-    if failure.type in _MISTAKE_TYPES or (pythons and _PYTHON_MISTAKE.search(first_line)):
+    if failure.type in _MISTAKE_TYPES or (pythons and re.search(_PYTHON_MISTAKE, first_line)):
         return "it looks like a mistake in the test"
-    if failure.type in _MACHINE_TYPES or _MACHINE_TROUBLE.search(first_line):
+    if failure.type in _MACHINE_TYPES or re.search(_MACHINE_TROUBLE, first_line):
         return "this machine seems to lack a file, a package or memory"
     return None
 

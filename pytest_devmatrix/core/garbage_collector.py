@@ -20,7 +20,7 @@ def collector_paused() -> Iterator[None]:
 
 
 @contextmanager
-def importing_a_library() -> Iterator[None]:
+def many_imports() -> Iterator[None]:
     """Pause the collector, then count all objects as old, which spares it two scans."""
     with collector_paused():
         yield

@@ -17,7 +17,7 @@ from ..core.axes import BUILTIN_AXES
 from ..core.device import DeviceInfo, FactValue
 from ..core.dtypes import COMMON_DTYPES, DTYPES, NARROWED, dtype_name
 from ..core.errors import unknown
-from ..core.garbage_collector import importing_a_library
+from ..core.garbage_collector import many_imports
 from .host import needs_64_bits, opaque_types, plain_host_array, readers, rounded, to_host
 
 if TYPE_CHECKING:
@@ -325,7 +325,7 @@ class Device:
     def warm_up(self) -> None:
         """Import and initialise the library, so that no test is billed for it."""
         if not self._warm:
-            with importing_a_library():
+            with many_imports():
                 _ = self.plain_xp
                 if self._backend.module is not None:
                     __import__(self._backend.module)

@@ -5,11 +5,12 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 from ..core.errors import BadInputError, unknown
-from ..core.garbage_collector import collector_paused
+from ..core.garbage_collector import many_imports
 from ..core.ops import FAMILIES, OpListing
 
 if TYPE_CHECKING:
@@ -32,9 +33,9 @@ class _BuiltinOp(OpEntry):
     listing: OpListing
     family: str
 
-    @property
+    @cached_property
     def definition(self) -> OpDefinition:
-        with collector_paused():
+        with many_imports():
             defined: Iterable[OpDefinition] = import_module(f"{__package__}.{self.family}").OPS
         return next(op for op in defined if op.name == self.listing.name)
 

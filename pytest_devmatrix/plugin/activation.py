@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from ..core.errors import BadInputError
-from ..core.garbage_collector import collector_paused
+from ..core.garbage_collector import many_imports
 from ..core.private_names import MovedNameError
 from . import compat
 
@@ -59,7 +59,7 @@ def runner_of(config: pytest.Config) -> Runner | None:
 
 def activate(config: pytest.Config) -> Runner:
     if (runner := runner_of(config)) is None:
-        with collector_paused():
+        with many_imports():
             runner = config.stash[_RUNNER] = _assemble(config)
     return runner
 

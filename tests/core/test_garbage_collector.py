@@ -5,19 +5,19 @@ import sys
 
 SCRIPT = """
 import gc, weakref
-from pytest_devmatrix.core.garbage_collector import importing_a_library
+from pytest_devmatrix.core.garbage_collector import many_imports
 
 class Cycle:
     def __init__(self):
         self.itself = self
 
-with importing_a_library():
+with many_imports():
     garbage = weakref.ref(Cycle())
 gc.collect()
 assert gc.isenabled() and garbage() is None
 
 gc.freeze()
-with importing_a_library():
+with many_imports():
     pass
 assert gc.get_freeze_count() > 1000
 """

@@ -51,6 +51,7 @@ def mixed(op: OpDefinition) -> Iterator[CaseSpec]:
     growing, space = _growing(op), op.plainest.space
     sizes = list(growing)
     turns: dict[str, deque[Any]] = {}
+    views, regimes = deque(space.views[1:]), deque(_regimes(op.plainest))
     for index in range(_MIXED_CASES if sizes else 0):
         spec = growing[sizes[index % len(sizes)]]
         for place, name in enumerate(space.options):
@@ -58,8 +59,7 @@ def mixed(op: OpDefinition) -> Iterator[CaseSpec]:
             # Each option is set in most cases, but not the same ones, so many combinations occur.
             if (index * (2 * place + 1) + place) % 5 < 3:
                 spec = _with(spec, name, turns.setdefault(name, deque(choices[1:])))
-        spec = _with(spec, "view", turns.setdefault("view", deque(space.views[1:])))
-        spec = _with(spec, "values", turns.setdefault("values", deque(_regimes(op.plainest))))
+        spec = _with(_with(spec, "view", views), "values", regimes)
         order = [*sizes[index % len(sizes) :], *sizes[: index % len(sizes)]]
         wishes = [(n, _TAILS[(index + i) % len(_TAILS)]) for i, n in enumerate(order)]
         spec, _ = _packed(spec, wishes, tiles=(8 * TILE, 2 * TILE, *_TILES))
