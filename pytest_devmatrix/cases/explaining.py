@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..core.arithmetic import Remedy, with_remedy
 from ..core.error_details import CALL_NOTE, with_details
 from ..core.running_cell import current_gauge
-from ..judge import hints, trees
-from ..judge.error_map import error_map
+from ..judge import trees
 from ..judge.expectation import Expectation, Miss
 from .calls import Call, FailedCall, Result
+
+if TYPE_CHECKING:
+    from ..judge.hints import Advice
 
 _STALE = "Is state or scratch memory kept between calls?"
 _NAN_BY_REGIME: dict[str | None, str] = {
@@ -70,9 +72,12 @@ class Explainer:
         expectation: Expectation,
         miss: Miss,
         remedy: Remedy | None,
-        advice: hints.Advice | None,
+        advice: Advice | None,
     ) -> AssertionError:
         """Return the error for a result that misses its bounds, with a hint if one fits."""
+        from ..judge import hints
+        from ..judge.error_map import error_map
+
         call = result.call
         if _has_stray_nan(result):
             hint = _NAN_BY_REGIME.get(expectation.problem.values, self.stray_nan_hint)

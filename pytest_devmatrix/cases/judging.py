@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,17 +19,18 @@ from ..core.arithmetic import (
     is_within,
 )
 from ..core.running_cell import Gauge, current_gauge
-from ..judge import bias, hints, trees
+from ..judge import bias, trees
 from ..judge.expectation import Miss
-from ..judge.hints import Advice
-from ..judge.in_blocks import around_the_worst
-from ..judge.noise.deriving import unrepeatable
 from ..judge.roundoff import is_inexact
-from ..judge.stages import Stages
 from .calls import Result
 from .explaining import Explainer
 from .instance import COTANGENT
 from .placing import identical
+
+# These bring the whole error model, which a right result under an analytic bound never needs.
+if TYPE_CHECKING:
+    from ..judge.hints import Advice
+    from ..judge.stages import Stages
 
 
 def judge(results: Iterator[Result], own: Declaration, explainer: Explainer) -> None:
@@ -112,6 +114,8 @@ def _vacuous(result: Result, declared: Declaration) -> VacuousBoundError | None:
 def _miss(result: Result, declared: Declaration, gauge: Gauge) -> tuple[Miss | None, Stages | None]:
     """Return how a result breaks its bounds, or the stages that passed it without all of them."""
     if result.expectation.problem.traced and gauge.factor >= 1:
+        from ..judge.stages import Stages
+
         stages = Stages(result.expectation, declared, result.copies)
         miss, is_settled = stages.judge(gauge)
         return miss, stages if is_settled else None
@@ -120,6 +124,8 @@ def _miss(result: Result, declared: Declaration, gauge: Gauge) -> tuple[Miss | N
 
 def _require_the_same_answer(result: Result, declared: Declaration) -> None:
     """Refuse a reference that does not repeat itself, which a bound from one tape cannot show."""
+    from ..judge.noise.deriving import unrepeatable
+
     expectation, problem = result.expectation, result.expectation.problem
     if not problem.traced and not problem.rounds_as_written:
         return
@@ -162,6 +168,8 @@ def _left_unjudged(result: Result, declared: Declaration) -> str | None:
 
 def _is_admitted(result: Result, declared: Declaration, gauge: Gauge) -> bool:
     """Whether a large result is within its bounds. The stages can only tell that it is."""
+    from ..judge.stages import Stages
+
     expectation = result.expectation.declaring(declared)
     if NORMWISE in expectation.problem.declared or gauge.factor != 1:
         return expectation.worst(result.copies) <= gauge.factor
@@ -175,6 +183,9 @@ def _remedy(
 
     `own` is what the check declares, and `declared` is all that holds for it.
     """
+    from ..judge import hints
+    from ..judge.in_blocks import around_the_worst
+
     if failed.wrong_dtype:
         return None, None
     gauge, strict = current_gauge(), failed.expectation
@@ -215,4 +226,4 @@ def _remedy(
     remedy = Remedy(own.of_all | gauge.arithmetic | added, skips)
     if _left_unjudged(block, declared.adding(added, results)):
         return remedy, None
-    return remedy, Advice(own.adding(added, results), added)
+    return remedy, hints.Advice(own.adding(added, results), added)

@@ -86,3 +86,20 @@ def test_a_plain_run_loads_nothing_that_only_a_flag_or_another_library_needs(pyt
     assert "plugin.run.running" in imported
     unused = {"shards", "results", "cases", "plugin.workers", "plugin.config.trial"}
     assert imported.isdisjoint({*unused, "tensorflow", "mlx", "msgspec"})
+
+
+def test_a_case_that_passes_loads_no_other_op_and_nothing_that_explains_a_failure(pytester):
+    pytester.makeconftest("import sys\ndef pytest_unconfigure(): print(*sys.modules)")
+    pytester.makepyfile("""
+        import pytest
+        @pytest.mark.devmatrix(op="matmul", dtype="float32", only=["strided_view"], device="numpy")
+        def test_x(case): case.check(lambda a, b: a @ b)
+    """)
+    result = pytester.runpytest_subprocess("-p", "devmatrix")
+    imported = {name.removeprefix("pytest_devmatrix.") for name in result.outlines[-1].split()}
+    assert result.ret == 0 and {"ops.matmul", "reference_ops._linalg._matmul"} <= imported
+    assert not imported & {
+        *("ops.conv", "reference_ops._conv", "reference_ops._rnn", "reference_ops._fft"),
+        *("judge.hints", "judge.noise", "judge.front_ends", "judge.closeness"),
+        *("array_api_compat.numpy", "ml_dtypes", "scipy", "torch", "jax", "msgspec"),
+    }

@@ -13,10 +13,11 @@ from ...core.cell import Cell
 from ...core.errors import BadInputError
 from ...core.files import replace_file
 from ...core.grouping import grouped
-from .. import Matrix, MatrixError, Rule, Source
+from .. import Matrix, MatrixError, Rule
 from ..conditions.lists import ListFile
 from ..document.nodes import Items, Table, listed
 from ..document.parsing import parse_yaml
+from ..document.source import Source
 from . import text_edits
 from .rule_text import unused_id
 from .yaml_text import flow, unwrapped
