@@ -19,6 +19,8 @@ from ._arrays import Array, array_namespace, constant
 # split costs two passes over the data.
 _LONGEST_DIRECT = 64
 _PREFERRED_RADIX = 32
+# NumPy takes so many points through all the stages at once, which keeps them in the CPU's cache.
+_CACHED_POINTS = 2**15
 
 
 def dft(x: Array, n: int, bins: int, sign: int, scale: float = 1.0) -> Array:
@@ -28,10 +30,14 @@ def dft(x: Array, n: int, bins: int, sign: int, scale: float = 1.0) -> Array:
     """
     if n <= _LONGEST_DIRECT:
         return _direct(x, n, bins, sign, scale)
-    radix = _radix(n)
-    if radix is None:
-        return _bluestein(x, n, bins, sign, scale)
-    return _cooley_tukey(x, n, bins, sign, scale, radix)
+    split = _bluestein if _radix(n) is None else _cooley_tukey
+    count, step = math.prod(x.shape[:-1]), max(_CACHED_POINTS // n, 1)
+    if type(x) is not np.ndarray or count <= 2 * step:
+        return split(x, n, bins, sign, scale)
+    rows, y = x.reshape(count, x.shape[-1]), np.empty((count, bins), x.dtype)
+    for start in range(0, count, step):
+        y[start : start + step] = split(rows[start : start + step], n, bins, sign, scale)
+    return y.reshape(*x.shape[:-1], bins)
 
 
 def resize(x: Array, length: int) -> Array:
@@ -49,9 +55,9 @@ def _direct(x: Array, n: int, bins: int, sign: int, scale: float) -> Array:
     return x @ constant(matrix, x, x.dtype)
 
 
-def _cooley_tukey(x: Array, n: int, bins: int, sign: int, scale: float, radix: int) -> Array:
+def _cooley_tukey(x: Array, n: int, bins: int, sign: int, scale: float) -> Array:
     """With ``j = j1 * rest + j2`` and ``k = k1 + radix * k2``, sum over j1 and then over j2."""
-    xp = array_namespace(x)
+    xp, radix = array_namespace(x), _radix(n) or n
     batch, rest = x.shape[:-1], n // radix
     # Rows of padding, and bins that nobody asked for, are left out: half the work in Bluestein.
     rows, columns = -(-x.shape[-1] // rest), -(-bins // radix)
@@ -71,6 +77,7 @@ def _bluestein(x: Array, n: int, bins: int, sign: int, scale: float) -> Array:
     return dft(y, size, bins, +1) * constant(scale * chirp[:bins], x, x.dtype)
 
 
+@lru_cache(maxsize=256)
 def _radix(n: int) -> int | None:
     """The small factor of `n` that leads to the most even stages, if it has any."""
     stages = math.ceil(math.log2(n) / math.log2(_PREFERRED_RADIX))

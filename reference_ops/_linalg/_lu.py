@@ -114,7 +114,7 @@ def factor(xp: Namespace, a: Array) -> tuple[Array, Array]:
     """
     if type(a) is np.ndarray and a.size and np.isfinite(a).all():
         with suppress(FloatingPointError), np.errstate(all="raise"):
-            return _factor_in_place(a.copy())
+            return _factor_in_numpy(a)
 
     m, n = a.shape[-2:]
     places = constant(np.arange(m)[:, None], a)
@@ -144,29 +144,32 @@ def factor(xp: Namespace, a: Array) -> tuple[Array, Array]:
     return xp.where(below, _pad(xp, lower, m, n), _pad(xp, upper, m, n)), order[..., 0]
 
 
-def _factor_in_place(a: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Take the steps of `factor` on a finite, contiguous NumPy array, which is overwritten.
+def _factor_in_numpy(a: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Take the steps of `factor` on a finite NumPy array.
 
     NumPy compiles nothing, so it is faster to swap rows and to update only the unfinished part.
     It also reports a zero pivot, an overflow or an underflow, so those are left to `factor`.
     """
-    m, n = a.shape[-2:]
-    stack, has_parts = a.reshape(-1, m, n), is_complex(a)
-    each, order = np.arange(len(stack)), np.zeros((len(stack), 1), np.intp) + np.arange(m)
+    (m, n), has_parts = a.shape[-2:], is_complex(a)
+    # NumPy's loops run along memory, so the longer of the batch and the row is stored innermost.
+    work = a.reshape(-1, m, n).transpose(1, 2, 0)
+    work = work.copy("C" if work.shape[-1] >= n else "K")
+    each: Any = np.arange(work.shape[-1])
+    order = np.arange(m)[:, None] + 0 * each
+    if len(each) == 1:
+        work, order, each = work[..., 0], order[:, 0], ...
+    # Otherwise NumPy copies short rows to a long buffer. The caller's `errstate` undoes this.
+    np.setbufsize(128)
     for k in range(min(m, n)):
-        rest = stack[:, k:, k]
-        best = k + (abs(rest.real) + abs(rest.imag) if has_parts else abs(rest)).argmax(axis=1)
-        row, place = stack[each, best], order[each, best]
-        stack[each, best], order[each, best] = stack[:, k], order[:, k]
-        stack[:, k], order[:, k] = row, place
-
-        column, pivot = rest[:, 1:], row[:, k, None]
-        multipliers = column / pivot
-        if has_parts:
-            multipliers[column == pivot] = 1
-        column[...] = multipliers
-        stack[:, k + 1 :, k + 1 :] -= multipliers[..., None] * row[:, None, k + 1 :]
-    return a, order.reshape(a.shape[:-1])
+        column = work[k:, k]
+        best = k + (abs(column.real) + abs(column.imag) if has_parts else abs(column)).argmax(0)
+        work[best, :, each], work[k] = work[k].T, work[best, :, each].T.copy()
+        order[best, each], order[k] = order[k], order[best, each].copy()
+        column, pivot, rest = column[1:], column[0], np.s_[k + 1 :]
+        column[...] = np.where(column == pivot, 1, column / pivot) if has_parts else column / pivot
+        work[rest, rest] -= column[:, None] * work[None, k, rest]
+    packed = np.ascontiguousarray(work.reshape(m, n, -1).transpose(2, 0, 1))
+    return packed.reshape(a.shape), np.ascontiguousarray(order.T).reshape(a.shape[:-1])
 
 
 def _size(xp: Namespace, x: Array) -> Array:

@@ -279,3 +279,9 @@ X = np.ones((2, 3))
 def test_bad_arguments_are_named(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+@pytest.mark.parametrize("n", [4096, 4099])
+def test_many_long_rows_agree_with_numpy(n):
+    x = np.random.default_rng(0).standard_normal((3, 4000, 7))
+    np.testing.assert_allclose(ops.rfft(x, n, 1), np.fft.rfft(x, n, 1), atol=1e-11)

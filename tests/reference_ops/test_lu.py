@@ -44,7 +44,7 @@ def test_gradient_matches_pytorch_and_differences(shape, is_complex):
 @pytest.mark.parametrize("dtype", ["float32", "float64", "complex64", "complex128"])
 @pytest.mark.parametrize("shape", [(5, 5), (7, 3), (3, 7)], ids=str)
 def test_numpy_and_other_libraries_take_the_same_steps(shape, dtype):
-    a, info = normal(0, (4, *shape), "complex" in dtype), np.finfo(dtype)
+    a, info = normal(0, (6, *shape), "complex" in dtype), np.finfo(dtype)
     ties, equal_rows, zero_column = a.round(), a[:, :1] + 0 * a, a * (np.arange(shape[1]) != 1)
     extremes = (a / np.abs(a) * size for size in (info.max * 0.9, info.smallest_normal / 64))
     not_finite = (np.where(np.eye(*shape, k=-1), odd, a) for odd in (np.nan, np.inf))
@@ -120,3 +120,9 @@ def test_complex_entries_near_the_largest_number_factor_as_small_ones_do(dtype, 
     assert perm.tolist() == small_perm.tolist() == [1, 0, 2]
     expected = np.tril(small, -1) + np.triu(small) * huge
     np.testing.assert_allclose(factors, expected, rtol=20 * np.finfo(dtype).eps)
+
+
+def test_the_size_of_numpy_s_buffer_is_put_back():
+    size = np.getbufsize()
+    lu(np.eye(3))
+    assert np.getbufsize() == size
