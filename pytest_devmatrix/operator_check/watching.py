@@ -15,12 +15,11 @@ from ..core.private_names import check_names
 
 check_names(
     {
-        "torch:_C.TensorBase": "",
         "torch:UntypedStorage._cdata": "",
         "torch:_C._current_autograd_node": "",
         "torch:_C._get_fp32_precision_getter": "",
         "torch:autograd._get_sequence_nr": "",
-        "torch.nn:Module._call_impl": "self",
+        "torch.nn:Module._wrapped_call_impl": "self",
         "torch.utils._python_dispatch:_disable_current_modes": "",
         "torch.utils._python_dispatch:_get_current_dispatch_mode": "",
         "torch.utils._python_dispatch:_get_current_dispatch_mode_stack": "",
@@ -59,7 +58,7 @@ _IDLE = models.UNWRITTEN.union(
     "alias detach detach_ is_pinned is_same_size is_set_to lift_fresh resize_ resize_as_".split(),  # noqa: SIM905
     ("set_", "record_stream", "_fused_sdp_choice", "_has_compatible_shallow_copy_type"),
 )
-_Tensor = torch._C.TensorBase
+_Tensor = torch.Tensor
 _computing: dict[int, bool] = {}
 
 
@@ -232,21 +231,21 @@ def _key(values: Sequence[Any]) -> tuple[Hashable, ...]:
     """Return what makes calls alike. Every operator waits for this."""
     parts: list[Any] = []
     for x in values:
-        if type(x) is int:
+        if (kind := type(x)) is int:
             parts.append(x)
-        elif isinstance(x, _Tensor):
-            is_conjugate = (dtype := x.dtype).is_complex and x.is_conj()
+        elif kind is list and _INTEGERS.issuperset(map(type, x)):
+            parts.append((*x,))
+        elif kind is _Tensor or isinstance(x, _Tensor):
             try:
-                parts.append((x.shape, x.stride(), dtype, x.device, is_conjugate))
+                parts += x.shape, x.stride(), x.dtype, x.is_cpu or x.device, x.is_conj()
             except RuntimeError:
                 # It is sparse or nested.
-                parts.append(dtype)
+                parts.append(x.dtype)
         elif isinstance(x, (list, tuple)):
-            # Most are shapes.
-            parts.append(tuple(x) if {*map(type, x)} == _INTEGERS else _key(x))
+            parts.append(_key(x))
         else:
             # The type counts, since 1, 1.0 and True are equal but promote a tensor differently.
-            parts.append((x, type(x)) if isinstance(x, _OPTIONS) else type(x))
+            parts.append((x, kind) if isinstance(x, _OPTIONS) else kind)
     return tuple(parts)
 
 
