@@ -8,7 +8,7 @@ import re
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from ..core.cell import CONFORMANCE_PREFIX, USUAL_VALUES
+from ..core.cell import CONFORMANCE_PREFIX, USUAL_VALUES, Cell
 from ..core.error_details import FORMAT_HINT
 from ..core.grouping import grouped
 from ..core.node_ids import function_of
@@ -63,7 +63,7 @@ class LikeFailures:
         return examples
 
 
-def test_key(cell: CellRecord) -> Hashable:
+def test_key(cell: Cell | CellRecord) -> Hashable:
     """Return a key that the cells of one test share, if they are of one op and on one device."""
     return function_of(cell.id), cell.device, cell.axes.get("op")
 

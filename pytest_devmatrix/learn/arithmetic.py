@@ -5,14 +5,10 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 
-from ..core.node_ids import function_of
 from ..core.recorded_cells import kernel_of, key_without
+from ..diagnosis import test_key
 from ..results import FailureKind
 from .sorted_cells import Failed
-
-
-def _test_of(failed: Failed) -> Hashable:
-    return function_of(failed.cell.id), failed.cell.device, failed.cell.axes.get("op")
 
 
 def declarations(failed: Sequence[Failed]) -> dict[int, frozenset[str]]:
@@ -32,7 +28,7 @@ def declarations(failed: Sequence[Failed]) -> dict[int, frozenset[str]]:
                 calls_with_bugs.add(key_without(each.cell, "dtype"))
         for remedy in each.remedies:
             if remedy and not remedy.skips:
-                makes_pass[_test_of(each)] |= remedy.arithmetic
+                makes_pass[test_key(each.cell)] |= remedy.arithmetic
 
     def needs(each: Failed) -> frozenset[str]:
         """Return the arithmetic that explains a failure.
@@ -42,7 +38,7 @@ def declarations(failed: Sequence[Failed]) -> dict[int, frozenset[str]]:
         found = [r.arithmetic for r in each.remedies if r]
         is_explained = len(found) == len(each.remedies)
         needed = frozenset[str]().union(*found)
-        return needed if is_explained and needed <= makes_pass[_test_of(each)] else frozenset()
+        return needed if is_explained and needed <= makes_pass[test_key(each.cell)] else frozenset()
 
     declared: dict[int, frozenset[str]] = {}
     for rows in kernels.values():

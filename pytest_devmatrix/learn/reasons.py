@@ -9,7 +9,7 @@ _GAP = "..."
 _MOST_LISTED = 3
 
 
-def reason_for(errors: Sequence[str], shared: Collection[str] = ()) -> str:
+def reason_for(errors: Sequence[str], shared: Collection[str]) -> str:
     """Return the words that the errors have in common, or else a list of the errors.
 
     `errors` are the distinct texts of the rule's own failures, the most frequent first. `shared`

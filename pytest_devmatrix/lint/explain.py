@@ -114,9 +114,7 @@ def _paragraph(
     matrix: Matrix, cells: list[Cell], near_misses: Callable[[bool], _NearMisses]
 ) -> Iterator[str]:
     verdict = matrix.verdict(cells[0])
-    yield from (cell.id for cell in cells[:_MAX_IDS])
-    if len(cells) > _MAX_IDS:
-        yield f"... and {len(cells) - _MAX_IDS} more"
+    yield _first_lines([cell.id for cell in cells], "\n")
     may_pass = verdict.status is Status.BROKEN and all(cell.may_pass for cell in cells)
     yield f"  verdict: {verdict.status} ({_EFFECTS[Status.FLAKY if may_pass else verdict.status]})"
     if verdict.lacks:

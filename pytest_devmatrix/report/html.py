@@ -11,6 +11,7 @@ import hashlib
 import json
 import math
 from collections.abc import Hashable
+from dataclasses import astuple
 from importlib.resources import files
 from typing import Any, Generic, TypeVar
 
@@ -127,7 +128,7 @@ def _data(report: Report) -> dict[str, Any]:
         "axisSets": list(map(dict, axis_sets.values)),
         "sizeSets": list(map(dict, size_sets.values)),
         "stories": list(stories.values),
-        "errorMaps": [found and _error_map(found) for found in error_maps.values],
+        "errorMaps": [found and astuple(found) for found in error_maps.values],
         "groups": groups,
         "cells": cells,
         "unnamed": report.unnamed,
@@ -140,10 +141,6 @@ def _three_digits(number: float | None) -> float | None:
     if number is None:
         return None
     return float(f"{number:.3g}") if math.isfinite(number) else _LARGEST_MULTIPLE
-
-
-def _error_map(found: ErrorMap) -> list[object]:
-    return [found.name, found.shape, found.axes, found.edges, found.levels]
 
 
 def _rule(rule: RuleRecord) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
-from ..core.node_ids import file_of
+from ..core.node_ids import file_of, function_of
 from ..core.records import CellRecord
 from ..core.status import Outcome
 from .records import Run
@@ -18,11 +18,8 @@ def skipped_everywhere(runs: Sequence[Run]) -> list[str]:
     """
     skipped: dict[str, list[CellRecord]] = defaultdict(list)
     tried: dict[str, list[CellRecord]] = defaultdict(list)
-    for run in runs:
-        for cell in run.cells:
-            path, separator, name = cell.id.partition("::")
-            function = path + separator + name.partition("[")[0]
-            (skipped if cell.outcome is Outcome.SKIPPED else tried)[function].append(cell)
+    for cell in (cell for run in runs for cell in run.cells):
+        (skipped if cell.outcome is Outcome.SKIPPED else tried)[function_of(cell.id)].append(cell)
 
     found = skipped.keys() - tried.keys()
     for function in skipped.keys() & tried.keys():

@@ -56,11 +56,11 @@ class Scan:
 
 def scan_files(
     paths: Sequence[Path],
-    matrices: Sequence[str] = (),
-    vocabularies: Sequence[Path] = (),
-    progress: Progress = lambda items, step: items,
+    matrices: Sequence[str],
+    vocabularies: Sequence[Path],
+    progress: Progress,
     *,
-    move_requirements: bool = False,
+    move_requirements: bool,
 ) -> Scan:
     """With `move_requirements`, a check that only asks for a device is judged like any other."""
     for path in paths:
@@ -74,13 +74,10 @@ def scan_files(
 
     modules, passed_over = [], []
     for path in progress(python_files(paths), "reading"):
-        name = path.relative_to(root.path).as_posix()
         try:
-            if not path.is_file():
-                raise OSError(0, "it is not a regular file, or cannot be opened")
-            modules.append(Module(path, name, path.read_bytes()))
+            modules.append(Module.read(path, root.path))
         except UNREADABLE as error:
-            passed_over.append(_unreadable(name, error))
+            passed_over.append(_unreadable(path.relative_to(root.path).as_posix(), error))
 
     found = Findings()
     evaluator = Evaluator(Codebase(modules, root.checkout), vocabulary)
@@ -123,8 +120,7 @@ def _conftests_above(modules: Sequence[Module], root: Path) -> Iterator[Module]:
     folders = {f for module in modules for f in module.path.parents if f.is_relative_to(root)}
     for path in sorted({f / "conftest.py" for f in folders} - {each.path for each in modules}):
         with suppress(*UNREADABLE):
-            if path.is_file():
-                yield Module(path, path.relative_to(root).as_posix(), path.read_bytes())
+            yield Module.read(path, root)
 
 
 def _lesser_libraries(checks: Sequence[Check], matrix: Matrix) -> set[str]:

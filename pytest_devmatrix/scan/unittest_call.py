@@ -39,8 +39,7 @@ def files_needing_the_call(modules: Sequence[Module], checks: Iterable[Check]) -
     pending = [module for module in modules if module.name in named]
     served = {*pending, *(check.module for check in converted)}
     while pending:
-        path = pending.pop().path
-        heirs = importers.pop(path.parent.name if path.stem == "__init__" else path.stem, [])
+        heirs = importers.pop(pending.pop().import_path.name, [])
         served.update(heirs)
         pending += heirs
     return [

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from ...core.status import Status
-from ..logic.formula import Doubt, Formula, about_device, all_of
+from ..logic.formula import TRUE, Doubt, Formula, about_device, all_of
 from ..meaning.namespaces import Namespace
 from ..meaning.values import tells_of_device
 from ..source.codebase import Function
@@ -113,8 +113,8 @@ class BodySearch(Walk):
             return
         for clause in self._guard_clauses:
             self._found.checks.pop(clause, None)
-        check = self._check(statement, Effect.SKIP, here, whole_arm=stop.condition == all_of())
-        own = [] if stop.condition == all_of() else [ast.unparse(statement)]
+        check = self._check(statement, Effect.SKIP, here, whole_arm=stop.condition == TRUE)
+        own = [] if stop.condition == TRUE else [ast.unparse(statement)]
         check.condition = joined([*inherited, *here.wording, *own])
         check.formula = all_of(check.formula, stop.condition)
         check.reason = stop.reason

@@ -39,8 +39,7 @@ class Findings:
     def distrust(self, check: Check, why: str) -> None:
         """Keep a check whose condition may not mean what it says, and the branches around it."""
         check.formula, check.obstacle = Doubt(why, device=True), why
-        inside = check.cut.fork if isinstance(check.cut, Arm) else check.cut
-        self.dead_arms -= {arm for arm in self.dead_arms if inside in ast.walk(arm.fork)}
+        self.dead_arms -= {arm for arm in self.dead_arms if check.node in ast.walk(arm.fork)}
 
     def note_unknown(self, formula: Formula) -> None:
         names = {atom.name for atom in atoms(formula) if isinstance(atom, Doubt) and atom.name}

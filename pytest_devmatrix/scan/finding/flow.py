@@ -5,9 +5,9 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
-from ..logic.formula import Doubt, Formula, Not, all_of
+from ..logic.formula import TRUE, Doubt, Formula, Not, all_of
 from ..meaning.comparisons import truth
 from ..meaning.evaluation import Evaluator
 from ..meaning.namespaces import Namespace, local
@@ -57,7 +57,7 @@ class Position:
 class Stop:
     """A statement that skips the test."""
 
-    condition: Formula = field(default_factory=all_of)
+    condition: Formula = TRUE
     """Where it skips. That is everywhere, unless it calls a helper from the vocabulary."""
     reason: str = ""
     is_xfail: bool = False
@@ -161,7 +161,7 @@ class Walk:
         """Return whether the block's last statement always skips or returns."""
         stop = self.stop_in(block[-1], at) if block else None
         return bool(block) and (
-            isinstance(block[-1], ast.Return) or (stop is not None and stop.condition == all_of())
+            isinstance(block[-1], ast.Return) or (stop is not None and stop.condition == TRUE)
         )
 
     def _statement(self, statement: ast.stmt, here: Position) -> Position:

@@ -17,6 +17,7 @@ from ..source.modules import (
     Module,
     callee_of,
     dotted,
+    is_fixture,
     last_name,
     listed,
     quoted,
@@ -82,8 +83,7 @@ class Obstacles:
             if reason := self._why_it_may_not_act(check, target):
                 return reason
         files = (check.module.name, *(target.name.partition("::")[0] for target, _ in check.reach))
-        for path in (self._modules[name].path for name in files):
-            stem = path.parent.name if path.stem == "__init__" else path.stem
+        for stem in (self._modules[name].import_path.name for name in files):
             if stem in self._importers:
                 return f"{self._importers[stem]} imports `{stem}`, and was not scanned"
         return ""
@@ -108,10 +108,8 @@ class Obstacles:
         return ""
 
     def _family(self, target: Target) -> list[ScannedClass]:
-        """Return the target's class with its subclasses, and the scanned bases of all these."""
         cls = self._classes.get("::".join(target.name.split("::")[:2]))
-        heirs = (cls, *cls.descendants) if cls else ()
-        return list(dict.fromkeys(base for each in heirs for base in each.lineage))
+        return cls.family if cls else []
 
     def _marks_on(self, target: Target) -> Iterator[tuple[ast.expr, list[str]]]:
         """Yield each decorator and ``pytestmark`` that reaches the test, with what it applies."""
@@ -162,7 +160,7 @@ class Obstacles:
             (module, node)
             for module in (*self._codebase.modules, *self._conftests)
             for node in statements_in(module.tree.body, into_definitions=True)
-            if isinstance(node, FunctionNode) and "fixture" in map(last_name, node.decorator_list)
+            if isinstance(node, FunctionNode) and is_fixture(node)
         ]
         names = self._device_names
         while (

@@ -101,8 +101,7 @@ class Patches:
             if isinstance(inner, FunctionNode) and is_test(inner):
                 yield from (f"{each.source}::{inner.name}::" for each in (cls, *cls.descendants))
             else:
-                family = {base for each in (cls, *cls.descendants) for base in each.lineage}
-                yield from (f"{each.source}::" for each in family)
+                yield from (f"{each.source}::" for each in cls.family)
         elif isinstance(outer, FunctionNode) and is_test(outer):
             yield f"{module.name}::{outer.name}::"
         elif outer is None or _runs_by_itself(outer):

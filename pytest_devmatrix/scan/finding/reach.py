@@ -13,10 +13,19 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache
 
+from ...core.grouping import grouped
 from ..logic.formula import Formula, all_of, any_of
 from ..meaning.parameters import names_at_start
 from ..source.codebase import Function, ScannedClass
-from ..source.modules import FunctionNode, Module, dotted, first_line, last_line, last_name
+from ..source.modules import (
+    FunctionNode,
+    Module,
+    dotted,
+    first_line,
+    is_fixture,
+    last_line,
+    last_name,
+)
 from ..source.resolver import Definition
 from .checks import Check, Target
 from .finder import Finder
@@ -28,8 +37,7 @@ _MODULE_SET_UP = ("setUpModule", "setup_module")
 
 
 def is_test(node: FunctionNode) -> bool:
-    is_fixture = any(last_name(each) == "fixture" for each in node.decorator_list)
-    return node.name.startswith("test") and not is_fixture
+    return node.name.startswith("test") and not is_fixture(node)
 
 
 def is_autouse(node: FunctionNode) -> bool:
@@ -85,10 +93,8 @@ class Reach:
                     earlier = found[check, test].get(cls)
                     found[check, test][cls] = any_of(earlier, formula) if earlier else formula
         for (check, test), by_class in found.items():
-            alike: dict[object, list[ScannedClass]] = defaultdict(list)
-            for cls, formula in by_class.items():
-                alike[self.finder.simplifier.ways(formula)].append(cls)
-            for classes in alike.values():
+            ways = {cls: self.finder.simplifier.ways(formula) for cls, formula in by_class.items()}
+            for classes in grouped(ways, ways.get).values():
                 check.reach += [(each, by_class[classes[0]]) for each in _targets(classes, test)]
         for check, function in self._holders.items():
             if not check.obstacle and not self._is_traced(function):
@@ -170,7 +176,7 @@ class Reach:
     def _uses_of(self, function: Function) -> list[tuple[ast.AST, Function | None]]:
         """Return each mention that may mean the function, and the function that holds it."""
         name, owner = function.node.name, function.owner
-        family = {b for c in (owner, *owner.descendants) for b in c.lineage} if owner else set()
+        family = set(owner.family if owner else ())
         modules = {cls.module for cls in family} if owner else self._codebase.mentioning(name)
         uses: list[tuple[ast.AST, Function | None]] = []
         is_helper = not (is_test(function.node) or name in (*_UNITTEST_SET_UP, *_PYTEST_SET_UP))

@@ -33,6 +33,11 @@ class ScannedClass:
         return [each for each in self.mro if isinstance(each, ScannedClass)]
 
     @property
+    def family(self) -> list[ScannedClass]:
+        """The class with its subclasses, and the scanned bases of all these."""
+        return [*dict.fromkeys(b for each in (self, *self.descendants) for b in each.lineage)]
+
+    @property
     def may_be_test_case(self) -> bool:
         """Some base was not scanned, and so may be ``unittest.TestCase``."""
         return len(self.lineage) < len(self.mro)

@@ -43,6 +43,18 @@ class Module:
         self.text = data.decode(self.encoding)
         self.tree = parse(self.text)
 
+    @classmethod
+    def read(cls, path: Path, root: Path) -> Module:
+        """Read a file below the rootdir, or raise one of `UNREADABLE`."""
+        if not path.is_file():
+            raise OSError(0, "it is not a regular file, or cannot be opened")
+        return cls(path, path.relative_to(root).as_posix(), path.read_bytes())
+
+    @cached_property
+    def import_path(self) -> Path:
+        """The path that an import spells: its own without ``.py``, or else its package's."""
+        return self.path.parent if self.path.stem == "__init__" else self.path.with_suffix("")
+
     @cached_property
     def lines(self) -> list[bytes]:
         """The lines with their own ends. They are in UTF-8, since `ast` counts columns in that."""
@@ -251,6 +263,10 @@ def last_name(node: ast.expr) -> str:
     """Return ``c`` for ``a.b.c`` and for ``a.b.c(...)``."""
     node = callee_of(node)
     return node.attr if isinstance(node, ast.Attribute) else dotted(node)
+
+
+def is_fixture(node: FunctionNode) -> bool:
+    return "fixture" in map(last_name, node.decorator_list)
 
 
 @lru_cache(maxsize=4096)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import sys
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from functools import cache
 from pathlib import Path
 
 from ...core.device import BUILTIN_PLATFORMS
+from ...core.grouping import grouped
 from .modules import UNREADABLE, Binding, Imported, Module, dotted
 
 _LONGEST_CHAIN = 20
@@ -46,11 +46,7 @@ class Resolver:
         self.resolve = cache(self._resolve)
         self._module = cache(self._find_module)
         self._with_stars = cache(self._find_with_stars)
-        self._by_stem: dict[str, list[tuple[Path, Module]]] = defaultdict(list)
-        for module in modules:
-            path = module.path.with_suffix("")
-            path = path.parent if path.name == "__init__" else path
-            self._by_stem[path.name].append((path, module))
+        self._by_stem = grouped(modules, lambda module: module.import_path.name)
 
     def _resolve(self, module: Module, name: str, depth: int = 0) -> tuple[str, Definition | None]:
         """Spell out the imports and aliases in a dotted name, and find where it is defined."""
@@ -100,9 +96,9 @@ class Resolver:
         beside = importer.path.parents[min(max(level, 1), len(importer.path.parents)) - 1]
         beside = beside.joinpath(*parts)
         named = self._by_stem.get(beside.name, [])
-        found = [module for path, module in named if path == beside]
+        found = [each for each in named if each.import_path == beside]
         if not found and not level:
-            found = [module for path, module in named if path.parts[-len(parts) :] == parts]
+            found = [each for each in named if each.import_path.parts[-len(parts) :] == parts]
         if not found and self._root is not None:
             places = [beside] if level else self._places(importer, parts)
             files = (f for p in places for f in (p / "__init__.py", p.parent / f"{p.name}.py"))
@@ -123,9 +119,7 @@ class Resolver:
         if path not in self.files:
             self.files[path] = None
             with suppress(*UNREADABLE):
-                if self._root is not None and path.is_file():
-                    name = path.relative_to(self._root).as_posix()
-                    self.files[path] = Module(path, name, path.read_bytes())
+                self.files[path] = Module.read(path, self._root) if self._root else None
         return self.files[path]
 
 
