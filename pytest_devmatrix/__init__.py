@@ -9,7 +9,7 @@ PYTEST_DONT_REWRITE: without this word pytest warns if the package was imported 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from .core.garbage_collector import many_imports
+from .core.garbage_collector import collector_paused
 
 if TYPE_CHECKING:
     from .cases import Case as Case
@@ -47,9 +47,8 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        with many_imports():
-            globals()[name] = getattr(import_module(_HOMES[name], __name__), name)
-        return globals()[name]
+        with collector_paused():
+            return getattr(import_module(_HOMES[name], __name__), name)
 
     def __dir__() -> list[str]:
         return __all__

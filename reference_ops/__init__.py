@@ -90,8 +90,7 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        globals()[name] = getattr(import_module(_HOMES[name], __name__), name)
-        return globals()[name]
+        return getattr(import_module(_HOMES[name], __name__), name)
 
     def __dir__() -> list[str]:
         return __all__

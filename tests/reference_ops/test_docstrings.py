@@ -1,4 +1,5 @@
 import doctest
+import inspect
 import re
 import sys
 
@@ -18,7 +19,7 @@ class EitherZero(doctest.OutputChecker):
 @pytest.mark.parametrize("name", reference_ops.__all__)
 def test_every_public_name_has_an_example_that_holds(name):
     public = getattr(reference_ops, name)
-    names = {**vars(sys.modules[public.__module__]), **vars(reference_ops)}
+    names = {**vars(sys.modules[public.__module__]), **dict(inspect.getmembers(reference_ops))}
     examples = doctest.DocTestFinder().find(public, globs=names)
     outcomes = [doctest.DocTestRunner(EitherZero()).run(example) for example in examples]
     assert any(outcome.attempted for outcome in outcomes)
