@@ -54,16 +54,17 @@ def memory_of(x: Any) -> int:
     return int((x._base if has_base else x).untyped_storage()._cdata)
 
 
-def require_plain(value: Any) -> None:
-    """Refuse tensors that cannot be copied as they are, or are too large to."""
+def require_plain(value: Any) -> int:
+    """Count the elements of some tensors. Refuse those that are not plain, or too large."""
     tensors = [*tensors_in(value)]
     for x in tensors:
         if x.is_nested or x.layout != torch.strided:
             raise NotJudgedError("sparse or nested")
         if dtype_of(x.dtype) not in DTYPES:
             raise NotJudgedError(dtype_of(x.dtype))
-    if sum(x.numel() for x in tensors) > MOST_ELEMENTS:
+    if (elements := sum(int(x.numel()) for x in tensors)) > MOST_ELEMENTS:
         raise NotJudgedError("too large")
+    return elements
 
 
 def _copies(tensors: Sequence[Any]) -> dict[int, Copy]:
@@ -90,12 +91,12 @@ class CopiedCall:
     def __init__(self, op: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
         self.op, self._given = op, arguments_of(op, args, kwargs)
         self._tensors = [*tensors_in([*self._given.values()])]
-        require_plain(self._tensors)
+        self.elements = require_plain(self._tensors)
         self.were_on_the_host = [x.is_cpu for x in self._tensors]
         self._before = _copies(self._tensors)
 
     def finish(self, result: Any) -> None:
-        require_plain(result)
+        self.elements += require_plain(result)
         before, after = self._before, _copies([*self._tensors, *tensors_in(result)])
         outs = [self._given[x.name] for x in self.op._schema.arguments if x.is_out]
         inputs = [self._given.get(x.name) for x in self.op._schema.arguments if not x.is_out]

@@ -31,6 +31,7 @@ import torch  # noqa: E402
 from torch._subclasses import FakeTensor  # noqa: E402
 from torch.utils import _python_dispatch as modes  # noqa: E402
 
+from ..cases.fresh_memory import give_back_memory  # noqa: E402
 from ..core.arithmetic import remedy_of  # noqa: E402
 from ..core.error_details import details_of  # noqa: E402
 from ..core.running_cell import Allowance  # noqa: E402
@@ -52,6 +53,9 @@ from .surroundings import Surroundings  # noqa: E402
 
 TIMES = 3
 """How often calls with the same operator, shapes, strides, dtypes and options are judged."""
+
+# A judged call leaves its arrays in cycles. Python's collector counts objects, not their sizes.
+_MOST_UNCOLLECTED = 2**24
 
 # These compute nothing: they allocate memory, or only tell PyTorch something.
 _IDLE = models.UNWRITTEN.union(
@@ -86,7 +90,7 @@ class OperatorCheck:
     def __init__(
         self, allowance: Callable[[str, str, Any], Allowance | None], *, is_lowest: bool = False
     ) -> None:
-        self._is_lowest = is_lowest
+        self._is_lowest, self._uncollected = is_lowest, 0
         self.wrong: list[WrongCall] = []
         self.judged: Counter[tuple[str, str, Any]] = Counter()
         self.unjudged: Counter[Unjudged] = Counter()
@@ -152,6 +156,11 @@ class OperatorCheck:
                     self.times[key] = TIMES
         except NotJudgedError as reason:
             self.unjudged[Unjudged(name, str(reason))] += 1
+        self._uncollected += call.elements
+        if self._uncollected > _MOST_UNCOLLECTED:
+            self._uncollected = 0
+            del call
+            self._thread.submit(give_back_memory).result()
         return result
 
     def _is_wrong(
