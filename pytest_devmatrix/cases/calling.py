@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from ..core.dtypes import dtype_name
@@ -14,7 +14,7 @@ from ..judge.roundoff import ROUNDOFF
 from .answer import InPlace
 from .calls import Call, Result
 from .explaining import Explainer
-from .fresh_memory import no_stale_answers
+from .fresh_memory import may_be_unwritten, no_stale_answers
 from .instance import COTANGENT
 from .placing import Placement, identical
 from .widths import is_64_bit, narrowed, present_dtype
@@ -41,8 +41,13 @@ class Caller:
         __tracebackhide__ = True
         first: Sequence[tuple[str, Any, np.ndarray]] | None = None
         placement = None
-        for call in calls:
-            placement = Placement(self.device, placement if call.reuses_arrays else None)
+        planned, again = iter(calls), None
+        while call := again or next(planned, None):
+            placement = Placement(
+                self.device, placement if call.reuses_arrays else None, zeroes=call.zeroes_memory
+            )
+            if call.zeroes_memory and self.outputs:
+                self.outputs.zero()
             needs_64_bits = is_64_bit(call.instance, call.instance.expectation(self.precision))
             with explainer.noting(call), self.device.with_64_bits(needs_64_bits):
                 result, arrays = self._call(call, placement)
@@ -55,6 +60,7 @@ class Caller:
             elif call.suspects_state and not call.reuses_arrays:
                 with explainer.noting(Call(call.instance)):
                     self._check_kept(first)
+            again = _with_zeros(call, result)
             # They hold the reference's arrays, whose memory the next call's need.
             del call, result
 
@@ -87,7 +93,9 @@ class Caller:
             return tuple(trees.matching_arrays(result, expected, "result"))
 
         # A copy of a view with a huge stride may keep its strides, and must stay untouched too.
-        with no_stale_answers(device, expectation, fills_all=call.spread is None):
+        with no_stale_answers(
+            device, expectation, fills_all=call.spread is None, zeroes=call.zeroes_memory
+        ):
             if self.mode == "eager":
                 arrays = result_of(positional)
             else:
@@ -146,6 +154,14 @@ class Caller:
         if self.device.has_namespace:
             return str(array.dtype)
         return self.device.to_numpy(array).dtype.name
+
+
+def _with_zeros(call: Call, result: Result) -> Call | None:
+    """Return the call to make again, if what new memory held may have passed for its answer."""
+    if call.zeroes_memory or call.spread or not any(map(may_be_unwritten, result.copies)):
+        return None
+    context = "The same call was right until new memory held zeros. Is a store missing?"
+    return replace(call, context=context, suspects_state=False, zeroes_memory=True)
 
 
 def overwritten(

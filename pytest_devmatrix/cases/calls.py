@@ -30,6 +30,8 @@ class Call:
     """It gets the arrays of the call before it, refilled in place where their values differ."""
     spread: Spread | None = None
     """The input that gets a huge stride, if one does."""
+    zeroes_memory: bool = False
+    """New memory holds zeros, since what it usually holds was a right answer."""
 
     def layout_of(self, argument: str, path: str, x: np.ndarray) -> View | Spread | None:
         """How the array `x` lies on the device; ``None`` if it is contiguous."""

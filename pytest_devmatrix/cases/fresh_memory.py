@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 # Bytes of all ones are a NaN in each format of 16 bits or more.
 _ONES = 0xFF
 # From glibc's malloc.h. New memory gets the complement of the value's lowest byte, and 0 means off.
-_M_PERTURB, _FILL_WITH_ONES = -6, 0x100
+_M_PERTURB, _ON = -6, 0x100
 # Up to about this size, NumPy and glibc each keep 7 freed blocks of a size, and fill none of them.
 _SMALL_BYTES, _SMALL_BLOCKS = 1040, 16
 # A check holds few results at a time, so an allocator has few free blocks of their size.
@@ -37,24 +37,32 @@ _LARGE = 2**18 + 2**7
 
 @contextmanager
 def no_stale_answers(
-    device: Device, expectation: Expectation, *, fills_all: bool = True
+    device: Device, expectation: Expectation, *, fills_all: bool = True, zeroes: bool = False
 ) -> Iterator[None]:
-    """Run a kernel whose uninitialised memory is full of NaN.
+    """Run a kernel whose uninitialised memory is full of NaN, or with `zeroes` of zeros.
 
     With `fills_all`, glibc's ``malloc`` fills all that it returns meanwhile. The caches in front of
     it, other systems and the allocators of devices cannot be told to. So we take the blocks that
     they would hand out for a result, fill them and free them.
     """
-    mallopt = _mallopt() if fills_all else None
-    _fill_free_blocks(device, expectation, fills_large=mallopt is None)
-    with _filling(mallopt):
+    mallopt, byte = _mallopt() if fills_all else None, 0 if zeroes else _ONES
+    _fill_free_blocks(device, expectation, byte, fills_large=mallopt is None)
+    with _filling(mallopt, byte):
         yield
 
 
+def may_be_unwritten(result: np.ndarray) -> bool:
+    """Whether it has a boolean or an integer that new memory would give, and no NaN can mark."""
+    if result.dtype.kind not in "biu":
+        return False
+    fills = (~np.zeros((), result.dtype), filler(result.dtype, OUTPUT))
+    return any((result == fill).any() for fill in fills)
+
+
 @contextmanager
-def _filling(mallopt: Callable[[int, int], int] | None) -> Iterator[None]:
+def _filling(mallopt: Callable[[int, int], int] | None, byte: int = _ONES) -> Iterator[None]:
     if mallopt is not None:
-        mallopt(_M_PERTURB, _FILL_WITH_ONES)
+        mallopt(_M_PERTURB, _ON | (byte ^ _ONES))
     try:
         yield
     finally:
@@ -62,7 +70,9 @@ def _filling(mallopt: Callable[[int, int], int] | None) -> Iterator[None]:
             mallopt(_M_PERTURB, 0)
 
 
-def _fill_free_blocks(device: Device, expectation: Expectation, *, fills_large: bool) -> None:
+def _fill_free_blocks(
+    device: Device, expectation: Expectation, byte: int, *, fills_large: bool
+) -> None:
     # Each is held until the last is filled, or the allocator would return the same block again.
     blocks: list[Any] = []
     padded: set[int] = set()
@@ -75,25 +85,27 @@ def _fill_free_blocks(device: Device, expectation: Expectation, *, fills_large: 
         part = width // 2 if expected.dtype.kind == "c" else width
         for nbytes in {count * n for n in (width, max(width, 4), expected.itemsize, part)}:
             if nbytes <= _SMALL_BYTES:
-                blocks += map(np.ndarray.copy, [_small_blocks()[nbytes]] * _SMALL_BLOCKS)
+                blocks += map(np.ndarray.copy, [_small_blocks(byte)[nbytes]] * _SMALL_BLOCKS)
             elif fills_large:
-                blocks += (np.full(nbytes, _ONES, np.uint8) for _ in range(_BLOCKS))
+                blocks += (np.full(nbytes, byte, np.uint8) for _ in range(_BLOCKS))
         if device.backend != "numpy":
             send = device.member("asarray")
             for each in {name, "float32" if width < 4 else name} & device.info.dtypes:
                 if count >= _LARGE and not fills_large and _uses_malloc(device, each):
                     continue
-                value = filler(numpy_dtype(each), OUTPUT)
+                value = (
+                    filler(numpy_dtype(each), OUTPUT) if byte else np.zeros((), numpy_dtype(each))
+                )
                 blocks += (send(np.full(count, value)) for _ in range(_BLOCKS))
     # A small result may also lie in a buffer that is padded to a tile.
-    blocks += map(np.ndarray.copy, map(_small_blocks().__getitem__, padded))
+    blocks += map(np.ndarray.copy, map(_small_blocks(byte).__getitem__, padded))
 
 
 @cache
-def _small_blocks() -> list[np.ndarray]:
+def _small_blocks(byte: int) -> list[np.ndarray]:
     """Return filled arrays of each small size. Copying one is the quickest way to fill a block."""
-    ones = np.full(_SMALL_BYTES, _ONES, np.uint8)
-    return [ones[:nbytes] for nbytes in range(_SMALL_BYTES + 1)]
+    filled = np.full(_SMALL_BYTES, byte, np.uint8)
+    return [filled[:nbytes] for nbytes in range(_SMALL_BYTES + 1)]
 
 
 def give_back_memory() -> None:

@@ -35,8 +35,10 @@ class _Sent:
 class Placement:
     """The arrays of one call. It refills those of an `earlier` call in place, where it can."""
 
-    def __init__(self, device: Device, earlier: Placement | None = None) -> None:
-        self._device, self._guarded = device, has_views(device)
+    def __init__(
+        self, device: Device, earlier: Placement | None = None, *, zeroes: bool = False
+    ) -> None:
+        self._device, self._guarded, self._zeroes = device, has_views(device), zeroes
         self._reusable = {} if earlier is None else earlier._sent
         self._sent: dict[str, _Sent] = {}
         self._inputs: list[tuple[str, Any, np.ndarray]] = []
@@ -61,12 +63,17 @@ class Placement:
         return array
 
     def output(self, shape: int | Sequence[int], dtype: np.dtype[Any]) -> Any:
-        host = np.full(shape, filler(dtype, OUTPUT), dtype)
+        host = np.full(shape, 0 if self._zeroes else filler(dtype, OUTPUT), dtype)
         if not has_views(self._device):
             return self._device.asarray(host)
         banded = Banded.around(host, self._device, OUTPUT)
         self._banded.append((f"the array from case.empty({host.shape})", banded))
         return banded.array
+
+    def zero(self) -> None:
+        """Fill the arrays with zeros."""
+        for _, banded in self._banded:
+            banded.array[...] = self._device.plain_xp.zeros_like(banded.array)
 
     def check(self) -> None:
         __tracebackhide__ = True

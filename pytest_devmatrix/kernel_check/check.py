@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -24,7 +24,7 @@ from ..judge import trees
 from ..judge.expectation import Expectation
 from ..judge.noise import UnboundedReferenceError
 from ..judge.roundoff import is_inexact
-from .leftovers import check_booleans, check_stores
+from .leftovers import check_stores
 from .library import Library, library_of
 from .problems import Answers
 from .sides import Arguments, Side
@@ -145,7 +145,6 @@ class _Trial:
             raise
         if self.captured:
             return
-        check_booleans(self._hosts.values(), answers, results)
         for name, host in self._hosts.items():
             if name in answers.changed or (name in self.scratch and answers.ignores(name)):
                 check_stores(name, host, answers, results, partial(self._again, name))
@@ -165,9 +164,9 @@ class _Trial:
     ) -> Sequence[np.ndarray]:
         __tracebackhide__ = True
         explainer = Explainer(seed=None, check="check_kernel(kernel, reference, args")
-        result = self._call(self._hosts, expectation, cotangents, explainer)
+        result, *later = self._call(self._hosts, expectation, cotangents, explainer)
         try:
-            judge(iter([result]), declared, explainer)
+            judge(iter([result, *later]), declared, explainer)
         except AssertionError as error:
             if result.wrong_dtype and not cotangents:
                 error.add_note(
@@ -181,7 +180,7 @@ class _Trial:
         """Return the results with other values in one array; none if the kernel refuses them."""
         hosts, explainer = {**self._hosts, name: values}, Explainer(seed=None)
         try:
-            return self._call(hosts, self.answers.forward, (), explainer).copies
+            return next(self._call(hosts, self.answers.forward, (), explainer)).copies
         except Exception:
             return ()
 
@@ -191,7 +190,7 @@ class _Trial:
         expectation: Expectation,
         cotangents: tuple[np.ndarray, ...],
         explainer: Explainer,
-    ) -> Result:
+    ) -> Iterator[Result]:
         __tracebackhide__ = True
         side, answers = self.side, self.answers
         views = {id(x): side.library.view_like(side.arrays[name], x) for name, x in hosts.items()}
@@ -229,8 +228,7 @@ class _Trial:
         instance = Instance(
             positional, options, lambda x: views.get(id(x)), expectation, may_change=may_change
         )
-        (result,) = Caller(kernel, self.device).results([Call(instance)], explainer)
-        return result
+        return Caller(kernel, self.device).results([Call(instance)], explainer)
 
     def _note_sources(self, results: Sequence[Any], given: Mapping[str, Any]) -> None:
         sources = self.side.library.sources

@@ -6,7 +6,7 @@ output as it was, the kernel is called again with other values there.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -68,23 +68,6 @@ def check_stores(
                 f"hint: is a store missing? If the kernel counts on what {name} holds, let the "
                 "reference use that too"
             )
-
-
-def check_booleans(
-    hosts: Collection[np.ndarray], answers: Answers, results: Sequence[np.ndarray]
-) -> None:
-    """Assert that no boolean is true only because it lies in new memory, whose bytes are 255."""
-
-    def has_byte(x: np.ndarray, byte: int) -> np.ndarray:
-        return np.asarray(x.dtype == bool and x.view(np.uint8) == byte)
-
-    for name, y, exact in zip(
-        answers.forward.names, results, answers.forward.expected, strict=True
-    ):
-        # A kernel may spell true as 255 throughout, or pass on such bytes from an argument.
-        is_telling = has_byte(y, 1).any() and not any(has_byte(x, 255).any() for x in hosts)
-        if is_telling and (is_new := has_byte(y, 255) & exact).any():
-            raise AssertionError(f"{name}: {_counted(is_new)} were never written")
 
 
 def _counted(mask: np.ndarray) -> str:

@@ -1,7 +1,5 @@
 """A buffer that holds its answer hides no missing store, and one filled on purpose is respected."""
 
-import platform
-
 import numpy as np
 import pytest
 
@@ -176,18 +174,3 @@ def test_a_kernel_s_own_buffer_never_holds_an_earlier_answer(library, shape):
         check_kernel(kernel(None), xp.exp, (x,))
         with pytest.raises(AssertionError, match="elements are off"):
             check_kernel(kernel(-1), xp.exp, (x,))
-
-
-@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc fills all new memory")
-def test_a_boolean_in_new_memory_is_not_true_by_luck():
-    def above(x):
-        return x > 1.2
-
-    def all_but_the_last_row(x):
-        out = np.empty(x.shape, bool)
-        out[:-1] = above(x[:-1])
-        return out
-
-    check_kernel(lambda x: (above(x) * np.uint8(255)).view(bool), above, (X,))
-    with pytest.raises(AssertionError, match=r"200 of 600 .* \(2, 0\), were never written"):
-        check_kernel(all_but_the_last_row, above, (X,))

@@ -1,6 +1,7 @@
 """A kernel that returns memory which it never wrote finds no right answer there."""
 
 from collections import defaultdict, deque
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 from support.catalogue import cases_of
 from support.kernels import device_named
 
-from pytest_devmatrix import Backend, Case, Device
+from pytest_devmatrix import Backend, Case, Device, Op, check_kernel
 from pytest_devmatrix.cases import fresh_memory
 from pytest_devmatrix.core.device import DeviceInfo
 from pytest_devmatrix.core.dtypes import GROUPS
@@ -175,3 +176,43 @@ def test_an_empty_result_fails_where_malloc_cannot_be_told_to_fill(monkeypatch):
         for sizes in SIZES:
             assert passes(np.matmul, called_once(*sizes), device, dtype)
             assert not passes(empty, called_once(*sizes), device, dtype), sizes
+
+
+@pytest.mark.parametrize("rows", [3, 900])
+@pytest.mark.parametrize(("dtype", "value"), [("bool", True), ("int32", -1), ("uint8", 255)])
+@pytest.mark.parametrize("name", ["numpy-cpu", "torch-cpu"])
+def test_an_unwritten_element_fails_though_the_fill_is_its_answer(name, dtype, value, rows):
+    device = device_named(name)
+    xp, x = device.xp, device.asarray(np.ones((rows, 20)), "float32")
+
+    def storing(count):
+        def kernel(x):
+            out = xp.empty(x.shape, dtype=getattr(xp, dtype))
+            out[:count] = value
+            return out
+
+        return kernel
+
+    def reference(x):
+        return xp.full(x.shape, value, dtype=getattr(xp, dtype))
+
+    check_kernel(storing(rows), reference, (x,))
+    with pytest.raises(AssertionError, match=f"20 of {rows * 20} elements are off") as raised:
+        check_kernel(storing(rows - 1), reference, (x,))
+    assert "Is a store missing?" in "".join(raised.value.__notes__)
+
+
+@pytest.mark.parametrize("is_made_before", [False, True])
+@pytest.mark.parametrize("is_right", [False, True])
+def test_a_mask_from_case_empty_must_be_written_where_it_is_true(is_right, is_made_before):
+    op = Op("finite", np.isfinite, shapes={"x": "n"})
+    case = Case(op.definition.plainest.replace(n=9), device_named("numpy-cpu"), dtype="float32")
+    before = case.empty(9, "bool")
+
+    def kernel(x):
+        out = before if is_made_before else case.empty(9, "bool")
+        out[: 8 + is_right] = np.isfinite(x)[: 8 + is_right]
+        return out
+
+    with nullcontext() if is_right else pytest.raises(AssertionError, match="1 of 9"):
+        case.check(kernel)

@@ -142,7 +142,7 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
     def __torch_dispatch__(
         self, op: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
     ) -> Any:
-        # The mode that watches functions is still on if the operator came from TorchScript or ``from_numpy``.
+        # The function mode is still on if the operator came from TorchScript or ``from_numpy``.
         with torch._C.DisableTorchFunction():
             return self._record(op, args, kwargs or {})
 
