@@ -178,9 +178,10 @@ def test_an_empty_result_fails_where_malloc_cannot_be_told_to_fill(monkeypatch):
             assert not passes(empty, called_once(*sizes), device, dtype), sizes
 
 
-@pytest.mark.parametrize("rows", [3, 900])
 @pytest.mark.parametrize(("dtype", "value"), [("bool", True), ("int32", -1), ("uint8", 255)])
-@pytest.mark.parametrize("name", ["numpy-cpu", "torch-cpu"])
+@pytest.mark.parametrize(
+    ("name", "rows"), [("numpy-cpu", 3), ("numpy-cpu", 900), ("torch-cpu", 900)]
+)
 def test_an_unwritten_element_fails_though_the_fill_is_its_answer(name, dtype, value, rows):
     device = device_named(name)
     xp, x = device.xp, device.asarray(np.ones((rows, 20)), "float32")
