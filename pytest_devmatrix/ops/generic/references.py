@@ -29,6 +29,8 @@ from .description import NUMPY, Description
 _WITHIN_INT64 = set(GROUPS["integer"]) - {"uint64"}
 # Smaller arguments seldom lead to a large array, so recording the reference would be in vain.
 _FEWEST_TO_TRACE = LARGE // 16
+# The calls that were recorded in vain. They come again in each dtype, and with other values.
+_without_a_graph: set[tuple[Description, str, str]] = set()
 
 
 class ForeignResultError(TypeError):
@@ -99,6 +101,9 @@ class CellReference(NeedsComputation):
         arrays, structure = trees.flat(arguments), []
         if max((x.size for x in arrays), default=0) <= fewest:
             return None, ()
+        forms = repr(trees.map_arrays(lambda x: (x.shape, x.dtype), arguments))
+        if (call := (self.description, self.phase, forms)) in _without_a_graph:
+            return None, ()
         function = rebound(self.description.functions[self.phase])
         fixed = trees.flat([x for name, x in arguments.items() if name not in self.changed])
 
@@ -112,6 +117,8 @@ class CellReference(NeedsComputation):
         except Exception:
             # The error model follows the reference itself then, and says what it cannot follow.
             return None, ()
+        if not tape.traced:
+            _without_a_graph.add(call)
         # A plain call refuses to write to the other arguments.
         if any(arrays[place] is x for place in tape.written for x in fixed):
             return None, ()
