@@ -128,19 +128,8 @@ class _Cache:
 _cache = _Cache()
 
 
-def instance_of(
-    spec: CaseSpec,
-    dtype: str,
-    phase: str,
-    seed: int,
-    variant: int = 0,
-    kept: frozenset[str] = frozenset(),
-) -> Instance:
-    """Return the inputs and the right answer of the case under this seed.
-
-    Another `variant` has the same shapes and other values, except in the arguments named in `kept`.
-    """
-    key = (spec, dtype, phase, seed, variant, kept)
+def instance_of(*key: Any) -> Instance:
+    """Return what `make_instance` makes of these arguments, from a cache if it is there."""
     return _cache.get(key, lambda: make_instance(*key))
 
 
@@ -153,6 +142,10 @@ def make_instance(
     variant: int = 0,
     kept: frozenset[str] = frozenset(),
 ) -> Instance:
+    """Return the inputs and the right answer of the case under this seed.
+
+    Another `variant` has the same shapes and other values, except in the arguments named in `kept`.
+    """
     draw = Draw(dtype, spec.op, spec.id, seed, variant)
     given = _arguments(spec, draw, phase)
     if kept:

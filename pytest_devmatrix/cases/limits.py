@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from math import lcm
@@ -85,6 +85,10 @@ def sizes_from(n: int, allowed: Sequence[int], multiples: Sequence[int] = MULTIP
     """Return `n`, and the next sizes that an op is likely to take if it refuses `n`."""
     wishes = (n, n + 1, *(n + -n % multiple for multiple in multiples))
     return sorted({rounded_up(wish, allowed) for wish in wishes})
+
+
+def on_each_axis(change: Callable[[int], int], size: Size) -> Size:
+    return change(size) if isinstance(size, int) else tuple(map(change, size))
 
 
 def with_axis(size: Size, axis: int | None, n: int) -> Size:

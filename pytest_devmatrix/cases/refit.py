@@ -10,7 +10,7 @@ from itertools import combinations, islice, zip_longest
 from typing import Any
 
 from ..core.cell import Size
-from .limits import Limits, rounded_up, sizes_from, with_axis
+from .limits import Limits, on_each_axis, rounded_up, sizes_from, with_axis
 from .spec import CaseSpec, each_axis
 
 _MOST_TRIES, _MOST_REPAIRS, _FEW = 20_000, 3000, 32
@@ -64,7 +64,7 @@ def _nearest_size(allowed: Sequence[int], size: Size, *, is_view: bool) -> Size:
         # An axis of one element has no stride that a kernel could get wrong.
         return max(_neighbours(allowed, n)[0], rounded_up(2, allowed) if is_view and n > 1 else 0)
 
-    return moved(size) if isinstance(size, int) else tuple(map(moved, size))
+    return on_each_axis(moved, size)
 
 
 def _repairs(

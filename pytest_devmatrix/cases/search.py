@@ -15,7 +15,7 @@ from functools import cache
 from itertools import islice
 from typing import Any
 
-from .limits import Limits, rounded_up, sizes_from, with_axis
+from .limits import Limits, on_each_axis, rounded_up, sizes_from, with_axis
 from .spec import CaseSpec, OpDefinition, Size, each_axis
 
 MOST_WORK = 500_000
@@ -253,16 +253,11 @@ def _starts(op: OpDefinition, limits: Limits) -> list[CaseSpec]:
         )
         start = start.replace(values=None, view=None) or start
         # Large sizes with many divisors leave room for every option.
-        roomy = start.replace(
-            **{
-                name: 12 * size if isinstance(size, int) else tuple(12 * n for n in size)
-                for name, size in start.sizes.items()
-            }
-        )
+        large = {name: on_each_axis(lambda n: 12 * n, size) for name, size in start.sizes.items()}
+        roomy = start.replace(**large)
         starts.append(roomy if roomy is not None and limits.allow_kind(roomy) else start)
     return starts
 
 
 def _traits(spec: CaseSpec) -> set[str]:
-    settings = {"view": spec.view, "values": spec.values, **spec.options}
-    return {f"{name}={value}" for name, value in settings.items()}
+    return {f"{name}={value}" for name, value in spec.settings.items()}

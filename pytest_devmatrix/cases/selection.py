@@ -11,7 +11,7 @@ from ..core.errors import BadInputError
 from .features import for_missing_features
 from .generator.derived import added_cases
 from .generator.starts import starts
-from .limits import Limits, rounded_up, with_axis
+from .limits import Limits, on_each_axis, rounded_up, with_axis
 from .refit import fitted
 from .spec import TILE, CaseSpec, OpDefinition, each_axis
 
@@ -118,12 +118,8 @@ def _refitted(spec: CaseSpec, limits: Limits) -> tuple[CaseSpec, ...]:
 
 def _made_small(spec: CaseSpec) -> CaseSpec:
     """Return the case with its options, view and regime, but without the sizes that test tiles."""
-
-    def small(n: int) -> int:
-        return _SMALL if n > TILE // 2 else n
-
     firm = {
-        name: small(size) if isinstance(size, int) else tuple(map(small, size))
+        name: on_each_axis(lambda n: _SMALL if n > TILE // 2 else n, size)
         for name, size in spec.sizes.items()
         if max(each_axis(size)) > TILE // 2
     }

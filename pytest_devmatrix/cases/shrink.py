@@ -13,7 +13,7 @@ from itertools import combinations, islice
 from typing import Any
 
 from ..core.cell import USUAL_VALUES
-from .limits import Limits, rounded_up, with_axis
+from .limits import Limits, on_each_axis, rounded_up, with_axis
 from .search import MOST_WORK
 from .spec import CaseSpec, Size, each_axis
 
@@ -53,7 +53,7 @@ class Shrunk:
         for name, value in self.passes_with.items():
             if name in ("view", "values"):
                 plain = USUAL_VALUES if name == "values" else "no"
-                failing = _settings(self.smallest)[name]
+                failing = self.smallest.settings[name]
                 yield f"{value or plain} {name} in place of {failing}"
             else:
                 yield f"{name}={value!r}"
@@ -78,7 +78,7 @@ def shrink(
         shrinker.run()
         is_complete = True
     edges = dict(shrinker.edges())
-    values = {name: {**edge.sizes, **_settings(edge)}[name] for name, edge in edges.items()}
+    values = {name: {**edge.sizes, **edge.settings}[name] for name, edge in edges.items()}
     return Shrunk(shrinker.best, values, is_complete, list(edges.values()))
 
 
@@ -136,16 +136,14 @@ class _Shrinker:
             passing = [spec for spec in self._simpler_settings(name) if self._passed(spec)]
             if passing:
                 # Of numbers the next smaller says most, and of names the plainest.
-                yield name, passing[-1 if type(_settings(passing[-1])[name]) is int else 0]
+                yield name, passing[-1 if type(passing[-1].settings[name]) is int else 0]
 
     def _passed(self, spec: CaseSpec) -> bool:
         return self._known.get(spec.id) is Attempt.PASSED
 
     def _take(self, spec: CaseSpec | None) -> bool:
         """Whether `spec` fails alike, and so is the best so far."""
-        if spec is None:
-            return False
-        if spec.id in self._known or spec.work > self._most_work:
+        if spec is None or spec.id in self._known or spec.work > self._most_work:
             return False
         if len(self._known) >= MOST_CALLS or self._is_late():
             raise _SpentError
@@ -157,9 +155,9 @@ class _Shrinker:
 
     def _changed(self, changes: Mapping[str, Any]) -> CaseSpec | None:
         spec = self.best.replace(**changes)
-        if spec is None or not self._limits.allow(spec) or _data(spec) == _data(self.best):
+        if spec is None or (spec.sizes, spec.settings) == (self.best.sizes, self.best.settings):
             return None
-        return spec
+        return spec if self._limits.allow(spec) else None
 
     def _sized(self, name: str, axis: int, n: int) -> CaseSpec | None:
         return self._changed({name: with_axis(self.best.sizes[name], axis, n)})
@@ -174,7 +172,7 @@ class _Shrinker:
         best, space = self.best, self.best.space
         choices = {"view": space.views, "values": space.values, **space.options}[name]
         for value in choices:
-            if value == _settings(best)[name]:
+            if value == best.settings[name]:
                 return
             changed = best.replace(**{name: value})
             if changed is None:
@@ -232,21 +230,7 @@ class _Shrinker:
         sizes = self.best.sizes
         for pair in combinations(self._largest_first(), 2):
             for lower in _LOWERINGS:
-                yield self._changed(
-                    {
-                        name: lower(size) if isinstance(size, int) else tuple(map(lower, size))
-                        for name, size in sizes.items()
-                        if name in pair
-                    }
-                )
-
-
-def _settings(spec: CaseSpec) -> Mapping[str, Any]:
-    return {"view": spec.view, "values": spec.values, **spec.options}
-
-
-def _data(spec: CaseSpec) -> object:
-    return spec.sizes, _settings(spec)
+                yield self._changed({x: on_each_axis(lower, sizes[x]) for x in sizes if x in pair})
 
 
 def _sizes_like(old: CaseSpec, new: CaseSpec) -> Iterator[tuple[str, Size]]:

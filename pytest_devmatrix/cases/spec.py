@@ -208,6 +208,10 @@ class CaseSpec(ABC):
         return {name: getattr(self, name) for name in self.space.options}
 
     @property
+    def settings(self) -> Mapping[str, Any]:
+        return {"view": self.view, "values": self.values, **self.options}
+
+    @property
     def default_options(self) -> Mapping[str, Any]:
         """The value at which an id leaves each option out."""
         return {name: values[0] for name, values in self.space.options.items()}
