@@ -10,7 +10,7 @@ import ctypes
 import gc
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -88,11 +88,11 @@ def _fill_free_blocks(
                 blocks += map(np.ndarray.copy, [_small_blocks(byte)[nbytes]] * _SMALL_BLOCKS)
             elif fills_large:
                 blocks += (np.full(nbytes, byte, np.uint8) for _ in range(_BLOCKS))
-        if device.backend != "numpy":
+        if device.backend != "numpy" and (
+            count < _LARGE or fills_large or not _uses_malloc(device)
+        ):
             send = device.member("asarray")
             for each in {name, "float32" if width < 4 else name} & device.info.dtypes:
-                if count >= _LARGE and not fills_large and _uses_malloc(device, each):
-                    continue
                 value = (
                     filler(numpy_dtype(each), OUTPUT) if byte else np.zeros((), numpy_dtype(each))
                 )
@@ -128,11 +128,12 @@ def _mallopt() -> Callable[[int, int], int] | None:
 
 
 @cache
-def _uses_malloc(device: Device, dtype: str) -> bool:
+def _uses_malloc(device: Device) -> bool:
     """Whether a large array gets its memory from ``malloc``, even if one like it was just freed."""
-    if not (device.has_namespace and hasattr(device.xp, "empty_like")):
-        return False
-    like = device.asarray(np.zeros(_LARGE), dtype)
-    with _filling(_mallopt()):
-        device.asarray(np.zeros(_LARGE), dtype)
+    zeros = np.zeros(_LARGE, np.float32)
+    # A backend may lack the dtype, the function or any namespace. Then its blocks are filled.
+    with suppress(Exception), _filling(_mallopt()):
+        like = device.asarray(zeros)
+        device.asarray(zeros)
         return bool(np.all(device.viewed(device.xp.empty_like(like)).view(np.uint8) == _ONES))
+    return False
