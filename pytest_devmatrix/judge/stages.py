@@ -31,8 +31,6 @@ from .noise import UnboundedReferenceError
 from .problem import Output, largest
 from .roundoff import ROUNDOFF, SMALLEST_NORMAL, in_chunks, widen
 
-# Whether each estimate has only the errors of the last steps, and its random runs.
-_ESTIMATES = ((True, 2), (True, 3), (False, 1), (True, 8), (False, RUNS))
 # An estimate has at most this share of what its random runs give, since others may give less.
 _SHARE = 0.5
 # Once an estimate has been given to so many rows, it must have passed this share of them.
@@ -99,6 +97,10 @@ class _Estimate:
     @property
     def is_worthwhile(self) -> bool:
         return self.given < _TRIAL_ROWS or self.passed >= _WORTHWHILE * self.given
+
+    @property
+    def blocks_at_once(self) -> int:
+        return max(RUNS // 2 // max(*self.runs, 2), 1)
 
     def of(self, picks: Picks) -> np.ndarray:
         # Runs that are not made count as having no error. The run that really rounds is not random,
@@ -182,16 +184,14 @@ class _Array:
                 doubt[...] = self._is_off(actual, expected, 0.0)
 
     def _estimates(self) -> list[_Estimate]:
-        found = self._split
-        return [
-            _Estimate(
-                self._of_last if is_of_last else self._of_all,
-                (count,) if count < RUNS else all_runs(found),
-                seed=place * RUNS,
-            )
-            for place, (is_of_last, count) in enumerate(_ESTIMATES, 1)
-            if is_of_last or found.width <= in_blocks.WIDE
-        ]
+        found, last = self._split, self._of_last
+        pieces = noisy_pieces(found, only_last=True, rounds_once=True)
+        first = BlockBounds(self._problem, self._expected, found, pieces)
+        each: list[tuple[BlockBounds, Sequence[int]]] = [(first, [2]), (last, [3]), (last, [8])]
+        if found.width <= in_blocks.WIDE:
+            each.insert(2, (self._of_all, [1]))
+            each.append((self._of_all, all_runs(found)))
+        return [_Estimate(*x, seed=place * RUNS) for place, x in enumerate(each, 1)]
 
     def _estimate(
         self, rows: Picks, pending: np.ndarray, estimates: Sequence[_Estimate]
@@ -200,7 +200,7 @@ class _Array:
         left = self._rows_with(pending, rows)
         for estimate in estimates:
             if left is not None and (estimate.is_worthwhile or estimate is estimates[-1]):
-                for picks in self._split.blocks(left):
+                for picks in self._split.blocks(left, estimate.blocks_at_once):
                     self._allow(estimate.bounds, picks, estimate.of(picks))
                 given, left = _count(left), self._rows_with(pending, rows)
                 estimate.given += given

@@ -48,7 +48,7 @@ def is_complete(found: Split, noisy: Sequence[Piece]) -> bool:
 
 
 def noisy_pieces(
-    found: Split, *, only_last: bool = False, shares_little: bool = False
+    found: Split, *, only_last: bool = False, rounds_once: bool = False, shares_little: bool = False
 ) -> list[Piece]:
     """Return the pieces that make errors in a block, in order. All others are taken as exact.
 
@@ -57,6 +57,7 @@ def noisy_pieces(
     result.
 
     With `only_last`, each path ends at its last sum, or at the 16-bit values that the sum reads.
+    With `rounds_once`, it also ends at the last 16-bit value that arithmetic reads.
     With `shares_little`, it ends at a large array that all rows read, so that one row is cheap.
     """
     most = _MOST_SHARED * max(BLOCK, found.rows * (found.width if found.axes else found.root.width))
@@ -64,6 +65,7 @@ def noisy_pieces(
     chosen: list[Piece] = []
     ended: set[Node] = set()
     is_summed: set[Node] = set()
+    is_read: set[Node] = set()
     pieces_of = Counter(piece.node for piece in found.pieces)
 
     def follow(read: Read) -> None:
@@ -92,10 +94,15 @@ def noisy_pieces(
         ):
             continue
         chosen.append(piece)
+        is_rounding = rounds_once and is_half and node in is_read
+        # Moving a 16-bit value does not round it.
+        is_rounding &= not step.moves or any(x.dtype != node.place.dtype for x in step.operands)
         for x in piece.reads:
             follow(x)
-            if node in is_summed and not step.moves:
+            if (node in is_summed and not step.moves) or is_rounding:
                 ended.add(x.view.node)
+            if node in is_read or not step.moves:
+                is_read.add(x.view.node)
             if node in is_summed or (node.mixes and not step.moves):
                 is_summed.add(x.view.node)
     return chosen[::-1]
