@@ -173,6 +173,22 @@ def test_blocks_and_estimates_keep_to_the_whole_bound_of_a_drawn_program(seed, m
         assert np.count_nonzero(~array.doubt & (bound > 0)) <= most
 
 
+@pytest.mark.parametrize(
+    "reference",
+    [lambda x, w: (x * w * 7).round(), lambda x, w: (x * w * 3).to(torch.float8_e5m2).float()],
+    ids=["integers", "float8"],
+)
+def test_an_estimate_doubts_no_jump_that_the_bound_is_sure_of(reference, small_blocks, monkeypatch):
+    results = []
+    monkeypatch.setattr(check, "judge", lambda found, *_: results.extend(found))
+    check_kernel(reference, reference, drawn(torch.bfloat16))
+    found = results.pop().expectation
+    array = stages._Array(found, 0, found.expected[0] + 4 * found.bounds[0])
+    for rows in stages._growing(array._split):
+        array._estimate(rows, array.doubt, array._estimates())
+    assert np.count_nonzero(~array.doubt) <= 2
+
+
 def one_element(change):
     def mistake(y, rng, eps):
         y = y.clone(memory_format=torch.contiguous_format)

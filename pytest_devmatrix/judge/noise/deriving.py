@@ -93,6 +93,8 @@ def derive(
     wanted = [np.asarray(x) for _, x in trees.arrays(expected)]
     largest = max([largest, *(x.size for _, x in trees.arrays((arguments, expected)))])
     counts = counts or next(each for most, each in _SCHEDULE if largest <= most)
+    total_runs = total_runs or sum(counts)
+    share = (sum(counts) / total_runs) ** 0.5
     kept = [x for _, x in trees.arrays(saved) if is_inexact(x)]
     spreads, found = [Spread() for _ in wanted], findings or Findings()
     in_doubt: dict[int, Ordering] = {}
@@ -115,16 +117,16 @@ def derive(
         found.mixes_elements = c.mixes_elements or c.additions >= _ADDITIONS_OF_A_RECURRENCE
         in_doubt.update((i, each) for i, each in enumerate(c.orderings) if each.is_in_doubt)
         for place, (spread, values) in enumerate(zip(spreads, results, strict=True)):
-            spread.add(widen(values), runs, total_runs or sum(counts))
+            spread.add(widen(values), runs, total_runs)
             if c.orderings and values.dtype.kind in "iu" and values.size:
                 indices = Indices.of(values, c.orderings, tables)
                 found.indices[place] = found.indices.get(place, indices).merged(indices)
 
     for seed, count in enumerate(with_progress(counts, "deriving the bound"), first_seed):
-        sample(runs := Runs(rounding, count, seed, kept))
+        sample(runs := Runs(rounding, count, seed, kept, share=share))
         if runs.has_jumped and runs.gain > 1:
             # A jump does not grow with the noise, so it must not be scaled down with it.
-            sample(Runs(rounding, count, seed, kept, may_scale=False))
+            sample(Runs(rounding, count, seed, kept, may_scale=False, share=share))
     if not all(spread.repeats(x) for spread, x in zip(spreads, wanted, strict=True)):
         raise unrepeatable(op)
     if findings:

@@ -86,7 +86,10 @@ def _real_parts(values: np.ndarray) -> tuple[np.ndarray, ...]:
 
 
 class Runs:
-    """Adds the errors that `rounding` allows to the values of `count` random runs."""
+    """Adds the errors that `rounding` allows to the values of `count` random runs.
+
+    An estimate counts only a `share` of their errors, and so doubts fewer jumps.
+    """
 
     def __init__(
         self,
@@ -96,8 +99,9 @@ class Runs:
         saved: Sequence[np.ndarray] = (),
         *,
         may_scale: bool = True,
+        share: float = 1.0,
     ) -> None:
-        self.size = RANDOM.start + count
+        self.size, self._doubt = RANDOM.start + count, DOUBT * share
         self._use(rounding, _LEAST_NOISE / ROUNDOFF[rounding.computing] if may_scale else 1.0)
         self.has_half_factors = rounding.factors != rounding.results
         self.has_overflowed = False
@@ -227,7 +231,7 @@ class Runs:
         were that much larger. Left to chance, too few runs would cross.
         """
         errors = margins[RANDOM] - margins[EXACT]
-        reach = DOUBT * np.sqrt(np.mean(np.square(errors), axis=0))
+        reach = self._doubt * np.sqrt(np.mean(np.square(errors), axis=0))
         reach = np.where(np.isfinite(reach), reach, 0.0)
         for by in (reach, -reach):
             self.allow(outcomes, shifted(by), reach > 0)
