@@ -59,6 +59,11 @@ def may_be_unwritten(result: np.ndarray) -> bool:
     return any((result == fill).any() for fill in fills)
 
 
+def has_lost_a_fill(result: np.ndarray, on_zeros: np.ndarray) -> bool:
+    """Whether such an element became zero when new memory did."""
+    return result.dtype.kind in "biu" and may_be_unwritten(result[on_zeros == 0])
+
+
 @contextmanager
 def _filling(mallopt: Callable[[int, int], int] | None, byte: int = _ONES) -> Iterator[None]:
     if mallopt is not None:

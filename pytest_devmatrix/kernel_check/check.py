@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 from ..cases.calling import Caller, overwritten
 from ..cases.calls import Call, Result
 from ..cases.explaining import Explainer
+from ..cases.fresh_memory import has_lost_a_fill
 from ..cases.instance import COTANGENT, Instance
 from ..cases.judging import judge
 from ..cases.placing import identical
@@ -89,7 +90,7 @@ def check_kernel(
         """Judge the kernel, and return the arrays whose gradients have been left out."""
         __tracebackhide__ = True
         differentiated = _differentiated(ours, theirs, gradients)
-        answers = Answers(theirs, _name_of(kernel), differentiated)
+        answers = Answers(theirs, _name_of(kernel), differentiated, ours.arrays)
         captured = {**ours.captured, **theirs.captured}
         if unused := [x for name, x in captured.items() if name not in answers.used]:
             raise _unmatched(unused)
@@ -125,6 +126,8 @@ class _Trial:
     """The other arrays that the kernel's results have gradients for. If any, none are judged."""
     has_gradient: bool = False
     """Whether autodiff leads from the kernel's results to one of the differentiated arrays."""
+    _ignored: dict[str, Any] = field(default_factory=dict)
+    """The scratch arrays that the reference ignores, as the kernel's last call left them."""
 
     @cached_property
     def _hosts(self) -> dict[str, np.ndarray]:
@@ -137,6 +140,8 @@ class _Trial:
             raise VacuousBoundError("the reference returns no array, and changes none")
         if missing := [name for name in answers.changed if name not in self.side.arrays]:
             raise AssertionError(f"the kernel has no {missing[0]}, which the reference changes")
+        unchanged = (x for x in self._hosts if x in self.scratch and x not in answers.changed)
+        self._ignored = dict.fromkeys(filter(answers.ignores, unchanged))
         try:
             results = self._judge(answers.forward, (), declared)
         except AssertionError as error:
@@ -145,9 +150,9 @@ class _Trial:
             raise
         if self.captured:
             return
-        for name, host in self._hosts.items():
-            if name in answers.changed or (name in self.scratch and answers.ignores(name)):
-                check_stores(name, host, answers, results, partial(self._again, name))
+        outcomes = {x: self._outcome(x, results) for x in (*answers.changed, *self._ignored)}
+        for name, outcome in outcomes.items():
+            check_stores(name, self._hosts[name], answers, outcome, partial(self._again, name))
         if self.has_gradient and answers.unjudged and self._reads(answers.unjudged):
             raise _unmatched(answers.unjudged, "reference", "kernel")
         if answers.cotangents:
@@ -165,6 +170,8 @@ class _Trial:
         __tracebackhide__ = True
         explainer = Explainer(seed=None, check="check_kernel(kernel, reference, args")
         result, *later = self._call(self._hosts, expectation, cotangents, explainer)
+        # A call on zeroed memory shows only what is unwritten, since the kernel may keep state.
+        later = [x for x in later if any(map(has_lost_a_fill, result.copies, x.copies))]
         try:
             judge(iter([result, *later]), declared, explainer)
         except AssertionError as error:
@@ -177,12 +184,20 @@ class _Trial:
         return result.copies
 
     def _again(self, name: str, values: np.ndarray) -> Sequence[np.ndarray]:
-        """Return the results with other values in one array; none if the kernel refuses them."""
+        """Return the outcome with other values in one array; none if the kernel refuses them."""
         hosts, explainer = {**self._hosts, name: values}, Explainer(seed=None)
         try:
-            return next(self._call(hosts, self.answers.forward, (), explainer)).copies
+            result = next(self._call(hosts, self.answers.forward, (), explainer))
         except Exception:
             return ()
+        return self._outcome(name, result.copies)
+
+    def _outcome(self, name: str, results: Sequence[np.ndarray]) -> Sequence[np.ndarray]:
+        """Return the last call's `results`, and then what it left in an array that it may write."""
+        if name in self.answers.places:
+            return [*results, results[self.answers.places[name]]]
+        is_donated = getattr(left := self._ignored[name], "is_deleted", bool)()
+        return [*results, self._hosts[name] if is_donated else to_host(left)]
 
     def _call(
         self,
@@ -202,6 +217,7 @@ class _Trial:
             __tracebackhide__ = True
             arrays = trees.matching_arrays(returned, answers.returned, "result")
             results = [*arrays, *(given[name] for name in answers.changed)]
+            self._ignored = {name: given[name] for name in self._ignored}
             if self.judges_gradients and not cotangents:
                 self._note_sources(results, given)
             return results

@@ -24,25 +24,27 @@ def check_stores(
     name: str,
     host: np.ndarray,
     answers: Answers,
-    results: Sequence[np.ndarray],
+    outcome: Sequence[np.ndarray],
     again: Callable[[np.ndarray], Sequence[np.ndarray]],
 ) -> None:
-    """Assert that the kernel's `results` are not right only because a buffer held them.
+    """Assert that the kernel's results are not right only because a buffer held them.
 
     Parameters
     ----------
     name, host
         An array that the reference writes or ignores, and what the kernel was given in it.
+    outcome
+        The kernel's results, and then what it left in that array.
     again
         Calls the kernel with other values there. It returns nothing if the kernel refuses them.
     """
-    own = answers.places.get(name)
+    own, (*results, left) = answers.places.get(name), outcome
     if own is None:
         # The kernel may return any view of a buffer that the reference ignores.
         outputs, answer = np.ones(host.shape, bool), results
-    elif results[own].shape == host.shape and host.any():
-        outputs = _overwritten(name, answers, _same(results[own], host))
-        answer = [results[own][outputs]]
+    elif left.shape == host.shape and host.any():
+        outputs = _overwritten(name, answers, _same(left, host))
+        answer = [left[outputs]]
     else:
         return
     if not (held := host[outputs]).size:
@@ -51,17 +53,16 @@ def check_stores(
     is_filled = _same(held, fill := held[0]).all()
     if is_filled and (fill == 0 or not any(_same(y, fill).all() for y in answer)):
         return
-    for place, other in enumerate(again(_spoiled(host, outputs))):
-        y = results[place]
-        # A right kernel need not round alike in two calls, so for floats only NaN counts.
-        depends = np.asarray((y != y) != (other != other) if is_inexact(y) else y != other)
-        if own not in (None, place) or not (count := depends.sum()):
-            continue
+    if not (others := again(_spoiled(host, outputs))):
+        return
+    # A kernel that changed what it depends on, as by adding to it, reads the buffer by design.
+    if left.shape == host.shape and not _same(left, host)[_differs(left, others[-1])].all():
+        return
+    for place in range(len(results)) if own is None else [own]:
+        depends = _differs(y := results[place], others[place])
         # A flag or a running maximum may start at its answer, so that nothing is stored.
-        is_idle = is_filled and count == held.size and _is_a_start(fill)
-        # A kernel that changed any of them, as by adding to it, reads the buffer by design.
-        was_held = _among(y[depends], held) if own is None else _same(y, host)[depends]
-        if was_held.all() and not is_idle:
+        is_idle = is_filled and depends.sum() == held.size and _is_a_start(fill)
+        if depends.any() and not is_idle and (own is not None or _among(y[depends], held).all()):
             raise AssertionError(
                 f"{answers.forward.names[place]}: {_counted(depends)} are right only because "
                 f"{name} held them already\n"
@@ -104,6 +105,11 @@ def _spoiled(x: np.ndarray, mask: np.ndarray) -> np.ndarray:
 
 def _same(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.asarray((a == b) | ((a != a) & (b != b)))
+
+
+def _differs(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """A right kernel need not round alike in two calls, so for floats only NaN counts."""
+    return np.asarray((a != a) != (b != b) if is_inexact(a) else a != b)
 
 
 def _among(values: np.ndarray, others: np.ndarray) -> np.ndarray:

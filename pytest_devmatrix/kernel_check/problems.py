@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -39,7 +39,7 @@ class Answers:
     returned
         The structure of what it returns.
     changed
-        The names of the arrays that it writes to, even the same values.
+        The names of the arrays that it writes to: even the same values, if the kernel has them too.
     places
         The place of each of those among the results, of which they are the last.
     used
@@ -50,7 +50,9 @@ class Answers:
         For the place of each result that has a gradient, its name and its cotangent.
     """
 
-    def __init__(self, side: Side, name: str, differentiated: Sequence[str]) -> None:
+    def __init__(
+        self, side: Side, name: str, differentiated: Sequence[str], kernel_arrays: Collection[str]
+    ) -> None:
         self._side, self._name, self._differentiated = side, name, differentiated
         self.hosts = {key: to_host(x) for key, x in side.arrays.items()}
         # The bound nudges the arrays whose gradients are judged, so those come last, by name.
@@ -70,7 +72,8 @@ class Answers:
         self.changed = [
             key
             for key in self.hosts
-            if self._writes[key][1] or not identical(after[key], self._wide[key])
+            if (self._writes[key][1] and key in kernel_arrays)
+            or not identical(after[key], self._wide[key])
         ]
         kept = [*range(count), *(count + self._order.index(key) for key in self.changed)]
         names = (*(path for path, _ in trees.arrays(self.returned, "result")), *self.changed)

@@ -174,3 +174,56 @@ def test_a_kernel_s_own_buffer_never_holds_an_earlier_answer(library, shape):
         check_kernel(kernel(None), xp.exp, (x,))
         with pytest.raises(AssertionError, match="elements are off"):
             check_kernel(kernel(-1), xp.exp, (x,))
+
+
+def sorted_in_scratch(x, work):
+    work.sort()
+    return work
+
+
+def test_a_kernel_may_work_on_a_copy_whose_values_recur_in_its_result():
+    x = np.sin(100 * X)
+    check_kernel(sorted_in_scratch, lambda x, work: np.sort(x), (x, x.copy()), overwrites=["work"])
+    a = np.arange(512).astype(np.uint8)
+    arguments = a, a[::-1] * 3, a[::-1] * 3
+    check_kernel(
+        lambda a, b, out: np.add(out, a, out=out),
+        lambda a, b, out: a + b,
+        arguments,
+        overwrites=[2],
+    )
+
+
+def test_a_kernel_may_donate_a_buffer_that_the_reference_ignores():
+    jax = pytest.importorskip("jax")
+    x = jax.numpy.asarray(X)
+
+    def check(columns):
+        kernel = jax.jit(lambda x, out: out.at[:, :columns].set(-x[:, :columns]), donate_argnums=1)
+        check_kernel(kernel, lambda x, out: -x, (x, -x), overwrites=["out"])
+
+    check(200)
+    with pytest.raises(AssertionError, match=MISSED):
+        check(128)
+
+
+def test_a_kernel_that_returns_a_mask_may_add_to_a_buffer_of_its_own():
+    total = np.zeros(200, np.float32)
+
+    def kernel(x):
+        return np.add(total, x.sum(0), out=total), x > 1.5
+
+    check_kernel(kernel, lambda x: (x.sum(0), x > 1.5), (X,))
+
+
+def test_a_kernel_need_not_have_a_buffer_that_the_reference_rewrites_with_the_same_values():
+    torch = pytest.importorskip("torch")
+    table, rows = torch.tensor(X), torch.tensor([2, 0])
+
+    def check(max_norm):
+        reference = torch.nn.Embedding.from_pretrained(table.clone(), max_norm=max_norm)
+        check_kernel(lambda rows: table[rows], reference, (rows,))
+
+    check(100.0)
+    with pytest.raises(AssertionError, match="the kernel has no weight"):
+        check(1.0)
