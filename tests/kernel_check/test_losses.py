@@ -105,3 +105,15 @@ def test_a_gram_matrix_of_rows_with_outliers_may_lose_its_smallest_terms(outlier
     check_kernel(lambda h: running(h[:, None] * h)[..., -1], gram, (rows,))
     with pytest.raises(AssertionError, match="times the bound"):
         check_kernel(lambda h: gram(h) * 1.01, gram, (rows,))
+
+
+def test_outliers_that_never_meet_in_a_product_excuse_no_error():
+    x, w = torch.randn(2, 4, 4096, generator=torch.Generator().manual_seed(0))
+    x[:, :4], w[:, 4:8], x[:, -1], w[:, -1] = 1000, 1000, 0.6, 0.6
+
+    def product(x, w):
+        return x @ w.T
+
+    check_kernel(lambda x, w: running(x[:, None] * w)[..., -1], product, (x, w))
+    with pytest.raises(AssertionError, match="16 of 16 elements are off"):
+        check_kernel(lambda x, w: product(x[:, :-1], w[:, :-1]), product, (x, w))

@@ -57,7 +57,12 @@ def swallowed(
                 applied({**sizes, place: sizes[place] * ~mask}) for place, mask in masks.items()
             ) / len(group)
             # No addition loses more than a roundoff of what the other terms add up to.
-            lost += np.minimum(small, u * applied(ones) * large)
+            most = u * applied(ones) * large
+            if len(group) > 1:
+                # Where the outliers never meet, the sum is too small to swallow most of these.
+                total = applied({place: sizes[place] * mask for place, mask in masks.items()})
+                most = most * np.fmin(_LEAST * most / total, 1)
+            lost += np.minimum(small, most)
     return runs.gain * np.nan_to_num(lost, posinf=0) / 2
 
 
