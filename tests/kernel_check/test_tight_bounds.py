@@ -117,3 +117,22 @@ def test_a_result_with_no_bound_is_named_though_another_is_judged():
 
     with pytest.raises(ValueError, match=r"no element of result\[1\] has a finite bound"):
         check_kernel(lambda x: (x + 1, x[0] * 0), reference, (normal(8, 8, dtype=torch.float16),))
+
+
+@pytest.mark.parametrize("by_frequency", [False, True])
+@pytest.mark.parametrize(("dtype", "factor"), [(torch.float32, 1.001), (torch.bfloat16, 1.2)])
+@pytest.mark.parametrize("width", [64, 3000])
+def test_an_embedding_s_gradient_is_judged_column_by_column(width, dtype, factor, by_frequency):
+    torch.manual_seed(0)
+    given = 1 + torch.rand(2, 90, width).to(dtype), torch.randint(12, (2, 90))
+
+    def gradient(terms, indices):
+        return torch.ops.aten.embedding_dense_backward(terms, indices, 100, 3, by_frequency)
+
+    def wrong(*given):
+        (y := gradient(*given))[7, -2] *= factor
+        return y
+
+    check_kernel(gradient, gradient, given)
+    with pytest.raises(AssertionError, match=f"1 of {100 * width} elements"):
+        check_kernel(wrong, gradient, given)

@@ -57,6 +57,8 @@ def independent_axes(step: Step) -> Mapping[int, OperandAxes]:
     """Return the axes of its one result along which a slice needs only slices of the operands."""
     name, shape = step.primitive, step.results[0].shape
     axes = range(len(shape) if is_size_free(step) or name in _JOINING else name in _WINDOWED)
+    # Its number of rows is a parameter, but each column is a sum of its own.
+    axes = range(1, 2) if name == "embedding_dense_backward" else axes
     trial = _Trial(step)
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         found = {axis: trial.operand_axes(axis) for axis in axes if shape[axis] > 2}

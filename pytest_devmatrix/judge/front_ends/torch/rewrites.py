@@ -48,6 +48,8 @@ def find(op: Any, arguments: Mapping[str, Any]) -> Rewrite | None:
         return partial(_after_casts, op, casts)
     if name == "convolution" and arguments["bias"] is not None:
         return _convolution
+    if name == "embedding_dense_backward" and arguments["scale_grad_by_freq"]:
+        return _embedding_backward
     if name == "convolution_backward":
         mask = list(arguments["output_mask"])
         if mask[2] or sum(mask) > 1:
@@ -168,6 +170,15 @@ def _weight_gradient(grad_output: Any, input: Any, **arguments: Any) -> Any:
     items = zip(grad_output.split(1), input.split(1), strict=True)
     parts = (aten.convolution_backward(g, x, **arguments)[1] for g, x in items)
     return None, reduce(torch.add, parts), None
+
+
+def _embedding_backward(grad_output: Any, indices: Any, **arguments: Any) -> Any:
+    """The CPU's kernel scales each term by a factor in the gradient's dtype before it adds it."""
+    counts = indices.flatten().bincount()[indices]
+    scaled = grad_output * counts.double().reciprocal().to(grad_output.dtype)[..., None]
+    return aten.embedding_dense_backward(
+        scaled, indices, **{**arguments, "scale_grad_by_freq": False}
+    )
 
 
 def _batch_norm(
