@@ -40,7 +40,8 @@ def is_complex(x: Array) -> bool:
 
 def array_namespace(*arrays: Array) -> Namespace:
     """NumPy has all that the ops use, and array-api-compat's copy of it is slow to import."""
-    if all(isinstance(x, np.ndarray | np.generic) for x in arrays):
+    # torch.compile cannot follow a union of these types.
+    if all(isinstance(x, (np.ndarray, np.generic)) for x in arrays):
         return np
     return array_api_compat.array_namespace(*arrays)
 

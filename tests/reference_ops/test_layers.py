@@ -80,3 +80,10 @@ X = np.ones((2, 3))
 def test_a_bad_call_is_a_clear_error(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call()
+
+
+@pytest.mark.filterwarnings("ignore:Dynamo detected")
+def test_torch_compile_can_follow_a_layer():
+    x = torch.arange(12.0).view(3, 4)
+    compiled = torch.compile(reference_ops.softmax, backend="eager", fullgraph=True)
+    torch.testing.assert_close(compiled(x), x.softmax(-1))
