@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
@@ -90,12 +91,12 @@ def check_kernel(
         """Judge the kernel, and return the arrays whose gradients have been left out."""
         __tracebackhide__ = True
         differentiated = _differentiated(ours, theirs, gradients)
-        answers = Answers(theirs, _name_of(kernel), differentiated, ours.arrays)
-        captured = {**ours.captured, **theirs.captured}
-        if unused := [x for name, x in captured.items() if name not in answers.used]:
-            raise _unmatched(unused)
-        trial = _Trial(ours, answers, device, differentiated, scratch, gradients is not False)
-        trial.run(declared)
+        with closing(Answers(theirs, _name_of(kernel), differentiated, ours.arrays)) as answers:
+            captured = {**ours.captured, **theirs.captured}
+            if unused := [x for name, x in captured.items() if name not in answers.used]:
+                raise _unmatched(unused)
+            trial = _Trial(ours, answers, device, differentiated, scratch, gradients is not False)
+            trial.run(declared)
         return trial.captured
 
     try:

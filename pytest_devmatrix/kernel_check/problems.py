@@ -94,6 +94,10 @@ class Answers:
             for place in places
         }
 
+    def close(self) -> None:
+        """Let go of `forward`. It refers back to this, which would keep all the arrays alive."""
+        del self.forward
+
     def backward(self) -> Expectation:
         cotangents = tuple(g for _, g in self.cotangents.values())
         reference = self._reference(self._results, cotangents)

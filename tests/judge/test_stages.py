@@ -1,6 +1,8 @@
 """A large result is judged in blocks and in stages, and gets the verdict of its whole bound."""
 
+import gc
 import random
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -461,6 +463,21 @@ def test_a_large_failure_keeps_its_hint(small_blocks):
 
     with pytest.raises(AssertionError, match="arithmetic='half_intermediates'"):
         check_kernel(lambda x, w: x * w * x * 1.7, scaled, drawn(torch.bfloat16))
+
+
+@pytest.mark.parametrize("gradients", [False, True])
+def test_a_large_check_leaves_no_arrays_to_the_garbage_collector(gradients):
+    args = torch.randn(520, 512), torch.randn(512)
+    check_kernel(rms_norm, rms_norm, args, gradients=gradients)
+    gc.disable()
+    tracemalloc.start()
+    try:
+        check_kernel(rms_norm, rms_norm, args, gradients=gradients)
+        left, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    assert left < args[0].nbytes / 2
 
 
 def test_one_wrong_element_of_4096_by_4096_is_caught():

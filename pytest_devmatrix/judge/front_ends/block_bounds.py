@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from itertools import count
 from typing import Any
 
@@ -136,10 +136,10 @@ class BlockBounds:
     def __init__(
         self, problem: Problem, expected: np.ndarray, found: Split, noisy: Sequence[Piece]
     ) -> None:
-        self.split, self._noisy = found, noisy
-        self._whole, self._expected = problem, expected
-        self._inputs = [x for x in _reads_of(found, noisy) if x.piece not in noisy]
-        self._exact, self._tape = Blocks(found, self._inputs), cache(self._tape_for)
+        self.split, self._whole, self._expected = found, problem, expected
+        inputs = [x for x in _reads_of(found, noisy) if x.piece not in noisy]
+        self._exact = Blocks(found, inputs)
+        self._tape = cache(partial(_tape_for, found, noisy, inputs))
         self._saved = [
             (y, cuts)
             for y in trees.flat(problem.saved or ())
@@ -165,29 +165,28 @@ class BlockBounds:
     def derive(self, picks: Picks, runs: Sequence[int], **options: Any) -> np.ndarray:
         return bound_of(self.problem(picks), counts=runs, **options)
 
-    def _tape_for(self, counts: tuple[int, ...]) -> Tape:
-        """Return the tape of a block that has so many indices along each axis."""
-        tape, numbers = Tape(), dict(zip(self._noisy, count(-1, -1), strict=False))
-        given = {
-            x: tape.place(shape_in_block(x.view.place.shape, x.cuts, counts), x.view.place.dtype)
-            for x in self._inputs
-        }
 
-        def place(x: Read, piece: Piece | None = None) -> Place:
-            if piece := piece or (None if x in given else x.piece):
-                return x.in_block(counts, numbers[piece])
-            return given[x]
+def _tape_for(
+    found: Split, noisy: Sequence[Piece], inputs: Sequence[Read], counts: tuple[int, ...]
+) -> Tape:
+    """Return the tape of a block that has so many indices along each axis."""
+    tape, numbers = Tape(), dict(zip(noisy, count(-1, -1), strict=False))
+    given = {
+        x: tape.place(shape_in_block(x.view.place.shape, x.cuts, counts), x.view.place.dtype)
+        for x in inputs
+    }
 
-        for piece in self._noisy:
-            step, operands = piece.node.step, [place(x) for x in piece.reads]
-            assert step
-            if piece.node.earlier:
-                whole = place(piece.reads[-1], piece)
-                tape.steps.append(
-                    Step("a copy", COPY.call, COPY.kind, [operands.pop()], [whole], True)
-                )
-            tape.steps.append(
-                replace(step, operands=operands, results=[place(piece.written, piece)])
-            )
-        tape.arguments, tape.results = [*given.values()], [place(self.split.root)]
-        return tape
+    def place(x: Read, piece: Piece | None = None) -> Place:
+        if piece := piece or (None if x in given else x.piece):
+            return x.in_block(counts, numbers[piece])
+        return given[x]
+
+    for piece in noisy:
+        step, operands = piece.node.step, [place(x) for x in piece.reads]
+        assert step
+        if piece.node.earlier:
+            whole = place(piece.reads[-1], piece)
+            tape.steps.append(Step("a copy", COPY.call, COPY.kind, [operands.pop()], [whole], True))
+        tape.steps.append(replace(step, operands=operands, results=[place(piece.written, piece)]))
+    tape.arguments, tape.results = [*given.values()], [place(found.root)]
+    return tape

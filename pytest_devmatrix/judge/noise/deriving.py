@@ -111,6 +111,8 @@ def derive(
         c.namespace = ArrayNamespace(rebinder)
         given = trees.map_arrays(lambda x: Noisy(c, c.values(x)) if is_noisy(x) else x, arguments)
         results = [c.values(x) for x in _run(op, c, rebinder(function), given)]
+        # It refers back to `c`, whose arrays would then wait for the garbage collector.
+        c.namespace = None
         if [x.shape[1:] for x in results] != [x.shape for x in wanted]:
             raise unrepeatable(op)
         found.tests_a_nan, found.sorts_a_nan = c.tests_a_nan, c.sorts_a_nan

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Collection, Sequence
+from functools import cache, partial
 
 import numpy as np
 
@@ -78,15 +78,10 @@ class Blocks:
             x.piece: piece for piece in reversed(self.pieces) for x in piece.reads
         }
         self._last_readers.update((x.piece, None) for x in wanted)  # type: ignore[misc]
-        self._places, self._whole = cache(self._places_for), cache(values_of)
-
-    def _places_for(self, counts: tuple[int, ...]) -> dict[Read | Piece, Place]:
-        """Return where the arrays lie in a block that has so many indices along each axis."""
-        reads = [*self._wanted, *(x for piece in self.pieces for x in piece.reads)]
-        return {
-            **{x: x.in_block(counts, id(x.piece)) for x in reads if x.piece in self.pieces},
-            **{piece: piece.written.in_block(counts, id(piece)) for piece in self.pieces},
-        }
+        self._places, self._whole = (
+            cache(partial(_places_for, wanted, self.pieces)),
+            cache(values_of),
+        )
 
     @np.errstate(all="ignore")
     def values(self, picks: Picks) -> list[np.ndarray]:
@@ -108,3 +103,14 @@ class Blocks:
                 if self._last_readers[x.piece] is piece:
                     memory.rows.pop(id(x.piece), None)
         return [value(x) for x in self._wanted]
+
+
+def _places_for(
+    wanted: Sequence[Read], pieces: Collection[Piece], counts: tuple[int, ...]
+) -> dict[Read | Piece, Place]:
+    """Return where the arrays lie in a block that has so many indices along each axis."""
+    reads = [*wanted, *(x for piece in pieces for x in piece.reads)]
+    return {
+        **{x: x.in_block(counts, id(x.piece)) for x in reads if x.piece in pieces},
+        **{piece: piece.written.in_block(counts, id(piece)) for piece in pieces},
+    }
