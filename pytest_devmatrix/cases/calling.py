@@ -41,13 +41,14 @@ class Caller:
         __tracebackhide__ = True
         first: Sequence[tuple[str, Any, np.ndarray]] | None = None
         placement = None
+        blank = self.outputs.blank() if self.outputs else ()
         planned, again = iter(calls), None
         while call := again or next(planned, None):
             placement = Placement(
                 self.device, placement if call.reuses_arrays else None, zeroes=call.zeroes_memory
             )
-            if call.zeroes_memory and self.outputs:
-                self.outputs.zero()
+            for array in blank if call.zeroes_memory else ():
+                array[...] = self.device.plain_xp.zeros_like(array)
             needs_64_bits = is_64_bit(call.instance, call.instance.expectation(self.precision))
             with explainer.noting(call), self.device.with_64_bits(needs_64_bits):
                 result, arrays = self._call(call, placement)

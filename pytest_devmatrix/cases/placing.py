@@ -70,10 +70,12 @@ class Placement:
         self._banded.append((f"the array from case.empty({host.shape})", banded))
         return banded.array
 
-    def zero(self) -> None:
-        """Fill the arrays with zeros."""
-        for _, banded in self._banded:
-            banded.array[...] = self._device.plain_xp.zeros_like(banded.array)
+    def blank(self) -> list[Any]:
+        """Return the boolean and integer arrays from `output` that still hold only their fill."""
+        held = ((x.array, self._device.viewed(x.array)) for _, x in self._banded)
+        return [
+            x for x, y in held if y.dtype.kind in "biu" and np.all(y == filler(y.dtype, OUTPUT))
+        ]
 
     def check(self) -> None:
         __tracebackhide__ = True

@@ -62,7 +62,13 @@ def check_stores(
         depends = _differs(y := results[place], others[place])
         # A flag or a running maximum may start at its answer, so that nothing is stored.
         is_idle = is_filled and depends.sum() == held.size and _is_a_start(fill)
-        if depends.any() and not is_idle and (own is not None or _among(y[depends], held).all()):
+        if not depends.any() or is_idle:
+            continue
+        if (
+            _among(y[depends], held).all()
+            if own is None
+            else _ignores_sizes(name, answers, depends)
+        ):
             raise AssertionError(
                 f"{answers.forward.names[place]}: {_counted(depends)} are right only because "
                 f"{name} held them already\n"
@@ -93,6 +99,21 @@ def _overwritten(name: str, answers: Answers, kept: np.ndarray) -> np.ndarray:
             return mask
         mask &= _same(found[place], expected[place])
     return np.zeros_like(mask)
+
+
+def _ignores_sizes(name: str, answers: Answers, mask: np.ndarray) -> bool:
+    """Whether the reference ignores infinities in these elements too. A clamp may drop a NaN."""
+    host = answers.hosts[name]
+    return not is_inexact(host) or all(
+        all(
+            map(
+                identical,
+                answers.given(name, np.where(mask, x, widen(host))),
+                answers.forward.expected,
+            )
+        )
+        for x in (np.inf, -np.inf)
+    )
 
 
 def _spoiled(x: np.ndarray, mask: np.ndarray) -> np.ndarray:

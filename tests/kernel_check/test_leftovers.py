@@ -227,3 +227,14 @@ def test_a_kernel_need_not_have_a_buffer_that_the_reference_rewrites_with_the_sa
     check(100.0)
     with pytest.raises(AssertionError, match="the kernel has no weight"):
         check(1.0)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_clamp_may_keep_a_nan_that_its_reference_drops(sign):
+    def kernel(x):
+        (np.maximum if sign > 0 else np.minimum)(x, 1.5 * sign, out=x)
+
+    def reference(x):
+        x[...] = np.where(x * sign > 1.5, x, 1.5 * sign)
+
+    check_kernel(kernel, reference, (np.maximum(X, 1.5) * sign,))

@@ -217,3 +217,12 @@ def test_a_mask_from_case_empty_must_be_written_where_it_is_true(is_right, is_ma
 
     with nullcontext() if is_right else pytest.raises(AssertionError, match="1 of 9"):
         case.check(kernel)
+
+
+@pytest.mark.parametrize("dtype", ["bool", "float32"])
+def test_an_array_from_case_empty_that_the_test_has_filled_is_left_alone(dtype):
+    op = Op("positive", lambda x: x > 0, shapes={"x": "n"})
+    case = Case(op.definition.plainest.replace(n=9), device_named("numpy-cpu"), dtype="float32")
+    table = case.empty(2, dtype)
+    table[...] = [0, 1]
+    case.check(lambda x: table[(x > 0).astype(int)] == 1)
