@@ -130,7 +130,8 @@ def _judge_memory(call: CopiedCall, changed: Sequence[Any]) -> None:
 def _shares_memory_on_the_cpu(call: CopiedCall) -> bool:
     """A few operators, such as ``unsafe_split``, return views that their schemas do not show."""
     arguments = call.laid_out()
-    first = next(tensors_in(_on_the_cpu(call.op, **arguments)))
+    with _on_the_cpu():
+        first = next(tensors_in(call.op(**arguments)))
     return memory_of(first) in map(memory_of, tensors_in([*arguments.values()]))
 
 
@@ -167,16 +168,19 @@ def _judge_exactly(call: CopiedCall, actual: Mapping[str, np.ndarray]) -> None:
     first = next(iter(call.before.values()))
     if "as_strided" in name_of(call.op) and not first.fills_storage:
         raise NotJudgedError("reads beyond its tensor")
-    for name, y in results_of(call.op, _on_the_cpu(call.op, **arguments), arguments).items():
+    with _on_the_cpu():
+        returned = call.op(**arguments)
+    for name, y in results_of(call.op, returned, arguments).items():
         expected = _host(y)
         _require_form(name, actual.get(name), expected.shape, expected.dtype.name)
         if not identical(actual[name], expected):
             raise AssertionError(Comparison(name, actual[name], expected, 0.0).report())
 
 
-def _on_the_cpu(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+@contextmanager
+def _on_the_cpu() -> Iterator[None]:
     try:
-        return function(*args, **kwargs)
+        yield
     except UnboundedReferenceError:
         raise NotJudgedError("no bound can be derived") from None
     except Exception:
@@ -213,7 +217,8 @@ def _judge_within_bounds(
         return not (place and has_statistics) or bool(np.size(actual.get(name, ())))
 
     side = Side(function, Arguments({}, call.arguments), LIBRARY)
-    answers, given = _on_the_cpu(Answers, side, "", ()), side.arrays
+    with _on_the_cpu():
+        answers, given = Answers(side, "", (), side.arrays), side.arrays
     names += answers.changed
     actual = {**actual, **{k: to_host(call.after[id(given[k])].values) for k in answers.changed}}
     strict = answers.forward
