@@ -242,7 +242,12 @@ rules:
 
   - id: builtin:jax-cpu-depthwise-last-channels
     when:
-      {device: jax-cpu, version: "<0.12.1", op: depthwise_conv, phase: backward, sizes: {channels: ">4096"}}
+      device: jax-cpu
+      version: "<0.12.1"
+      op: depthwise_conv
+      phase: backward
+      needs: channel_multiplier
+      sizes: {channels: ">4096"}
     unless: {impl: reference}
     status: broken
     raises: AssertionError
