@@ -185,7 +185,8 @@ def _paragraphs(entry: Entry) -> Iterator[str]:
 def _drawn(found: ErrorMap) -> Iterator[str]:
     """Yield the lines of the map. Rows of blocks that look the same are drawn once."""
     starts = ", ".join(map(str, found.edges[-1][:-1]))
-    yield f"map of {found.name}: . is within the bound, a digit n up to 10**n times it, x infinite"
+    key = ". is within the bound, a digit n up to 10**n times it, 9 any more, x NaN or infinite"
+    yield f"map of {found.name}: {key}"
     yield f"its columns start at {starts} on axis {found.axes[-1]}"
     if len(found.axes) == 1:
         yield found.levels[0]
