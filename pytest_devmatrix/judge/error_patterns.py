@@ -24,6 +24,8 @@ _STEPS, _NUDGE = 5, 2.0**-20
 _MOST_LEFT = 0.9
 # A coarser format would hardly leave so many neighbouring elements within their bounds.
 _LEAST_SPARED = 64
+# The errors are averaged over so many ranges of an argument, each far wider than a rounding step.
+_RANGES = 32
 
 LEAST_VALUES = 8
 """Among fewer values than this, a factor could explain the errors by chance."""
@@ -137,3 +139,32 @@ def is_systematic(found: Comparison) -> bool:
         if explained > _MOST_EXPLAINED and np.sum(squares[factors > 0]) > np.sum(squares) / 10:
             return True
     return False
+
+
+@np.errstate(all="ignore")
+def is_smooth(expectation: Expectation, found: Comparison) -> bool:
+    """Whether neighbours share their error: the elements of a row, or those with close arguments.
+
+    That is what a wrong mean or another formula gives, such as the tanh form of GELU.
+    """
+    errors, expected, bound = _finite(found)
+    # Truncation shrinks all values alike, and that is rounding.
+    errors = errors - np.vdot(expected, errors) / np.vdot(expected, expected) * expected
+
+    def is_shared(groups: np.ndarray) -> bool:
+        squares = np.abs(groups) ** 2
+        of_means = groups.shape[-1] * np.sum(np.abs(groups.mean(-1)) ** 2)
+        return bool(of_means > _MOST_EXPLAINED * squares.sum())
+
+    # Equal values are rounded alike, so they prove nothing.
+    if np.unique(expected).size < max(_RANGES * LEAST_VALUES, expected.size // 2):
+        return False
+    if errors.shape[-1] >= LEAST_VALUES and is_shared(errors):
+        return True
+    multiples = np.where(bound == 0, 0, errors / bound).ravel()
+    size = multiples.size // _RANGES * _RANGES
+    return any(
+        is_shared(multiples[np.argsort(x, axis=None)[:size]].reshape(_RANGES, -1))
+        for _, x in trees.arrays(expectation.problem.arguments)
+        if x.shape == errors.shape and is_inexact(x)
+    )

@@ -6,8 +6,9 @@ a hint names a method only if the op has a place for it and the errors look like
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 
@@ -21,11 +22,12 @@ from ..core.arithmetic import (
     spelled,
 )
 from ..core.error_details import FORMAT_HINT
-from ..core.running_cell import Gauge
+from ..core.running_cell import Gauge, current_gauge
 from .error_patterns import (
     LEAST_VALUES,
     excess,
     excess_of_an_argument,
+    is_smooth,
     is_systematic,
     keeps_its_norm,
     spares_a_region,
@@ -73,14 +75,18 @@ def coarser_declarations(
 
     `strict` is the expectation with nothing declared.
     """
-    is_rounding = not _follows_a_pattern(strict, miss)
-    has_halves = strict.problem.half and not _is_scaled_beyond_16_bits(strict, miss)
+    is_patterned = is_systematic(miss.failed[0])
+    # This runs the reference many times, so it is asked last, and only once.
+    excess_of_argument = cache(partial(excess_of_an_argument, strict, miss.failed[0]))
+    has_halves = strict.problem.half and not _is_scaled_beyond_16_bits(
+        strict, miss, excess_of_argument
+    )
     halves = [declaration(HALF_INTERMEDIATES), declaration(HALF_SUMS)] if has_halves else []
-    looks_like_tf32 = is_rounding and _looks_like_tf32(strict, declared, result, miss)
-    tf32 = [declaration(TF32)] if looks_like_tf32 else []
+    looks_like_tf32 = not is_patterned and _looks_like_tf32(strict, declared, result, miss)
+    tf32 = [declaration(TF32)] if looks_like_tf32 and not excess_of_argument() else []
 
     def with_normwise(bases: Sequence[frozenset[str]]) -> list[frozenset[str]]:
-        if not is_rounding or not strict.declaring(declared).criterion.mixes_elements:
+        if is_patterned or not strict.declaring(declared).criterion.mixes_elements:
             return []
         return [
             names | {NORMWISE}
@@ -88,16 +94,13 @@ def coarser_declarations(
             if all(
                 map(keeps_its_norm, strict.declaring(declared.adding(names)).comparisons(result))
             )
+            and not excess_of_argument()
         ]
 
     if strict.problem.half:
         return [*tf32, *halves, *with_normwise([frozenset(), *halves])]
     # Errors that only move between elements are milder than TF32's.
     return [*with_normwise([frozenset()]), *tf32]
-
-
-def _follows_a_pattern(strict: Expectation, miss: Miss) -> bool:
-    return is_systematic(miss.failed[0]) or bool(excess_of_an_argument(strict, miss.failed[0]))
 
 
 def _looks_like_tf32(
@@ -107,7 +110,8 @@ def _looks_like_tf32(
     roundoffs = {ROUNDOFF.get(strict.dtypes[index]) for index in _off(strict, miss)}
     if roundoffs != {ROUNDOFF["float32"]} or not _is_widely_off(miss):
         return False
-    return strict.declaring(declared.adding([TF32])).worst(result) >= _LEAST_OF_COARSER_BOUND
+    worst = strict.declaring(declared.adding([TF32])).worst(result)
+    return _LEAST_OF_COARSER_BOUND <= worst <= current_gauge().factor
 
 
 def _off(expectation: Expectation, miss: Miss) -> list[int]:
@@ -121,7 +125,9 @@ def _is_widely_off(miss: Miss) -> bool:
     return miss.multiple > NEAR and miss.share_off >= _LEAST_SHARE_OFF
 
 
-def _is_scaled_beyond_16_bits(strict: Expectation, miss: Miss) -> bool:
+def _is_scaled_beyond_16_bits(
+    strict: Expectation, miss: Miss, excess_of_argument: Callable[[], float]
+) -> bool:
     """Whether one factor explains the worst array, and is further from 1 than rounding explains."""
     worst, roundoff = miss.failed[0], ROUNDOFF[strict.problem.half or strict.problem.format]
     expected = np.atleast_2d(worst.expected)
@@ -130,7 +136,7 @@ def _is_scaled_beyond_16_bits(strict: Expectation, miss: Miss) -> bool:
     has_rows = len(np.unique(expected[..., :1])) >= LEAST_VALUES
     if not is_wider and not has_rows:
         return False
-    share = excess(worst) or excess_of_an_argument(strict, worst)
+    share = excess(worst) or excess_of_argument()
     return share > _ROUNDOFFS_OF_A_FACTOR * roundoff
 
 
@@ -152,11 +158,12 @@ def format_hint(expectation: Expectation, result: Sequence[np.ndarray], miss: Mi
     if near is not expectation:
         own = near.miss(result, Gauge())
         return format_hint(near, result, own) if own else None
+    found = miss.failed[0]
     if (
         not _is_widely_off(miss)
         or expectation.problem.half
-        or _follows_a_pattern(expectation, miss)
-        or spares_a_region(miss.failed[0])
+        or is_systematic(found)
+        or spares_a_region(found)
     ):
         return None
     for format, words in _FORMATS.items():
@@ -169,5 +176,9 @@ def format_hint(expectation: Expectation, result: Sequence[np.ndarray], miss: Mi
                 return None
             if worst <= 1:
                 fits = worst >= _LEAST_OF_COARSER_BOUND and not coarser.admits_zeros(expectation)
-                return f"{FORMAT_HINT} {words}" if fits else None
+                # Few bugs are as small as single precision's errors.
+                is_formula = format != "float32" and is_smooth(expectation, found)
+                if not fits or is_formula or excess_of_an_argument(expectation, found):
+                    return None
+                return f"{FORMAT_HINT} {words} A small bug may look the same."
     return None

@@ -6,6 +6,7 @@ from support.kernels import device_named
 
 from pytest_devmatrix import Case, Op, check_kernel
 from pytest_devmatrix.core.arithmetic import remedy_of
+from pytest_devmatrix.judge import hints
 from pytest_devmatrix.ops import builtin_op
 
 torch = pytest.importorskip("torch")
@@ -88,6 +89,32 @@ def test_16_bit_steps_in_a_plain_formula_are_not_taken_for_tf32():
     error = failure(check_kernel, lambda x: x.half().exp().float(), torch.exp, randn((8, 32)))
     assert "computed in 16 bits" in str(error)
     assert "TF32" not in str(error)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "reference"),
+    [
+        (lambda x: F.gelu(x, approximate="tanh"), F.gelu),
+        (lambda x: x * (1.002 * x).sigmoid(), F.silu),
+        (lambda x: x - x[:, 1:].mean(-1, keepdim=True), lambda x: x - x.mean(-1, keepdim=True)),
+    ],
+    ids=["tanh_form", "steeper_gate", "short_mean"],
+)
+def test_another_formula_is_not_taken_for_16_bit_steps(kernel, reference):
+    args = randn((8, 256))
+    assert_no_hint(failure(check_kernel, kernel, reference, args))
+    error = failure(check_kernel, lambda x: reference(x.bfloat16()).float(), reference, args)
+    assert "computed in 16 bits" in str(error)
+
+
+def test_a_gross_error_is_not_searched_for_an_arguments_factor(monkeypatch):
+    searches = []
+    monkeypatch.setattr(hints, "excess_of_an_argument", lambda *about: searches.append(about))
+    args = randn((16, 32), (32, 16))
+    failure(check_kernel, lambda a, b: F.relu(a) @ b, lambda a, b: F.silu(a) @ b, args)
+    assert not searches
+    failure(check_kernel, lambda a, b: a.half().float() @ b, torch.matmul, args)
+    assert len(searches) == 1
 
 
 def test_a_hint_keeps_what_the_check_declares_already():
