@@ -12,6 +12,8 @@ from .roundoff import is_inexact, widen
 
 # A smaller bound around zero only allows for underflow, so a multiple of it would tell nothing.
 _NO_ROOM = 1e-30
+# From here on, a reader would have to count the digits.
+_LONG = 1e9
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +96,9 @@ def _exact_distance(integers: np.ndarray, expected: np.ndarray) -> np.ndarray:
 
 
 def _show(value: Any) -> str:
-    return repr(value.item() if isinstance(value, np.generic) else value)
+    value = value.item() if isinstance(value, np.generic) else value
+    is_long = isinstance(value, float) and abs(value) >= _LONG
+    return np.format_float_scientific(value, trim="-") if is_long else repr(value)
 
 
 def _extent(off: np.ndarray) -> str | None:

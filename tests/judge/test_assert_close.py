@@ -258,3 +258,8 @@ def test_one_wrong_element_is_found_anywhere_in_a_large_array_of_any_layout(dtyp
         AssertionError, match=rf"1 of 90000 .*\n  worst at \({place[0]}, {place[1]}"
     ):
         assert_close(actual, expected)
+
+
+def test_a_long_number_is_written_with_an_exponent():
+    with pytest.raises(AssertionError, match=r"got 2\.37e\+14, expected 1\.0\n"):
+        assert_close(np.array([2.37e14]), np.array([1.0]))
