@@ -99,7 +99,8 @@ def measure_own(device, batch, units, repeats):
 def column(device, *sizes):
     """Each row's figure and target, by its name. A device may run ours, its own, or both."""
     rows = []
-    if array_api_compat.is_array_api_obj(device.asarray([0.0], "float32")):
+    sample = device.asarray([0.0], "float32")
+    if array_api_compat.is_array_api_obj(sample) and hasattr(sample, "device"):
         rows += measure(device, *sizes)
     if device.member("kernel")("lstm"):
         rows += measure_own(device, *sizes)
