@@ -35,7 +35,11 @@ def device_ms(device, functions, repeats):
     """Wall time by name, since a GPU's work takes no CPU time. A first run that compiles loses."""
 
     def finished(function):
-        return function(), device.synchronize()
+        result = function()
+        if device.backend == "mlx":
+            # MLX computes nothing until it is asked to.
+            sys.modules["mlx.core"].eval(result)
+        return result, device.synchronize()
 
     runs = [partial(finished, function) for function in functions.values()]
     seconds = best_times(runs, repeats, time.perf_counter)
