@@ -100,7 +100,9 @@ class _Estimate:
 
     @property
     def blocks_at_once(self) -> int:
-        return max(RUNS // 2 // max(*self.runs, 2), 1)
+        """Few runs leave room for more rows. A product, which reads a factor whole, gains most."""
+        count, found = max(RUNS // 2 // max(*self.runs, 2), 1), self.bounds.split
+        return 2 * count if self.runs[0] == 2 and found.shared > found.width else count
 
     def of(self, picks: Picks) -> np.ndarray:
         # Runs that are not made count as having no error. The run that really rounds is not random,

@@ -44,7 +44,8 @@ def swallowed(
     # One factor may make a term small, or all together, as in a Gram matrix of rows with outliers.
     for group in [[place] for place in factors] + [factors] * (len(factors) > 1):
         masks = {}
-        for place in group:
+        # The last factor is mostly an ordinary weight, which settles it quickly.
+        for place in reversed(group):
             masks[place] = _small(sizes[place], axes[place] if axes else None, u, len(group))
             if masks[place] is None:
                 break
