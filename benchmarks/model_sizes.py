@@ -22,6 +22,7 @@ import torch
 import torch.nn.functional as F
 
 from pytest_devmatrix import Case, Op, check_kernel
+from pytest_devmatrix.cases.fresh_memory import give_back_memory
 from pytest_devmatrix.ops import builtin_op
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -195,19 +196,26 @@ def check_case(work, dtype, scale):
     return len(calls)
 
 
-def measure(side, name, dtype, scale, has_gradients, with_system=True):
+def measure(side, name, dtype, scale, has_gradients, is_primed=False):
     work, check = WORKS[name], {"peer": peer, "ours": check_kernel, "wrong": wrong}[side]
     is_case = work.op and side == "ours"
     for share in (1 / 256, scale):
+        if is_primed:
+            # Pages that the small run left on the heap would hide some of the next run's.
+            give_back_memory()
         held = int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() // 1024
         args = None if is_case else arguments(work, getattr(torch, dtype), share, has_gradients)
+        if is_primed:
+            # A virtual machine's first touch of a page costs ten times a later one, and only the
+            # large run would need such pages.
+            subprocess.run([sys.executable, "-c", "b'1' * 2_400_000_000"], check=True)
         start, calls = resource.getrusage(resource.RUSAGE_SELF), 1
         if is_case:
             calls = check_case(work, dtype, share)
         else:
             check(work.kernel or work.reference, work.reference, args)
     end = resource.getrusage(resource.RUSAGE_SELF)
-    seconds = end.ru_utime - start.ru_utime + with_system * (end.ru_stime - start.ru_stime)
+    seconds = end.ru_utime - start.ru_utime + end.ru_stime - start.ru_stime
     return seconds / calls, end.ru_maxrss - held
 
 
@@ -229,10 +237,8 @@ def rows(scale):
                 title = f"{name} {dtype} {'gradients' if has_gradients else 'forward'}"
                 yield title, ("ours", *what), ("peer", *what), targets
     for name in ("rms_norm", "loss"):
-        large, small = (("ours", name, "float32", share, False) for share in (scale, scale / 10))
+        large, small = (("ours", name, "float32", x, False, True) for x in (scale, scale / 10))
         yield f"{name} float32, ten times the rows", large, small, (12, 12)
-        # The system's time goes to fresh pages, whose cost varies severalfold in a virtual machine.
-        yield f"{name} float32, ten times the rows, user time", (*large, 0), (*small, 0), (12, 12)
     for dtype in ("bfloat16", "float32"):
         what = ("rms_norm", dtype, scale, False)
         yield f"a wrong rms_norm {dtype}", ("wrong", *what), ("peer", *what), (None, None)
